@@ -1,0 +1,1 @@
+"""Numba kernels and tree growing, on plain arrays."""

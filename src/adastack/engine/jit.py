@@ -1,0 +1,40 @@
+"""The decorators that compile every kernel of the package in the same way."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+
+# Kernels allocate nothing: callers hand them their work space. Without Numba's reference
+# counting (`_nrt`) they compile in half the time, and passing an array to a helper is free.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    # Numba keys its cache on the kernel's own file, which misses edits to helpers in other files.
+    folder = Path(function.__code__.co_filename).parent
+    function.__qualname__ += f"_{_checksum(folder):08x}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable cache folder: compile in each process
+        compiled.enable_caching()
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only other kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a small helper into each of its callers, for use in inner loops."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))

@@ -1,0 +1,1 @@
+"""A fitted ensemble as flat arrays, and prediction from them."""
