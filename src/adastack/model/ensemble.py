@@ -1,13 +1,32 @@
 """The fitted trees of a booster, as flat arrays."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-LEAF = -1
-NUMERIC = -1
+from adastack.model.median import weighted_median
+from adastack.model.walk import LEAF, NUMERIC, Matrix, Walker
+
+__all__ = ["LEAF", "NUMERIC", "Ensemble"]
+
+_NODE_FIELDS = (
+    "feature",
+    "left",
+    "threshold",
+    "midpoint",
+    "missing_left",
+    "category_set",
+    "value",
+    "fitted",
+    "cover",
+    "n_samples",
+    "impurity",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +86,137 @@ class Ensemble:
     @property
     def n_outputs(self) -> int:
         return len(self.baseline)
+
+    @property
+    def n_rounds(self) -> int:
+        return int(self.tree_round[-1]) + 1 if self.n_trees else 0
+
+    @cached_property
+    def node_tree(self) -> NDArray[np.intp]:
+        """The tree that owns each node."""
+        return np.repeat(np.arange(self.n_trees), np.diff(self.tree_start))
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone: whatever is cached is quick to rebuild."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def predict(self, X: Matrix, n_threads: int = 1) -> NDArray[np.float64]:
+        """Return the scores of the rows of `X`, of shape (rows, outputs).
+
+        `X` is a float32 or float64 array in any layout, or a CSR or CSC matrix. A row's scores do
+        not depend on `n_threads` or on the other rows.
+        """
+        if self.combine == "median":
+            return weighted_median(self._leaf_values(X), self.tree_weight)[:, None]
+        scores = np.tile(self.baseline, (X.shape[0], 1))
+        self._walker.add_scores(X, 0, self.n_trees, scores)
+        return scores
+
+    def apply(self, X: Matrix) -> NDArray[np.int32]:
+        """Return each row's leaf in each tree, counted from the tree's root: (rows, trees)."""
+        return self._walker.leaves(X)
+
+    def staged(self, X: Matrix) -> Iterator[NDArray[np.float64]]:
+        """Yield the scores after each round, each time in a new array."""
+        stops = np.searchsorted(self.tree_round, np.arange(self.n_rounds + 1)).tolist()
+        if self.combine == "median":
+            values = self._leaf_values(X)
+            for stop in stops[1:]:
+                yield weighted_median(values[:, :stop], self.tree_weight[:stop])[:, None]
+            return
+        scores = np.tile(self.baseline, (X.shape[0], 1))
+        for start, stop in pairwise(stops):
+            self._walker.add_scores(X, start, stop, scores)
+            yield scores.copy()
+
+    def _leaf_values(self, X: Matrix) -> NDArray[np.float64]:
+        return self.value[self.apply(X) + self.tree_start[:-1], 0]
+
+    def take(self, trees: slice | ArrayLike) -> "Ensemble":
+        """Return the ensemble of some trees, with the same baseline and rounds counted from 0."""
+        chosen = np.arange(self.n_trees)[trees if isinstance(trees, slice) else _indices(trees)]
+        sizes = np.diff(self.tree_start)[chosen]
+        tree_start = _starts(sizes)
+        nodes = np.repeat(self.tree_start[chosen] - tree_start[:-1], sizes)
+        nodes += np.arange(len(nodes))
+        parts = {name: getattr(self, name)[nodes] for name in _NODE_FIELDS}
+        on_sets = parts["category_set"] != NUMERIC
+        sets, parts["category_set"][on_sets] = np.unique(
+            parts["category_set"][on_sets], return_inverse=True
+        )
+        rounds = self.tree_round[chosen]
+        return replace(
+            self,
+            tree_start=tree_start,
+            tree_round=np.cumsum(np.diff(rounds, prepend=rounds[:1]) != 0, dtype=np.int32),
+            tree_output=self.tree_output[chosen],
+            tree_weight=self.tree_weight[chosen],
+            category_sets=self.category_sets[sets],
+            **parts,
+        )
+
+    @staticmethod
+    def concatenate(ensembles: Sequence["Ensemble"]) -> "Ensemble":
+        """Join ensembles over the same columns: their baselines add and their rounds follow on."""
+        if len({(part.n_features, part.n_outputs, part.combine) for part in ensembles}) != 1:
+            raise ValueError("Ensembles can be joined only with the same inputs, outputs and kind.")
+        value_width = max(part.value.shape[1] for part in ensembles)
+        fitted_width = max(part.fitted.shape[1] for part in ensembles)
+        parts, n_rounds, n_sets = [], 0, 0
+        for part in ensembles:
+            parts.append(part._widened(value_width, fitted_width)._shifted(n_rounds, n_sets))
+            n_rounds += part.n_rounds
+            n_sets += len(part.category_sets)
+        joined = (*_NODE_FIELDS, "tree_round", "tree_output", "tree_weight", "category_sets")
+        return replace(
+            ensembles[0],
+            baseline=np.sum([part.baseline for part in parts], axis=0),
+            tree_start=_starts(np.concatenate([np.diff(part.tree_start) for part in parts])),
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in joined},
+        )
+
+    def _shifted(self, n_rounds: int, n_sets: int) -> "Ensemble":
+        category_set = np.where(self.category_set == NUMERIC, NUMERIC, self.category_set + n_sets)
+        return replace(self, tree_round=self.tree_round + n_rounds, category_set=category_set)
+
+    def _widened(self, value_width: int, fitted_width: int) -> "Ensemble":
+        fitted = np.pad(self.fitted, [(0, 0), (0, fitted_width - self.fitted.shape[1])])
+        if self.value.shape[1] == value_width:
+            return replace(self, fitted=fitted)
+        value = np.zeros((len(self.value), value_width))
+        value[np.arange(len(value)), self.tree_output[self.node_tree]] = self.value[:, 0]
+        tree_output = np.zeros_like(self.tree_output)
+        return replace(self, fitted=fitted, value=value, tree_output=tree_output)
+
+    def importances(self, weights: ArrayLike | None = None) -> NDArray[np.float64]:
+        """Return each feature's share of a tree's fall in impurity, averaged over the trees.
+
+        The average is weighted by `weights`, by default `tree_weight`, and plain if they are all
+        zero. A tree that lowers no impurity counts as zeros.
+        """
+        splits = np.flatnonzero(self.feature != LEAF)
+        tree = self.node_tree[splits]
+        left = self.tree_start[tree] + self.left[splits]
+        with np.errstate(over="ignore", invalid="ignore"):  # a huge target's variance is infinite
+            mass = self.cover * self.impurity
+            fall = mass[splits] - mass[left] - mass[left + 1]
+        fall = np.where(np.isfinite(fall) & (fall > 0), fall, 0.0)
+        total = np.bincount(tree, fall, self.n_trees)[tree]
+        share = np.divide(fall, total, out=np.zeros_like(fall), where=total > 0)
+        say = np.abs(self.tree_weight if weights is None else np.asarray(weights, dtype=float))
+        say = say / say.max() if say.any() else np.ones_like(say)
+        shares = share * say[tree] / say.sum()
+        return np.bincount(self.feature[splits], shares, self.n_features).astype(np.float64)
+
+
+def _starts(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.concatenate([[0], np.cumsum(sizes)], dtype=np.int64)
+
+
+def _indices(trees: ArrayLike) -> NDArray[Any]:
+    indices = np.atleast_1d(trees)
+    return indices if indices.size else indices.astype(np.intp)
