@@ -1,0 +1,20 @@
+"""Frames, arrays and targets in; one float matrix and plain vectors out."""
+
+from adastack.columns.learning import Census, learn_schema, take_census
+from adastack.columns.levels import MAX_LEVELS
+from adastack.columns.schema import Column, Schema
+from adastack.columns.table import Matrix
+from adastack.columns.targets import encode_labels, encode_values, encode_weights
+
+__all__ = [
+    "MAX_LEVELS",
+    "Census",
+    "Column",
+    "Matrix",
+    "Schema",
+    "encode_labels",
+    "encode_values",
+    "encode_weights",
+    "learn_schema",
+    "take_census",
+]

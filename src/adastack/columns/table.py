@@ -1,0 +1,193 @@
+"""Whatever a user passes as X, behind one small interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
+from numpy.typing import NDArray
+from scipy import sparse
+
+from adastack.columns.readers import Values, read_numpy, read_pandas, read_series
+
+Matrix: TypeAlias = (
+    NDArray[np.floating]
+    | sparse.csr_array
+    | sparse.csc_array
+    | sparse.csr_matrix
+    | sparse.csc_matrix
+)
+
+_FLOAT32_WHOLE_LIMIT = 2**24
+
+
+class Table(ABC):
+    """Rows and columns. `names` is None unless the columns are named with text."""
+
+    shape: tuple[int, int]
+    names: list[str] | None = None
+
+    @abstractmethod
+    def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
+        """Return the columns (by default all) in one step, or None unless all are plain numbers."""
+
+    @abstractmethod
+    def read(self, position: int, *, exact: bool) -> Values:
+        """Return one column. With `exact`, no integer is rounded to a float."""
+
+    def require_rows(self) -> None:
+        if self.shape[0] == 0:
+            raise ValueError(
+                f"X has no rows: found 0 sample(s) (shape={self.shape}) while a minimum of 1 is "
+                "required."
+            )
+
+
+def as_table(X: Any) -> Table:
+    """Wrap a frame, a sparse matrix, an array or a list of rows."""
+    table = _ArrayTable(X) if type(X) is np.ndarray else _wrap(X)
+    if table.shape[1] == 0:
+        raise ValueError(
+            f"X has no columns: found 0 feature(s) (shape={table.shape}) while a minimum of 1 is "
+            "required."
+        )
+    return table
+
+
+def as_array(data: Any) -> NDArray[Any]:
+    """Return `np.asarray(data)`, but masked cells are missing and numbers never turn into text."""
+    if isinstance(data, np.ma.MaskedArray):
+        return data.astype(np.float64 if data.dtype.kind in "biuf" else object).filled(np.nan)
+    array = np.asarray(data)
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        return np.asarray(data, dtype=object)
+    return array
+
+
+def fits_float32(numbers: NDArray[Any]) -> bool:
+    """Tell whether float32 holds these numbers exactly. Floats are judged by their type."""
+    if numbers.dtype.kind == "f":
+        return numbers.itemsize <= 4
+    if numbers.itemsize <= 2 or numbers.size == 0:
+        return True
+    return max(-int(numbers.min()), int(numbers.max())) <= _FLOAT32_WHOLE_LIMIT
+
+
+def _float_type(numbers: NDArray[Any]) -> type[np.floating]:
+    return np.float32 if fits_float32(numbers) else np.float64
+
+
+def _wrap(X: Any) -> Table:
+    if is_pandas_dataframe(X):
+        return _PandasTable(X)
+    if sparse.issparse(X):
+        return _SparseTable(X)
+    if is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        is_like_pandas = frame.implementation.is_pandas_like()
+        return _PandasTable(frame.to_pandas()) if is_like_pandas else _NarwhalsTable(frame)
+    if not hasattr(X, "__array__") and not isinstance(X, list | tuple):
+        hint = " Call its collect() first." if hasattr(X, "collect") else ""
+        raise TypeError(
+            f"X must be a frame, an array, a sparse matrix or a list of rows, not "
+            f"{type(X).__name__}.{hint}"
+        )
+    try:
+        array = as_array(X)
+    except ValueError as error:
+        raise ValueError("The rows of X must all have the same length.") from error
+    return _ArrayTable(array)
+
+
+def _two_dimensions(shape: tuple[int, ...]) -> tuple[int, int]:
+    if len(shape) == 2:
+        return shape
+    if shape == (0,):
+        raise ValueError("X is empty: it has no rows and no columns.")
+    message = f"Expected 2D array, got {len(shape)}D array instead: X has shape {shape}."
+    if len(shape) < 2:
+        message += (
+            " Reshape your data with X.reshape(-1, 1) if it is one column, or with "
+            "X.reshape(1, -1) if it is one row."
+        )
+    raise ValueError(message)
+
+
+class _ArrayTable(Table):
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.array = array
+        self.shape = _two_dimensions(array.shape)
+
+    def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
+        if self.array.dtype.kind not in "biuf":
+            return None
+        return self.array.astype(_float_type(self.array), copy=False)
+
+    def read(self, position: int, *, exact: bool) -> Values:
+        return read_numpy(self.array[:, position], exact=exact)
+
+
+class _SparseTable(Table):
+    def __init__(self, matrix: Any) -> None:
+        self.shape = _two_dimensions(matrix.shape)
+        if matrix.dtype.kind == "c":
+            raise ValueError("Complex data not supported.")
+        self.matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+
+    def numbers(self, positions: Sequence[int] | None = None) -> Matrix:
+        matrix = self.matrix
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix.astype(_float_type(matrix.data), copy=False)
+
+    def read(self, position: int, *, exact: bool) -> Values:
+        raise ValueError("A sparse matrix can hold only numbers, not categories or dates.")
+
+
+class _PandasTable(Table):
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.shape = frame.shape
+        labels = frame.columns.tolist()
+        if any(isinstance(label, str) for label in labels):
+            self.names = list(map(str, labels))
+
+    @cached_property
+    def _arrays(self) -> list[Any]:
+        # This private method skips making a Series of each column, the larger part of the cost.
+        if hasattr(self.frame, "_iter_column_arrays"):
+            return list(self.frame._iter_column_arrays())
+        return [series.array for _, series in self.frame.items()]
+
+    def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
+        arrays = self._arrays if positions is None else [self._arrays[at] for at in positions]
+        dtypes = {array.dtype if isinstance(array, np.ndarray) else None for array in arrays}
+        if len(dtypes) > 1 or (dtype := dtypes.pop()) is None or dtype.kind not in "biuf":
+            return None
+        frame = self.frame if positions is None else self.frame.take(positions, axis=1)
+        return _ArrayTable(frame.to_numpy()).numbers()
+
+    def read(self, position: int, *, exact: bool) -> Values:
+        return read_pandas(self._arrays[position], exact=exact)
+
+
+class _NarwhalsTable(Table):
+    def __init__(self, frame: nw.DataFrame[Any]) -> None:
+        self.frame = frame
+        self.shape = frame.shape
+        self.names: list[str] = frame.columns
+
+    def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
+        # Arrow has no bulk conversion to gain from: its columns are copied one by one.
+        if positions is not None or not self.frame.implementation.is_polars():
+            return None
+        if set(self.frame.schema.dtypes()) not in ({nw.Float32()}, {nw.Float64()}):
+            return None
+        return self.frame.to_numpy()
+
+    def read(self, position: int, *, exact: bool) -> Values:
+        return read_series(self.frame.get_column(self.names[position]), exact=exact)
