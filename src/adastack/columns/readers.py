@@ -15,7 +15,7 @@ from adastack.columns.levels import MISSING, Coded, code_objects
 Values: TypeAlias = NDArray[Any] | Coded
 
 _PLAIN_NUMBERS = (int, float, np.floating, np.bool_, np.int64, np.int32)
-# Below this many rows, hashing in Python beats the fixed cost of a library's own coding.
+# Below this many rows, hashing in Python beats the fixed cost of coding in Polars.
 _FEW_ROWS = 500
 
 
@@ -68,7 +68,7 @@ def read_series(series: nw.Series[Any], *, exact: bool = False) -> Values:
 
 
 def _code_series(series: nw.Series[Any]) -> Coded:
-    if len(series) >= _FEW_ROWS and series.implementation.is_pyarrow():
+    if series.implementation.is_pyarrow():
         coded = series.to_native().dictionary_encode().combine_chunks()
         codes = coded.indices.cast("int64").fill_null(MISSING).to_numpy()
         return Coded(codes, coded.dictionary.to_pylist(), declared=True)

@@ -60,7 +60,8 @@ def as_table(X: Any) -> Table:
 def as_array(data: Any) -> NDArray[Any]:
     """Return `np.asarray(data)`, but masked cells are missing and numbers never turn into text."""
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64 if data.dtype.kind in "biuf" else object).filled(np.nan)
+        dtype = np.float64 if data.dtype.kind in "biuf" else object
+        return np.ma.filled(data.astype(dtype), np.nan)
     array = np.asarray(data)
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
         return np.asarray(data, dtype=object)

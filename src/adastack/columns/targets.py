@@ -127,7 +127,7 @@ def _one_column(y: Any) -> NDArray[Any]:
     return array
 
 
-def _order_labels(labels: Coded) -> tuple[NDArray[Any], NDArray[np.int32]]:
+def _order_labels(labels: Coded) -> tuple[NDArray[Any], NDArray[np.integer]]:
     used = labels.used()
     try:
         ordered = sorted(used)

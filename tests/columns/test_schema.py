@@ -1,0 +1,94 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+
+from adastack.columns import Column, Schema, learn_schema
+
+NAN = np.nan
+SCHEMA = Schema(
+    (Column("age"), Column("port", "category", ("C", "S")), Column("day", "date")), named=True
+)
+ROW = {"age": [30], "port": ["S"], "day": [date(1970, 1, 2)]}
+any_frame = pytest.mark.parametrize("make_frame", [pd.DataFrame, pl.DataFrame, pa.table])
+
+
+@any_frame
+def test_columns_are_matched_by_name(make_frame):
+    frame = make_frame({"notes": [["unreadable"]], **dict(reversed(ROW.items()))})
+    assert SCHEMA.encode(frame, "Model").tolist() == [[30, 1, 86400]]
+
+
+@any_frame
+def test_float_columns_are_matched_by_name(make_frame):
+    schema, _ = learn_schema(make_frame({"a": [1.0], "b": [2.0]}))
+    frame = make_frame({"c": [3.0], "b": [2.0], "a": [1.0]})
+    assert schema.encode(frame, "Model").tolist() == [[1, 2]]
+
+
+@any_frame
+@pytest.mark.parametrize("nothing", [None, NAN])
+def test_empty_columns_of_any_type_are_missing(make_frame, nothing):
+    frame = make_frame({name: [nothing] for name in ROW})
+    assert np.isnan(SCHEMA.encode(frame, "Model")).all()
+
+
+@any_frame
+def test_a_new_level_is_missing(make_frame):
+    assert np.isnan(SCHEMA.encode(make_frame(ROW | {"port": ["Q"]}), "Model")[0, 1])
+
+
+def test_a_column_that_was_empty_accepts_anything():
+    schema, _ = learn_schema([[None]])
+    assert np.isnan(schema.encode([["text"], [1]], "Model")).all()
+
+
+@pytest.mark.parametrize("dtype", [int, float, object, "category", "Int64", "Float32"])
+def test_a_number_is_one_level_in_any_type(dtype):
+    schema, _ = learn_schema(pd.DataFrame({"a": pd.Categorical([3, 1])}))
+    frame = pd.DataFrame({"a": pd.Series([3, 2, 1], dtype=dtype)})
+    assert_array_equal(schema.encode(frame, "Model")[:, 0], [1, NAN, 0])
+
+
+@any_frame
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"age": ["old"]}, "'age': Expected numbers, but found the text 'old'"),
+        ({"age": [date(2000, 1, 1)]}, "'age': Expected numbers"),
+        ({"age": [np.inf]}, "'age'.*infinity"),
+        ({"day": [20240101]}, "'day': Expected dates, but found numbers"),
+        ({"day": ["2024-01-01"]}, "'day': Expected dates, but found the text"),
+        ({"port": [1]}, "'port': Expected categories such as 'C', but found 1"),
+    ],
+)
+def test_a_column_of_another_type_is_refused(make_frame, change, message):
+    with pytest.raises(ValueError, match=message):
+        SCHEMA.encode(make_frame(ROW | change), "Model")
+
+
+def test_absent_columns_are_named_with_a_suggestion():
+    frame = pd.DataFrame(ROW).rename(columns={"age": "AGE "}).drop(columns="day")
+    with pytest.raises(ValueError, match=r"'age' \(X has 'AGE ': is that it\?\), 'day'\."):
+        SCHEMA.encode(frame, "Model")
+
+
+def test_only_needed_columns_must_be_unique():
+    frame = pd.DataFrame(ROW | {"a": [1], "b": [2]})
+    assert SCHEMA.encode(frame.rename(columns={"b": "a"}), "Model").shape == (1, 3)
+    with pytest.raises(ValueError, match="duplicate column names: 'age'"):
+        SCHEMA.encode(frame.rename(columns={"b": "age"}), "Model")
+
+
+def test_without_names_on_one_side_columns_go_by_position():
+    with pytest.warns(UserWarning, match="valid feature names, but Model was fitted with"):
+        assert SCHEMA.encode(pd.DataFrame(ROW).to_numpy(), "Model").tolist() == [[30, 1, 86400]]
+    unnamed, _ = learn_schema(np.ones((1, 2)))
+    with pytest.warns(UserWarning, match="X has feature names, but Model was fitted without"):
+        assert unnamed.encode(pd.DataFrame({"x1": [1], "x0": [2]}), "Model").tolist() == [[1, 2]]
+    with pytest.raises(ValueError, match="X has 1 features, but Model is expecting 2 features"):
+        unnamed.encode(np.ones((1, 1)), "Model")
