@@ -4,15 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adastack.model.median import weighted_median
-from adastack.model.walk import LEAF, NUMERIC, Matrix, Walker
+if TYPE_CHECKING:
+    from adastack.model.predictor import Predictor
+    from adastack.model.steps import StepFunction
 
-__all__ = ["LEAF", "NUMERIC", "Ensemble"]
+LEAF = -1
+NUMERIC = -1
+MISSING_CODE = 255
+Matrix = Any  # a float array, or a SciPy CSR or CSC matrix
 
 _NODE_FIELDS = (
     "feature",
@@ -96,50 +100,68 @@ class Ensemble:
         """The tree that owns each node."""
         return np.repeat(np.arange(self.n_trees), np.diff(self.tree_start))
 
+    @property
+    def is_additive(self) -> bool:
+        """Whether no tree has more than one split."""
+        return bool((self.tree_start[1:] - self.tree_start[:-1] <= 3).all())
+
     @cached_property
-    def _walker(self) -> Walker:
-        return Walker(self)
+    def _predictor(self) -> "Predictor":
+        from adastack.model.predictor import Predictor  # it imports this module
+
+        return Predictor(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone: whatever is cached is quick to rebuild."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def left_codes(self, sets: ArrayLike) -> NDArray[np.bool_]:
+        """Return whether each code from 0 to 254 goes left, for one row of `category_sets` or more."""
+        bits = self.category_sets[np.asarray(sets)]
+        return np.unpackbits(bits, axis=-1, count=MISSING_CODE, bitorder="little").view(bool)
+
+    def leaf_scores(self) -> NDArray[np.float64]:
+        """Return what each node would add to the scores as a leaf, of shape (nodes, outputs)."""
+        return self._widened_value() * self.tree_weight[self.node_tree, None]
+
     def predict(self, X: Matrix, n_threads: int = 1) -> NDArray[np.float64]:
-        """Return the scores of the rows of `X`, of shape (rows, outputs).
+        """Return the scores of the rows of `X`, of shape (rows, outputs), in Fortran order.
 
         `X` is a float32 or float64 array in any layout, or a CSR or CSC matrix. A row's scores do
-        not depend on `n_threads` or on the other rows.
+        not depend on `n_threads` or on the other rows. In a column of categories, whatever is no
+        code counts as missing.
         """
-        if self.combine == "median":
-            return weighted_median(self._leaf_values(X), self.tree_weight)[:, None]
-        scores = np.tile(self.baseline, (X.shape[0], 1))
-        self._walker.add_scores(X, 0, self.n_trees, scores)
-        return scores
+        return self._predictor.predict(X, n_threads).T
 
     def apply(self, X: Matrix) -> NDArray[np.int32]:
         """Return each row's leaf in each tree, counted from the tree's root: (rows, trees)."""
-        return self._walker.leaves(X)
+        return self._predictor.leaves(X)
 
     def staged(self, X: Matrix) -> Iterator[NDArray[np.float64]]:
         """Yield the scores after each round, each time in a new array."""
         stops = np.searchsorted(self.tree_round, np.arange(self.n_rounds + 1)).tolist()
         if self.combine == "median":
-            values = self._leaf_values(X)
-            for stop in stops[1:]:
-                yield weighted_median(values[:, :stop], self.tree_weight[:stop])[:, None]
+            yield from (
+                medians[:, None] for medians in self._predictor.staged_medians(X, stops[1:])
+            )
             return
-        scores = np.tile(self.baseline, (X.shape[0], 1))
+        X = X if isinstance(X, np.ndarray) else X.tocsc()  # each round reads a few columns
+        scores, increments = self.baseline, replace(self, baseline=np.zeros_like(self.baseline))
         for start, stop in pairwise(stops):
-            self._walker.add_scores(X, start, stop, scores)
-            yield scores.copy()
+            scores = scores + increments.take(slice(start, stop)).predict(X)
+            yield scores.copy("K")
 
-    def _leaf_values(self, X: Matrix) -> NDArray[np.float64]:
-        return self.value[self.apply(X) + self.tree_start[:-1], 0]
+    def step_functions(self) -> tuple[NDArray[np.float64], list["StepFunction"]]:
+        """Return a sum of stumps as a constant and one step function for each feature in use."""
+        if self.combine != "sum" or not self.is_additive:
+            raise ValueError("Only a sum of stumps has one step function for each feature.")
+        steps = self._predictor.steps
+        return self.baseline + steps.constant, steps.functions()
 
     def take(self, trees: slice | ArrayLike) -> "Ensemble":
         """Return the ensemble of some trees, with the same baseline and rounds counted from 0."""
-        chosen = np.arange(self.n_trees)[trees if isinstance(trees, slice) else _indices(trees)]
-        sizes = np.diff(self.tree_start)[chosen]
+        chosen = _chosen(trees, self.n_trees)
+        sizes = self.tree_start[chosen + 1] - self.tree_start[chosen]
         tree_start = _starts(sizes)
         nodes = np.repeat(self.tree_start[chosen] - tree_start[:-1], sizes)
         nodes += np.arange(len(nodes))
@@ -187,10 +209,15 @@ class Ensemble:
         fitted = np.pad(self.fitted, [(0, 0), (0, fitted_width - self.fitted.shape[1])])
         if self.value.shape[1] == value_width:
             return replace(self, fitted=fitted)
-        value = np.zeros((len(self.value), value_width))
-        value[np.arange(len(value)), self.tree_output[self.node_tree]] = self.value[:, 0]
         tree_output = np.zeros_like(self.tree_output)
-        return replace(self, fitted=fitted, value=value, tree_output=tree_output)
+        return replace(self, fitted=fitted, value=self._widened_value(), tree_output=tree_output)
+
+    def _widened_value(self) -> NDArray[np.float64]:
+        if self.value.shape[1] == self.n_outputs:
+            return self.value
+        value = np.zeros((len(self.value), self.n_outputs))
+        value[np.arange(len(value)), self.tree_output[self.node_tree]] = self.value[:, 0]
+        return value
 
     def importances(self, weights: ArrayLike | None = None) -> NDArray[np.float64]:
         """Return each feature's share of a tree's fall in impurity, averaged over the trees.
@@ -217,6 +244,8 @@ def _starts(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes)], dtype=np.int64)
 
 
-def _indices(trees: ArrayLike) -> NDArray[Any]:
+def _chosen(trees: slice | ArrayLike, n_trees: int) -> NDArray[np.intp]:
+    if isinstance(trees, slice):
+        return np.arange(*trees.indices(n_trees))
     indices = np.atleast_1d(trees)
-    return indices if indices.size else indices.astype(np.intp)
+    return np.arange(n_trees)[indices if indices.size else indices.astype(np.intp)]

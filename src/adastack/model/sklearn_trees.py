@@ -16,7 +16,7 @@ from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
 
 
 class Encoder(Protocol):
-    def encode(self, X: Any) -> Any: ...
+    def encode(self, X: Any, owner: str) -> Any: ...
 
 
 class _OwnRouting:
@@ -37,7 +37,7 @@ class _OwnRouting:
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """Return the leaf of each row."""
         if self._schema is not None:
-            X = self._schema.encode(X)
+            X = self._schema.encode(X, type(self).__name__)
         else:
             X = validate_data(
                 self,

@@ -1,78 +1,114 @@
-"""Sends rows down trees, one node at a time."""
+"""Sends rows down trees one node at a time: the route for a few rows, and through deep trees."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from adastack.engine.jit import kernel
+from adastack.engine.jit import helper, inlined, kernel
+from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
+from adastack.model.rows import BLOCK, Rows, category_code, read
+from adastack.model.simd import scratch
 
-if TYPE_CHECKING:
-    from adastack.model.ensemble import Ensemble
+_NODE = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("feature", np.int32),
+        ("left", np.uint32),
+        ("category_set", np.int32),
+        ("missing_right", np.bool_),
+    ],
+    align=True,
+)
 
-LEAF = -1
-NUMERIC = -1
-Matrix = Any  # a float array or a SciPy CSR or CSC matrix
+
+class Forest(NamedTuple):
+    """An ensemble with each node in one record, children counted from the first tree's root."""
+
+    roots: NDArray[np.int64]
+    tree_output: NDArray[np.int64]
+    nodes: NDArray[Any]
+    category_sets: NDArray[np.uint8]
+    values: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Forest":
+        roots, tree = ensemble.tree_start[:-1].astype(np.int64), ensemble.node_tree
+        nodes = np.empty(len(tree), _NODE)
+        nodes["threshold"] = ensemble.threshold
+        nodes["feature"] = ensemble.feature
+        nodes["left"] = roots[tree] + ensemble.left
+        nodes["category_set"] = ensemble.category_set
+        nodes["missing_right"] = ~ensemble.missing_left
+        values = np.multiply(ensemble.value, ensemble.tree_weight[tree, None], order="C")
+        sets = ensemble.category_sets.copy()
+        return cls(roots, ensemble.tree_output.astype(np.int64), nodes, sets, values)
+
+    def add(self, rows: Rows, start: int, stop: int, totals: NDArray[np.float64]) -> None:
+        """Add the trees' values to `totals[:, start:stop]`."""
+        _add_trees(rows, start, stop, self, totals)
 
 
-class Walker:
-    def __init__(self, ensemble: "Ensemble") -> None:
-        self.ensemble = ensemble
-        self.used = np.unique(ensemble.feature[ensemble.feature != LEAF])
-        self.column = np.where(
-            ensemble.feature == LEAF, LEAF, np.searchsorted(self.used, ensemble.feature)
-        )
+@inlined
+def _goes_right(node: Any, x: float, category_sets: NDArray[np.uint8]) -> Any:
+    if node.category_set == NUMERIC:
+        return (x > node.threshold) | (np.isnan(x) & node.missing_right)
+    code = category_code(x)
+    if code == MISSING_CODE:
+        return node.missing_right
+    return (category_sets[node.category_set, code >> 3] >> (code & 7)) & 1 == 0
 
-    def _chunks(self, X: Matrix, start: int, stop: int) -> Iterator[tuple[slice, Any]]:
-        e = self.ensemble
-        step = max(1, 2**19 // max(1, len(self.used), stop - start))
-        for first in range(0, X.shape[0], step):
-            rows = slice(first, first + step)
-            part = X[rows][:, self.used]
-            part = np.array(part.toarray() if sparse.issparse(part) else part, float, order="C")
-            leaves = np.empty((len(part), stop - start), np.int32)
-            _walk(
-                part,
-                e.tree_start[start:stop],
-                self.column,
-                e.left,
-                e.threshold,
-                e.missing_left,
-                e.category_set,
-                e.category_sets,
-                leaves,
-            )
-            yield rows, leaves
 
-    def leaves(self, X: Matrix) -> NDArray[np.int32]:
-        leaves = np.empty((X.shape[0], self.ensemble.n_trees), np.int32)
-        for rows, part in self._chunks(X, 0, self.ensemble.n_trees):
-            leaves[rows] = part
-        return leaves
+@helper
+def finish_trees(
+    rows: Rows,
+    first: int,
+    n_rows: int,
+    forest: Forest,
+    tree: int,
+    n_trees: int,
+    reached: NDArray[np.uint32],
+    totals: NDArray[np.float64],
+) -> None:
+    """Walk on from the nodes `reached[tree, row]`, at most `BLOCK` in all, and add their leaves.
 
-    def add_scores(self, X: Matrix, start: int, stop: int, scores: NDArray[np.float64]) -> None:
-        e = self.ensemble
-        for rows, leaves in self._chunks(X, start, stop):
-            for tree in range(start, stop):
-                outputs = slice(e.tree_output[tree], e.tree_output[tree] + e.value.shape[1])
-                nodes = e.tree_start[tree] + leaves[:, tree - start]
-                scores[rows, outputs] += e.tree_weight[tree] * e.value[nodes]
+    All take one step before any takes the next, so that the CPU overlaps their waits for memory.
+    """
+    nodes, values = forest.nodes, forest.values
+    row_of, walking = scratch(np.int64, BLOCK), scratch(np.uint32, BLOCK)
+    n_walking = 0
+    for member in range(n_trees):
+        for row in range(n_rows):
+            walk = np.uint32(member * n_rows + row)
+            row_of[walk], walking[np.uint64(n_walking)] = first + row, walk
+            n_walking += nodes[reached[walk]].feature != LEAF
+    while n_walking:
+        n_before, n_walking = n_walking, 0
+        for position in range(n_before):
+            walk = walking[np.uint64(position)]
+            node = nodes[reached[walk]]
+            x = read(rows, row_of[walk], node.feature)
+            child = np.uint32(node.left + _goes_right(node, x, forest.category_sets))
+            reached[walk], walking[np.uint64(n_walking)] = child, walk
+            n_walking += nodes[child].feature != LEAF
+    for member in range(n_trees):
+        for lane in range(values.shape[1]):
+            output = totals[forest.tree_output[tree + member] + lane]
+            for row in range(n_rows):
+                leaf = reached[np.uint64(member * n_rows + row)]
+                output[np.uint64(first + row)] += values[leaf, lane]
 
 
 @kernel
-def _walk(X, roots, column, left, threshold, missing_left, category_set, sets, leaves):  # type: ignore[no-untyped-def]
-    for row in range(len(X)):
-        for tree in range(len(roots)):
-            root = node = roots[tree]
-            while column[node] != LEAF:
-                x = X[row, column[node]]
-                if category_set[node] == NUMERIC:
-                    goes_left = missing_left[node] if x != x else x <= threshold[node]
-                elif 0 <= x < 255:
-                    goes_left = (sets[category_set[node], int(x) >> 3] >> (int(x) & 7)) & 1 == 1
-                else:
-                    goes_left = missing_left[node]
-                node = root + left[node] + (not goes_left)
-            leaves[row, tree] = node - root
+def _add_trees(
+    rows: Rows, start: int, stop: int, forest: Forest, totals: NDArray[np.float64]
+) -> None:
+    reached = scratch(np.uint32, BLOCK)
+    for first in range(start, stop, BLOCK):
+        n_rows = min(BLOCK, stop - first)
+        for tree in range(0, len(forest.roots), BLOCK // n_rows):
+            n_trees = min(BLOCK // n_rows, len(forest.roots) - tree)
+            for member in range(n_trees):
+                for row in range(n_rows):
+                    reached[member * n_rows + row] = forest.roots[tree + member]
+            finish_trees(rows, first, n_rows, forest, tree, n_trees, reached, totals)

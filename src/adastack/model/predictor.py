@@ -1,0 +1,194 @@
+"""Chooses each batch's route through an ensemble, and shares its rows among threads."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.model.ensemble import LEAF, Ensemble, Matrix
+from adastack.model.median import bisect_medians, median_buffer
+from adastack.model.rows import BLOCK, Rows, locate
+from adastack.model.sieve import Sifter
+from adastack.model.steps import Steps
+from adastack.model.walk import Forest
+from adastack.threads import Workers
+
+# Work is counted in visits of one row to one tree, which take a fraction of a nanosecond each.
+_WORK_A_THREAD = 1_000_000
+_WORK_A_CALL = 200_000_000  # Ctrl-C waits for a kernel to return
+_WORK_A_COLUMN = 3
+_WORK_BEFORE_SIEVE = 100_000  # by then, walking has cost about what building the sieve will
+_FEWEST_SIEVE_ROWS = 24
+_CACHED_CELLS = 1 << 17
+_DENSE_CELLS = 1 << 22
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+Route = Callable[[Rows, int, int, NDArray[np.float64]], None]
+
+
+class Predictor:
+    """Predicts from an ensemble, through layouts that are built when first needed.
+
+    Threads may share one: at worst two of them build the same layout.
+    """
+
+    def __init__(self, ensemble: Ensemble, collapse: bool = True) -> None:
+        self._ensemble = replace(ensemble)  # a copy, or the two would keep each other alive
+        self._work_walked = 0
+        self._work_a_row = ensemble.n_trees + 1
+        self._only_stumps = collapse and ensemble.combine == "sum" and ensemble.is_additive
+        self._start = ensemble.baseline[:, None]
+        if self._only_stumps:
+            self._start = self._start + self.steps.constant[:, None]
+            self._work_a_row = _WORK_A_COLUMN * self.steps.n_functions + 1
+
+    def predict(self, X: Matrix, n_threads: int = 1) -> NDArray[np.float64]:
+        """The scores, of shape (outputs, rows)."""
+        totals = np.empty((len(self._start), X.shape[0]))
+        for predictor, dense, span in self._dense_parts(X):
+            if span is None:
+                predictor._fill(dense, totals, n_threads)
+            else:
+                totals[:, span] = predictor.predict(dense, n_threads)
+        return totals
+
+    def leaves(self, X: Matrix) -> NDArray[np.int32]:
+        """Each row's leaf in each tree, of shape (rows, trees)."""
+        leaves = np.empty((X.shape[0], self._ensemble.n_trees), np.int32)
+        for predictor, dense, span in self._dense_parts(X):
+            part = leaves if span is None else leaves[span]
+            for rows in _spans(0, len(dense), self._cached_rows):
+                part[rows] = predictor._leaf_numbers.predict(dense[rows]).T
+        return leaves
+
+    def staged_medians(self, X: Matrix, stops: list[int]) -> Iterator[NDArray[np.float64]]:
+        """The medians of the first `stop` trees, for each of `stops`."""
+        values = median_buffer(self._ensemble.n_trees, X.shape[0])
+        values[:, : X.shape[0]] = self._leaf_values.predict(X)
+        for stop in stops:
+            medians = np.empty(X.shape[0])
+            bisect_medians(values[:stop], self._weights[:stop], self._candidates, medians)
+            yield medians
+
+    def _dense_parts(self, X: Matrix) -> Iterator[tuple["Predictor", NDArray[Any], slice | None]]:
+        """A dense `X` whole, or the columns in use of a sparse one, some rows at a time."""
+        if X.shape[1] != self._ensemble.n_features:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but the model has {self._ensemble.n_features}."
+            )
+        if isinstance(X, np.ndarray):
+            yield self, X if X.dtype in _FLOATS else X.astype(np.float64), None
+            return
+        columns, predictor = self._narrowed
+        X = X[:, columns].tocsr()
+        for span in _spans(0, X.shape[0], _DENSE_CELLS // (len(columns) + 1) + 1):
+            yield predictor, X[span].toarray(), span
+
+    def _fill(self, X: NDArray[Any], totals: NDArray[np.float64], n_threads: int) -> None:
+        n_rows = len(X)
+        if self._ensemble.combine == "median":
+            task = partial(self._fill_medians, self._leaf_values._route(n_rows), X, totals[0])
+        else:
+            totals[:] = self._start
+            task = partial(_add, self._route(n_rows), X, totals)
+        if n_rows * self._work_a_row < 2 * _WORK_A_THREAD:
+            task(0, 0, n_rows)
+            return
+        with Workers(n_threads) as workers:
+            for span in _spans(0, n_rows, n_threads * max(BLOCK, _WORK_A_CALL // self._work_a_row)):
+                grain = max(BLOCK, _WORK_A_THREAD // self._work_a_row)
+                workers.split(partial(task, span.start), span.stop - span.start, grain)
+
+    def _fill_medians(
+        self,
+        route: Route,
+        X: NDArray[Any],
+        medians: NDArray[np.float64],
+        offset: int,
+        start: int,
+        stop: int,
+    ) -> None:
+        values = median_buffer(self._ensemble.n_trees, min(self._cached_rows, stop - start))
+        for span in _spans(offset + start, offset + stop, self._cached_rows):
+            values.fill(0)
+            route(locate(X[span]), 0, span.stop - span.start, values)
+            bisect_medians(values, self._weights, self._candidates, medians[span])
+
+    def _route(self, n_rows: int) -> Route:
+        """The quickest route for a batch. Walk and sieve give the same scores, to the last bit."""
+        if self._only_stumps:
+            return self.steps.add
+        if n_rows < _FEWEST_SIEVE_ROWS:
+            return self._forest.add
+        self._work_walked += n_rows * self._work_a_row
+        return self._forest.add if self._work_walked < _WORK_BEFORE_SIEVE else self._sifter.add
+
+    @property
+    def _cached_rows(self) -> int:
+        """The rows for which a value from every tree fits in the CPU's cache."""
+        return BLOCK * max(1, _CACHED_CELLS // BLOCK // self._work_a_row)
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(self._ensemble)
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest.of(self._ensemble)
+
+    @cached_property
+    def _sifter(self) -> Sifter:
+        return Sifter(self._ensemble, self._forest)
+
+    @cached_property
+    def _narrowed(self) -> tuple[NDArray[np.int32], "Predictor"]:
+        """The columns in use, and a predictor that reads a matrix of those alone."""
+        feature = self._ensemble.feature.copy()
+        splits = feature != LEAF
+        columns, feature[splits] = np.unique(feature[splits], return_inverse=True)
+        return columns, Predictor(replace(self._ensemble, n_features=len(columns), feature=feature))
+
+    @cached_property
+    def _leaf_values(self) -> "Predictor":
+        return self._output_a_tree(self._ensemble.value)
+
+    @cached_property
+    def _leaf_numbers(self) -> "Predictor":
+        roots = self._ensemble.tree_start[self._ensemble.node_tree]
+        return self._output_a_tree((np.arange(len(roots), dtype=np.float64) - roots)[:, None])
+
+    def _output_a_tree(self, value: NDArray[np.float64]) -> "Predictor":
+        """A predictor whose output `t` is the `value` of the leaf in tree `t`."""
+        n_trees = self._ensemble.n_trees
+        return Predictor(
+            replace(
+                self._ensemble,
+                combine="sum",
+                baseline=np.zeros(n_trees),
+                tree_output=np.arange(n_trees, dtype=np.int32),
+                tree_weight=np.ones(n_trees),
+                value=value,
+            ),
+            collapse=False,
+        )
+
+    @cached_property
+    def _weights(self) -> NDArray[np.float64]:
+        return self._ensemble.tree_weight.copy()  # the kernel is compiled for writable arrays
+
+    @cached_property
+    def _candidates(self) -> NDArray[np.float64]:
+        return np.unique(self._ensemble.value[self._ensemble.feature == LEAF])
+
+
+def _add(
+    route: Route, X: NDArray[Any], totals: NDArray[np.float64], offset: int, start: int, stop: int
+) -> None:
+    route(locate(X), offset + start, offset + stop, totals)
+
+
+def _spans(start: int, stop: int, size: int) -> Iterator[slice]:
+    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))

@@ -1,0 +1,35 @@
+"""How the kernels read the caller's matrix: in place, by address, a block of rows at a time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.engine.jit import inlined
+from adastack.model.ensemble import MISSING_CODE
+from adastack.model.simd import peek
+
+BLOCK = 512
+
+# The address of row 0, the bytes from row to row and from column to column, and a cell's bytes.
+# An array argument would compile each kernel anew for each dtype, layout and read-only flag.
+Rows = tuple[int, int, int, int]
+
+
+def locate(X: NDArray[Any]) -> Rows:
+    """Describe a float32 or float64 matrix, which the caller keeps alive meanwhile."""
+    row_stride, column_stride = X.strides
+    return X.ctypes.data, row_stride, column_stride, X.itemsize
+
+
+@inlined
+def read(rows: Rows, row: int, column: int) -> Any:
+    """One cell, as a float64."""
+    address = rows[0] + row * rows[1] + column * rows[2]
+    return peek(address, np.float64) if rows[3] == 8 else np.float64(peek(address, np.float32))
+
+
+@inlined
+def category_code(x: float) -> Any:
+    """The code that a cell stands for. Anything but a code counts as missing."""
+    return np.uint32(x if (x >= 0) & (x < MISSING_CODE) else MISSING_CODE)

@@ -1,0 +1,179 @@
+"""Fixed-length vectors for Numba kernels.
+
+They become LLVM's portable vector types, which it splits into whatever registers the CPU has, so
+the results are the same on any CPU. `+`, `&`, `==`, `>` and `<` work lane by lane, and a scalar on
+the right stands for all lanes. Positions count through a C-contiguous array as if it were flat.
+Like all kernel code, nothing here checks bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np.arrayobj import populate_array
+from numpy.typing import DTypeLike, NDArray
+
+_CACHE_LINE = 64
+_INT32 = ir.IntType(32)
+
+
+def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An array that starts on a cache line, since a load that straddles two costs double."""
+    size = n_rows * n_columns * np.dtype(dtype).itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray((n_rows, n_columns), dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+class Vector(types.Type):
+    """The Numba type of `lanes` floats, unsigned integers or booleans."""
+
+    def __init__(self, dtype: types.Type, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _operation(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Make an intrinsic of `emit(code, *arguments)`, given its result's type from theirs."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typer(typing_context: Any, *arguments: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+                values = cgutils.unpack_tuple(builder, packed[0])
+                code = _Code(context, builder, signature.return_type)
+                return emit(code, *zip(values, arguments, strict=True))
+
+            return result_type(*arguments)(types.StarArgTuple(arguments)), generate
+
+        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(prefer_literal=True)(typer)
+
+    return define
+
+
+Operand = tuple[ir.Value, Any]  # a value and its Numba type
+
+
+class _Code:
+    """The steps that the operations share in writing their instructions."""
+
+    def __init__(self, context: Any, builder: ir.IRBuilder, result: Any) -> None:
+        self.context, self.builder, self.result = context, builder, result
+
+    def cast(self, operand: Operand, to: types.Type) -> ir.Value:
+        return self.context.cast(self.builder, *operand, to)
+
+    def spread(self, operand: Operand, vector: Vector) -> ir.Value:
+        if isinstance(operand[1], Vector):
+            return operand[0]
+        empty = self.context.get_value_type(vector)(ir.Undefined)
+        first = self.builder.insert_element(empty, self.cast(operand, vector.dtype), _INT32(0))
+        return self.builder.shuffle_vector(first, empty, ir.VectorType(_INT32, vector.lanes)(None))
+
+    def pointer(self, array: Operand, position: Operand, to: types.Type) -> ir.Value:
+        data = self.context.make_array(array[1])(self.context, self.builder, array[0]).data
+        element = self.builder.gep(data, [self.cast(position, types.intp)])
+        return self.builder.bitcast(element, self.context.get_value_type(to).as_pointer())
+
+
+@_operation(lambda dtype, size: types.Array(dtype.instance_type, 1, "C"))
+def scratch(code: _Code, dtype: Operand, size: Operand) -> ir.Value:
+    """An uninitialised array of a constant size on the stack, gone when the function returns."""
+    element = code.context.get_data_type(code.result.dtype)
+    data = cgutils.alloca_once(code.builder, element, size[1].literal_value)
+    data.align = _CACHE_LINE
+    array = code.context.make_array(code.result)(code.context, code.builder)
+    itemsize = cgutils.intp_t(code.context.get_abi_sizeof(element))
+    populate_array(array, data, [code.cast(size, types.intp)], [itemsize], itemsize, None)
+    return array._getvalue()
+
+
+@_operation(lambda address, dtype: dtype.instance_type)
+def peek(code: _Code, address: Operand, dtype: Operand) -> ir.Value:
+    """The number at a memory address, aligned or not."""
+    pointer = code.context.get_value_type(code.result).as_pointer()
+    return code.builder.load(code.builder.inttoptr(address[0], pointer), align=1)
+
+
+@_operation(lambda value, lanes: Vector(value, lanes.literal_value))
+def fill(code: _Code, value: Operand, lanes: Operand) -> ir.Value:
+    """A vector with `value` in every lane."""
+    return code.spread(value, code.result)
+
+
+@_operation(lambda array, position, lanes: Vector(array.dtype, lanes.literal_value))
+def load(code: _Code, array: Operand, position: Operand, lanes: Operand) -> ir.Value:
+    """The `lanes` elements from `position` on."""
+    return code.builder.load(code.pointer(array, position, code.result), align=1)
+
+
+@_operation(lambda array, position, vector: types.void)
+def store(code: _Code, array: Operand, position: Operand, vector: Operand) -> ir.Value:
+    """Write a vector from `position` on."""
+    code.builder.store(vector[0], code.pointer(array, position, vector[1]), align=1)
+    return code.context.get_dummy_value()
+
+
+@_operation(lambda table, start, picks, position, lanes: Vector(table.dtype, lanes.literal_value))
+def look_up(
+    code: _Code, table: Operand, start: Operand, picks: Operand, position: Operand, lanes: Operand
+) -> ir.Value:
+    """`table[start + picks[position + lane]]` in each lane. The picks are unsigned."""
+    builder = code.builder
+    entries = code.pointer(table, start, table[1].dtype)
+    first_pick = code.pointer(picks, position, picks[1].dtype)
+    result = code.context.get_value_type(code.result)(ir.Undefined)
+    for lane in map(_INT32, range(code.result.lanes)):  # plain loads beat gather instructions
+        pick = builder.zext(builder.load(builder.gep(first_pick, [lane])), cgutils.intp_t)
+        result = builder.insert_element(result, builder.load(builder.gep(entries, [pick])), lane)
+    return result
+
+
+@_operation(lambda mask, chosen, other: other)
+def where(code: _Code, mask: Operand, chosen: Operand, other: Operand) -> ir.Value:
+    """`chosen`, a vector or a scalar, in the lanes of `mask`, and `other` in the rest."""
+    return code.builder.select(mask[0], code.spread(chosen, code.result), other[0])
+
+
+@_operation(lambda mask: types.intp)
+def count(code: _Code, mask: Operand) -> ir.Value:
+    """The number of true lanes."""
+    bits = code.builder.bitcast(mask[0], ir.IntType(mask[1].lanes))
+    return code.builder.ctpop(code.builder.zext(bits, cgutils.intp_t))
+
+
+def _define_operator(function: Any, on_integers: str, on_floats: str, *symbol: str) -> None:
+    @type_callable(function)
+    def _(typing_context: Any) -> Any:
+        def typer(left: Any, right: Any) -> Vector | None:
+            if not isinstance(left, Vector):
+                return None
+            return Vector(types.boolean, left.lanes) if symbol else left
+
+        return typer
+
+    @lower_builtin(function, Vector, Vector)
+    @lower_builtin(function, Vector, types.Number)
+    def _(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        vector, right = signature.args
+        emit = getattr(builder, on_floats if isinstance(vector.dtype, types.Float) else on_integers)
+        code = _Code(context, builder, signature.return_type)
+        return emit(*symbol, values[0], code.spread((values[1], right), vector))
+
+
+_define_operator(operator.add, "add", "fadd")
+_define_operator(operator.and_, "and_", "and_")
+_define_operator(operator.eq, "icmp_unsigned", "fcmp_ordered", "==")
+_define_operator(operator.gt, "icmp_unsigned", "fcmp_ordered", ">")
+_define_operator(operator.lt, "icmp_unsigned", "fcmp_ordered", "<")

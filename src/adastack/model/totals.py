@@ -1,0 +1,95 @@
+"""Adds rows of a table of values to the scores of a block of rows.
+
+Scores are held as `totals`, of shape (outputs, rows). A table is one value wide, or as wide as the
+outputs and padded to whole vectors. Values are always added one at a time in the order given, so
+that a score does not depend on the route that its row took.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.engine.jit import helper, inlined
+from adastack.model.rows import BLOCK
+from adastack.model.simd import aligned_empty, load, look_up, scratch, store
+
+GROUP = 32  # trees or step functions that are added in one pass over the totals
+LANES = 8
+_WIDE_BLOCK = BLOCK * LANES
+
+
+def value_table(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A copy of `values` in the layout that `add_picks` reads."""
+    n_entries, width = values.shape
+    table = aligned_empty(n_entries, width if width == 1 else width + -width % LANES, np.float64)
+    table[:, :width], table[:, width:] = values, 0
+    return table
+
+
+@helper
+def add_picks(
+    table: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    picks: NDArray[Any],
+    totals: NDArray[np.float64],
+    output: int,
+    first: int,
+    n_rows: int,
+) -> None:
+    """For each member and row, add `table[starts[member] + picks[member * BLOCK + row]]`."""
+    if table.shape[1] == 1:
+        _add_to_one_output(table, starts, picks, totals[output], first, n_rows)
+    else:
+        _add_to_all_outputs(table, starts, picks, totals, first, n_rows)
+
+
+@inlined
+def _add_to_one_output(
+    table: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    picks: NDArray[Any],
+    totals: NDArray[np.float64],
+    first: int,
+    n_rows: int,
+) -> None:
+    """The lanes are rows."""
+    n_whole = n_rows - n_rows % LANES
+    for row in range(0, n_whole, LANES):
+        total = load(totals, first + row, LANES)
+        for member in range(len(starts)):
+            total = total + look_up(table, starts[member], picks, member * BLOCK + row, LANES)
+        store(totals, first + row, total)
+    for row in range(n_whole, n_rows):
+        for member in range(len(starts)):
+            totals[first + row] += table[starts[member] + picks[member * BLOCK + row], 0]
+
+
+@inlined
+def _add_to_all_outputs(
+    table: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    picks: NDArray[Any],
+    totals: NDArray[np.float64],
+    first: int,
+    n_rows: int,
+) -> None:
+    """The lanes are outputs."""
+    by_row = scratch(np.float64, _WIDE_BLOCK)
+    width = table.shape[1]
+    for output in range(0, width, LANES):
+        n_lanes = min(LANES, len(totals) - output)
+        for lane in range(LANES):
+            for row in range(n_rows):
+                by_row[row * LANES + lane] = (
+                    totals[output + lane, first + row] if lane < n_lanes else 0
+                )
+        for row in range(n_rows):
+            total = load(by_row, row * LANES, LANES)
+            for member in range(len(starts)):
+                entry = starts[member] + picks[member * BLOCK + row]
+                total = total + load(table, entry * width + output, LANES)
+            store(by_row, row * LANES, total)
+        for lane in range(n_lanes):
+            for row in range(n_rows):
+                totals[output + lane, first + row] = by_row[row * LANES + lane]

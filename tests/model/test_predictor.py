@@ -1,0 +1,145 @@
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import reference_ensemble as reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference_ensemble import random_ensemble, random_rows
+from scipy import sparse
+
+from adastack.model import predictor
+
+KINDS = {
+    "stumps": {"depth": 1, "n_trees": 60},
+    "stumps of many outputs": {"depth": 1, "n_trees": 40, "n_outputs": 11},
+    "stumps, one an output": {"depth": 1, "n_trees": 30, "n_outputs": 3, "tree_per_output": True},
+    "stumps on many columns": {"depth": 1, "n_trees": 90, "n_features": 70},
+    "trees": {"n_trees": 70},
+    "trees of many outputs": {"n_outputs": 11},
+    "trees, one an output": {"n_trees": 39, "n_outputs": 3, "tree_per_output": True},
+    "many thresholds a column": {"depth": 7, "n_trees": 30, "n_features": 3},
+    "deep trees among shallow ones": {"depth": 12, "n_trees": 8, "n_outputs": 2},
+    "median": {"combine": "median", "n_trees": 25},
+    "median of stumps": {"combine": "median", "depth": 1},
+    "median of deep trees": {"combine": "median", "depth": 12, "n_trees": 5},
+}
+
+
+@pytest.fixture(params=KINDS)
+def ensemble(request):
+    return random_ensemble(n_categorical=2, **KINDS[request.param])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _small_batches_take_the_routes_of_large_ones():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(predictor, "_WORK_BEFORE_SIEVE", 0)
+        patch.setattr(predictor, "_WORK_A_THREAD", 100)
+        patch.setattr(predictor, "_WORK_A_CALL", 1000)
+        patch.setattr(predictor, "_CACHED_CELLS", 1000)
+        patch.setattr(predictor, "_DENSE_CELLS", 1000)
+        yield
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_scores_are_those_of_the_slow_walker(ensemble, dtype):
+    X = random_rows(ensemble, 150, dtype=dtype)
+    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-13)
+    assert_array_equal(ensemble.apply(X), reference.apply(ensemble, X))
+
+
+def test_scores_depend_on_neither_batch_nor_threads(ensemble):
+    X = random_rows(ensemble, 3333)
+    scores = ensemble.predict(X)
+    assert_array_equal(ensemble.predict(X, n_threads=3), scores)
+    for size in (1, 7, 513):
+        batches = [ensemble.predict(X[first : first + size]) for first in range(0, 1100, size)]
+        assert_array_equal(np.vstack(batches)[:1100], scores[:1100])
+    assert_array_equal(ensemble.apply(X)[-5:], ensemble.apply(X[-5:]))
+
+
+def test_any_layout_gives_the_same_scores(ensemble):
+    X = random_rows(ensemble, 100, dtype=np.float32)
+    unaligned = np.frombuffer(b"." + X.tobytes(), np.float32, offset=1).reshape(X.shape)
+    layouts = [
+        np.asfortranarray(X),
+        X[::-1, ::-1].copy()[::-1, ::-1],
+        np.repeat(X, 2, axis=1)[:, ::2],
+        unaligned,
+        X.astype(np.float64),
+        X.astype(X.dtype.newbyteorder()),
+    ]
+    for other in layouts:
+        assert_array_equal(ensemble.predict(other), ensemble.predict(X))
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array])
+def test_sparse_rows_give_the_scores_of_dense_ones(ensemble, kind):
+    X = random_rows(ensemble, 400)
+    X[np.random.default_rng(0).random(X.shape) < 0.6] = 0
+    assert_array_equal(ensemble.predict(kind(X)), ensemble.predict(X))
+    assert_array_equal(ensemble.apply(kind(X)), ensemble.apply(X))
+    assert_array_equal(list(ensemble.staged(kind(X[:9]))), list(ensemble.staged(X[:9])))
+
+
+def test_a_wide_sparse_matrix_is_not_made_dense():
+    ensemble = random_ensemble(n_features=100_000)
+    X = sparse.eye_array(1000, 100_000, format="csr")
+    ensemble.predict(X)
+    tracemalloc.start()
+    ensemble.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8e6
+
+
+def test_values_that_are_no_category_count_as_missing(ensemble):
+    odd = [-1, -0.5, -0.0, 0.5, 254.5, 255, 256, 1e30, -1e300, np.inf, -np.inf, 5e-324, np.nan]
+    X = np.random.default_rng(0).choice(odd, (60, ensemble.n_features))
+    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-13)
+    assert_array_equal(ensemble.predict(X[:9]), ensemble.predict(X)[:9])
+
+
+def test_no_rows_give_no_scores(ensemble):
+    assert ensemble.predict(np.empty((0, ensemble.n_features))).shape == (0, ensemble.n_outputs)
+
+
+def test_the_wrong_number_of_columns_is_refused():
+    with pytest.raises(ValueError, match="4 features, but the model has 5"):
+        random_ensemble().predict(np.zeros((2, 4)))
+
+
+def test_threads_may_share_a_fresh_ensemble(ensemble):
+    X = random_rows(ensemble, 600)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(ensemble.predict, [X] * 4))
+    assert_array_equal(results, [replace(ensemble).predict(X)] * 4)
+
+
+@pytest.mark.parametrize("weights", [[0.0], [0.0, 0.0, 0.0], [1.0] * 4, [0.1] * 6, [0.0, 1.0, 1.0]])
+def test_medians_with_ties_and_no_weight(weights):
+    ensemble = random_ensemble(combine="median", n_trees=len(weights))
+    ensemble = replace(ensemble, tree_weight=np.array(weights))
+    X = random_rows(ensemble, 50)
+    assert_array_equal(ensemble.predict(X), reference.predict(ensemble, X))
+
+
+@settings(derandomize=True, deadline=None, max_examples=80, database=None)
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    n_trees=st.integers(1, 40),
+    depth=st.integers(0, 6),
+    n_features=st.integers(1, 6),
+    n_categorical=st.integers(0, 3),
+    n_outputs=st.integers(1, 10),
+    tree_per_output=st.booleans(),
+)
+def test_any_sum_of_trees(**shape):
+    ensemble = random_ensemble(**shape)
+    X = random_rows(ensemble, 35, shape["seed"])
+    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-13)
+    assert_array_equal(ensemble.predict(X[:3]), ensemble.predict(X)[:3])
