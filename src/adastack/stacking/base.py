@@ -128,7 +128,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         self, data: Data, members: list[FittedMember], routed: dict[str, Any] | None = None
     ) -> Self:
         """Become the stack of members that are already fitted. All fitted state is set here."""
-        vars(self).pop("final_estimator_", None)  # a failure must not leave a mix of two fits
+        self.__dict__.pop("final_estimator_", None)  # a failure must not leave a mix of two fits
         self._remember_input(data)
         self._remember_members(members)
         covered = np.flatnonzero(~np.isnan(self.oof_predictions_).any(axis=1))
@@ -212,7 +212,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         self._n_classes = data.n_classes
         self._n_columns = count_columns(data.X)
         self._passed = passed_positions(self.passthrough, data.X)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names := column_names(data.X):
             self.feature_names_in_ = np.array(names, dtype=object)
 

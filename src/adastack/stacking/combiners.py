@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from adastack.stacking.data import check_weights
+from adastack.columns import encode_weights
 
 # Keeps the loss and its slope finite on a row that every member gets wholly wrong.
 PROBABILITY_FLOOR = 1e-9
@@ -40,7 +40,7 @@ class NonNegativeRegressor(RegressorMixin, BaseEstimator):
         columns, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         errors = columns - target[:, np.newaxis]
         errors *= np.sqrt(_shares(sample_weight, len(target)))[:, np.newaxis]
-        factor = np.linalg.qr(errors, mode="r")
+        factor = np.asarray(np.linalg.qr(errors, mode="r"))
         factor /= np.linalg.norm(factor, axis=0).min() or 1.0
         # The least |errors u|^2 + (sum(u) - 1)^2 lies on the ray through the best average.
         system = np.vstack([factor, np.ones(factor.shape[1])])
@@ -125,11 +125,9 @@ class NonNegativeClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _shares(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
-    weights = check_weights(sample_weight, n_rows)
+    weights = encode_weights(sample_weight, n_rows)
     if weights is None:
         return np.full(n_rows, 1 / n_rows)
-    if weights.min() < 0:
-        raise ValueError("sample_weight has negative values.")
     return weights / weights.sum()
 
 

@@ -1,13 +1,16 @@
 """The training rows of a stack: X as the user gave it, beside a checked and encoded target."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils import _safe_indexing, assert_all_finite, column_or_1d, indexable
-from sklearn.utils.multiclass import check_classification_targets, is_multilabel
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.multiclass import is_multilabel
+
+from adastack.columns import encode_labels, encode_values, encode_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +36,16 @@ class Data:
         X_test: Any = None,
     ) -> Self:
         """Check the user's arguments. X is left for the members to judge."""
-        if y is None:
-            raise ValueError("Stacking requires y to be passed, but the target y is None.")
-        classes, target = _encode_labels(y) if classify else (None, _numeric_target(y))
-        X, target = indexable(X, target)
-        if groups is not None:
-            groups = _one_per_row("groups", np.asarray(groups), len(target))
-        return cls(X, target, classes, check_weights(sample_weight, len(target)), groups, X_test)
+        (X,) = indexable(X)
+        n_rows = _length(X)
+        if not n_rows:
+            raise ValueError(f"X has no rows: got {X!r:.80}.")
+        if classify:
+            classes, target = _encode_classes(y, n_rows)
+        else:
+            classes, target = None, encode_values(y, n_rows)
+        weights = encode_weights(sample_weight, n_rows)
+        return cls(X, target, classes, weights, _checked_groups(groups, n_rows), X_test)
 
     @property
     def n_rows(self) -> int:
@@ -82,54 +88,35 @@ def count_columns(X: Any) -> int | None:
     """The width of a table, or None for anything else, such as a list of texts."""
     if isinstance(X, list | tuple):
         return _length(X[0]) if X else None
-    shape = getattr(X, "shape", ())
+    shape: Any = getattr(X, "shape", ())
     return int(shape[1]) if len(shape) > 1 else None
 
 
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    assert_all_finite(weights, input_name="sample_weight")
-    if not _one_per_row("sample_weight", weights, n_rows).any():
-        raise ValueError("sample_weight is all zero: at least one weight must be non-zero.")
-    return weights
-
-
 def _length(value: Any) -> int | None:
-    if isinstance(value, list | tuple):
-        return len(value)
-    return next(iter(getattr(value, "shape", ())), None)
+    if hasattr(value, "shape"):
+        return next(iter(value.shape), None)
+    return len(value) if isinstance(value, Sized) and not isinstance(value, str | dict) else None
 
 
-def _one_per_row(name: str, values: np.ndarray, n_rows: int) -> np.ndarray:
+def _encode_classes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    if count_columns(y) and is_multilabel(y):
+        marks = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        classes, codes = encode_labels(marks.ravel(), n_rows * marks.shape[1])
+        return classes, codes.reshape(marks.shape).astype(np.intp)
+    classes, codes = encode_labels(y, n_rows)
+    return classes, codes.astype(np.intp)
+
+
+def _checked_groups(groups: ArrayLike | None, n_rows: int) -> np.ndarray | None:
+    if groups is None:
+        return None
+    values = np.asarray(groups)
     if values.shape != (n_rows,):
-        raise ValueError(f"{name} needs one value a row, shape ({n_rows},); got {values.shape}.")
+        raise ValueError(f"groups needs one value a row, shape ({n_rows},); got {values.shape}.")
+    try:
+        is_complete = bool((values == values).all()) and np.unique(values)[0] is not None
+    except TypeError:
+        is_complete = False
+    if not is_complete:
+        raise ValueError("groups has missing values, or values of mixed types.")
     return values
-
-
-def _encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
-    if labels.dtype == object and not all(isinstance(label, str) for label in labels.flat):
-        raise ValueError("Unknown label type: y has missing labels, or labels of mixed types.")
-    assert_all_finite(labels, input_name="y")
-    if not is_multilabel(labels):
-        labels = column_or_1d(labels, warn=True)
-    check_classification_targets(labels)
-    return np.unique(labels, return_inverse=True)
-
-
-def _numeric_target(y: ArrayLike) -> np.ndarray:
-    target = np.asarray(y)
-    if target.ndim == 2 and target.shape[1] > 1:
-        raise ValueError(
-            f"y should be a 1d array, but it has {target.shape[1]} columns. Stacking predicts one "
-            "target: wrap the stack in sklearn.multioutput.MultiOutputRegressor for several."
-        )
-    target = column_or_1d(target, warn=True)
-    if target.dtype.kind not in "iuf":
-        target = target.astype(np.float64)
-    assert_all_finite(target, input_name="y")
-    return target

@@ -26,12 +26,11 @@ def fit_model(
     parameters that metadata routing chose; without it, the estimator gets what it can take.
     """
     seen = None
-    if data.classes is not None and data.n_classes and is_classifier(estimator):
+    if data.n_classes and is_classifier(estimator):
         seen = np.flatnonzero(np.bincount(data.y))
-        if has_fit_parameter(estimator, "classes"):
+        if has_fit_parameter(estimator, "classes"):  # it can be told of the absent ones
             seen = np.arange(data.n_classes)
-            routed = {**(_row_arguments(estimator, data) if routed is None else routed)}
-            routed["classes"] = seen
+            routed = {**(routed or _row_arguments(estimator, data)), "classes": seen}
         if len(seen) < data.n_classes:
             data = replace(data, y=np.searchsorted(seen, data.y))
         if len(seen) == 1 < data.n_classes:  # most classifiers refuse a single class

@@ -122,7 +122,7 @@ class FoldRunner:
         )
         task = delayed(_run_in_time)
         # BLAS has one limit a process, which threads would otherwise restore under one another.
-        with native_limit(n_threads) if backend.uses_threads else nullcontext():
+        with native_limit(n_threads) if getattr(backend, "uses_threads", False) else nullcontext():
             yield from queue(
                 task(number, deadline, job, self.data, *self._rows(job), n_threads)
                 for number, job in jobs.items()
@@ -143,12 +143,11 @@ class FoldRunner:
         ]
 
     @cached_property
-    def _row_hashes(self) -> dict[int | None, str]:
+    def _row_hashes(self) -> dict[Any, str]:
         table = joblib.hash(self.data, "sha1")
-        folds = {
+        return {None: table} | {
             number: table + joblib.hash(fold, "sha1") for number, fold in enumerate(self.folds)
         }
-        return {None: table, **folds}
 
 
 def _run_in_time(number: int, deadline: float, *arguments: Any) -> tuple[int, Fit | None]:

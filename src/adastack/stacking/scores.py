@@ -72,7 +72,7 @@ def _class_scores(
 
 def _nearest_class(values: np.ndarray, member: FittedMember, classes: np.ndarray) -> np.ndarray:
     # A classifier that was fitted beforehand predicts the user's numbers, not their codes.
-    own = getattr(member.models[0], "classes_", None)
+    own = getattr(member.models[0], "classes_", [])
     as_given = classes.dtype.kind in "iuf" and np.array_equal(own, classes)
     levels = classes if as_given else np.arange(len(classes))
     return np.searchsorted((levels[:-1] + levels[1:]) / 2, values)

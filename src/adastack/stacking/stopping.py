@@ -53,7 +53,7 @@ def validation_arguments(estimator: Any, valid: Data) -> dict[str, Any]:
         arguments = {"eval_X": X, "eval_y": y}
     else:
         arguments = {"eval_set": [(X, y)]}
-    optional = {
+    optional: dict[str, Any] = {
         "sample_weight_val": weights,
         "sample_weight_eval_set": listed_weights,
         "eval_sample_weight": listed_weights,
