@@ -1,0 +1,6 @@
+"""`python -m adastack`."""
+
+from adastack.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The list of commands, and how each kind of failure ends the process."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from adastack import __version__
+from adastack.cli.commands.evaluate import evaluate
+from adastack.cli.commands.export import export
+from adastack.cli.commands.fit import fit
+from adastack.cli.commands.predict import predict
+from adastack.cli.messages import tell
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # loading Rich would double the time that --help takes
+)
+for command in (fit, predict, evaluate, export):
+    app.command(no_args_is_help=True)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"adastack {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _adastack(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Learn to predict one column of a table from the others.
+
+    \b
+      adastack fit train.csv --target Survived --output titanic.adastack
+      adastack predict titanic.adastack test.csv --id PassengerId --output submission.csv
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command, and exit: 0 done, 1 failed, 2 wrong usage, 130 interrupted."""
+    with _plain_messages(), _tidy_termination():
+        try:
+            app(arguments, prog_name="adastack")
+        except OSError as error:
+            _fail(_describe(error))
+        except MemoryError:
+            _fail("There is not enough memory for this table.")
+        except (ValueError, ImportError) as error:  # bad input; an extra that is not installed
+            _fail(error)
+
+
+def _fail(message: object) -> None:
+    tell("error", message)
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again on its way out, and complain at length
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(1)
+
+
+def _describe(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}." if error.filename else f"{cause}."
+
+
+@contextmanager
+def _plain_messages() -> Iterator[None]:
+    def show_warning(message: object, *_origin: Any) -> None:
+        tell("warning", message)
+
+    # A name that the terminal's encoding lacks is no reason to lose a fit.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning  # type: ignore[assignment]
+        yield
+
+
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """Unwind on SIGTERM as on Ctrl-C, so that no half-written file is left behind."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

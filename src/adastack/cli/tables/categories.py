@@ -1,0 +1,57 @@
+"""Words as categories: the spellings of one word become one level."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from adastack.cli.tables.text import NOT_A_WORD, as_written, tidy, word_key
+
+
+def as_words(cells: pl.Series, missing: Sequence[str] = (), known: Sequence[Any] = ()) -> pl.Series:
+    """Cells as tidy text, with null for each way to say "missing" that is no `known` level."""
+    text = as_written(cells)
+    spellings = text.unique().drop_nulls()
+    words = tidy(spellings)
+    absent = words.str.to_lowercase().is_in(NOT_A_WORD)
+    codes = words.filter(~absent)
+    if len(codes) and codes.str.contains("^[A-Z]{2}$").all():
+        known = [*known, "NA"]  # North America or Namibia
+    absent &= ~words.is_in([level for level in known if isinstance(level, str)])
+    words = words.set(absent | words.is_in(missing), None)
+    return text if words.equals(spellings) else text.replace(spellings, words)
+
+
+def respellings(words: pl.Series) -> dict[str, str]:
+    """Map the rarer spellings of each word to its commonest."""
+    counts = words.drop_nulls().alias("word").value_counts()
+    commonest: dict[str, str] = {}
+    changes = {}
+    for word in counts.sort("count", "word", descending=[True, False])["word"]:
+        if (usual := commonest.setdefault(word_key(word), word)) != word:
+            changes[word] = usual
+    return changes
+
+
+def as_levels(words: pl.Series, levels: Sequence[Any]) -> pl.Series:
+    """The level that each word spells, in the levels' own type; null for any other word."""
+    positions = level_positions(words, levels)
+    if len({isinstance(level, str) for level in levels}) > 1:
+        cells = [None if position is None else levels[position] for position in positions]
+        return pl.Series(words.name, cells, pl.Object)
+    return pl.Series(words.name, [*levels, None], strict=False).gather(positions)
+
+
+def level_positions(words: pl.Series, levels: Sequence[Any]) -> pl.Series:
+    """The position in `levels` of the one that each word spells, or null."""
+    exact = {str(level): position for position, level in enumerate(levels)}
+    loose = {word_key(level): position for level, position in exact.items()}
+    numbers = {level: at for at, level in enumerate(levels) if not isinstance(level, str)}
+    spellings = words.unique().drop_nulls()
+    values = spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
+    positions = [
+        exact.get(word, loose.get(word_key(word), numbers.get(value)))
+        for word, value in zip(spellings, values, strict=True)
+    ]
+    found = pl.Series(positions, dtype=pl.UInt32)
+    return words.replace_strict(spellings, found, default=None, return_dtype=pl.UInt32)

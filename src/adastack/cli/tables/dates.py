@@ -1,0 +1,68 @@
+"""Dates, with or without a time of day: 2024-01-31, 31/01/24, 1/31/2024 9:30 PM, 31 Jan 2024."""
+
+import polars as pl
+
+from adastack.cli.dialect import DateOrder
+
+_PARTS = (
+    r"^(?<first>\d{1,4}|[A-Za-z]{3,9})[-/.年년 ] ?(?<second>\d{1,2}|[A-Za-z]{3,9})[-/.月월, ] ?"
+    r"(?<third>\d{1,4})[日일.,]?(?:[T ]+(?<hour>\d{1,2}):(?<minute>[0-5]\d)"
+    r"(?::(?<seconds>[0-5]\d(?:\.\d+)?))? ?(?<half>[AaPp][Mm])?"
+    r" ?(?:Z|UTC|(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
+)
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+
+def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
+    """Datetimes, null where a cell is no date. A time with a zone becomes UTC.
+
+    `order` settles only such dates as 01/02/2024. With points, the day always comes first.
+    """
+    text = text.str.strip_chars()
+    parts = text.str.extract_groups(_PARTS).struct.unnest()
+    parts = parts.with_columns(
+        dotted=text.str.contains(r"^\d+\."),
+        # 1.2.10 is a version and 10.11.12 a time of day, more often than a date.
+        doubtful=text.str.contains(r"^\d{1,2}\.\d+\.\d{1,3}$"),
+    )
+    moment = _day(order) + pl.duration(microseconds=(_seconds() * 1e6).round().cast(pl.Int64))
+    return parts.select(pl.when(~pl.col("doubtful")).then(moment).alias(text.name)).to_series()
+
+
+def _day(order: DateOrder) -> pl.Expr:
+    first, second, third = pl.col("first"), pl.col("second"), pl.col("third")
+    year_first = first.str.contains(r"^\d{4}$")
+    month_first = first.str.contains(r"^\D") | (
+        second.str.contains(r"^\d") & ~pl.col("dotted") & (order == DateOrder.MONTH_FIRST)
+    )
+    year = pl.when(year_first).then(first).otherwise(third)
+    month = pl.when(month_first & ~year_first).then(first).otherwise(second)
+    day = pl.when(year_first).then(third).when(month_first).then(second).otherwise(first)
+    century = (
+        pl.when(year.str.len_bytes() != 2)
+        .then(pl.lit(""))
+        .when(year < "69")
+        .then(pl.lit("20"))
+        .otherwise(pl.lit("19"))
+    )
+    numbers = {name: str(number) for number, name in enumerate(_MONTHS, 1)}
+    month = month.str.head(3).str.to_lowercase().replace(numbers)
+    iso = pl.when((century + year).str.len_bytes() == 4).then(
+        century + year + "-" + month + "-" + day
+    )
+    return iso.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
+
+
+def _seconds() -> pl.Expr:
+    """The seconds since midnight UTC."""
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+    afternoon = pl.col("half").str.to_lowercase() == "pm"
+    hour = (number("hour") % 12 + 12 * afternoon.cast(pl.Int8)).fill_null(number("hour"))
+    zone = 60 * number("zone_hours") + number("zone_minutes")
+    minutes = (
+        60 * hour + number("minute") - pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone)
+    )
+    return 60 * minutes + number("seconds")

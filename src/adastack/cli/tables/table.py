@@ -1,0 +1,153 @@
+"""A table in a file, whatever the format: its column names, and its rows in batches."""
+
+import difflib
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from adastack.cli.messages import InputError, count, note, quote, some, working
+
+MAX_COLUMNS = 20_000
+
+LINE = "\0line"
+"""The extra column of each batch that says where in the file a row is."""
+
+_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "合計", "합계", "合计"}
+
+
+@dataclass
+class Table:
+    """The rows can be read once, through `batches` or `read`."""
+
+    source: str
+    format: str
+    names: list[str]
+    blocks: Iterator[pl.DataFrame]
+    has_header: bool = True
+    typed_by_hand: bool = True
+    """Whether there may be empty rows and a row of totals, which are no data."""
+    suggests_decimal_comma: bool = False
+    """Semicolons are the separator where a comma is the decimal mark."""
+    row_word: str = "line"
+    share_read: Callable[[], float] = lambda: 1.0
+
+    def place(self, line: int) -> str:
+        return f"{self.source}, {self.row_word} {line}"
+
+    def match(self, name: str) -> str | None:
+        """The column called `name`, give or take letter case, spaces and underscores."""
+        found = self._by_key.get(_key(name), [])
+        if name in found:
+            return name
+        return found[0] if len(found) == 1 else None
+
+    def find(self, name: str) -> str:
+        """The column that the user means by a name, or by a position from 1 or from -1."""
+        if (found := self.match(name)) is not None:
+            return found
+        if name.removeprefix("-").isdecimal() and 0 < abs(int(name)) <= len(self.names):
+            return self.names[int(name) - (int(name) > 0)]
+        raise InputError(f"{self.source} has no column {quote(name)}. {self.suggest(name)}")
+
+    def suggest(self, name: str, besides: Iterable[str | None] = ()) -> str:
+        if not self.has_header:
+            return (
+                f"It seems to have no header: give a position from 1 to {len(self.names)}, "
+                "or --header if its first row holds names."
+            )
+        spare = self._by_key.keys() - {_key(used) for used in besides if used}
+        if close := difflib.get_close_matches(_key(name), spare, n=1):
+            return f"Did you mean {' or '.join(map(quote, self._by_key[close[0]]))}?"
+        return f"Its columns are {some(map(quote, self.names), 15)}."
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """Yield the rows, a few megabytes at a time."""
+        blocks = self._data_rows() if self.typed_by_hand else self.blocks
+        n_rows = 0
+        for block in blocks:
+            n_rows += block.height
+            if block.height:
+                yield block
+        if not n_rows:
+            raise InputError(f"{self.source} has column names but no rows.")
+
+    def read(self) -> pl.DataFrame:
+        """All the rows, less the columns that have neither a name nor a value."""
+        batches = []
+        with working(f"Reading {self.source}") as reach:
+            for batch in self.batches():
+                batches.append(batch)
+                reach(self.share_read())
+        rows = pl.concat(batches, rechunk=False)
+        while self.names[-1] == unnamed(len(self.names) - 1) and self.has_header:
+            if not _is_blank(rows[self.names[-1]]).all():
+                break
+            rows.drop_in_place(self.names.pop())
+        return rows
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.names:
+            names.setdefault(_key(name), []).append(name)
+        return names
+
+    def _data_rows(self) -> Iterator[pl.DataFrame]:
+        held = None  # only the last block can end in totals, so each waits for the next
+        n_empty = 0
+        for block in self.blocks:
+            filled = self._without_empty_rows(block)
+            n_empty += block.height - filled.height
+            if filled.height:
+                if held is not None:
+                    yield held
+                held = filled
+        if n_empty:
+            note(f"{self.source}: skipped {count(n_empty, 'empty row')}.")
+        if held is not None:
+            yield self._without_totals(held)
+
+    def _without_empty_rows(self, block: pl.DataFrame) -> pl.DataFrame:
+        if len(self.names) == 1:  # there an empty row is a missing value
+            return block
+        empty = pl.repeat(True, block.height, eager=True)
+        for name in self.names:
+            empty &= _is_blank(block[name])
+            if not empty.any():
+                return block
+        return block.filter(~empty)
+
+    def _without_totals(self, block: pl.DataFrame) -> pl.DataFrame:
+        cells = {name: cell for name, cell in block.row(-1, named=True).items() if cell}
+        line = cells.pop(LINE)
+        words = [name for name, cell in cells.items() if any(map(str.isalpha, str(cell)))]
+        if len(words) != 1 or len(cells) == 1 or block.height < 3:
+            return block
+        word = str(cells[words[0]])
+        if _key(word.rstrip(": ")) not in _TOTALS or word in block[words[0]].head(-1):
+            return block
+        note(f"{self.place(line)}: skipped the row of totals ({quote(word)}).")
+        return block.head(-1)
+
+
+def unnamed(position: int) -> str:
+    """What a column with no name is called."""
+    return f"column_{position + 1}"
+
+
+def check_width(source: str, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise InputError(f"{source} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def _key(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def _is_blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        return (cells.str.strip_chars() == "").fill_null(True)
+    return cells.is_null()

@@ -1,0 +1,147 @@
+"""Turn a table into what an estimator is fitted on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from adastack.cli.choices import Task
+from adastack.cli.dialect import Dialect
+from adastack.cli.messages import InputError, count, quote, some
+from adastack.cli.tables import LINE, CellReader, Table
+from adastack.cli.training.features import merge_spellings, reason_to_leave_out
+from adastack.cli.training.target import (
+    Target,
+    as_target,
+    note_unlabelled,
+    read_target,
+    read_weights,
+)
+
+MIN_ROWS = 6
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user named, as typed."""
+
+    target: str
+    drop: list[str]
+    categorical: list[str]
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+    def found_in(self, table: Table) -> "Roles":
+        """The same roles under the table's own names."""
+        find = table.find
+        roles = Roles(
+            find(self.target),
+            [find(name) for name in self.drop],
+            [find(name) for name in self.categorical],
+            *(name and find(name) for name in (self.weight, self.group, self.time)),
+        )
+        if roles.target in (*roles.drop, roles.weight, roles.group, roles.time):
+            raise InputError(f"{quote(roles.target)} is the target, and can have no other role.")
+        return roles
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    source: str
+    format: str
+    layout: list[str]
+    habits: Dialect
+    n_rows_read: int
+    left_out: dict[str, str]
+    X: pl.DataFrame
+    target: Target
+    weights: NDArray[np.float64] | None
+    groups: NDArray[Any] | None
+    times: NDArray[Any] | None
+    """Each row's rank in time; rows of the same moment share one."""
+
+
+def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> TrainingData:
+    roles = roles.found_in(table)
+    rows = table.read()
+    n_rows_read = rows.height
+    reader = CellReader(table, dialect)
+    if roles.target not in table.names:
+        raise InputError(f"The target {quote(roles.target)} is empty in every row.")
+    if task is None and roles.target in roles.categorical:
+        task = Task.CLASSIFICATION
+    answers = read_target(reader, rows, roles.target, task)
+    note_unlabelled(table, roles.target, rows[LINE].filter(answers.is_null()), n_rows_read)
+    if answers.has_nulls():
+        rows = rows.filter(answers.is_not_null())
+    if rows.height < MIN_ROWS:
+        raise InputError(
+            f"{table.source} has {count(rows.height, 'row')} to learn from; "
+            f"training and scoring take at least {MIN_ROWS}."
+        )
+    target = as_target(answers.drop_nulls())
+    weights = read_weights(reader, rows, roles.weight) if roles.weight else None
+    if weights is not None and not weights.any():
+        raise InputError(f"Every weight in {quote(roles.weight)} is zero.")
+    groups = _ranks(table, rows, reader.words(rows, roles.group)) if roles.group else None
+    times = _ranks(table, rows, _read_times(reader, rows, roles.time)) if roles.time else None
+    X, left_out = _read_features(reader, rows, roles)
+    return TrainingData(
+        source=table.source,
+        format=table.format,
+        layout=table.names,
+        habits=reader.habits,
+        n_rows_read=n_rows_read,
+        left_out=left_out,
+        X=X,
+        target=target,
+        weights=weights,
+        groups=groups,
+        times=times,
+    )
+
+
+def _read_features(
+    reader: CellReader, rows: pl.DataFrame, roles: Roles
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    options = dict.fromkeys(roles.drop, "--drop") | {
+        roles.weight: "--weight",
+        roles.group: "--group",
+    }
+    columns, left_out = [], {}
+    for name in reader.table.names:
+        if name in options:
+            left_out[name] = options[name]
+        elif name in roles.categorical and name != roles.target:
+            columns.append(merge_spellings(reader.words(rows, name)))
+        elif name != roles.target:
+            values = reader.infer(rows, name)
+            if reason := reason_to_leave_out(values):
+                left_out[name] = reason
+            else:
+                columns.append(merge_spellings(values) if values.dtype == pl.String else values)
+    if not columns:
+        reasons = some(f"{quote(name)}: {reason}" for name, reason in left_out.items())
+        remedy = reasons or "if its cells run together, pass --sep"
+        raise InputError(f"{reader.table.source} has no column to learn from ({remedy}).")
+    return pl.DataFrame(columns), left_out
+
+
+def _read_times(reader: CellReader, rows: pl.DataFrame, name: str) -> pl.Series:
+    times = reader.infer(rows, name)
+    # Text sorts into time order only if it is all in one form, with the year first.
+    if times.dtype == pl.String and not times.str.contains(r"^\d{4}(-\d\d|-?Q\d|-?W\d\d)$").all():
+        return reader.dates(rows, name)
+    return times
+
+
+def _ranks(table: Table, rows: pl.DataFrame, values: pl.Series) -> NDArray[Any]:
+    if values.has_nulls():
+        place = table.place(rows[LINE].filter(values.is_null())[0])
+        raise InputError(f"{place}: {quote(values.name)} is empty, but folds are made by it.")
+    if values.n_unique() < 3:
+        raise InputError(f"Making folds by {quote(values.name)} takes at least 3 different values.")
+    return values.rank("dense").to_numpy().astype(np.intp) - 1

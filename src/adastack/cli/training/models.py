@@ -1,0 +1,86 @@
+"""Fit the model that was asked for, and estimate its score on new rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+import adastack
+from adastack.cli.choices import Metric, ModelKind, Task
+from adastack.cli.messages import on_terminal, working
+from adastack.cli.scores import SCORING, Answers, Scores, score
+from adastack.cli.training.data import TrainingData
+from adastack.cli.training.folds import Fold, describe_folds, make_folds
+
+# Past this, one held-out sample gives as steady a score as five folds, at a fraction of the cost.
+_MOST_ROWS_TO_CROSS_VALIDATE = 50_000
+_MOST_ROWS_IN_SAMPLE = 100_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: ModelKind
+    metric: Metric | None
+    time_limit: float | None
+    seed: int
+
+
+def train_and_score(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
+    """The model fitted on all the rows, and its scores on rows held back."""
+    if recipe.kind == ModelKind.ADABOOST:
+        return _train_plain(data, recipe)
+    return _train_auto(data, recipe)
+
+
+def _estimator(family: str, task: Task, **parameters: Any) -> Any:
+    name = family + ("Regressor" if task == Task.REGRESSION else "Classifier")
+    return getattr(adastack, name)(**parameters)
+
+
+def _train_auto(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
+    raise NotImplementedError
+
+
+def _train_plain(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
+    estimator = _estimator("AdaBoost", data.target.task, random_state=recipe.seed)
+    folds = make_folds(data, recipe.seed)
+    method = f"cross-validated in {len(folds)} folds{describe_folds(data)}"
+    if data.X.height > _MOST_ROWS_TO_CROSS_VALIDATE:
+        random = np.random.default_rng(recipe.seed)
+        fold = Fold(*(_sample(rows, random) for rows in folds[-1]))
+        folds = [fold]
+        method = (
+            f"on {len(fold.test):,} rows held out{describe_folds(data)}, "
+            f"by a copy trained on {len(fold.train):,}"
+        )
+    guesses = []
+    with working("Scoring") as reach:
+        for fold in folds:
+            guesses.append(_guess(clone(estimator), data, fold))
+            reach(len(guesses) / len(folds))
+    tested = np.concatenate([fold.test for fold in folds])
+    scores = score(_answers(data, tested, np.concatenate(guesses)), method, recipe.metric)
+    estimator.set_params(verbose=int(on_terminal()))
+    estimator.fit(data.X, data.target.y, sample_weight=data.weights)
+    return estimator.set_params(verbose=0), scores
+
+
+def _sample(rows: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
+    return np.sort(random.choice(rows, min(len(rows), _MOST_ROWS_IN_SAMPLE), replace=False))
+
+
+def _guess(estimator: Any, data: TrainingData, fold: Fold) -> NDArray[np.float64]:
+    weights = None if data.weights is None else data.weights[fold.train]
+    estimator.fit(data.X[fold.train], data.target.values[fold.train], sample_weight=weights)
+    if data.target.classes is None:
+        return estimator.predict(data.X[fold.test])
+    shares = np.zeros((len(fold.test), len(data.target.classes)))  # a rare class may be absent
+    shares[:, estimator.classes_] = estimator.predict_proba(data.X[fold.test])
+    return shares
+
+
+def _answers(data: TrainingData, rows: NDArray[Any], guesses: NDArray[Any]) -> Answers:
+    weights = None if data.weights is None else data.weights[rows]
+    return Answers(data.target.values[rows], guesses, weights)

@@ -1,0 +1,101 @@
+"""The column to predict, and the weight of each row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from adastack.cli.choices import Task
+from adastack.cli.messages import InputError, count, note, quote, some
+from adastack.cli.tables import LINE, CellReader, Table
+from adastack.cli.training.features import merge_spellings
+
+MAX_CLASSES = 1_000
+# Whole numbers are classes if there are few of them and each comes several times.
+_FEW_CLASSES = 20
+_ROWS_PER_CLASS = 5
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    values: NDArray[Any]
+    """A number for each row, or the position of its class."""
+    classes: NDArray[Any] | None
+
+    @property
+    def task(self) -> Task:
+        return Task.REGRESSION if self.classes is None else Task.CLASSIFICATION
+
+    @property
+    def y(self) -> NDArray[Any]:
+        return self.values if self.classes is None else self.classes[self.values]
+
+
+def read_target(reader: CellReader, rows: pl.DataFrame, name: str, task: Task | None) -> pl.Series:
+    """Numbers for regression, labels as written for classification; null where there is none."""
+    if task == Task.REGRESSION:
+        return reader.numbers(rows, name)
+    if task == Task.CLASSIFICATION:
+        return merge_spellings(reader.words(rows, name))
+    values = reader.infer(rows, name)
+    if values.dtype == pl.Datetime:
+        raise InputError(f"The target {quote(name)} holds dates, not numbers or labels.")
+    if values.dtype == pl.Float64 and not _are_classes(values.drop_nulls(), rows[name]):
+        return values
+    return merge_spellings(reader.words(rows, name).set(values.is_null(), None))
+
+
+def as_target(values: pl.Series) -> Target:
+    """Check a column from `read_target`, less its nulls."""
+    name, n_different = values.name, values.n_unique()
+    if n_different == 1:
+        raise InputError(
+            f"The target {quote(name)} is always {quote(values[0])}: nothing to learn."
+        )
+    if values.dtype == pl.Float64:
+        return Target(name, values.to_numpy(), None)
+    if n_different > min(MAX_CLASSES, max(_FEW_CLASSES, len(values) // 2)):
+        raise InputError(
+            f"The target {quote(name)} has {n_different:,} different labels in "
+            f"{count(len(values), 'row')}; the limit is {MAX_CLASSES:,}, and half the rows. "
+            "Choose another --target, or --task regression if it is a quantity."
+        )
+    # Whole numbers stay numbers for whoever loads the model in Python, if that loses nothing.
+    classes = values.unique()
+    numbers = classes.cast(pl.Int64, strict=False)
+    classes = (numbers if numbers.cast(pl.String).equals(classes) else classes).sort()
+    positions = values.cast(pl.Enum(classes.cast(pl.String))).to_physical().cast(pl.Int64)
+    return Target(name, positions.to_numpy(), classes.to_numpy())
+
+
+def note_unlabelled(table: Table, target: str, lines: pl.Series, n_rows: int) -> None:
+    if len(lines) == n_rows:
+        raise InputError(f"The target {quote(target)} is empty in every row of {table.source}.")
+    if len(lines):
+        note(
+            f"{table.source}: left out {count(len(lines), 'row')} with no {quote(target)} "
+            f"({table.row_word} {some(lines, 3)})."
+        )
+
+
+def read_weights(reader: CellReader, rows: pl.DataFrame, name: str) -> NDArray[np.float64]:
+    weights = reader.numbers(rows, name)
+    if len(wrong := (weights < 0).fill_null(True).arg_true()):
+        fault = "missing" if weights[wrong[0]] is None else "negative"
+        place = reader.table.place(rows[LINE][wrong[0]])
+        raise InputError(f"{place}: the weight in {quote(name)} is {fault}.")
+    return weights.to_numpy()
+
+
+def _are_classes(numbers: pl.Series, cells: pl.Series) -> bool:
+    different = numbers.unique()
+    if len(different) <= 2:
+        return True
+    if not (different == different.round()).all():
+        return False
+    is_few = len(different) <= min(_FEW_CLASSES, len(numbers) / _ROWS_PER_CLASS)
+    is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0\d+\s*$").any()
+    return is_few or is_padded

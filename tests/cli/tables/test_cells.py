@@ -1,0 +1,106 @@
+from datetime import datetime
+
+import pytest
+
+from adastack.cli.dialect import DateOrder
+from adastack.cli.messages import InputError
+
+
+@pytest.fixture
+def column(read):
+    def column(*cells, **options):
+        lines = [f"{cell}\tword" for cell in cells]
+        return read("\n".join(["x\tother", *lines]), sep="\t", header=True, **options)["x"]
+
+    return column
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1234.5", "-2"),
+        ("1.2345e3", " -2.0 "),
+        ("1,234.5", "(2)"),
+        ("1.234,5", "2-"),
+        ("1\u00a0234,5", "\u22122"),
+        ("1'234.50", "-2"),
+        ("$1,234.50", "-$2.00"),
+        ("1234,5 €", "-2 €"),
+        ("123450%", "-200%"),
+        ("\uff11234.5", "-2"),
+    ],
+)
+def test_spellings_of_numbers(column, cells):
+    assert column(*cells) == [1234.5, -2]
+
+
+@pytest.mark.parametrize("cell", ["", " ", "NA", "n/a", "NaN", "?", "-", "null", "#DIV/0!"])
+def test_spellings_of_missing(column, cell):
+    assert column("1", cell, "2") == [1, None, 2]
+
+
+def test_the_users_own_code_for_missing(column):
+    assert column("1", "-999.0", "absent", missing=("-999", "absent")) == [1, None, None]
+
+
+def test_truth_values_are_numbers(column):
+    assert column("TRUE", "false", "True") == [1, 0, 1]
+
+
+def test_words_that_may_be_categories_are_kept(column):
+    assert column("None", "Some", "NA", " Some ") == ["None", "Some", None, "Some"]
+    assert column("NA", "EU") == ["NA", "EU"]
+    assert column(*["0", "1", "2"] * 9, "3+")[-2:] == ["2", "3+"]
+
+
+@pytest.mark.parametrize("cell", ["about 5", "inf"])
+def test_one_bad_cell_among_numbers_is_named(column, cell):
+    with pytest.raises(InputError, match=f"line 22: column 'x' has '{cell}'.*--missing"):
+        column(*range(20), cell)
+
+
+def test_a_mark_that_could_be_either_needs_the_option(column, read):
+    with pytest.raises(InputError, match=r"line 3: column 'x' has '1,234'.*--decimal"):
+        column("12", "1,234")
+    with pytest.raises(InputError, match="--decimal"):
+        read("x;y\n1.234;a\n12;b\n")
+    assert column("1,234", decimal=",") == [1.234]
+    assert column("1,234", decimal=".") == [1234]
+    assert column("1.234") == [1.234]
+
+
+def test_other_columns_settle_the_mark(read, capsys):
+    assert read('a,b\n"1,234",0.5\n')["a"] == [1234]
+    assert read('a,b\n"1,234","0,5"\n')["a"] == [1.234]
+    assert read('a,b\n1.234,"0,5"\n')["a"] == [1234]
+    assert "'1.234', read as 1234" in capsys.readouterr().err
+    assert read('a,b\n1.234,"0,5"\n', decimal=".") == {"a": [1.234], "b": [0.5]}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "1/31/24", "31.01.2024"),
+        *("31 Jan 2024", "31-JAN-24", "January 31, 2024", "2024年1月31日", "2024. 1. 31."),
+        *("2024-01-31T00:00:00Z", "2024-01-31 09:00+09:00", "1/31/2024 12:00 AM"),
+    ],
+)
+def test_spellings_of_dates(column, cell):
+    assert column(cell, "") == [datetime(2024, 1, 31), None]
+
+
+def test_times_of_day(column):
+    moment = datetime(2024, 1, 31, 21, 30, 5, 250_000)
+    assert column("2024-01-31 21:30:05.25", "2024-01-31 9:30:05.25 pm") == [moment, moment]
+
+
+def test_day_or_month_first(column):
+    with pytest.raises(InputError, match=r"'01/02/2024'.*--dates day-first"):
+        column("01/02/2024")
+    assert column("01/02/2024", dates=DateOrder.MONTH_FIRST) == [datetime(2024, 1, 2)]
+    assert column("01/02/2024", "13/02/2024")[0] == datetime(2024, 2, 1)
+
+
+@pytest.mark.parametrize("cell", ["18.00.00", "1.2.10", "10-20", "555-12-3456", "1-2-3"])
+def test_codes_are_not_dates(column, cell):
+    assert column(cell) == [cell]

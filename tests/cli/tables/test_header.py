@@ -1,0 +1,54 @@
+import pytest
+
+from adastack.cli.messages import InputError
+
+BODY = "Ann,30,7.25\nBo,25,12\nCy,41,3\n"
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "name,age,fare\n",
+        " name , age ,fare\n",
+        "Passengers\n\nname,age,fare\n",
+        "Passengers,,\n,,\nname,age,fare\n",
+        "# Exported: 2020-08-01\n# By: us, today\nname,age,fare\n",
+        "Who,Figures,\nname,age,fare\n",
+        "name,age,fare\n,years,GBP\n",
+        "name,age,fare\n,-,-\n",
+    ],
+)
+def test_names_are_found_among_titles_and_units(read, top):
+    assert read(top + BODY) == read("name,age,fare\n" + BODY, header=True)
+
+
+def test_several_rows_of_names_are_refused(read):
+    with pytest.raises(InputError, match="header takes up rows 1 to 2"):
+        read(",Tokyo,Tokyo\nday,rain,rain\n" + BODY)
+
+
+def test_repeated_names_are_refused(read):
+    with pytest.raises(InputError, match="2 columns called 'age'"):
+        read("name,age,age\n" + BODY)
+
+
+@pytest.mark.parametrize("content", [BODY, "?,?,1\n2,3,4\n5,6,7\n", "e,x,s\np,x,y\ne,b,s\n"])
+def test_a_first_row_of_data_is_kept(read, capsys, content):
+    table = read(content)
+    assert list(table) == ["column_1", "column_2", "column_3"]
+    assert len(table["column_1"]) == 3
+    assert "--header" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("names", ["0,1,2", "2019,2020,2021", "a,1,2"])
+def test_numbers_may_be_names(read, names):
+    assert list(read(names + "\n5,6,7\n8,9,1\n")) == names.split(",")
+
+
+def test_the_user_has_the_last_word(read):
+    assert list(read("5,7\n1,2\n", header=True)) == ["5", "7"]
+    assert read("a,b\nc,d\n", header=False)["column_1"] == ["a", "c"]
+
+
+def test_an_index_has_no_name(read):
+    assert read(",x\n0,5\n1,6\n") == {"column_1": [0, 1], "x": [5, 6]}

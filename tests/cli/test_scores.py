@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.base import is_classifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+from adastack.cli.choices import Metric, Task
+from adastack.cli.scores import SCORING, Answers, score
+
+
+@pytest.mark.parametrize("metric", Metric)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_each_metric_is_the_one_that_tuning_uses(metric, n_classes):
+    random = np.random.default_rng(0)
+    y, weights = random.integers(n_classes, size=90), random.random(90)
+    X = y[:, None] + random.normal(size=(90, 2))
+    model = LinearRegression() if metric.task == Task.REGRESSION else LogisticRegression()
+    model.fit(X, y)
+    guess = model.predict_proba(X) if is_classifier(model) else model.predict(X)
+    expected = metrics.get_scorer(SCORING[metric])(model, X, y, sample_weight=weights)
+    assert score(Answers(y, guess, weights), "", metric).model[metric] == pytest.approx(
+        abs(expected)
+    )
+
+
+def test_a_metric_that_the_rows_do_not_define_is_left_out():
+    one_class = Answers(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]]))
+    assert list(score(one_class, "").model) == [Metric.ACCURACY, Metric.LOG_LOSS]
+    assert Metric.R2 not in score(Answers(np.ones(2), np.zeros(2)), "").model
