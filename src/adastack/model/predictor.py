@@ -1,6 +1,6 @@
 """Chooses each batch's route through an ensemble, and shares its rows among threads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from adastack.model.ensemble import LEAF, Ensemble, Matrix
 from adastack.model.median import bisect_medians, median_buffer
-from adastack.model.rows import BLOCK, Rows, locate
-from adastack.model.sieve import Sifter
+from adastack.model.rows import BLOCK, Route, locate
+from adastack.model.sieve import sieve_route
 from adastack.model.steps import Steps
 from adastack.model.walk import Forest
 from adastack.threads import Workers
@@ -25,8 +25,6 @@ _FEWEST_SIEVE_ROWS = 24
 _CACHED_CELLS = 1 << 17
 _DENSE_CELLS = 1 << 22
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-
-Route = Callable[[Rows, int, int, NDArray[np.float64]], None]
 
 
 class Predictor:
@@ -124,7 +122,7 @@ class Predictor:
         if n_rows < _FEWEST_SIEVE_ROWS:
             return self._forest.add
         self._work_walked += n_rows * self._work_a_row
-        return self._forest.add if self._work_walked < _WORK_BEFORE_SIEVE else self._sifter.add
+        return self._forest.add if self._work_walked < _WORK_BEFORE_SIEVE else self._sieve
 
     @property
     def _cached_rows(self) -> int:
@@ -140,8 +138,8 @@ class Predictor:
         return Forest.of(self._ensemble)
 
     @cached_property
-    def _sifter(self) -> Sifter:
-        return Sifter(self._ensemble, self._forest)
+    def _sieve(self) -> Route:
+        return sieve_route(self._ensemble, self._forest)
 
     @cached_property
     def _narrowed(self) -> tuple[NDArray[np.int32], "Predictor"]:

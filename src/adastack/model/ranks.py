@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from adastack.engine.jit import helper, inlined, kernel
 from adastack.model.ensemble import MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.rows import BLOCK, Rows, category_code, read
-from adastack.model.simd import aligned_empty, count, load, scratch
+from adastack.model.simd import aligned_empty, count, fill, load, scratch, store, where
 
 _FAN_BITS = 3
 _FAN = 1 << _FAN_BITS
+_TOP_PIVOTS = 20  # trying this many on a vector of rows costs as much as one more level
+_LANES = 32
 
 
 class Scales(NamedTuple):
@@ -34,6 +36,7 @@ class Ranking:
     ----------
     scales : Scales
     nodes : the nodes, ordered by scale and then by threshold.
+    order : their positions as they were given.
     node_scale : each one's scale.
     node_rank : the highest rank that each sends left, if it splits on a number.
     edges : the distinct thresholds of scale `s` are `edges[edge_start[s]:edge_start[s + 1]]`.
@@ -44,7 +47,7 @@ class Ranking:
             ensemble.category_set[nodes] != NUMERIC
         )
         thresholds = ensemble.threshold[nodes]
-        order = np.lexsort((thresholds, keys))
+        self.order = order = np.lexsort((thresholds, keys))
         self.nodes, keys, thresholds = nodes[order], keys[order], thresholds[order]
         new_scale = _changes(keys)
         new_edge = new_scale | _changes(thresholds)
@@ -76,7 +79,7 @@ def _changes(values: NDArray[Any]) -> NDArray[np.bool_]:
 def _top_shift(n_edges: int) -> int:
     """At the top of the search tree, one pivot stands for `1 << shift` edges."""
     shift = 0
-    while n_edges >> shift >= _FAN:
+    while n_edges >> shift > _TOP_PIVOTS:
         shift += _FAN_BITS
     return shift
 
@@ -118,13 +121,19 @@ def rank_block(
         for row in range(n_rows):
             ranks[row] = category_code(values[row])
         return
-    for row in range(n_rows):
-        ranks[row] = 0
     n_edges = scales.n_ranks[scale] - 2
-    for shift in range(_top_shift(n_edges), -1, -_FAN_BITS):
+    shift = _top_shift(n_edges)
+    for row in range(0, n_rows, _LANES):
+        x, passed = load(values, row, _LANES), fill(np.uint32(0), _LANES)
+        for pivot in range(n_edges >> shift):
+            passed = where(x > scales.pivots[np.uint64(position + pivot)], passed + 1, passed)
+        store(ranks, row, passed)
+    while shift:
+        position += _level_size(n_edges, shift)
+        shift -= _FAN_BITS
         for row in range(n_rows):
             below = np.int64(ranks[row]) * _FAN
             ranks[row] = below + count(load(scales.pivots, position + below, _FAN) < values[row])
-        position += _level_size(n_edges, shift)
-    for row in range(n_rows):
-        ranks[row] = n_edges + 1 if np.isnan(values[row]) else ranks[row]
+    for row in range(0, n_rows, _LANES):
+        x, missing = load(values, row, _LANES), fill(np.uint32(n_edges + 1), _LANES)
+        store(ranks, row, where(x == x, load(ranks, row, _LANES), missing))

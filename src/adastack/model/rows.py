@@ -1,5 +1,6 @@
 """How the kernels read the caller's matrix: in place, by address, a block of rows at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ BLOCK = 512
 # The address of row 0, the bytes from row to row and from column to column, and a cell's bytes.
 # An array argument would compile each kernel anew for each dtype, layout and read-only flag.
 Rows = tuple[int, int, int, int]
+
+# A route adds an ensemble's values for the rows from `start` to `stop` to `totals[:, start:stop]`.
+Route = Callable[[Rows, int, int, NDArray[np.float64]], None]
 
 
 def locate(X: NDArray[Any]) -> Rows:

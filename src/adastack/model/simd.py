@@ -1,12 +1,13 @@
 """Fixed-length vectors for Numba kernels.
 
 They become LLVM's portable vector types, which it splits into whatever registers the CPU has, so
-the results are the same on any CPU. `+`, `&`, `==`, `>` and `<` work lane by lane, and a scalar on
+the results are the same on any CPU. `+`, `-`, `&`, `==`, `>` and `<` work lane by lane, and a scalar on
 the right stands for all lanes. Positions count through a C-contiguous array as if it were flat.
 Like all kernel code, nothing here checks bounds.
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -120,9 +121,15 @@ def load(code: _Code, array: Operand, position: Operand, lanes: Operand) -> ir.V
 
 @_operation(lambda array, position, vector: types.void)
 def store(code: _Code, array: Operand, position: Operand, vector: Operand) -> ir.Value:
-    """Write a vector from `position` on."""
+    """Write a vector from `position` on. A mask takes one bit a lane."""
     code.builder.store(vector[0], code.pointer(array, position, vector[1]), align=1)
     return code.context.get_dummy_value()
+
+
+@_operation(lambda array, position, lanes: Vector(types.boolean, lanes.literal_value))
+def load_bits(code: _Code, array: Operand, position: Operand, lanes: Operand) -> ir.Value:
+    """The mask that `store` wrote at `position`."""
+    return code.builder.load(code.pointer(array, position, code.result), align=1)
 
 
 @_operation(lambda table, start, picks, position, lanes: Vector(table.dtype, lanes.literal_value))
@@ -140,10 +147,31 @@ def look_up(
     return result
 
 
+@_operation(lambda table, picks: table)
+def permute(code: _Code, table: Operand, picks: Operand) -> ir.Value:
+    """`table[picks[lane]]` for eight values and eight bytes: with AVX-512, one instruction."""
+    builder, words = code.builder, Vector(types.uint64, 8)
+    # LLVM finds that instruction only if the picks are widened by shifts.
+    packed = code.spread((builder.bitcast(picks[0], ir.IntType(64)), types.uint64), words)
+    shifts = list(range(0, 64, 8))[:: 1 if sys.byteorder == "little" else -1]
+    wide = builder.and_(builder.lshr(packed, packed.type(shifts)), packed.type([7] * 8))
+    result = table[0].type(ir.Undefined)
+    for lane in map(_INT32, range(code.result.lanes)):
+        entry = builder.extract_element(table[0], builder.extract_element(wide, lane))
+        result = builder.insert_element(result, entry, lane)
+    return result
+
+
 @_operation(lambda mask, chosen, other: other)
 def where(code: _Code, mask: Operand, chosen: Operand, other: Operand) -> ir.Value:
     """`chosen`, a vector or a scalar, in the lanes of `mask`, and `other` in the rest."""
     return code.builder.select(mask[0], code.spread(chosen, code.result), other[0])
+
+
+@_operation(lambda vector: Vector(types.uint8, vector.lanes))
+def to_bytes(code: _Code, vector: Operand) -> ir.Value:
+    """The lowest byte of each lane."""
+    return code.builder.trunc(vector[0], code.context.get_value_type(code.result))
 
 
 @_operation(lambda mask: types.intp)
@@ -173,6 +201,9 @@ def _define_operator(function: Any, on_integers: str, on_floats: str, *symbol: s
 
 
 _define_operator(operator.add, "add", "fadd")
+_define_operator(operator.or_, "or_", "or_")
+_define_operator(operator.xor, "xor", "xor")
+_define_operator(operator.rshift, "lshr", "lshr")
 _define_operator(operator.and_, "and_", "and_")
 _define_operator(operator.eq, "icmp_unsigned", "fcmp_ordered", "==")
 _define_operator(operator.gt, "icmp_unsigned", "fcmp_ordered", ">")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from adastack.engine.jit import helper, inlined
 from adastack.model.rows import BLOCK
-from adastack.model.simd import aligned_empty, load, look_up, scratch, store
+from adastack.model.simd import aligned_empty, load, look_up, permute, scratch, store
 
 GROUP = 32  # trees or step functions that are added in one pass over the totals
 LANES = 8
@@ -22,8 +22,10 @@ _WIDE_BLOCK = BLOCK * LANES
 def value_table(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """A copy of `values` in the layout that `add_picks` reads."""
     n_entries, width = values.shape
-    table = aligned_empty(n_entries, width if width == 1 else width + -width % LANES, np.float64)
-    table[:, :width], table[:, width:] = values, 0
+    padded = width if width == 1 else width + -width % LANES
+    table = aligned_empty(n_entries + LANES, padded, np.float64)  # a vector may start at any entry
+    table.fill(0)
+    table[:n_entries, :width] = values
     return table
 
 
@@ -42,6 +44,25 @@ def add_picks(
         _add_to_one_output(table, starts, picks, totals[output], first, n_rows)
     else:
         _add_to_all_outputs(table, starts, picks, totals, first, n_rows)
+
+
+@inlined
+def add_small_picks(
+    table: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    picks: NDArray[np.uint8],
+    totals: NDArray[np.float64],
+    first: int,
+) -> None:
+    """`add_picks` for a whole block and one output, where every pick is below `LANES`."""
+    for row in range(0, BLOCK, 2 * LANES):  # two sums at once, as each waits for its last addition
+        low, high = load(totals, first + row, LANES), load(totals, first + row + LANES, LANES)
+        for member in range(len(starts)):
+            entries, position = load(table, starts[member], LANES), member * BLOCK + row
+            low = low + permute(entries, load(picks, position, LANES))
+            high = high + permute(entries, load(picks, position + LANES, LANES))
+        store(totals, first + row, low)
+        store(totals, first + row + LANES, high)
 
 
 @inlined
