@@ -6,9 +6,9 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from adastack import __version__
 from adastack.cli.commands.evaluate import evaluate
@@ -17,29 +17,13 @@ from adastack.cli.commands.fit import fit
 from adastack.cli.commands.predict import predict
 from adastack.cli.messages import tell
 
-app = typer.Typer(
-    add_completion=False,
+
+@click.group(
+    commands=[fit, predict, evaluate, export],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # loading Rich would double the time that --help takes
 )
-for command in (fit, predict, evaluate, export):
-    app.command(no_args_is_help=True)(command)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"adastack {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _adastack(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="adastack %(version)s")
+def adastack() -> None:
     """Learn to predict one column of a table from the others.
 
     \b
@@ -52,7 +36,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit: 0 done, 1 failed, 2 wrong usage, 130 interrupted."""
     with _plain_messages(), _tidy_termination():
         try:
-            app(arguments, prog_name="adastack")
+            sys.exit(adastack.main(arguments, "adastack", standalone_mode=False) or 0)
+        except click.ClickException as error:
+            error.show()
+            sys.exit(error.exit_code)
+        except click.Abort:
+            sys.exit(128 + signal.SIGINT)
         except OSError as error:
             _fail(_describe(error))
         except MemoryError:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from adastack.cli.choices import Metric, Task
 from adastack.cli.dialect import Dialect
+from adastack.cli.inputs import Inputs
 from adastack.cli.messages import InputError, quote, some, working
-from adastack.cli.saved import Inputs, SavedModel
+from adastack.cli.saved import SavedModel
 from adastack.cli.scores import Answers, Scores, score
 from adastack.cli.tables import LINE, Table
 from adastack.cli.tables.categories import level_positions

@@ -1,88 +1,108 @@
 """Arguments and options that several commands share."""
 
 import functools
-import inspect
 import os
 import stat
 import sys
 from collections.abc import Callable
+from dataclasses import fields
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
 
 from adastack.cli.dialect import DateOrder, Dialect
 from adastack.cli.messages import InputError
 
-FORMATS = "CSV or TSV (gzipped or not), Parquet or Excel; - is standard input."
+FILE = click.Path(path_type=Path, readable=False)  # opening it gives the better message
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model from `adastack fit`.")]
-DataPath = Annotated[Path, Argument(metavar="DATA", help=f"The table: {FORMATS}")]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Weight = Annotated[
-    str | None, Option(metavar="COLUMN", help="The column that says how much each row counts.")
-]
-Trust = Annotated[
-    list[str] | None,
-    Option(metavar="TYPE", help="Allow this Python type in a stack's model file. Repeatable."),
-]
+
+class OneOf(click.Choice):
+    """A member of an enum, typed as its value."""
+
+    def __init__(self, members: type[StrEnum]) -> None:
+        super().__init__(list(members))
+
+    def normalize_choice(self, choice: Any, ctx: click.Context | None) -> str:
+        return str(choice).lower()
 
 
-def _dialect(
-    sep: Annotated[
-        str | None,
-        Option(metavar="CHARACTER", help="What separates the cells: , ; | tab, space and so on."),
-    ] = None,
-    decimal: Annotated[
-        str | None, Option(metavar=".|,", help="The decimal mark, for numbers such as 1,234.")
-    ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Such as utf-8, cp932, cp949 or cp1250.")
-    ] = None,
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="The workbook's sheet, by name or position.")
-    ] = None,
-    header: Annotated[
-        bool | None,
-        Option("--header/--no-header", help="Whether the first row holds the column names."),
-    ] = None,
-    dates: Annotated[DateOrder | None, Option(help="How to read 01/02/2024.")] = None,
-    missing: Annotated[
-        list[str] | None,
-        Option(metavar="TEXT", help="One more way to write a missing value. Repeatable."),
-    ] = None,
-) -> Dialect:
-    if sep is not None:
-        sep = _SEPARATOR_NAMES.get(sep.lower(), sep)
-        if len(sep.encode()) != 1 or sep in '"\r\n':
-            raise typer.BadParameter("give one ASCII character, tab or space.", param_hint="--sep")
-    if decimal not in (None, ".", ","):
-        raise typer.BadParameter("give a point or a comma.", param_hint="--decimal")
+def column_option(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(*names, metavar="COLUMN", **settings)
+
+
+model_argument = click.argument("model", type=FILE)
+data_argument = click.argument("data", type=FILE)
+json_option = click.option("--json", is_flag=True, help="Print the result as JSON.")
+weight_option = column_option("--weight", help="The column that says how much each row counts.")
+trust_option = click.option(
+    "--trust",
+    metavar="TYPE",
+    multiple=True,
+    help="Allow this Python type in a stack's model file. Repeatable.",
+)
+
+
+def _separator(_context: Any, _option: Any, text: str | None) -> str | None:
+    if text is None:
+        return None
+    separator = _SEPARATOR_NAMES.get(text.lower(), text)
+    if len(separator.encode()) != 1 or separator in '"\r\n':
+        raise click.BadParameter("give one ASCII character, tab or space.")
+    return separator
+
+
+def _encoding(_context: Any, _option: Any, name: str | None) -> str | None:
     try:
-        "".encode(encoding or "utf-8")
+        "a".encode(name or "utf-8")
     except LookupError:
-        raise typer.BadParameter(f"{encoding!r} is unknown.", param_hint="--encoding") from None
-    return Dialect(sep, decimal, encoding, sheet, header, dates, tuple(missing or ()))
+        raise click.BadParameter(f"there is no encoding called {name!r}.") from None
+    return name
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+_DIALECT_OPTIONS = [
+    click.option(
+        "--sep",
+        metavar="CHARACTER",
+        callback=_separator,
+        help="What separates the cells: , ; | tab, space and so on.",
+    ),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, for such as 1,234."
+    ),
+    click.option(
+        "--encoding", metavar="NAME", callback=_encoding, help="Such as utf-8, cp932 or cp1250."
+    ),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet, by name or position."),
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row holds the column names."
+    ),
+    click.option("--dates", type=OneOf(DateOrder), help="How to read 01/02/2024."),
+    click.option(
+        "--missing",
+        metavar="TEXT",
+        multiple=True,
+        help="One more way to write a missing value. Repeatable.",
+    ),
+]
+TABLE_EPILOG = (
+    "A table is CSV or TSV (gzipped or not), Parquet or Excel, and - is standard input. How it is "
+    "written is worked out from the file: the options from --sep on are for when a message asks "
+    "for them. A COLUMN is a name, or a position: 1 is the first and -1 the last."
+)
+
+
+def dialect_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options that describe a file, gathered into its `dialect` parameter."""
-    shared = inspect.signature(_dialect).parameters
 
     @functools.wraps(command)
     def with_dialect(**values: Any) -> None:
-        dialect = _dialect(**{name: values.pop(name) for name in shared})
+        dialect = Dialect(**{field.name: values.pop(field.name) for field in fields(Dialect)})
         command(**values, dialect=dialect)
 
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "dialect"
-    ]
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
-    with_dialect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_dialect.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_dialect
+    return functools.reduce(lambda inner, add: add(inner), _DIALECT_OPTIONS[::-1], with_dialect)
 
 
 def check_output(output: Path | None, *inputs: Path) -> None:

@@ -1,38 +1,35 @@
 """`adastack evaluate`."""
 
-from typing import Annotated
+from pathlib import Path
 
-from typer import Option
+import click
 
+from adastack.cli import options
 from adastack.cli.choices import Metric
 from adastack.cli.dialect import Dialect
 from adastack.cli.messages import count, show, show_json
-from adastack.cli.options import DataPath, Json, ModelPath, Trust, Weight, reads_table
 
 
-@reads_table
+@click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
+@options.model_argument
+@options.data_argument
+@options.column_option("-t", "--target", help="The right answers; by default, as in training.")
+@click.option("--metric", type=options.OneOf(Metric), help="A score to show first.")
+@options.weight_option
+@options.json_option
+@options.trust_option
+@options.dialect_options
 def evaluate(
-    model: ModelPath,
-    data: DataPath,
-    *,
-    target: Annotated[
-        str | None,
-        Option(
-            "--target",
-            "-t",
-            metavar="COLUMN",
-            help="The column with the right answers. By default, the one trained on.",
-        ),
-    ] = None,
-    metric: Annotated[
-        Metric | None, Option(metavar="NAME", help=f"Show this one first: {', '.join(Metric)}.")
-    ] = None,
-    weight: Weight = None,
-    json: Json = False,
-    trust: Trust = None,
+    model: Path,
+    data: Path,
+    target: str | None,
+    metric: Metric | None,
+    weight: str | None,
+    json: bool,
+    trust: tuple[str, ...],
     dialect: Dialect,
 ) -> None:
-    """Score a model on a table that has the right answers.
+    """Score a model against the right answers in the table DATA.
 
     Use rows that the model was not trained on: on its own rows, any model looks too good.
 

@@ -1,22 +1,20 @@
 """`adastack export`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+import click
 
 import adastack
+from adastack.cli import options
 from adastack.cli.messages import InputError, show, show_json, some
-from adastack.cli.options import Json, ModelPath, Trust, check_output
 
 
-def export(
-    model: ModelPath,
-    *,
-    onnx: Annotated[Path, Option(metavar="FILE", help="Where to write the ONNX model.")],
-    json: Json = False,
-    trust: Trust = None,
-) -> None:
+@click.command(no_args_is_help=True)
+@options.model_argument
+@click.option("--onnx", type=options.FILE, metavar="FILE", required=True, help="Where to write it.")
+@options.json_option
+@options.trust_option
+def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...]) -> None:
     """Convert a model to ONNX, to run it without Python.
 
     This needs the extra: pip install 'adastack[onnx]'
@@ -24,7 +22,9 @@ def export(
     \b
       adastack export model.adastack --onnx model.onnx
     """
-    check_output(onnx, model)
+    if str(onnx) == "-":
+        raise click.UsageError("--onnx must name a file.")
+    options.check_output(onnx, model)
 
     from adastack.atomic import atomic_write
     from adastack.cli.saved import load_model

@@ -1,80 +1,90 @@
 """`adastack fit`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+import click
 
+from adastack.cli import options
 from adastack.cli.choices import Metric, ModelKind, Task
 from adastack.cli.dialect import Dialect
 from adastack.cli.messages import show, show_json
-from adastack.cli.options import FORMATS, Json, Weight, check_output, reads_table
+from adastack.cli.options import OneOf, column_option
 
 
-@reads_table
+@click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
+@click.argument("train", type=options.FILE)
+@column_option("-t", "--target", required=True, help="What to predict.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    metavar="MODEL",
+    default="model.adastack",
+    show_default=True,
+    help="Where to save the model.",
+)
+@click.option(
+    "--model",
+    type=OneOf(ModelKind),
+    default=ModelKind.AUTO,
+    help="auto, the default: boosted trees, tuned. adaboost: the textbook model, untuned and "
+    "quickest. additive: one curve for each column. stack: several models combined, and slowest.",
+)
+@column_option("--drop", multiple=True, help="Leave a column out. Repeatable.")
+@column_option("--categorical", multiple=True, help="Its numbers are codes. Repeatable.")
+@click.option("--task", type=OneOf(Task), help="By default, what the target suggests.")
+@click.option("--metric", type=OneOf(Metric), help="What to tune for; by default log_loss or rmse.")
+@options.weight_option
+@column_option("--group", help="Score on whole groups (patients, say) never trained on.")
+@column_option("--time-column", help="Score on rows later than those trained on.")
+@click.option(
+    "--time-limit",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="Stop tuning after about this long.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    metavar="N",
+    default=0,
+    help="The same seed gives the same model.",
+)
+@options.json_option
+@options.dialect_options
 def fit(
-    train: Annotated[Path, Argument(metavar="TRAIN", help=f"The table to learn from: {FORMATS}")],
-    *,
-    target: Annotated[str, Option("--target", "-t", metavar="COLUMN", help="What to predict.")],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
-    ] = Path("model.adastack"),
-    model: Annotated[
-        ModelKind,
-        Option(
-            help="auto: boosted trees, tuned. adaboost: the textbook model, untuned and quickest. "
-            "additive: one curve for each column. stack: several models combined, and slowest."
-        ),
-    ] = ModelKind.AUTO,
-    drop: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Treat a column's numbers as codes. Repeatable."),
-    ] = None,
-    task: Annotated[Task | None, Option(help="By default, what the target suggests.")] = None,
-    metric: Annotated[
-        Metric | None,
-        Option(
-            metavar="NAME",
-            help=f"What to tune for: {', '.join(Metric)}. By default log_loss or rmse.",
-        ),
-    ] = None,
-    weight: Weight = None,
-    group: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Score on whole groups (patients, say) never trained on."),
-    ] = None,
-    time_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="Score on rows later than those trained on.")
-    ] = None,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", min=0.1, help="Stop tuning after about this long.")
-    ] = None,
-    seed: Annotated[
-        int, Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same model.")
-    ] = 0,
-    json: Json = False,
+    train: Path,
+    target: str,
+    output: Path,
+    model: ModelKind,
+    drop: tuple[str, ...],
+    categorical: tuple[str, ...],
+    task: Task | None,
+    metric: Metric | None,
+    weight: str | None,
+    group: str | None,
+    time_column: str | None,
+    time_limit: float | None,
+    seed: int,
+    json: bool,
     dialect: Dialect,
 ) -> None:
-    """Train a model, score it on rows that it has not seen, and save it.
+    """Train a model on the table TRAIN, score it and save it.
 
-    A COLUMN is a name, or a position: 1 is the first and -1 the last. How the table is written is
-    worked out from the file; the options from --sep on are for when a message asks for them.
+    The score comes from rows that the model scoring them had not seen.
 
     \b
       adastack fit train.csv --target Survived
     """
     if metric and task and metric.task != task:
-        raise BadParameter(f"{metric} is for {metric.task}, not {task}.", param_hint="--metric")
+        raise click.UsageError(f"--metric {metric} is for {metric.task}, not {task}.")
     if group and time_column:
-        raise BadParameter("choose either this or --group.", param_hint="--time-column")
+        raise click.UsageError("Choose either --group or --time-column.")
     if time_limit and model == ModelKind.ADABOOST:
-        raise BadParameter("--model adaboost does no tuning.", param_hint="--time-limit")
+        raise click.UsageError("--time-limit limits tuning, and --model adaboost does none.")
     if str(output) == "-":
-        raise BadParameter("name a file for the model.", param_hint="--output")
-    check_output(output, train)
+        raise click.UsageError("--output must name a file for the model.")
+    options.check_output(output, train)
 
     from adastack.cli.saved import save_model
     from adastack.cli.scores import show_scores
@@ -83,7 +93,7 @@ def fit(
     from adastack.cli.training.models import Recipe, train_and_score
     from adastack.cli.training.summary import describe, show_description
 
-    roles = Roles(target, drop or [], categorical or [], weight, group, time_column)
+    roles = Roles(target, drop, categorical, weight, group, time_column)
     with open_table(train, dialect) as table:
         data = prepare(table, dialect, roles, metric.task if metric else task)
     summary = describe(data)

@@ -1,42 +1,48 @@
 """`adastack predict`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+import click
 
+from adastack.cli import options
 from adastack.cli.dialect import Dialect
 from adastack.cli.messages import count, note, working
-from adastack.cli.options import DataPath, ModelPath, Trust, check_output, reads_table
 
 
-@reads_table
+@click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
+@options.model_argument
+@options.data_argument
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    metavar="FILE",
+    help="A .csv, .tsv or .csv.gz file to write, instead of stdout.",
+)
+@options.column_option("--id", "ids", multiple=True, help="Copy it into the output. Repeatable.")
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@options.trust_option
+@options.dialect_options
 def predict(
-    model: ModelPath,
-    data: DataPath,
-    *,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv, .tsv or .csv.gz file, not stdout."),
-    ] = None,
-    ids: Annotated[
-        list[str] | None,
-        Option("--id", metavar="COLUMN", help="Copy a column into the output. Repeatable."),
-    ] = None,
-    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
-    trust: Trust = None,
+    model: Path,
+    data: Path,
+    output: Path | None,
+    ids: tuple[str, ...],
+    proba: bool,
+    trust: tuple[str, ...],
     dialect: Dialect,
 ) -> None:
-    """Write one prediction for each row of a table, as CSV.
+    """Predict each row of the table DATA, as CSV.
 
     Columns are matched by name, in any order, and read as the types that they had in training.
 
     \b
       adastack predict model.adastack test.csv --id PassengerId --output submission.csv
     """
-    check_output(output, model, data)
+    options.check_output(output, model, data)
 
-    from adastack.cli.saved import Inputs, load_model
+    from adastack.cli.inputs import Inputs
+    from adastack.cli.saved import load_model
     from adastack.cli.tables import open_output, open_table
     from adastack.cli.tables.text import as_written
 
@@ -46,7 +52,7 @@ def predict(
     n_rows = 0
     with open_table(data, dialect) as table, open_output(output) as write:
         inputs = Inputs(saved, table, dialect)
-        copied = list(dict.fromkeys(map(table.find, ids or [])))
+        copied = list(dict.fromkeys(map(table.find, ids)))
         with working("Predicting", show=output is not None) as reach:
             for rows in table.batches():
                 results = saved.results(inputs.read(rows), proba=proba, taken=copied)

@@ -47,7 +47,8 @@ class CellReader:
         self._decimal_was_given = dialect.decimal is not None
         self._date_order = dialect.dates
         self._column_decimals: dict[str, str] = {}
-        self._surveyed: pl.DataFrame | None = None
+        self._batch: pl.DataFrame | None = None
+        self._plain_numbers = pl.DataFrame()
 
     @property
     def habits(self) -> Dialect:
@@ -134,9 +135,15 @@ class CellReader:
 
     def _parse_numbers(self, rows: pl.DataFrame, name: str) -> pl.Series:
         """Read a column by the file's decimal mark, unless its own cells rule that out."""
+        if rows is not self._batch:
+            self._survey(rows)
         text = as_written(rows[name])
         settled = self._column_decimals.get(name)
-        mark = settled or self._file_decimal(rows) or "."
+        mark = settled or self._decimal or "."
+        plain = self._plain_numbers.get_column(name, default=None)
+        is_plain = plain is not None and plain.null_count() == text.null_count()
+        if is_plain and mark == "." and not self._doubts_point:
+            return self._plain_numbers[name]
         values = parse_numbers(text, mark)
         if settled:
             return values
@@ -153,11 +160,7 @@ class CellReader:
         self, rows: pl.DataFrame, text: pl.Series, values: pl.Series, mark: str
     ) -> None:
         """Speak up if the column would read as well with the other mark, as 1,234 does."""
-        doubted = {OTHER_MARK[mark]}
-        expects_comma = self.table.suggests_decimal_comma or self._earlier.decimal == ","
-        if self._decimal is None and expects_comma:
-            doubted.add(".")
-        for sign in sorted(doubted):
+        for sign in ",." if self._doubts_point else OTHER_MARK[mark]:
             marked = (text.str.contains(sign, literal=True) & values.is_not_null()).arg_true()
             if not len(marked):
                 continue
@@ -175,15 +178,21 @@ class CellReader:
                 f"decimals (--decimal {sign} says otherwise)."
             )
 
-    def _file_decimal(self, rows: pl.DataFrame) -> str | None:
-        if self._decimal is None and self._surveyed is not rows:
-            self._surveyed = rows
+    @property
+    def _doubts_point(self) -> bool:
+        expects_comma = self.table.suggests_decimal_comma or self._earlier.decimal == ","
+        return self._decimal is None and expects_comma
+
+    def _survey(self, rows: pl.DataFrame) -> None:
+        """Look at a new batch as a whole: for the decimal mark, and to parse on every core."""
+        self._batch = rows
+        if self._decimal is None:
             sample = [cells for cells in rows.head(_SAMPLE_SIZE) if cells.dtype == pl.String]
             sample.sort(key=lambda cells: not cells.str.contains(r"\d,\d").any())
             marks = set().union(*map(decimal_marks, sample[:_SURVEYED_COLUMNS]))
             if len(marks) == 1:
                 self._decimal = marks.pop()
-        return self._decimal
+        self._plain_numbers = rows.select(pl.col(pl.String).cast(pl.Float64, strict=False))
 
     def _parse_dates(self, rows: pl.DataFrame, name: str) -> pl.Series:
         text = as_written(rows[name])

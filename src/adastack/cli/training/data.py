@@ -1,5 +1,6 @@
 """Turn a table into what an estimator is fitted on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,8 +29,8 @@ class Roles:
     """The columns that the user named, as typed."""
 
     target: str
-    drop: list[str]
-    categorical: list[str]
+    drop: Sequence[str]
+    categorical: Sequence[str]
     weight: str | None = None
     group: str | None = None
     time: str | None = None

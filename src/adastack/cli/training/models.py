@@ -10,7 +10,7 @@ from sklearn.base import clone
 import adastack
 from adastack.cli.choices import Metric, ModelKind, Task
 from adastack.cli.messages import on_terminal, working
-from adastack.cli.scores import SCORING, Answers, Scores, score
+from adastack.cli.scores import Answers, Scores, score
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.folds import Fold, describe_folds, make_folds
 
