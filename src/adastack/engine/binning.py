@@ -1,0 +1,122 @@
+"""Builds the table for binned splits: edges from a sample of rows, then a bin for every cell."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
+
+from adastack.engine.jit import kernel
+from adastack.engine.table import MAX_BINS, Cells, Table, cell, dense_columns, starts_of
+from adastack.threads import Workers
+
+SAMPLE_ROWS = 200_000
+_CELLS_PER_THREAD = 30_000
+_BLOCK = 256
+
+Edges = Sequence[NDArray[np.float64]]
+
+
+def sample_stride(n_rows: int) -> int:
+    """Edges come from every so-manyth row: a rule that partitions can follow on their own."""
+    return -(-n_rows // SAMPLE_ROWS) | 1  # odd, so that alternating rows are both seen
+
+
+def find_edges(
+    sample: NDArray[np.floating], is_categorical: NDArray[np.bool_], max_bins: int, workers: Workers
+) -> Edges:
+    """The upper edges of each numeric column's bins, but for the last, which has none."""
+
+    def edges_of(start: int, stop: int) -> Edges:
+        return [
+            np.empty(0) if is_categorical[feature] else _edges(sample[:, feature], max_bins)
+            for feature in range(start, stop)
+        ]
+
+    grain = 1 if len(sample) > 10_000 else len(is_categorical)
+    return [edges for part in workers.split(edges_of, len(is_categorical), grain) for edges in part]
+
+
+def _edges(values: NDArray[np.floating], max_bins: int) -> NDArray[np.float64]:
+    values = np.sort(values)
+    values = values[: values.searchsorted(values.dtype.type(np.inf))]
+    rises = values[1:] != values[:-1]
+    if np.count_nonzero(rises) < max_bins:
+        cuts = np.flatnonzero(rises) + 1
+    else:
+        marks = values[np.arange(1, max_bins) * len(values) // max_bins]
+        # A value that spans two marks is cut off on both sides.
+        repeated = marks[1:][marks[1:] == marks[:-1]]
+        cuts = np.union1d(values.searchsorted(marks), values.searchsorted(repeated, "right"))
+        cuts = cuts[(cuts > 0) & (cuts < len(values))]
+    lower, upper = values[cuts - 1].astype(np.float64), values[cuts].astype(np.float64)
+    middle = lower / 2 + upper / 2
+    return np.where((lower <= middle) & (middle < upper), middle, lower)
+
+
+def binned_table(
+    X: NDArray[np.floating], edges: Edges, n_categories: NDArray[np.int64], workers: Workers
+) -> Table:
+    """The table of a dense matrix. `n_categories` is 0 for a numeric column."""
+    n_rows, n_features = X.shape
+    columns = dense_columns(n_rows, n_categories > 0)
+    padded = np.full((n_features, MAX_BINS + 1), np.inf)
+    sizes = np.empty(n_features, np.int64)
+    for feature, n_codes in enumerate(n_categories):
+        cuts = np.arange(n_codes - 1) + 0.5 if n_codes else edges[feature]
+        padded[feature, : len(cuts)] = cuts
+        sizes[feature] = len(cuts) + 2
+    columns["n_bins"], columns["first_bin"] = sizes - 1, starts_of(sizes)
+    features, bins = np.nonzero(np.arange(MAX_BINS + 1) < sizes[:, None])
+    table = Table(
+        n_rows=n_rows,
+        is_sparse=False,
+        columns=columns,
+        bin_start=bins.astype(np.uint32),
+        bin_is_mixed=np.zeros(len(bins), np.bool_),
+        bin_edge=padded[features, bins],
+        ranks=np.empty(X.size, np.uint32),
+        order=np.empty(0, np.uint32),
+        codes=np.empty(X.size, np.uint8),
+        row_start=np.empty(0, np.int64),
+        row_bins=np.empty(0, np.uint32),
+        cells=Cells.of(X[:0].copy()),
+    )
+    cells, grain = Cells.of(X), _CELLS_PER_THREAD // n_features
+
+    def assign(start: int, stop: int) -> None:
+        _assign_bins(table, cells, padded, np.empty(_BLOCK), start, stop)
+
+    workers.split(assign, n_rows, grain)
+    return table
+
+
+@kernel
+def _assign_bins(
+    table: Table,
+    cells: Cells,
+    edges: NDArray[np.float64],
+    values: NDArray[np.float64],
+    start: int,
+    stop: int,
+) -> None:
+    n_features = table.columns.size
+    for top in range(start, stop, _BLOCK):
+        size = min(_BLOCK, stop - top)
+        for feature in range(n_features):
+            column, own_edges = table.columns[feature], edges[feature]
+            ranks, missing = table.ranks[column.first_entry + top :], column.n_bins
+            first = top * cells.row_stride + feature * cells.column_stride
+            for i in range(size):
+                values[i] = cell(cells, first + i * cells.row_stride)
+                ranks[i] = 0
+            # One step of a binary search for the whole block at a time: no branch, and no wait.
+            step = 128
+            while step:
+                if step < missing:
+                    for i in range(size):
+                        ranks[i] += step * (values[i] > own_edges[uint64(ranks[i] + step - 1)])
+                step >>= 1
+            for i in range(size):
+                code = ranks[i] if values[i] == values[i] else missing
+                ranks[i] = table.codes[uint64((top + i) * n_features + feature)] = code

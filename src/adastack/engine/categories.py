@@ -1,0 +1,84 @@
+"""Splits on sets of categories: put the categories in order, then cut that order like a number.
+
+For one output, the order of the means holds the best of all subsets (Fisher, 1958). For several,
+the means are projected on the direction in which the most telling category departs from the node.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.engine.gains import LEFT, RIGHT, weight_of
+from adastack.engine.jit import helper
+
+
+@helper
+def order_categories(
+    settings: np.void,
+    sums: NDArray[np.int64],
+    units: NDArray[np.float64],
+    bins: NDArray[np.int64],
+    n_bins: int,
+    floats: NDArray[np.float64],
+    order: NDArray[np.int64],
+    ordered_bins: NDArray[np.int64],
+) -> int:
+    """Fill `order` with the bins that have rows, and `ordered_bins` with their sums. Count them."""
+    n_lanes, weights, places = units.size, floats[LEFT], floats[RIGHT]
+    total = weight_of(settings, sums, units)
+    first_lane, stop_lane = settings.first_output_lane, settings.stop_output_lane
+    anchor, anchor_gain = 0, -1.0
+    for code in range(n_bins):
+        weight = weights[code] = weight_of(settings, bins[code * n_lanes :], units)
+        if stop_lane - first_lane > 1 and 0 < weight < total:
+            gain = 0.0
+            for lane in range(first_lane, stop_lane):
+                gap = (bins[code * n_lanes + lane] - sums[lane] * (weight / total)) * units[lane]
+                gain += gap * gap
+            gain /= weight * (total - weight)
+            if gain > anchor_gain * (1 + 1e-9):
+                anchor, anchor_gain = code, gain
+
+    count = 0
+    for code in range(n_bins):
+        if weights[code] <= 0:
+            continue
+        place = 0.0
+        for lane in range(first_lane, stop_lane):
+            gap = (bins[code * n_lanes + lane] - sums[lane] * (weights[code] / total)) * units[lane]
+            if anchor_gain >= 0:
+                lean = bins[anchor * n_lanes + lane] - sums[lane] * (weights[anchor] / total)
+                gap *= lean * units[lane]
+            place += gap
+        # Rounded, so that categories with equal means stay in the order of their codes.
+        place = np.float64(np.float32(place / (weights[code] + settings.l2)))
+        at = count
+        while at > 0 and places[at - 1] > place:
+            places[at], order[at] = places[at - 1], order[at - 1]
+            at -= 1
+        places[at], order[at] = place, code
+        count += 1
+    for at in range(count):
+        for lane in range(n_lanes):
+            ordered_bins[at * n_lanes + lane] = bins[order[at] * n_lanes + lane]
+    return count
+
+
+@helper
+def mark_categories(
+    split: np.void, order: NDArray[np.int64], count: int, missing: int, left_is_heavier: bool
+) -> None:
+    """Write the set of a split that cuts `order` at `split.cut`.
+
+    Categories that the node has no rows of go where its missing values go, and those go to the
+    heavier side if it has none.
+    """
+    split.missing_left, split.saw_missing = left_is_heavier, True
+    for at in range(count):
+        if order[at] == missing:
+            split.missing_left = at < split.cut
+    marks = split.categories
+    for byte in range(32):
+        marks[byte] = 255 * split.missing_left
+    for at in range(count):
+        if (at < split.cut) != split.missing_left:
+            marks[order[at] >> 3] ^= 1 << (order[at] & 7)

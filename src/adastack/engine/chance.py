@@ -1,0 +1,48 @@
+"""Random numbers addressed by position, so that no draw depends on threads or partitions."""
+
+import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
+
+from adastack.engine.jit import inlined, kernel
+
+
+@inlined
+def uniform(seed: int, position: int) -> float:
+    """The number in [0, 1) at `position` of the SplitMix64 stream that starts at `seed`."""
+    bits = uint64(seed) + uint64(position + 1) * uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return (bits >> uint64(11)) * 2.0**-53
+
+
+@kernel
+def keep_at_random(counts: NDArray[np.int32], share: float, seed: int, first_row: int) -> None:
+    """Set each count to 1 with probability `share`, else to 0."""
+    for row in range(counts.size):
+        counts[row] = uniform(seed, first_row + row) < share
+
+
+@kernel
+def count_draws(
+    ranges: NDArray[np.float64],
+    draws: NDArray[np.float64],
+    guide: NDArray[np.int32],
+    counts: NDArray[np.int32],
+) -> None:
+    """Count the `draws` that fall in each row's range, given the ranges' upper ends up to 1.
+
+    This is `searchsorted(ranges, draws, "right")`, but a guide to where each slice of [0, 1)
+    begins replaces the binary search. `guide` and `counts` arrive as zeros.
+    """
+    n_slices = guide.size - 2
+    for row in range(ranges.size):
+        guide[uint64(ranges[row] * n_slices) + uint64(1)] += 1
+    for cell in range(n_slices):
+        guide[cell + 1] += guide[cell]
+    for draw in draws:
+        row = uint64(guide[uint64(draw * n_slices)])
+        row += uint64(ranges[row] <= draw)  # most searches end here, with no branch to mispredict
+        while ranges[row] <= draw:
+            row += uint64(1)
+        counts[row] += 1

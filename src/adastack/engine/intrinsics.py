@@ -1,0 +1,56 @@
+"""Three processor operations that Numba has no words for, in portable LLVM IR."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start fetching `array.flat[index]`, so that reads of scattered rows overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature.args[0], *arguments)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = word(0), word(3), word(1)
+        builder.call(call, [address, for_reading, keep_close, is_data])
+
+    return types.void(array, types.uint64), generate
+
+
+@intrinsic
+def add_four(typing_context: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    """`target.flat[at:at + 4] += source.flat[start:start + 4]` on int64, as one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.IntType(64), 4).as_pointer()
+        sums, addends = (
+            builder.bitcast(
+                _address(context, builder, signature.args[i], *arguments[i : i + 2]), vector
+            )
+            for i in (0, 2)
+        )
+        total = builder.add(builder.load(sums, align=8), builder.load(addends, align=8))
+        builder.store(total, sums, align=8)
+
+    return types.void(target, types.uint64, source, types.uint64), generate
+
+
+@intrinsic
+def float_bits(typing_context: Any, value: Any) -> Any:
+    """The bits of a float64 as an int64. Positive floats keep their order."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(64))
+
+    return types.int64(types.float64), generate

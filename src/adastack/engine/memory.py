@@ -1,0 +1,136 @@
+"""The row source for a table in this process. Threads divide the features among them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.engine import statistics
+from adastack.engine.grower import TreeShape, aligned_zeros, new_growth
+from adastack.engine.partition import NOT_SORTED, partition_level
+from adastack.engine.search import SEARCH, SUM, search_level
+from adastack.engine.state import LEAF, MAX_EDGES, STATUS, Rows, Scratch
+from adastack.engine.table import Table
+from adastack.threads import Workers
+
+ONCE_EACH = np.empty(0, np.int32)
+# Below these sizes, waking a thread costs more than it saves.
+_CELLS_PER_THREAD = 150_000
+_ROWS_PER_THREAD = 40_000
+
+
+class MemorySource:
+    """Holds the rows' statistics and their places in the tree being grown."""
+
+    def __init__(
+        self,
+        table: Table,
+        shape: TreeShape,
+        labels: NDArray[np.integer] | None,
+        workers: Workers,
+    ) -> None:
+        self.table, self.shape, self.workers = table, shape, workers
+        self._spans = _feature_spans(table, shape, workers.count)
+        self.growth = new_growth(table, shape, table.n_rows, len(self._spans))
+        self.rows = _new_rows(table, shape, labels, len(self.growth.nodes))
+        bounds = np.empty((2, len(table.bin_start)), np.int64)
+        self._scratch = [_new_scratch(table, shape.n_lanes, bounds) for _ in self._spans]
+        self._n_partitioners = min(workers.count, table.n_rows // _ROWS_PER_THREAD)
+        self._n_active = self.rows.status["n_active"]
+        self._may_skip = False
+        self.stages = SUM | SEARCH
+
+    def load_classes(
+        self,
+        weights: NDArray[np.float64],
+        unit: float,
+        counts: NDArray[np.int32] = ONCE_EACH,
+        will_reweigh: bool = False,
+    ) -> None:
+        self.growth.units[: self.shape.n_classes] = unit
+        self._may_skip = will_reweigh and self.shape.max_depth == 1
+        statistics.load_classes(self.rows, weights, counts, unit)
+
+    def load_values(
+        self,
+        weights: NDArray[np.float64],
+        pulls: NDArray[np.float64],
+        units: NDArray[np.float64],
+        counts: NDArray[np.int32] = ONCE_EACH,
+    ) -> None:
+        self.growth.units[:] = units
+        statistics.load_values(self.rows, weights, pulls, counts, units)
+
+    def root(self) -> tuple[NDArray[np.int64], int]:
+        return self.rows.totals, self._n_active.item()
+
+    def search(self, depth: int) -> int:
+        n_parts = len(self._spans)
+        if n_parts == 1:
+            self._search_part(0)
+        else:
+            self.workers.run(self._search_part, n_parts)
+        return n_parts
+
+    def _search_part(self, part: int) -> None:
+        first, stop = self._spans[part]
+        scratch = self._scratch[part]
+        search_level(self.table, self.rows, self.growth, scratch, part, first, stop, self.stages)
+
+    def partition(self, depth: int) -> None:
+        state, n_parts = (self.table, self.rows, self.growth), self._n_partitioners
+        if depth == 0 or n_parts < 2 or self.table.is_sparse:
+            partition_level(*state, 0, 1, self._may_skip)
+        else:
+            self.workers.run(lambda part: partition_level(*state, part, n_parts, False), n_parts)
+
+    def leaves(self) -> NDArray[np.int32]:
+        """The leaf of every row, active or not, in the latest tree."""
+        if self.rows.status["sorted_by"].item() != NOT_SORTED:
+            partition_level(self.table, self.rows, self.growth, 0, 1, False)
+        elif self.growth.nodes["feature"].item(0) == LEAF:
+            self.rows.node_of[:] = 0
+        return self.rows.node_of
+
+
+def _feature_spans(table: Table, shape: TreeShape, n_threads: int) -> list[tuple[int, int]]:
+    n_features = len(table.columns)
+    work = len(table.ranks) * (1 if shape.n_classes and shape.max_depth == 1 else 3)
+    work += 4 * len(table.bin_start) * shape.n_lanes * min(shape.max_depth, 8) ** 2 // 4
+    n_parts = max(1, min(n_threads, n_features, work // _CELLS_PER_THREAD))
+    if n_parts == 1:
+        return [(0, n_features)]
+    load = (table.columns["n_entries"] + table.columns["n_bins"]).cumsum()
+    cuts = np.unique([0, *load.searchsorted(np.arange(1, n_parts) * load[-1] / n_parts, "right")])
+    return list(zip(cuts.tolist(), [*cuts[1:].tolist(), n_features], strict=True))
+
+
+def _new_rows(
+    table: Table, shape: TreeShape, labels: NDArray[np.integer] | None, n_nodes: int
+) -> Rows:
+    n_rows = table.n_rows
+    n_labelled = n_rows if shape.n_classes else 0
+    return Rows(
+        status=np.zeros(1, STATUS),
+        amounts=aligned_zeros(n_rows if shape.n_classes else n_rows * shape.n_lanes),
+        labels=np.array(labels if shape.n_classes else (), np.uint16),
+        counts=np.empty(n_labelled if shape.count_lane >= 0 else 0, np.int64),
+        totals=np.zeros(shape.n_lanes, np.int64),
+        lists=np.empty((3, n_rows), np.uint32),
+        spans=np.zeros((n_nodes, 2, 2), np.int64),
+        node_of=np.empty(n_rows, np.int32),
+        pending_rows=np.empty(n_labelled, np.uint32),
+        pending_amounts=np.empty(n_labelled, np.int64),
+        column_ranks=np.empty(n_rows + 1 if table.is_sparse else 0, np.uint32),
+    )
+
+
+def _new_scratch(table: Table, n_lanes: int, bounds: NDArray[np.int64]) -> Scratch:
+    return Scratch(
+        before=np.zeros((3, n_lanes), np.int64),
+        prefix=np.empty((n_lanes, MAX_EDGES), np.int64),
+        floats=np.empty((7, MAX_EDGES)),
+        keys=np.empty((3, MAX_EDGES), np.int64),
+        tallies=np.empty((2, MAX_EDGES * n_lanes), np.int64),
+        bounds=bounds,
+        members=np.empty(table.n_rows + 1, np.uint32),  # pages that stay untouched cost nothing
+        is_drawn=np.ones(len(table.columns), np.bool_),
+    )

@@ -1,0 +1,199 @@
+"""Kernels that turn the values of a column into ranks and bins.
+
+Each value becomes an integer key of the same order, with its row number in the low bits, so that
+NumPy's vectorised sort of plain integers does the work of an `argsort` many times faster.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+from numpy.typing import NDArray
+
+from adastack.engine.intrinsics import float_bits
+from adastack.engine.jit import helper, inlined, kernel
+from adastack.engine.table import Cells, cell
+
+_MISSING_KEY = np.iinfo(np.int64).max
+_ROW_MASK = 2**32 - 1
+_TILE = 256
+
+
+class Ranking(NamedTuple):
+    """What the kernels read and fill. Each column has room for its bins at `first_bin`."""
+
+    cells: Cells
+    first_cell: NDArray[np.int64]
+    columns: NDArray[np.void]
+    bin_shares: NDArray[np.float64]  # the share of a column that lies below each cut between bins
+    is_sparse: bool
+    bin_start: NDArray[np.uint32]
+    bin_is_mixed: NDArray[np.bool_]
+    ranks: NDArray[np.uint32]
+    order: NDArray[np.uint32]
+    codes: NDArray[np.uint8]  # laid out as `ranks` is
+
+
+@kernel
+def transpose(source: NDArray, target: NDArray, start: int, stop: int) -> None:
+    """`target[:, start:stop] = source[start:stop].T`, in tiles that stay in cache."""
+    width = source.shape[1]
+    for top in range(start, stop, _TILE):
+        for side in range(0, width, _TILE):
+            for column in range(side, min(side + _TILE, width)):
+                for row in range(top, min(top + _TILE, stop)):
+                    target[uint64(column), uint64(row)] = source[uint64(row), uint64(column)]
+
+
+@inlined
+def _row_bits(n_entries: int) -> int:
+    return math.frexp(np.float64(n_entries))[1]
+
+
+@kernel
+def pack_keys(ranking: Ranking, feature: int, keys: NDArray[np.int64]) -> bool:
+    """Fill `keys`. Return whether the row numbers displaced bits that may tell values apart."""
+    cells, first = ranking.cells, ranking.first_cell[feature]
+    low = (1 << _row_bits(keys.size)) - 1
+    displaced = 0
+    for row in range(keys.size):
+        value = cell(cells, first + row * cells.row_stride) + 0.0  # the addition turns -0 into 0
+        bits = float_bits(value)
+        displaced |= bits & low
+        key = bits ^ ((bits >> 63) & _MISSING_KEY) if value == value else _MISSING_KEY
+        keys[row] = key & ~low | row
+    return displaced != 0
+
+
+@kernel
+def rank_column(ranking: Ranking, feature: int, keys: NDArray[np.int64], is_lossy: bool) -> bool:
+    """Rank and bin a column from its sorted keys. Return False if they are far out of order."""
+    column = ranking.columns[feature]
+    n_distinct = _unpack_ranks(ranking.cells, ranking.first_cell[feature], keys, is_lossy)
+    if n_distinct < 0:
+        return False
+    first_cell, stride = ranking.first_cell[feature], ranking.cells.row_stride
+    n_present = keys.size
+    if n_present and math.isnan(cell(ranking.cells, first_cell + (keys[-1] & _ROW_MASK) * stride)):
+        n_present = keys[-1] >> 32
+    zero_position = -1
+    if ranking.is_sparse:
+        while keys[zero_position + 1] & _ROW_MASK != keys.size - 1:
+            zero_position += 1
+        zero_position += 1
+    starts = ranking.bin_start[column.first_bin :]
+    column.n_bins = _cut_bins(
+        keys, n_present, n_distinct, ranking.bin_shares, zero_position, starts
+    )
+
+    first = uint64(column.first_entry)
+    ranks, order, codes, by_position = (
+        ranking.ranks,
+        ranking.order,
+        ranking.codes,
+        ranking.is_sparse,
+    )
+    for code in range(column.n_bins + 1):
+        start = int64(starts[code])
+        stop = int64(starts[code + 1]) if code < column.n_bins else keys.size
+        if start == zero_position:
+            column.zero_bin = code
+        if stop > start and keys[stop - 1] >> 32 != start:
+            ranking.bin_is_mixed[column.first_bin + code] = column.has_mixed_bins = True
+        for position in range(start, stop):
+            key = keys[uint64(position)]
+            row, here = uint64(key & _ROW_MASK), first + uint64(position)
+            order[here] = row
+            entry = here if by_position else first + row
+            ranks[entry] = key >> 32
+            codes[entry] = code
+    return True
+
+
+@helper
+def _unpack_ranks(cells: Cells, first: int, keys: NDArray[np.int64], is_lossy: bool) -> int:
+    """Rewrite the keys as `rank << 32 | row`. Return how many values differ, or -1 to give up."""
+    shift = _row_bits(keys.size)
+    low, stride = (1 << shift) - 1, cells.row_stride
+    moves_left = 8 * keys.size
+    for position in range(1, keys.size if is_lossy else 0):
+        key, at = keys[position], position
+        # Values that the shortened keys could not tell apart are put in order by insertion.
+        while at > 0 and keys[at - 1] >> shift == key >> shift:
+            before = cell(cells, first + (keys[at - 1] & low) * stride)
+            if not before > cell(cells, first + (key & low) * stride):
+                break
+            keys[at], keys[at - 1] = keys[at - 1], key
+            at -= 1
+        moves_left -= position - at
+        if moves_left < 0:
+            return -1
+    n_distinct, rank, previous = 1, 0, keys[0]
+    for position in range(keys.size):
+        key = keys[position]
+        is_new = key >> shift != previous >> shift
+        if is_lossy and not is_new:
+            value = cell(cells, first + (key & low) * stride)
+            before = cell(cells, first + (previous & low) * stride)
+            is_new = before < value or (before == before and value != value)
+        rank = position if is_new else rank
+        n_distinct += is_new
+        keys[position] = rank << 32 | key & low
+        previous = key
+    return n_distinct
+
+
+@helper
+def _cut_bins(
+    keys: NDArray[np.int64],
+    n_present: int,
+    n_distinct: int,
+    shares: NDArray[np.float64],
+    zero_position: int,
+    starts: NDArray[np.uint32],
+) -> int:
+    """Cut bins of whole values near `shares`. Return their number.
+
+    A value that spans two cuts gets a bin to itself, and so does a sparse column's zero.
+    """
+    n_bins, next_share, rank = 0, 0, 0
+    wants_cut = True
+    while rank < n_present:
+        stop = rank + 1
+        while stop < n_present and keys[stop] >> 32 == rank:
+            stop += 1
+        spanned = 0
+        while next_share < shares.size and shares[next_share] * n_present <= stop:
+            next_share += 1
+            spanned += 1
+        alone = spanned > 1 or rank == zero_position or n_distinct <= shares.size + 1
+        if wants_cut or alone:
+            starts[n_bins] = rank
+            n_bins += 1
+        wants_cut = alone or spanned > 0
+        rank = stop
+        if not wants_cut:  # leap to the value in which the next cut falls
+            target = int(shares[next_share] * n_present) if next_share < shares.size else n_present
+            target = min(target, zero_position) if zero_position >= rank else target
+            rank = max(rank, keys[max(target - 1, 0)] >> 32)
+    starts[n_bins] = n_present
+    return n_bins
+
+
+@kernel
+def rank_categories(ranking: Ranking, feature: int) -> None:
+    """A category's code is its bin and its rank."""
+    cells, first_cell = ranking.cells, ranking.first_cell[feature]
+    column = ranking.columns[feature]
+    n_bins = 0
+    for row in range(column.n_entries):
+        value = cell(cells, first_cell + row * cells.row_stride)
+        n_bins = int(value) + 1 if value >= n_bins else n_bins
+    column.n_bins = n_bins
+    for code in range(n_bins + 1):
+        ranking.bin_start[column.first_bin + code] = code
+    for row in range(column.n_entries):
+        value = cell(cells, first_cell + row * cells.row_stride)
+        code = int(value) if value == value else n_bins
+        ranking.ranks[column.first_entry + row] = ranking.codes[column.first_entry + row] = code

@@ -1,0 +1,202 @@
+"""Finds the best split of each open node of a level, among one thread's features."""
+
+import numpy as np
+from numba import int64
+from numpy.typing import NDArray
+
+from adastack.engine.categories import mark_categories, order_categories
+from adastack.engine.chance import uniform
+from adastack.engine.gains import (
+    LEFT,
+    NO_SPLIT,
+    RIGHT,
+    accumulate,
+    bound_bins,
+    score_edges,
+    weight_of,
+)
+from adastack.engine.histograms import bin_span, list_of, subtract, sum_rows
+from adastack.engine.jit import helper, inlined, kernel
+from adastack.engine.offers import offer
+from adastack.engine.refine import refine_bin
+from adastack.engine.state import FIRST_VALUE_LANE, Growth, Rows, Scratch
+from adastack.engine.table import Table
+
+SUM, SEARCH = 1, 2
+
+
+@kernel
+def search_level(
+    table: Table,
+    rows: Rows,
+    growth: Growth,
+    scratch: Scratch,
+    part: int,
+    first: int,
+    stop: int,
+    stages: int,
+) -> None:
+    """SUM the level's histograms from `rows`, SEARCH them, or both, while each is still in cache."""
+    settings, n_lanes = growth.settings[0], growth.units.size
+    start, end = bin_span(table, first, stop)
+    start, end = start * n_lanes, end * n_lanes
+    for turn in range(settings.level_start, settings.level_stop):
+        # Siblings are 2k - 1 and 2k. The one that is summed goes before the one that is subtracted.
+        index, sibling = turn, (turn - 1 ^ 1) + 1
+        if turn and not growth.nodes[min(index, sibling)].is_summed:
+            index, sibling = sibling, index
+        node = growth.nodes[index]
+        if node.is_summed and stages & SUM:
+            sum_rows(table, rows, growth, index, first, stop)
+        if not (node.is_open and stages & SEARCH):
+            continue
+        if not node.is_summed:
+            parent_slot = growth.nodes[node.parent].slot
+            subtract(
+                growth.histograms[node.slot][start:end],
+                growth.histograms[parent_slot][start:end],
+                growth.histograms[growth.nodes[sibling].slot][start:end],
+                node.slot == parent_slot,
+            )
+        _draw_features(settings, index, scratch.is_drawn)
+        if _search_edges(table, growth, scratch, index, part, first, stop):
+            _search_inside_bins(table, rows, growth, scratch, index, part, first, stop)
+
+
+@helper
+def _draw_features(settings: np.void, index: int, is_drawn: NDArray[np.bool_]) -> None:
+    """Choose `max_features` features for a node, the same in every thread."""
+    wanted, n_features = settings.max_features, is_drawn.size
+    for feature in range(n_features if wanted < n_features else 0):
+        chance = uniform(settings.seed, 2 * (index * n_features + feature))
+        is_drawn[feature] = chance * (n_features - feature) < wanted
+        wanted -= is_drawn[feature]
+
+
+@helper
+def _search_edges(
+    table: Table, growth: Growth, scratch: Scratch, index: int, part: int, first: int, stop: int
+) -> bool:
+    """Offer the best edge of each feature, and bound its bins. Return whether any is mixed."""
+    settings, sums, units = growth.settings[0], growth.sums[index], growth.units
+    place, n_lanes = index - settings.level_start, units.size
+    best, best_sums = growth.splits[part, place], growth.split_sums[part, place]
+    histogram = growth.histograms[growth.nodes[index].slot]
+    prefix, floats, keys, order = scratch.prefix, scratch.floats, scratch.keys[0], scratch.keys[2]
+    best.key, any_mixed = NO_SPLIT, False
+    for feature in range(first, stop):
+        if not scratch.is_drawn[feature]:
+            continue
+        column = table.columns[feature]
+        bins, n_bins = histogram[column.first_bin * n_lanes :], column.n_bins
+        missing = bins[n_bins * n_lanes : (n_bins + 1) * n_lanes]
+        has_missing = weight_of(settings, missing, units) > 0
+        if column.is_categorical:
+            ordered = scratch.tallies[0]
+            n_bins = order_categories(
+                settings, sums, units, bins, n_bins + 1, floats, order, ordered
+            )
+            bins, has_missing = ordered, False
+        for side in range(1 + has_missing):
+            accumulate(prefix, missing if side else scratch.before[2], bins, n_bins)
+            direction = int64(growth.monotonic[feature])
+            key = score_edges(settings, sums, units, prefix, n_bins + 1, direction, floats, keys)
+            edge = 0
+            if settings.random_thresholds or key >= max(best.key, 0):
+                chance = -1.0
+                if settings.random_thresholds:
+                    chance = uniform(settings.seed, 2 * (index * table.columns.size + feature) + 1)
+                edge = _pick_edge(keys, floats[LEFT], n_bins + 1, chance)
+            if edge:
+                cut = edge if column.is_categorical else table.bin_start[column.first_bin + edge]
+                if offer(best, best_sums, keys[edge], feature, side == 1, cut, prefix, edge):
+                    best.saw_missing = has_missing
+                    if column.is_categorical:
+                        left_is_heavier = floats[LEFT, edge] > floats[RIGHT, edge] * (1 + 1e-12)
+                        mark_categories(best, order, n_bins, column.n_bins, left_is_heavier)
+            if column.has_mixed_bins and not settings.random_thresholds:
+                bounds = scratch.bounds[side][column.first_bin :]
+                bound_bins(settings, sums, units, prefix, n_bins, floats, bounds)
+                any_mixed = True
+    return any_mixed
+
+
+@helper
+def _pick_edge(keys: NDArray[np.int64], left: NDArray[np.float64], size: int, chance: float) -> int:
+    """The first best edge or, given a `chance`, a random allowed one. 0 if there is none."""
+    start = 1
+    while start < size and left[start] == left[0]:  # missing values go alone to the right only
+        start += 1
+    edge, best, n_allowed = 0, NO_SPLIT, 0
+    for j in range(start, size):
+        n_allowed += keys[j] != NO_SPLIT
+        if keys[j] > best:
+            edge, best = j, keys[j]
+    if chance >= 0 and n_allowed:
+        edge, skips = start - 1, int(chance * n_allowed) + 1
+        while skips:
+            edge += 1
+            skips -= keys[edge] != NO_SPLIT
+    return edge
+
+
+@helper
+def _search_inside_bins(
+    table: Table,
+    rows: Rows,
+    growth: Growth,
+    scratch: Scratch,
+    index: int,
+    part: int,
+    first: int,
+    stop: int,
+) -> None:
+    settings, node, n_lanes = growth.settings[0], growth.nodes[index], growth.units.size
+    if not settings.n_classes and _is_flat(rows, index, node.depth):
+        return  # no bound would rule out any bin
+    best = growth.splits[part, index - settings.level_start]
+    histogram, before = growth.histograms[node.slot], scratch.before[0]
+    for feature in range(first, stop):
+        column = table.columns[feature]
+        if not (column.has_mixed_bins and scratch.is_drawn[feature]):
+            continue
+        # Threads tell each other of their best through the node. A lost write only costs time.
+        if best.key > node.key:
+            node.key = best.key
+        end = column.first_bin + column.n_bins
+        missing = histogram[end * n_lanes :]
+        has_missing = weight_of(settings, missing, growth.units) > 0
+        for side in range(1 + has_missing):
+            bounds, summed_to = scratch.bounds[side], column.first_bin
+            for lane in range(n_lanes):
+                before[lane] = missing[lane] * side
+            floor = max(best.key, node.key, 0)
+            for code in range(column.first_bin, end):
+                if bounds[np.uint64(code)] < floor or not table.bin_is_mixed[code]:
+                    continue
+                for lane in range(n_lanes):
+                    running = before[lane]
+                    for passed in range(summed_to, code):
+                        running += histogram[np.uint64(passed * n_lanes + lane)]
+                    before[lane] = running
+                summed_to = code
+                refine_bin(table, rows, growth, scratch, index, part, feature, code, side == 1)
+                floor = max(best.key, node.key, 0)
+        if best.key != NO_SPLIT and best.feature == feature:
+            best.saw_missing = has_missing
+
+
+@inlined
+def _is_flat(rows: Rows, index: int, depth: int) -> bool:
+    """Whether all rows of a node have one target, as far as fixed point can tell."""
+    listed, amounts, n_lanes = rows.lists[list_of(depth)], rows.amounts, rows.totals.size
+    one = listed[rows.spans[index, 0, 0]] * n_lanes
+    for position in range(rows.spans[index, 0, 0], rows.spans[index, 0, 1]):
+        other = listed[position] * n_lanes
+        for lane in range(FIRST_VALUE_LANE, n_lanes):
+            a = np.float64(amounts[one + lane]) * amounts[other]
+            b = np.float64(amounts[other + lane]) * amounts[one]
+            rounding = amounts[one] + amounts[other] + 1e-15 * abs(a)
+            if abs(a - b) > rounding + abs(amounts[one + lane]) + abs(amounts[other + lane]):
+                return False
+    return True

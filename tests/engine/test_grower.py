@@ -1,0 +1,129 @@
+"""Every kind of table and tree, against a search of all splits."""
+
+import os
+
+import numpy as np
+import pytest
+from reference_trees import check_tree, random_column, random_weights
+from scipy import sparse
+from sklearn.tree import DecisionTreeClassifier
+
+from adastack.engine import grower, memory
+from adastack.engine.binning import binned_table, find_edges
+from adastack.engine.grower import TreeShape, grow
+from adastack.engine.memory import MemorySource
+from adastack.engine.sorting import sorted_table, sparse_table
+from adastack.engine.state import COUNT_LANE, SQUARE_LANE, WEIGHT_LANE
+from adastack.engine.statistics import measure_values, unit_for
+from adastack.threads import Workers
+
+N_TABLES = int(os.environ.get("ADASTACK_TEST_TABLES", "150"))
+
+
+def fit_tree(table, shape, y, weights, n_threads=1, seed=0):
+    with Workers(n_threads) as workers:
+        source = MemorySource(table, shape, y, workers)
+        if shape.n_classes:
+            source.load_classes(weights, unit_for(1.0))
+        else:
+            pulls = np.ascontiguousarray(y.T * weights)
+            weight, _, size, square = measure_values(weights, pulls)
+            units = np.full(shape.n_lanes, unit_for(size))
+            units[[WEIGHT_LANE, COUNT_LANE, SQUARE_LANE]] = unit_for(weight), 1, unit_for(square)
+            source.load_values(weights, pulls, units)
+        return grow(source, shape.max_depth, seed), source.leaves()
+
+
+def random_case(seed):
+    random = np.random.default_rng(seed)
+    n_rows, kind = random.choice([1, 2, 7, 60, 300, 700]), ["sorted", "sparse", "binned"][seed % 3]
+    X = np.column_stack([random_column(random, n_rows) for _ in range(random.integers(1, 5))])
+    is_categorical = (random.random(X.shape[1]) < 0.2) & (kind != "sparse")
+    for feature in np.flatnonzero(is_categorical):
+        X[:, feature] = random.choice([0, 1, 2, 4, 9, np.nan], n_rows)
+    if random.random() < 0.3:
+        with np.errstate(over="ignore"):
+            X = X.astype(np.float32).clip(-3e38, 3e38)
+    X = np.asarray(X, order=random.choice(["C", "F"]))
+    n_classes = int(random.choice([0, 0, 2, 2, 3, 7]))
+    shape = TreeShape(
+        n_classes=n_classes,
+        n_values=1 if n_classes else int(random.choice([1, 1, 3])),
+        max_depth=int(random.choice([1, 2, 4, 50 if n_rows < 100 else 3])),
+        min_samples_leaf=int(random.choice([1, 1, 1, 5])),
+        min_samples_split=int(random.choice([2, 2, 12])),
+        l2=0.0 if n_classes else random.choice([0, 0, 0.01]),
+    )
+    signal = np.argsort(np.argsort(X[:, 0])) / n_rows * random.choice([0, 1, 9])
+    y = signal[:, None] + random.normal(size=(n_rows, shape.n_values))
+    y = y[:, 0].astype(int) % n_classes if n_classes else y.round(random.choice([0, 9]))
+    return kind, X, is_categorical, shape, y, random_weights(random, n_rows)
+
+
+def table_of(kind, X, is_categorical):
+    workers = Workers(1)
+    if kind == "sorted":
+        return sorted_table(X, is_categorical, workers), None
+    if kind == "sparse":
+        return sparse_table(sparse.csr_matrix(X), None, workers), None
+    edges = find_edges(X, is_categorical, 16, workers)
+    return binned_table(X, edges, is_categorical * 10, workers), edges
+
+
+@pytest.mark.parametrize("seed", range(N_TABLES))
+def test_every_node_takes_the_best_split(seed, monkeypatch):
+    kind, X, is_categorical, shape, y, weights = random_case(seed)
+    if seed % 2:  # too few slots for the histograms of a deep tree
+        monkeypatch.setattr(grower, "_HISTOGRAM_BYTES", 0)
+    table, edges = table_of(kind, X, is_categorical)
+    tree, leaves = fit_tree(table, shape, y, weights)
+    targets = np.eye(shape.n_classes)[y] if shape.n_classes else y
+    check_tree(tree, leaves, X.astype(float), targets, weights, shape, is_categorical, edges)
+
+
+@pytest.mark.parametrize("seed", range(0, N_TABLES, 4))
+def test_threads_change_nothing(seed, monkeypatch):
+    monkeypatch.setattr(memory, "_CELLS_PER_THREAD", 1)
+    monkeypatch.setattr(memory, "_ROWS_PER_THREAD", 1)
+    kind, X, is_categorical, shape, y, weights = random_case(seed)
+    table, _ = table_of(kind, X, is_categorical)
+    (one, leaves), (three, same) = (fit_tree(table, shape, y, weights, n) for n in (1, 3))
+    for name in ("feature", "threshold", "missing_left", "n_samples"):
+        np.testing.assert_array_equal(one.nodes[name], three.nodes[name])
+    assert one.mean_bytes == three.mean_bytes
+    np.testing.assert_array_equal(leaves, same)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_large_bins_are_refined_exactly(n_classes):
+    random = np.random.default_rng(n_classes)
+    X = random.normal(size=(60_000, 3)).astype(np.float32)
+    y, weights = random.integers(n_classes, size=len(X)), random.random(len(X))
+    weights /= weights.sum()
+    table, _ = table_of("sorted", X, np.zeros(3, bool))
+    tree, leaves = fit_tree(table, TreeShape(n_classes, max_depth=2), y, weights)
+    theirs = DecisionTreeClassifier(max_depth=2).fit(X, y, weights)
+    np.testing.assert_allclose(tree.means[leaves], theirs.predict_proba(X), atol=1e-9)
+
+
+def test_a_split_that_gains_nothing_is_taken():
+    X = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+    y = np.array([0, 1, 1, 0])
+    table, _ = table_of("sorted", X, np.zeros(2, bool))
+    for shape, target in (
+        (TreeShape(2, max_depth=2), y),
+        (TreeShape(max_depth=2), y[:, None] * 1.0),
+    ):
+        tree, leaves = fit_tree(table, shape, target, np.full(4, 0.25))
+        np.testing.assert_array_equal(tree.means[leaves, -1], y)
+
+
+def test_random_choices_follow_the_seed_alone():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 6)), random.integers(2, size=300)
+    table, _ = table_of("sorted", X, np.zeros(6, bool))
+    shape, weights = TreeShape(2, max_features=1, random_thresholds=True), np.full(300, 1 / 300)
+    roots = [fit_tree(table, shape, y, weights, seed=seed % 40)[0].nodes[0] for seed in range(41)]
+    assert roots[0]["threshold"] == roots[40]["threshold"]
+    assert {root["feature"] for root in roots} == set(range(6))
+    assert len({root["threshold"] for root in roots}) > 25
