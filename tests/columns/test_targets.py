@@ -76,7 +76,7 @@ def test_bad_targets(encode, y, message):
     ("encode", "y", "message"),
     [
         (encode_labels, [0.5, 1], "Unknown label type: continuous"),
-        (encode_labels, ["a", 1], "mix int and str"),
+        (encode_labels, np.array(["a", 1], dtype=object), "mix int and str"),
         (encode_labels, ["a", np.nan], "missing value"),
         (encode_values, ["1", "a"], "y: Expected numbers, but found the text '1'"),
     ],

@@ -28,6 +28,11 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]
     """
     labels = _read_target(y, n_rows, exact=True)
     if isinstance(labels, Coded):
+        if isinstance(y, list | tuple) and any(isinstance(label, str) for label in labels.values):
+            # NumPy, and so scikit-learn, makes text of all of a list that has any.
+            missing = [plain(label) is None for label in labels.values]
+            _require_present(labels.spread(missing, np.float32) != 0, "y")
+            return encode_labels(np.array(y, dtype=str).ravel(), n_rows)
         classes, codes = _order_labels(labels)
         if classes.dtype == object and _is_numpy_text(y):
             classes = np.array(classes.tolist(), dtype=getattr(y, "dtype", None))

@@ -1,0 +1,292 @@
+"""What `AdaBoostClassifier` and `AdaBoostRegressor` share: the steps of `fit`, and attributes."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_into_dataframe
+from numpy.typing import NDArray
+from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils import Tags, check_random_state, get_tags
+
+from adastack.boosting import stopping
+from adastack.boosting.foreign import ForeignEnsemble
+from adastack.boosting.loop import Outcome, Watcher, boost, start
+from adastack.boosting.options import is_built_in, template_of
+from adastack.boosting.predicting import EnsembleModel
+from adastack.boosting.recipe import Recipe
+from adastack.boosting.resuming import replay
+from adastack.boosting.rows import count_categories
+from adastack.boosting.rules import Verdict
+from adastack.boosting.sampling import MAX_SEED
+from adastack.boosting.scores import AVERAGED
+from adastack.boosting.training import Problem
+from adastack.columns import Schema, encode_weights, learn_schema
+from adastack.parameters import Allowed, ParameterError, check_parameters
+from adastack.progress import progress
+from adastack.threads import Workers, thread_count
+
+
+class AdaBoost(MetaEstimatorMixin, EnsembleModel):
+    _allowed: ClassVar[Mapping[str, Allowed]]
+    _default_depth: ClassVar[int]
+
+    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
+        """The classes (None for a regressor) and the encoded y. Given `classes`, y keeps to them."""
+        raise NotImplementedError
+
+    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> Recipe:
+        raise NotImplementedError
+
+    def _weigh(self, problem: Problem) -> Problem:
+        return problem
+
+    def _finish(self, problem: Problem, recipe: Recipe, ensemble: Any, workers: Workers) -> None:
+        """Set the attributes of a classifier."""
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Fit the ensemble.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, or pandas, Polars or Arrow frame
+            It may hold missing values, strings, categories and dates.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+        groups : array-like of shape (n_samples,), optional
+            Early stopping then holds out whole groups.
+        X_val, y_val, sample_weight_val : optional
+            The rows for early stopping to score, in place of a part of X.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, groups, (X_val, y_val, sample_weight_val))
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any = None,
+        validation: tuple[Any, Any, Any] = (None, None, None),
+        watchers: Sequence[Watcher] = (),
+    ) -> Self:
+        check_parameters(self, self._allowed)
+        is_resumed = self.warm_start and self.__sklearn_is_fitted__()
+        schema, problem = self._read(X, y, sample_weight, is_resumed)
+        problem = self._weigh(self._with_validation(problem, schema, groups, *validation))
+        template, n_classes = (
+            template_of(self),
+            0 if problem.classes is None else len(problem.classes),
+        )
+        recipe = self._recipe(template, n_classes, len(problem.y) - len(problem.held_out), schema)
+        if is_resumed:
+            self._check_resumable(recipe)
+        with Workers(thread_count(self.n_jobs)) as workers:
+            outcome, scores = self._boost(problem, recipe, workers, is_resumed, list(watchers))
+            ensemble = problem.ensemble(outcome, recipe)
+            self._finish(problem, recipe, ensemble, workers)
+        if schema is None:
+            vars(self).pop("feature_names_in_", None)
+            self.schema_, self.n_features_in_ = None, problem.X.shape[1]
+        else:
+            self._describe_input(schema)
+        self._adopt(ensemble, outcome, recipe, template, scores)
+        return self
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, is_resumed: bool) -> tuple[Any, Problem]:
+        if is_resumed:
+            schema, matrix = self.schema_, self._encode(X)
+        elif getattr(X, "ndim", 2) > 2 and not is_built_in(self.estimator):
+            schema, matrix = None, X  # images, say: the learner's own business
+        else:
+            schema, matrix = learn_schema(X, self.categorical_features)
+            matrix = _input_for(self.estimator, schema, X, matrix)
+        n_rows, known = matrix.shape[0], getattr(self, "classes_", None) if is_resumed else None
+        classes, y = self._encode_target(y, n_rows, known)
+        n_categories = count_categories(schema) if schema else np.zeros(0, np.int64)
+        return schema, Problem(
+            matrix, y, encode_weights(sample_weight, n_rows), classes, n_categories
+        )
+
+    def _encode(self, X: Any) -> Any:
+        return _encoded(self.estimator_, self.schema_, X, type(self).__name__)
+
+    def _with_validation(
+        self, problem: Problem, schema: Any, groups: Any, X_val: Any, y_val: Any, weights: Any
+    ) -> Problem:
+        if (X_val is None) != (y_val is None) or (weights is not None and X_val is None):
+            raise ValueError("Give X_val and y_val together, and sample_weight_val only with them.")
+        if not self.early_stopping:
+            if X_val is not None:
+                raise ParameterError(
+                    "X_val and y_val are for early stopping. Set early_stopping=True."
+                )
+            return problem
+        n_rows = len(problem.y)
+        if X_val is None:
+            labels = None if problem.classes is None else problem.y
+            seed = check_random_state(self.random_state).randint(MAX_SEED)
+            rows = stopping.hold_out(n_rows, labels, groups, self.validation_fraction, seed)
+            return replace(problem, held_out=rows)
+        X_val = _encoded(self.estimator, schema, X_val, type(self).__name__)
+        sizes = n_rows, X_val.shape[0]
+        y = np.concatenate([problem.y, self._encode_target(y_val, sizes[1], problem.classes)[1]])
+        given = problem.sample_weight, encode_weights(weights, sizes[1])
+        weights = [np.ones(n) if own is None else own for own, n in zip(given, sizes, strict=True)]
+        held_out = np.arange(n_rows, len(y))
+        return replace(
+            problem, X_val=X_val, y=y, sample_weight=np.concatenate(weights), held_out=held_out
+        )
+
+    def _check_resumable(self, recipe: Recipe) -> None:
+        if recipe.n_rounds < self.n_estimators_:
+            raise ParameterError(
+                f"n_estimators={recipe.n_rounds} must be at least the {self.n_estimators_} rounds "
+                "already fitted, when warm_start=True."
+            )
+        was_foreign = isinstance(self.ensemble_, ForeignEnsemble)
+        per_round = len(self.ensemble_.tree_round) // self.n_estimators_
+        if (self.algorithm_, was_foreign, per_round) != (
+            recipe.algorithm,
+            recipe.shape is None,
+            recipe.learners_per_round,
+        ):
+            raise ParameterError("warm_start cannot change the algorithm or the kind of learner.")
+
+    def _boost(
+        self, problem: Problem, recipe: Recipe, workers: Workers, is_resumed: bool, watchers: list
+    ) -> tuple[Outcome, list[float]]:
+        shard, make_learner = problem.prepare(recipe, workers)
+        baseline = self.ensemble_.baseline if is_resumed else None
+        random = check_random_state(self.random_state)
+        rule = start(shard, recipe, random, make_learner, bool(self.early_stopping), baseline)
+        score = None
+        if self.early_stopping and self.scoring != "loss":
+            X_val = problem.rows_of_X(problem.held_out) if problem.X_val is None else problem.X_val
+            is_weighted = shard.held_out_weight.min() < shard.held_out_weight.max()
+            score = stopping.scorer_on(self.scoring, shard, X_val, problem.classes, is_weighted)
+        monitor = stopping.EarlyStopping(self.n_iter_no_change, self.tol, score)
+        if self.early_stopping:
+            watchers.append(monitor)
+        earlier = replay(self, rule, shard, problem, watchers) if is_resumed else []
+        return self._run(rule, watchers, monitor, earlier), monitor.scores
+
+    def _run(
+        self,
+        rule: Any,
+        watchers: list,
+        monitor: stopping.EarlyStopping,
+        earlier: Sequence[Any] = (),
+    ) -> Outcome:
+        """Boost behind a progress bar, and keep the rounds up to the monitor's best."""
+        n_rounds = rule.recipe.n_rounds - len(earlier)
+        with progress("Boosting", n_rounds, show=bool(self.verbose)) as advance:
+            bar = [lambda rule, played: advance()] if self.verbose else []
+            outcome = boost(rule, [*watchers, *bar], earlier)
+        if outcome.stop_reason == Verdict.OVERFLOW.value:
+            warnings.warn(
+                f"Sample weights have reached infinite values, or zero, at round "
+                f"{len(outcome.rounds)}, so boosting stopped. Try a lower learning_rate.",
+                UserWarning,
+                stacklevel=5,
+            )
+        n_kept = max(monitor.best_round, len(earlier)) if monitor.scores else None
+        return outcome._replace(rounds=outcome.rounds[:n_kept])
+
+    def _adopt(
+        self, ensemble: Any, outcome: Outcome, recipe: Recipe, template: Any, scores: list[float]
+    ) -> None:
+        rounds = outcome.rounds
+        vars(self).pop("estimators_", None)
+        self.ensemble_, self.estimator_, self.algorithm_ = ensemble, template, recipe.algorithm
+        self.n_estimators_, self.stop_reason_ = len(rounds), outcome.stop_reason
+        self.validation_score_ = np.array(scores)
+        self.estimator_weights_ = np.zeros(recipe.n_rounds)
+        self.estimator_errors_ = np.ones(recipe.n_rounds)
+        self.estimator_weights_[: len(rounds)] = [played.say for played in rounds]
+        self.estimator_errors_[: len(rounds)] = [played.error for played in rounds]
+        trees = [tree for played in rounds for tree in played.members] if recipe.shape else []
+        self._tree_seeds = np.array([tree.seed for tree in trees], np.int64)
+
+    def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        self._require_fit()
+        shares = np.ones(self.n_estimators_)
+        if self.algorithm_ in AVERAGED:
+            shares = self.ensemble_.tree_weight.cumsum()
+            shares /= shares[-1]
+        for scores, share in zip(self.ensemble_.staged(self._encode(X)), shares, strict=True):
+            yield scores / share
+
+    @cached_property
+    def estimators_(self) -> list[Any]:
+        """The fitted learners, round by round. Built-in trees become scikit-learn's on first use."""
+        self._require_fit()
+        if isinstance(self.ensemble_, ForeignEnsemble):
+            return self.ensemble_.estimators
+        from adastack.model.sklearn_trees import to_sklearn_tree
+
+        template, is_voting = self.estimator_, self.algorithm_ in AVERAGED
+        if is_classifier(template) != is_voting:
+            kind = DecisionTreeClassifier if is_voting else DecisionTreeRegressor
+            template = kind(max_depth=template.max_depth)
+        classes, trees = getattr(self, "classes_", None), []
+        for number, seed in enumerate(self._tree_seeds.tolist()):
+            trees.append(to_sklearn_tree(self.ensemble_, number, template, classes=classes))
+            trees[-1].random_state = seed
+        return trees
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of a learner's drop in impurity, averaged by the learners' say."""
+        self._require_fit()
+        return self.ensemble_.importances()
+
+    def __len__(self) -> int:
+        self._require_fit()
+        return len(self.ensemble_.tree_round)
+
+    def __bool__(self) -> bool:
+        return True  # else `len` would make an unfitted model raise in `model or default`
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if not is_built_in(self.estimator) and hasattr(self.estimator, "__sklearn_tags__"):
+            own = get_tags(self.estimator).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = own.allow_nan, own.sparse
+        return tags
+
+
+def _encoded(estimator: Any, schema: Schema | None, X: Any, owner: str) -> Any:
+    return X if schema is None else _input_for(estimator, schema, X, schema.encode(X, owner))
+
+
+def _input_for(estimator: Any, schema: Schema, X: Any, matrix: Any) -> Any:
+    """A pipeline does its own preprocessing, perhaps by column name, so it gets the frame."""
+    if isinstance(estimator, Pipeline) and schema.named and is_into_dataframe(X):
+        return nw.from_native(X, eager_only=True).select(schema.names).to_native()
+    return matrix

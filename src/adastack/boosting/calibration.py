@@ -1,0 +1,90 @@
+"""Gives a classifier real probabilities: finds the factor from its scores to log-odds.
+
+The rows that a model was fitted on flatter it, unless they far outnumber its leaves. So a *twin*
+with the same settings is fitted on a sample, and the factor is chosen on other rows. This draws
+nothing from the fit's own random stream.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.boosting.loop import boost, start
+from adastack.boosting.recipe import Recipe
+from adastack.boosting.scores import plain_scale
+from adastack.boosting.temperature import LogLoss, best_scale
+from adastack.boosting.training import Problem
+from adastack.threads import Workers
+
+SAMPLE_ROWS = 2_250  # two thirds of them fit the twin
+_FEWEST_OF_A_CLASS = 30
+_ROWS_PER_LEAF = 20
+_LOWEST_SCALE = 0.01  # above 0, so that the probabilities keep the scores' order
+
+Sample = tuple[NDArray[np.intp], NDArray[np.float64]]
+
+
+def probability_scale(problem: Problem, recipe: Recipe, ensemble: Any, workers: Workers) -> float:
+    rows = problem.training_rows()
+    fitting, scoring = _sample(problem, rows)
+    n_rows = len(problem.y if rows is None else rows)
+    is_trusted = recipe.shape is not None and n_rows >= _ROWS_PER_LEAF * _n_leaves(ensemble)
+    twin = None
+    if not is_trusted and len(scoring[0]):
+        n_rounds = int(ensemble.tree_round[-1]) + 1
+        twin = _fit_twin(problem.part(*fitting), replace(recipe, n_rounds=n_rounds), workers)
+    if twin is None:
+        scoring = np.concatenate([fitting[0], scoring[0]]), np.concatenate([fitting[1], scoring[1]])
+    rows, weights = scoring
+    scores = (twin or ensemble).predict(problem.rows_of_X(rows))
+    return fit_scale(scores, problem.y[rows], weights, recipe)
+
+
+def fit_scale(
+    scores: NDArray[np.float64], y: NDArray[np.int32], weights: NDArray[np.float64], recipe: Recipe
+) -> float:
+    loss = LogLoss(scores.T.copy(), y, weights / weights.max(), smoothing=2 / (len(y) + 2))
+    spread = float(np.abs(scores).mean())
+    if not spread:
+        return plain_scale(recipe.algorithm, recipe.n_classes)
+    return best_scale(loss, 2 / spread, _LOWEST_SCALE / spread)[0]
+
+
+def _n_leaves(ensemble: Any) -> int:
+    return (len(ensemble.feature) + ensemble.n_trees) // 2
+
+
+def _sample(problem: Problem, rows: NDArray[np.intp] | None) -> tuple[Sample, Sample]:
+    """Rows and weights to fit a twin on, and others to score it on, from every class.
+
+    A rare class gets more than its share of rows, and their weights make up for that.
+    """
+    labels = problem.y if rows is None else problem.y[rows]
+    by_class, sizes = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
+    quotas = np.minimum(sizes, np.maximum(sizes * SAMPLE_ROWS // len(labels), _FEWEST_OF_A_CLASS))
+    random, starts = np.random.default_rng(0), sizes.cumsum() - sizes
+    picks = [
+        first + random.choice(size, quota, replace=False)
+        for first, size, quota in zip(starts.tolist(), sizes.tolist(), quotas.tolist(), strict=True)
+    ]
+    picked = by_class[np.concatenate(picks)]
+    is_scored = np.concatenate([np.arange(quota) % 3 == 1 for quota in quotas])
+    weights = (sizes / np.maximum(quotas, 1) * (quotas.sum() / sizes.sum())).repeat(quotas)
+    picked = picked if rows is None else rows[picked]
+    if problem.sample_weight is not None:
+        weights *= problem.sample_weight[picked]
+    return (picked[~is_scored], weights[~is_scored]), (picked[is_scored], weights[is_scored])
+
+
+def _fit_twin(problem: Problem, recipe: Recipe, workers: Workers) -> Any:
+    """The twin's ensemble, or None if these few rows are too few for the learner."""
+    shard, make_learner = problem.prepare(recipe, workers)
+    try:
+        outcome = boost(
+            start(shard, recipe, np.random.RandomState(np.random.PCG64(0)), make_learner)
+        )
+    except ValueError:
+        return None
+    return problem.ensemble(outcome, recipe)

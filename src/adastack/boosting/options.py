@@ -1,0 +1,260 @@
+"""From an estimator's parameters to a `Recipe`, refusing what makes no sense."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from adastack.boosting.recipe import Recipe
+from adastack.boosting.scores import AVERAGED
+from adastack.columns import Schema
+from adastack.engine.grower import TreeShape
+from adastack.engine.table import MAX_BINS
+from adastack.parameters import (
+    BOOLEAN,
+    CALLABLE,
+    N_JOBS,
+    NONE,
+    RANDOM_STATE,
+    VERBOSE,
+    Allowed,
+    ParameterError,
+    check_parameters,
+    instance,
+    integer,
+    one_of,
+    real,
+)
+from adastack.weighting import last_step, weight_keyword
+
+MAX_ROUNDS = 10_000_000
+_UNLIMITED_DEPTH = 2**31 - 1
+
+SHARED_PARAMETERS = {
+    "estimator": NONE
+    | Allowed(
+        "an object implementing 'fit' and 'predict'",
+        lambda value: hasattr(value, "fit") and hasattr(value, "predict"),
+    ),
+    "n_estimators": integer(1, MAX_ROUNDS),
+    "learning_rate": real(0, 1e9, "(]"),
+    "max_depth": NONE | integer(1),
+    "max_bins": NONE | integer(2, MAX_BINS),
+    "min_samples_leaf": integer(1),
+    "min_weight_fraction_leaf": real(0, 0.5, "[]"),
+    "l2_regularization": real(0, math.inf, "[)"),
+    "subsample": real(0, 1, "(]"),
+    "max_features": real(0, 1, "(]"),
+    "splitter": one_of("best", "random"),
+    "max_weight": NONE | real(1, math.inf, "()"),
+    "early_stopping": BOOLEAN,
+    "scoring": NONE | instance("a str", str) | CALLABLE,
+    "validation_fraction": real(0, 1, "()"),
+    "n_iter_no_change": integer(1),
+    "tol": real(0, math.inf, "[)"),
+    "warm_start": BOOLEAN,
+    "n_jobs": N_JOBS,
+    "verbose": VERBOSE,
+    "random_state": RANDOM_STATE,
+}
+
+# The parameters of a scikit-learn tree that the engine follows. With any other away from its
+# default, the tree is fitted by scikit-learn.
+_TREE_PARAMETERS = {
+    "max_depth": NONE | integer(1),
+    "min_samples_leaf": integer(1) | real(0, 1, "()"),
+    "min_samples_split": integer(2)
+    | Allowed(
+        "a float in the range (0, 1]", lambda value: isinstance(value, float) and 0 < value <= 1
+    ),
+    "min_weight_fraction_leaf": real(0, 0.5, "[]"),
+}
+_TREE_DEFAULTS = {
+    kind: {
+        name: value
+        for name, value in kind().get_params().items()
+        if name not in (*_TREE_PARAMETERS, "random_state")
+    }
+    for kind in (DecisionTreeClassifier, DecisionTreeRegressor)
+}
+_ENGINE_ONLY = {
+    "max_bins": None,
+    "l2_regularization": 0.0,
+    "max_features": 1.0,
+    "splitter": "best",
+    "monotonic_cst": None,
+    "multi_strategy": "one_output_per_tree",
+}
+
+
+def is_built_in(estimator: Any) -> bool:
+    """Whether the engine grows this learner's trees itself."""
+    defaults = _TREE_DEFAULTS.get(type(estimator))
+    return estimator is None or (
+        defaults is not None
+        and all(
+            isinstance(given := getattr(estimator, name), type(value)) and given == value
+            for name, value in defaults.items()
+        )
+    )
+
+
+def template_of(model: Any) -> Any:
+    """The estimator that stands for the model's learner: the user's own, or a default tree."""
+    if model.estimator is not None:
+        return model.estimator
+    kind = DecisionTreeClassifier if model.algorithm in AVERAGED else DecisionTreeRegressor
+    depth = model.max_depth or model._default_depth
+    return kind(
+        max_depth=depth,
+        min_samples_leaf=model.min_samples_leaf,
+        min_weight_fraction_leaf=model.min_weight_fraction_leaf,
+    )
+
+
+def make_recipe(
+    model: Any, template: Any, n_classes: int, n_rows: int, schema: Schema | None, **choices: Any
+) -> Recipe:
+    """`choices` are the fields that the classifier and the regressor each resolve themselves."""
+    # With one class there is nothing to learn, which SAMME finds out in one round.
+    algorithm = "SAMME" if n_classes == 1 else model.algorithm
+    _refuse_conflicts(model, n_classes, choices["sampling"], choices.get("loss"))
+    shape = None
+    if schema is not None and is_built_in(model.estimator):
+        shape = _tree_shape(model, template, algorithm, n_classes, n_rows, schema, choices)
+    else:
+        _check_foreign(model, choices["sampling"], choices.get("loss"))
+    return Recipe(
+        algorithm=algorithm,
+        n_classes=n_classes,
+        n_rounds=int(model.n_estimators),
+        learning_rate=float(model.learning_rate),
+        shape=shape,
+        estimator=None if shape else template,
+        max_bins=model.max_bins,
+        subsample=float(model.subsample),
+        max_weight=model.max_weight,
+        **choices,
+    )
+
+
+def _refuse_conflicts(model: Any, n_classes: int, sampling: str, loss: str | None) -> None:
+    algorithm, has_estimator = model.algorithm, model.estimator is not None
+    is_monotonic = model.monotonic_cst is not None
+    conflicts = (
+        (
+            has_estimator
+            and (model.max_depth or model.min_samples_leaf > 1 or model.min_weight_fraction_leaf),
+            "max_depth, min_samples_leaf and min_weight_fraction_leaf shape the default tree. With "
+            "an estimator of your own, set them on that estimator.",
+        ),
+        (
+            model.subsample < 1 and sampling != "reweight",
+            "subsample needs sampling='reweight', since the other modes draw rows already.",
+        ),
+        (
+            model.l2_regularization and algorithm in (*AVERAGED, "R2"),
+            "l2_regularization shrinks steps that are added up, so it needs algorithm='gentle', "
+            "'logit' or 'gradient'. Use min_samples_leaf instead.",
+        ),
+        (
+            model.max_weight is not None and algorithm in ("logit", "gradient"),
+            "max_weight caps boosted row weights, which algorithm='logit' and 'gradient' do not "
+            "have.",
+        ),
+        (
+            getattr(model, "multi_strategy", "") == "multi_output_tree" and algorithm != "logit",
+            "multi_strategy='multi_output_tree' needs algorithm='logit'.",
+        ),
+        (
+            is_monotonic and n_classes > 2,
+            "monotonic_cst has no meaning with more than two classes.",
+        ),
+        (
+            is_monotonic and algorithm == "gradient" and loss != "squared_error",
+            "monotonic_cst needs loss='squared_error' with algorithm='gradient': the other losses "
+            "set leaves to quantiles, which can break the order.",
+        ),
+    )
+    for is_conflict, message in conflicts:
+        if is_conflict:
+            raise ParameterError(message)
+
+
+def _check_foreign(model: Any, sampling: str, loss: str | None) -> None:
+    estimator, algorithm = model.estimator, model.algorithm
+    step = last_step(estimator)[1]
+    name = type(step).__name__
+    for option, default in _ENGINE_ONLY.items():
+        if not np.array_equal(getattr(model, option, default), default):
+            raise ParameterError(f"{option} applies to the built-in trees, not to {name}.")
+    if algorithm == "gradient" and loss != "squared_error":
+        raise ParameterError(f"loss={loss!r} sets the leaves of built-in trees, so not of {name}.")
+    is_wrong_kind = is_regressor if algorithm in AVERAGED else is_classifier
+    if hasattr(step, "__sklearn_tags__") and is_wrong_kind(step):
+        kind = "a classifier" if algorithm in AVERAGED else "a regressor"
+        raise ParameterError(f"algorithm={algorithm!r} needs {kind} as estimator, not {name}.")
+    if algorithm == "SAMME.R" and not hasattr(estimator, "predict_proba"):
+        raise ParameterError(f"algorithm='SAMME.R' needs predict_proba, which {name} lacks.")
+    if sampling == "reweight" and weight_keyword(estimator) is None:
+        raise ValueError(
+            f"{name} doesn't support sample_weight. With sampling='resample', it needs none."
+        )
+
+
+def _tree_shape(
+    model: Any,
+    tree: Any,
+    algorithm: str,
+    n_classes: int,
+    n_rows: int,
+    schema: Schema,
+    choices: dict[str, Any],
+) -> TreeShape:
+    check_parameters(tree, _TREE_PARAMETERS)
+
+    def rows(limit: float) -> int:
+        return min(
+            n_rows + 1, int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
+        )
+
+    n_drawn = math.ceil(model.max_features * schema.n_features)
+    is_joint = getattr(model, "multi_strategy", "") == "multi_output_tree" and n_classes > 2
+    return TreeShape(
+        n_classes=n_classes if algorithm in AVERAGED else 0,
+        n_values=n_classes if is_joint else 1,
+        max_depth=int(min(tree.max_depth or _UNLIMITED_DEPTH, _UNLIMITED_DEPTH)),
+        min_samples_leaf=rows(tree.min_samples_leaf),
+        min_samples_split=max(2, rows(tree.min_samples_split)),
+        min_weight_fraction_leaf=float(tree.min_weight_fraction_leaf),
+        l2=float(model.l2_regularization),
+        max_features=n_drawn if n_drawn < schema.n_features else None,
+        random_thresholds=model.splitter == "random",
+        monotonic=monotonic_directions(model.monotonic_cst, schema),
+        needs_counts=choices["sampling"] != "reweight",
+    )
+
+
+def monotonic_directions(constraints: Any, schema: Schema) -> tuple[int, ...] | None:
+    """`monotonic_cst`, by name or by position, as -1, 0 or 1 for each column."""
+    if constraints is None:
+        return None
+    names = schema.names
+    if isinstance(constraints, dict):
+        if unknown := [name for name in constraints if not (schema.named and name in names)]:
+            raise ParameterError(f"monotonic_cst names columns that X does not have: {unknown}.")
+        constraints = [constraints.get(name, 0) for name in names]
+    directions = np.asarray(constraints)
+    if directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
+        raise ParameterError(
+            f"monotonic_cst must give -1, 0 or 1 for each of the {len(names)} columns, or be a dict "
+            f"from column names to those. Got {constraints!r} instead."
+        )
+    for position in np.flatnonzero((directions != 0) & schema.is_categorical):
+        raise ParameterError(
+            f"monotonic_cst cannot order {names[position]!r}, which is a column of categories."
+        )
+    return tuple(directions.astype(int).tolist())

@@ -1,0 +1,117 @@
+"""Early stopping: the rows to hold out, and the watcher that keeps the best round."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from adastack.boosting.rows import Shard
+from adastack.boosting.rules import Round, Rule
+from adastack.boosting.scores import probabilities
+
+REASON = "early_stopping"
+
+
+class EarlyStopping:
+    """Stops once `patience` rounds have not raised the held-out score by more than `tolerance`.
+
+    The score is the negative of the rule's mean loss, unless `score` gives another.
+    """
+
+    def __init__(
+        self, patience: int, tolerance: float, score: Callable[[Rule], float] | None = None
+    ) -> None:
+        self.scores: list[float] = []
+        self.best_round = 0  # counted from 1
+        self._patience, self._tolerance, self._score = patience, tolerance, score
+        self._mark, self._marked_round, self._weight = -np.inf, 0, 0.0
+
+    def __call__(self, rule: Rule, played: Round) -> str | None:
+        if self._score is None:
+            self._weight = self._weight or float(rule.dataset.total(_held_out_weight))
+            if not self._weight:
+                raise ValueError("No validation row has a weight above zero.")
+            score = -rule.held_out_loss() / self._weight
+        else:
+            score = self._score(rule)
+        self.scores.append(score)
+        n_rounds = len(self.scores)
+        if not self.best_round or score > self.scores[self.best_round - 1]:
+            self.best_round = n_rounds
+        # The tolerance is relative, so that the unit of a regression target does not matter.
+        if score - self._tolerance * abs(score) > self._mark:
+            self._mark, self._marked_round = score, n_rounds
+        return REASON if n_rounds - self._marked_round >= self._patience else None
+
+
+def _held_out_weight(shard: Shard) -> float:
+    return float(shard.held_out_weight.sum())
+
+
+def hold_out(
+    n_rows: int, labels: NDArray[np.int32] | None, groups: Any, share: float, seed: int
+) -> NDArray[np.intp]:
+    """About `share` of the rows: whole groups, or else from each class, leaving it at least one."""
+    random = np.random.default_rng(seed)
+    if groups is not None:
+        names, group_of = np.unique(np.asarray(groups), return_inverse=True)
+        if group_of.shape != (n_rows,):
+            raise ValueError(f"groups has shape {group_of.shape}, but X has {n_rows} rows.")
+        count = min(len(names) - 1, int(np.ceil(share * len(names))))
+        rows = np.flatnonzero(random.permutation(len(names))[group_of] < count)
+    else:
+        labels = np.zeros(n_rows, np.int32) if labels is None else labels
+        order, sizes = random.permutation(n_rows), np.bincount(labels)
+        by_class = order[np.argsort(labels[order], kind="stable")]
+        place = np.arange(n_rows) - np.repeat(sizes.cumsum() - sizes, sizes)
+        quotas = np.minimum(sizes - 1, np.ceil(share * sizes))
+        rows = np.sort(by_class[place < np.repeat(quotas, sizes)])
+    if not len(rows):
+        cause = "there is only one group" if groups is not None else f"X has {n_rows} sample(s)"
+        raise ValueError(f"Early stopping cannot hold out any rows: {cause}. Pass X_val and y_val.")
+    return rows
+
+
+def scorer_on(
+    scoring: Any, shard: Shard, X: Any, classes: NDArray[Any] | None, is_weighted: bool
+) -> Callable[[Rule], float]:
+    """Score the ensemble so far with a scikit-learn scorer. `X` holds the held-out rows."""
+    from sklearn.metrics import get_scorer
+
+    default = "r2" if classes is None else "accuracy"
+    scorer, y = get_scorer(scoring or default), shard.y[shard.held_out]
+    weights = {"sample_weight": shard.held_out_weight} if is_weighted else {}
+
+    def score(rule: Rule) -> float:
+        scores = rule.held_out_scores(shard)
+        if classes is None:
+            return float(scorer(_KnownValues(scores), X, y, **weights))
+        rule.held_out_loss()  # which fits the scale of a rule that needs one
+        known = _KnownClasses(scores * getattr(rule, "scale", 1.0), classes)
+        return float(scorer(known, X, classes[y], **weights))
+
+    return score
+
+
+class _KnownValues(RegressorMixin, BaseEstimator):
+    """Stands in for the ensemble before a scorer, with predictions that are already made."""
+
+    def __init__(self, scores: NDArray[np.float64]) -> None:
+        self.scores = scores
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return self.scores[:, 0]
+
+
+class _KnownClasses(ClassifierMixin, BaseEstimator):
+    def __init__(self, logits: NDArray[np.float64], classes: NDArray[Any]) -> None:
+        self.logits, self.classes = logits, classes
+        self.classes_ = classes
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        return probabilities(self.logits.copy(), len(self.classes_))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
