@@ -182,6 +182,13 @@ def test_sparse_stays_sparse(make):
     assert_array_equal(matrix.toarray(), np.eye(3))
 
 
+def test_a_frame_of_sparse_columns_stays_sparse():
+    frame = pd.get_dummies(pd.Series(["a", "b", "a"]), sparse=True)
+    schema, matrix = learn_schema(frame)
+    assert matrix.nnz == 3
+    assert schema.encode(frame[["b", "a"]], "Model").toarray().tolist() == [[1, 0], [0, 1], [1, 0]]
+
+
 def test_sparse_is_made_canonical_on_a_copy():
     X = sparse.csr_array(([1.0, 2.0, 3.0], [1, 0, 1], [0, 3]), shape=(1, 2))
     matrix = learn_schema(X)[1]

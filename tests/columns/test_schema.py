@@ -42,6 +42,11 @@ def test_a_new_level_is_missing(make_frame):
     assert np.isnan(SCHEMA.encode(make_frame(ROW | {"port": ["Q"]}), "Model")[0, 1])
 
 
+def test_a_few_rows_of_a_categorical_with_many_levels():
+    port = pd.Categorical(["S"], categories=[*map(str, range(1000)), "S"])
+    assert SCHEMA.encode(pd.DataFrame(ROW | {"port": port}), "Model")[0, 1] == 1
+
+
 def test_a_column_that_was_empty_accepts_anything():
     schema, _ = learn_schema([[None]])
     assert np.isnan(schema.encode([["text"], [1]], "Model")).all()

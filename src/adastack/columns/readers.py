@@ -38,7 +38,9 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
         return read_numpy(array, exact=exact)
     dtype = array.dtype
     if dtype.name == "category":
-        return Coded(array.codes, dtype.categories.tolist(), declared=True)
+        if len(dtype.categories) > max(len(array), _FEW_ROWS):  # a few rows of a large table
+            array = array.remove_unused_categories()
+        return Coded(array.codes, array.categories.tolist(), declared=True)
     if hasattr(dtype, "pyarrow_dtype"):
         return read_series(nw.from_native(array.__arrow_array__(), series_only=True), exact=exact)
     if dtype.type is str or (exact and dtype.kind in "iu"):

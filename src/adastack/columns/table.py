@@ -11,6 +11,7 @@ from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
 from numpy.typing import NDArray
 from scipy import sparse
 
+from adastack.columns.cells import plain
 from adastack.columns.readers import Values, read_numpy, read_pandas, read_series
 
 Matrix: TypeAlias = (
@@ -79,6 +80,10 @@ def fits_float32(numbers: NDArray[Any]) -> bool:
 
 def _float_type(numbers: NDArray[Any]) -> type[np.floating]:
     return np.float32 if fits_float32(numbers) else np.float64
+
+
+def _is_sparse_column(array: Any) -> bool:
+    return hasattr(array, "sp_values") and plain(array.fill_value) == 0
 
 
 def _wrap(X: Any) -> Table:
@@ -166,11 +171,15 @@ class _PandasTable(Table):
 
     def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
         arrays = self._arrays if positions is None else [self._arrays[at] for at in positions]
+        if all(map(_is_sparse_column, arrays)):
+            return _SparseTable(self._select(positions).sparse.to_coo()).numbers()
         dtypes = {array.dtype if isinstance(array, np.ndarray) else None for array in arrays}
         if len(dtypes) > 1 or (dtype := dtypes.pop()) is None or dtype.kind not in "biuf":
             return None
-        frame = self.frame if positions is None else self.frame.take(positions, axis=1)
-        return _ArrayTable(frame.to_numpy()).numbers()
+        return _ArrayTable(self._select(positions).to_numpy()).numbers()
+
+    def _select(self, positions: Sequence[int] | None) -> Any:
+        return self.frame if positions is None else self.frame.take(positions, axis=1)
 
     def read(self, position: int, *, exact: bool) -> Values:
         return read_pandas(self._arrays[position], exact=exact)
