@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from adastack.columns import MAX_LEVELS, Column, Schema
 from adastack.columns.schema import Kind
@@ -168,4 +168,26 @@ def _check_estimator(estimator: BaseEstimator) -> None:
         require(
             ensemble.n_outputs == n_classes or (ensemble.n_outputs, n_classes) == (1, 2),
             "the trees and the classes disagree",
+        )
+    if "ensemble_" in attributes:
+        _check_booster(estimator)
+
+
+def _check_booster(booster: Any) -> None:
+    """Check the rest of what a booster predicts with."""
+    schema, is_built_in = booster.schema_, _is_ensemble(booster.ensemble_)
+    require(
+        is_built_in or own_name(type(booster.ensemble_)) == "boosting.ForeignEnsemble",
+        "a booster has no learners",
+    )
+    if is_built_in or schema is not None:  # only other learners take X of three dimensions
+        require(
+            isinstance(schema, Schema) and schema.n_features == booster.n_features_in_,
+            "a booster and its columns disagree",
+        )
+    if isinstance(booster, ClassifierMixin):
+        classes, scale = booster.classes_, booster.probability_scale_
+        require(
+            isinstance(classes, np.ndarray) and classes.ndim == 1 and 0 <= scale < np.inf,
+            "a booster's classes or probabilities are malformed",
         )

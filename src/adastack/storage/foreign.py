@@ -60,7 +60,7 @@ def require_trusted(types: Iterable[str], trusted: Collection[str]) -> None:
     if refused := sorted({name for name in types if not is_trusted(name, trusted)}):
         raise ModelFileError(
             "it holds types whose contents cannot be checked. If you trust the file's source, "
-            f"load it with trusted={refused}"
+            f"load it with trusted={refused}, or give each to the command's --trust"
         )
 
 
@@ -76,8 +76,10 @@ def _load(content: bytes, attributes: dict[str, Any], trusted: Collection[str]) 
     marks = [each for each in graph.objects if type(each) is str and each.startswith(_PLACEHOLDER)]
     parts = attributes["parts"]
     value = graph.replaced((mark, parts[int(mark.removeprefix(_PLACEHOLDER))]) for mark in marks)
-    for each in Graph(value, stop_at=_is_part).objects:
-        check_foreign(each)
+    checked = set(map(id, parts))
+    for each in Graph(value, stop_at=lambda each: id(each) in checked).objects:
+        if id(each) not in checked:
+            check_foreign(each)
     return value
 
 

@@ -74,7 +74,7 @@ def rebuild(cls: type, attributes: dict[str, Any]) -> Any:
     # A parameter that is newer than the file takes its default.
     parameters = inspect.signature(cls).parameters.values()
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
-    instance = cls.__new__(cls)
+    instance: Any = cls.__new__(cls)
     instance.__setstate__(defaults | attributes)
     return instance
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from adastack.storage.errors import ModelFileError, one_line
-from adastack.storage.own_types import attributes_of, own_name
+from adastack.storage.own_types import attributes_of, own_class, own_name
 
 TREE_TEMPLATES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
 
@@ -66,6 +66,8 @@ class Writer:
     def _take_apart(self, value: Any, where: str) -> tuple[str, dict[str, Any]]:
         cls = type(value)
         if name := own_name(cls):
+            if own_class(name) is not cls:
+                raise ModelFileError(f"two classes have the name {name}")
             return name, attributes_of(value)
         if cls in (np.ndarray, np.memmap):
             if value.dtype == object:

@@ -1,0 +1,122 @@
+"""Saves a small model of each kind, with its predictions, for the test that they always load.
+
+Run it after adding a kind. It leaves existing fixtures alone, since later releases must go on
+opening them; `--replace` is for fixtures that no release has shipped.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import adastack
+
+FOLDER = Path(__file__).parent / "fixtures"
+NUMBERS = ["size", "count"]
+N_ROWS, N_CHECKED = 60, 12
+
+
+def make_table():
+    """Return a frame with every kind of column, and a target for each task. It never changes."""
+    random = np.random.RandomState(0)
+    size, count = random.rand(N_ROWS), random.randint(5, size=N_ROWS)
+    colour = random.choice(["red", "green", "青"], N_ROWS)
+    frame = pd.DataFrame(
+        {
+            "size": size,
+            "count": count,
+            "gaps": np.where(random.rand(N_ROWS) < 0.3, np.nan, size),
+            "colour": colour,
+            "day": np.datetime64("2020-01-01") + random.randint(99, size=N_ROWS),
+        }
+    )
+    value = 2 * size + (colour == "red") + 0.1 * count + 0.3 * random.rand(N_ROWS)
+    grade = np.array(["low", "mid", "top"])[np.digitize(value, [1.2, 2.1])]
+    return frame, {"value": value, "binary": value > 1.6, "grade": grade}
+
+
+def booster(task, **settings):
+    kind = adastack.AdaBoostRegressor if task == "value" else adastack.AdaBoostClassifier
+    return kind(n_estimators=4, random_state=0, **settings)
+
+
+def stack_classifier():
+    members = [
+        ("scaled", make_pipeline(StandardScaler(), booster("grade"))),
+        ("tree", DecisionTreeClassifier(max_depth=2, random_state=0)),
+    ]
+    return adastack.StackingClassifier(members, cv=2)
+
+
+def stack_regressor():
+    inner = adastack.StackingRegressor([("boost", booster("value"))], Ridge(), cv=2)
+    members = [("inner", inner), ("tree", DecisionTreeRegressor(max_depth=2, random_state=0))]
+    return adastack.StackingRegressor(members, cv=2, refit=False)
+
+
+def auto(name):
+    return getattr(adastack, name)(cv=2, random_state=0)
+
+
+# Name: the target, the columns (None for all) and a function that makes the estimator.
+KINDS = {
+    "adaboost_samme": ("binary", None, lambda: booster("binary")),
+    "adaboost_samme_r": ("grade", None, lambda: booster("grade", algorithm="SAMME.R", max_depth=2)),
+    "adaboost_gentle": ("grade", None, lambda: booster("grade", algorithm="gentle")),
+    "adaboost_logit": ("grade", None, lambda: booster("grade", algorithm="logit", max_depth=2)),
+    "adaboost_r2": ("value", None, lambda: booster("value")),
+    "adaboost_gradient": ("value", None, lambda: booster("value", algorithm="gradient")),
+    "adaboost_foreign": (
+        "grade",
+        NUMBERS,
+        lambda: booster("grade", estimator=LogisticRegression()),
+    ),
+    "stacking_classifier": ("grade", NUMBERS, stack_classifier),
+    "stacking_regressor": ("value", NUMBERS, stack_regressor),
+    "autoboost_classifier": ("grade", None, lambda: auto("AutoBoostClassifier")),
+    "autoboost_regressor": ("value", None, lambda: auto("AutoBoostRegressor")),
+    "autostack_classifier": ("binary", None, lambda: auto("AutoStackClassifier")),
+    "autostack_regressor": ("value", None, lambda: auto("AutoStackRegressor")),
+}
+
+
+def rows_for(name):
+    """Return the X and y of a kind of model."""
+    task, columns, _ = KINDS[name]
+    frame, targets = make_table()
+    return frame[columns or frame.columns], targets[task]
+
+
+def fit(name):
+    return KINDS[name][2]().fit(*rows_for(name))
+
+
+def predictions(model, name):
+    rows = rows_for(name)[0][:N_CHECKED]
+    methods = [method for method in ("predict", "predict_proba") if hasattr(model, method)]
+    return {method: getattr(model, method)(rows).tolist() for method in methods}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="the kinds to make; by default all")
+    parser.add_argument("--replace", action="store_true", help="make existing fixtures again")
+    arguments = parser.parse_args()
+    FOLDER.mkdir(exist_ok=True)
+    for name in arguments.names or KINDS:
+        path = FOLDER / f"{name}.adastack"
+        if arguments.replace or not path.exists():
+            model = fit(name)
+            adastack.save(model, path)
+            path.with_suffix(".json").write_text(json.dumps(predictions(model, name)) + "\n")
+            print(f"{path.name}: {path.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    main()
