@@ -44,7 +44,7 @@ class Inputs:
     def note_new_categories(self) -> None:
         for name, n_rows in self._new_categories.items():
             note(
-                f"Column {quote(name)} has a category that training never saw, such as "
+                f"Column {quote(name)} has a category that the model does not know, such as "
                 f"{quote(self._examples[name])}, in {count(n_rows, 'row')}. It counts as missing."
             )
 

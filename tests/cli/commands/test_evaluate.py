@@ -1,0 +1,43 @@
+import polars as pl
+import pytest
+from sklearn import metrics
+
+import adastack
+
+EVALUATE = "evaluate model.adastack"
+
+
+def test_scores_are_scikit_learns(run, fitted):
+    model, X = adastack.load("model.adastack"), pl.read_csv("train.csv", infer_schema_length=None)
+    y, weights, shares = X["survived"], X["pclass"], model.predict_proba(X)[:, 1]
+    report = run(f"{EVALUATE} train.csv --json --weight pclass").json
+    assert report["scores"] == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(y, model.predict(X), sample_weight=weights),
+            "log_loss": metrics.log_loss(y, shares, sample_weight=weights),
+            "roc_auc": metrics.roc_auc_score(y, shares, sample_weight=weights),
+        }
+    )
+
+
+def test_rows_without_an_answer_are_reported(run, titanic):
+    run("fit train.csv -t age --model adaboost")
+    result = run(f"{EVALUATE} train.csv")
+    assert "1,046 rows scored" in result.out
+    assert "left out 263 rows with no 'age'" in result.err
+
+
+def test_the_target_may_be_spelt_or_named_differently(run, fitted):
+    expected = run(f"{EVALUATE} train.csv --json").json["scores"]
+    fitted.with_columns(alive=pl.col("survived") + ".0").drop("survived").write_csv("other.csv")
+    fitted.write_csv("bare.csv", include_header=False)
+    assert run(f"{EVALUATE} other.csv --json -t alive").json["scores"] == expected
+    assert run(f"{EVALUATE} bare.csv --json").json["scores"] == expected
+    assert "no column 'survived'" in run(f"{EVALUATE} other.csv", fails=True).error
+
+
+def test_mistakes_are_named(run, fitted):
+    assert "line 325: the model knows no class '2'" in (
+        run(f"{EVALUATE} train.csv -t pclass", fails=True).error
+    )
+    assert "is for regression" in run(f"{EVALUATE} train.csv --metric r2", fails=True).error

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+import pytest
+
+import adastack
+
+
+@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "export"])
+def test_help_has_an_example(run, command):
+    assert f"  adastack {command} " in run(f"{command} --help").out
+
+
+def test_version(run):
+    assert run("--version").out == f"adastack {adastack.__version__}\n"
+
+
+def test_help_loads_no_heavy_library():
+    line = [sys.executable, "-X", "importtime", "-m", "adastack", "fit", "--help"]
+    log = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    loaded = {row.rpartition("|")[2].strip() for row in log.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numba", "numpy", "polars", "rich", "sklearn"}
+
+
+def test_a_files_text_cannot_steer_the_terminal(run):
+    content = "\x1b[2Jx,y\n" + "1,a\n2,b\n" * 5
+    result = run("fit - -t y --model adaboost", stdin=content.encode())
+    assert "[2Jx" in result.out
+    assert "\x1b" not in result.out + result.err
