@@ -100,7 +100,7 @@ def test_a_refused_save_leaves_the_earlier_file(path):
     with pytest.raises(TypeError, match="estimator and then a path"):
         save(path, model)
     model.notes = {"rows": (row for row in [])}
-    with pytest.raises(ModelFileError, match=r"model.notes\['rows'\] has no form but a pickle"):
+    with pytest.raises(ModelFileError, match=r"model.notes\['rows'\] cannot be stored"):
         save(model, path)
     model.notes = model
     with pytest.raises(ModelFileError, match="contains itself"):

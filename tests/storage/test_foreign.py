@@ -119,6 +119,12 @@ def test_a_lambda_is_refused_at_saving(path):
     assert not path.exists()
 
 
+def test_our_own_code_never_needs_trust(path):
+    model = make_pipeline(FunctionTransformer(inverse_func=load), LogisticRegression())
+    with pytest.raises(ModelFileError, match=r"adastack.storage.files.load is none of the kinds"):
+        save(model.fit(X, Y), path)
+
+
 def set_node(tree, field, value):
     tree.__getstate__()["nodes"][field][0] = value  # a view of the tree's own memory
 

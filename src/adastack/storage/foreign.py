@@ -35,6 +35,8 @@ def dump(value: Any) -> tuple[bytes, dict[str, Any]]:
     types = skops.io.get_untrusted_types(data=content)
     if any("<lambda>" in name for name in types):
         raise TypeError("a lambda has no name to be saved by. Define it with def in a module")
+    if ours := [name for name in types if name.startswith("adastack.")]:  # load would refuse it
+        raise TypeError(f"{ours[0]} is none of the kinds of class that model files hold")
     return content, {"types": types, "parts": parts, **versions.record(value, graph.objects)}
 
 

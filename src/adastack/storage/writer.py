@@ -89,7 +89,7 @@ class Writer:
         try:
             content, attributes = foreign.dump(value)
         except Exception as error:
-            raise ModelFileError(f"{where} has no form but a pickle ({one_line(error)})") from error
+            raise ModelFileError(f"{where} cannot be stored ({one_line(error)})") from error
         return {"entry": self._add_entry("skops", content), **attributes}
 
     def _add_entry(self, extension: str, content: bytes) -> str:
