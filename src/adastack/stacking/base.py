@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin, clone, is_classifier
+from sklearn.base import TransformerMixin, is_classifier
 from sklearn.utils import Bunch, check_scalar, get_tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.validation import check_is_fitted
@@ -22,6 +22,7 @@ from adastack.stacking.folds import make_folds
 from adastack.stacking.jobs import Member, blame
 from adastack.stacking.leaderboard import Leaderboard
 from adastack.stacking.outputs import average, choose_method, is_vote, predict_columns
+from adastack.stacking.parts import unfitted_copy
 from adastack.stacking.passthrough import column_names, join, passed_positions
 from adastack.stacking.runner import FittedMember, FoldRunner
 from adastack.stacking.scores import rank_members
@@ -124,10 +125,13 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
             raise AttributeError(f"{type(self).__name__} object has no attribute n_features_in_")
         return self._models()[0][0].n_features_in_
 
-    def _fit_final(
+    def fit_final(
         self, data: Data, members: list[FittedMember], routed: dict[str, Any] | None = None
     ) -> Self:
-        """Become the stack of members that are already fitted. All fitted state is set here."""
+        """The second half of `fit`, for code that drives a `FoldRunner` itself.
+
+        All fitted state is set here. `refit` must be what the members were fitted with.
+        """
         self.__dict__.pop("final_estimator_", None)  # a failure must not leave a mix of two fits
         self._remember_input(data)
         self._remember_members(members)
@@ -137,7 +141,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         if len(covered) < data.n_rows:
             rows, routed = rows.take(covered), data.take_params(routed, covered)
         with blame("The final estimator failed"):
-            final, self._final_seen = fit_model(clone(self._unfitted_final()), rows, routed)
+            final, self._final_seen = fit_model(unfitted_copy(self._unfitted_final()), rows, routed)
         self.final_estimator_ = final
         return self
 
@@ -184,7 +188,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
             fitted = [_adopt(member, data) for member in members]
         else:
             fitted = self._runner(data, cover_all).fit_members(members, refit=self.refit)
-        return self._fit_final(data, fitted, routed.get(routing.FINAL))
+        return self.fit_final(data, fitted, routed.get(routing.FINAL))
 
     def _is_prefit(self) -> bool:
         return isinstance(self.cv, str) and self.cv == "prefit"

@@ -9,6 +9,7 @@ from typing import Any
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
+from adastack.stacking.parts import library_of, parts_of
 from adastack.threads import thread_limit
 
 
@@ -23,12 +24,12 @@ def within_budget(estimator: Any, n_threads: int | None) -> Iterator[None]:
     if n_threads is None:
         yield
         return
-    parts = [estimator, *estimator.get_params().values()]
+    parts = parts_of(estimator)
     greedy = {part: part.n_jobs for part in parts if _wants_more(part, n_threads)}
     for part in greedy:
         part.n_jobs = n_threads
     for part in parts:
-        if _library(part) == "catboost" and "thread_count" not in part.get_params():
+        if library_of(part) == "catboost" and "thread_count" not in part.get_params():
             part.set_params(thread_count=n_threads)  # for the fit alone, so it need not be undone
     # On Dask, a member's own joblib calls would otherwise go back through the scheduler.
     nested = parallel_config(backend="threading", n_jobs=1)
@@ -47,9 +48,5 @@ def _native_libraries(n_modules: int) -> ThreadpoolController:
 def _wants_more(part: Any, n_threads: int) -> bool:
     n_jobs = getattr(part, "n_jobs", 1)
     if n_jobs is None:  # LightGBM alone reads None as every core, whatever OpenMP's limit
-        return _library(part) == "lightgbm"
+        return library_of(part) == "lightgbm"
     return isinstance(n_jobs, int) and not 0 < n_jobs <= n_threads
-
-
-def _library(part: Any) -> str:
-    return type(part).__module__.partition(".")[0]

@@ -8,6 +8,8 @@ from typing import Any
 import joblib
 from sklearn.utils.validation import check_memory
 
+from adastack.stacking.parts import library_of, parts_of
+
 
 class FitCache:
     """A key-value store on a `joblib.Memory`. Only the calling process reads and writes it."""
@@ -30,8 +32,7 @@ class FitCache:
 
 def fingerprint(estimator: Any, *settings: Any) -> str:
     """A hash of an unfitted estimator and of the versions of the libraries that it comes from."""
-    parts = [estimator, *estimator.get_params().values()]
-    libraries = {type(part).__module__.partition(".")[0] for part in parts} | {"adastack"}
+    libraries = {"adastack", *map(library_of, parts_of(estimator))}
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
     return str(joblib.hash((estimator, versions, settings)))
 

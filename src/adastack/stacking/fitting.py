@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from adastack.stacking.data import Data
 from adastack.stacking.labels import recode_parameters
+from adastack.stacking.parts import last_step
 from adastack.stacking.stopping import hold_out, needs_validation_rows, validation_arguments
 
 
@@ -49,7 +50,7 @@ def fit_model(
 
 def require_weight_support(name: str, estimator: Any) -> None:
     """Refuse, before anything is fitted, an estimator that cannot take weights."""
-    step = _last_step(estimator)[1]
+    step = last_step(estimator)[1]
     if not (has_fit_parameter(step, "sample_weight") or _takes_any_keyword(step)):
         raise TypeError(
             f"Underlying estimator {type(step).__name__} does not support sample weights, "
@@ -58,7 +59,7 @@ def require_weight_support(name: str, estimator: Any) -> None:
 
 
 def _fit_unrouted(estimator: Any, data: Data) -> None:
-    if needs_validation_rows(_last_step(estimator)[1], data):
+    if needs_validation_rows(last_step(estimator)[1], data):
         _fit_with_validation(estimator, *hold_out(data))
     else:
         estimator.fit(data.X, data.y, **_row_arguments(estimator, data))
@@ -78,22 +79,13 @@ def _fit_with_validation(estimator: Any, train: Data, valid: Data) -> None:
 
 
 def _row_arguments(estimator: Any, data: Data) -> dict[str, Any]:
-    prefix, step = _last_step(estimator)
+    prefix, step = last_step(estimator)
     arguments = {}
     if data.sample_weight is not None:
         arguments[f"{prefix}sample_weight"] = data.sample_weight
     if data.groups is not None and _takes_groups(step):
         arguments[f"{prefix}groups"] = data.groups
     return arguments
-
-
-def _last_step(estimator: Any) -> tuple[str, Any]:
-    """The estimator that ends a pipeline, and the prefix of its fit parameters."""
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return prefix, estimator
 
 
 def _takes_groups(estimator: Any) -> bool:

@@ -38,8 +38,11 @@ def make_folds(cv: Any, data: Data) -> list[Fold]:
 
 
 def count_tests(folds: list[Fold], n_rows: int) -> np.ndarray:
-    """How many times each row is predicted."""
-    return np.bincount(np.concatenate([fold.test for fold in folds]), minlength=n_rows)
+    """How many folds predict each row. A row that one fold lists twice counts once."""
+    counts = np.zeros(n_rows, dtype=np.intp)
+    for fold in folds:
+        counts[fold.test] += 1
+    return counts
 
 
 def _splitter(cv: Any, data: Data) -> Any:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from adastack.stacking.budget import within_budget
 from adastack.stacking.data import Data, take_rows
 from adastack.stacking.fitting import fit_model
 from adastack.stacking.outputs import predict_columns
+from adastack.stacking.parts import unfitted_copy
 
 
 class Member(NamedTuple):
@@ -49,7 +49,7 @@ def run_job(
     """Fit a copy of the member on `train` (None is all rows) and predict `test`."""
     start = time.perf_counter()
     member = job.member
-    estimator, routed = clone(member.estimator), member.routed
+    estimator, routed = unfitted_copy(member.estimator), member.routed
     rows, inputs = data, [None, data.X_test]
     if train is not None and test is not None:
         rows, routed = data.take(train), data.take_params(routed, train)

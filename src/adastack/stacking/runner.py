@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
-from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from adastack.progress import progress
@@ -20,6 +19,7 @@ from adastack.stacking.cache import FitCache, fingerprint
 from adastack.stacking.data import Data
 from adastack.stacking.folds import Fold, count_tests
 from adastack.stacking.jobs import Fit, Job, Member, run_job
+from adastack.stacking.parts import unfitted_copy
 from adastack.threads import thread_count
 
 
@@ -90,7 +90,7 @@ class FoldRunner:
         blocks = [fit.held_out for fit in fits if fit.held_out is not None]
         oof = np.zeros((self.data.n_rows, blocks[0].shape[1]), np.result_type(*blocks))
         for fold, block in zip(self.folds, blocks, strict=True):
-            np.add.at(oof, fold.test, block)
+            oof[fold.test] += block
         oof /= np.where(self.n_tests, self.n_tests, np.nan)[:, np.newaxis]
         kept = [fit for fit in fits if fit.model is not None]
         models, seen = [fit.model for fit in kept], [fit.seen for fit in kept]
@@ -99,7 +99,6 @@ class FoldRunner:
 
     @cached_property
     def n_tests(self) -> np.ndarray:
-        """How many folds predict each row."""
         return count_tests(self.folds, self.data.n_rows)
 
     def _execute(self, jobs: dict[int, Job], deadline: float) -> Iterator[tuple[int, Fit | None]]:
@@ -134,7 +133,7 @@ class FoldRunner:
     def _keys(self, jobs: Sequence[Job]) -> list[str]:
         members = {id(job.member): job.member for job in jobs}
         hashes = {
-            identity: fingerprint(clone(member.estimator), member.method, member.routed)
+            identity: fingerprint(unfitted_copy(member.estimator), member.method, member.routed)
             for identity, member in members.items()
         }
         return [

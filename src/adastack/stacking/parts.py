@@ -1,0 +1,36 @@
+"""Looks inside estimators of any library, and copies them."""
+
+from copy import copy
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+
+def parts_of(estimator: Any) -> list[Any]:
+    """The estimator and the values of its parameters at any depth, inner estimators included."""
+    return [estimator, *estimator.get_params().values()]
+
+
+def library_of(part: Any) -> str:
+    return type(part).__module__.partition(".")[0]
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator that ends a pipeline, after the prefix of its fit parameters."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
+
+
+def unfitted_copy(estimator: Any) -> Any:
+    """Like `clone`, which refuses a CatBoost model that has a list or a dict as a parameter."""
+    if library_of(last_step(estimator)[1]) != "catboost":
+        return clone(estimator)
+    if not isinstance(estimator, Pipeline):
+        return type(estimator)(**estimator.get_params())
+    name, last = estimator.steps[-1]
+    headless = copy(estimator).set_params(steps=[*estimator.steps[:-1], (name, "passthrough")])
+    return clone(headless).set_params(**{name: unfitted_copy(last)})
