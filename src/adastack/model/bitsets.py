@@ -41,7 +41,7 @@ class Bitsets(NamedTuple):
 
 
 def plan_bitsets(ensemble: Ensemble, ranking: Ranking) -> tuple[Bitsets, NDArray[np.int64]]:
-    """Return the bitsets, and for each of `ranking.nodes` the three that `goes_left` reads."""
+    """Return the bitsets, and for each of `ranking.nodes` the three that `sent_left` reads."""
     scales, nodes, scale = ranking.scales, ranking.nodes, ranking.node_scale
     on_sets = np.flatnonzero(ensemble.category_set[nodes] != NUMERIC)
     set_scale, left, node_set = _distinct_sets(ensemble, nodes[on_sets], scale[on_sets])
@@ -68,9 +68,7 @@ def _distinct_sets(
     ensemble: Ensemble, nodes: NDArray[np.intp], scale: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.intp]]:
     """Each distinct set's scale and its ranks that go left, in order of scale; each node's set."""
-    left = np.column_stack(
-        [ensemble.left_codes(ensemble.category_set[nodes]), ensemble.missing_left[nodes]]
-    )
+    left = ensemble.goes_left(nodes)
     # Big-endian, so that the keys' order as bytes is the order of their scales.
     keys = np.hstack([scale.astype(">u4")[:, None].view(np.uint8), np.packbits(left, axis=1)])
     keys = keys.view(f"V{keys.shape[1]}")[:, 0]
@@ -79,7 +77,7 @@ def _distinct_sets(
 
 
 @inlined
-def goes_left(bitsets: NDArray[np.uint64], split: Any) -> Any:
+def sent_left(bitsets: NDArray[np.uint64], split: Any) -> Any:
     """The rows that a split sends left. It holds its three bitsets' positions in words."""
     within_high = load(bitsets, split.up_to_high, WORDS) & load(bitsets, split.below_low, WORDS)
     return load(bitsets, split.below_high, WORDS) | within_high

@@ -115,10 +115,12 @@ class Ensemble:
         """The fields alone: whatever is cached is quick to rebuild."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def left_codes(self, sets: ArrayLike) -> NDArray[np.bool_]:
-        """Return whether each code from 0 to 254 goes left, for one row of `category_sets` or more."""
-        bits = self.category_sets[np.asarray(sets)]
-        return np.unpackbits(bits, axis=-1, count=MISSING_CODE, bitorder="little").view(bool)
+    def goes_left(self, nodes: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Return where some splits on categories send each code, and last a missing value."""
+        sets = self.category_sets[self.category_set[nodes]]
+        left = np.unpackbits(sets, axis=1, bitorder="little").view(bool)
+        left[:, MISSING_CODE] = self.missing_left[nodes]
+        return left
 
     def leaf_scores(self) -> NDArray[np.float64]:
         """Return what each node would add to the scores as a leaf, of shape (nodes, outputs)."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.engine.jit import inlined, kernel
-from adastack.model.bitsets import MAX_RANKS, WORDS, Bitsets, fill_bitsets, goes_left, plan_bitsets
+from adastack.model.bitsets import MAX_RANKS, WORDS, Bitsets, fill_bitsets, plan_bitsets, sent_left
 from adastack.model.ensemble import LEAF, Ensemble
 from adastack.model.ranks import Ranking
 from adastack.model.rows import BLOCK, Route, Rows
@@ -134,7 +134,7 @@ def _label_rows(splits: NDArray[Any], depth: int, bitsets: NDArray[np.uint64]) -
     for number in range(len(splits)):
         split = splits[number]
         here = load(reach, split.reach, WORDS)
-        left = here & goes_left(bitsets, split)
+        left = here & sent_left(bitsets, split)
         right = here ^ left
         turned = turned ^ right
         store(reach, (2 * number + 1) * WORDS, left)

@@ -115,10 +115,10 @@ def to_sklearn_tree(
         kind = TreeClassifier if is_classifier(template) else TreeRegressor
         estimator = kind(**template.get_params())
         estimator._source, estimator._schema, estimator._preorder = source, schema, number
-        members = np.unpackbits(source.category_sets, axis=1, count=255, bitorder="little")
+        nodes = np.flatnonzero(source.category_set != NUMERIC)
         estimator.left_categories_ = {
-            int(number[node]): np.flatnonzero(members[source.category_set[node]])
-            for node in np.flatnonzero(source.category_set != NUMERIC)
+            int(number[node]): np.flatnonzero(left[:-1])
+            for node, left in zip(nodes, source.goes_left(nodes), strict=True)
         }
     width = 1
     if is_classifier(template):

@@ -59,7 +59,7 @@ class Steps:
         _sum_thresholds(ranking.node_scale, ranking.node_rank, sets, *sides, self._starts, steps)
         for stump in np.flatnonzero(sets != NUMERIC):
             start = self._starts[ranking.node_scale[stump]]
-            left = ensemble.left_codes(sets[stump])[:, None]
+            left = ensemble.goes_left(nodes[stump, None]).T[:MISSING_CODE]
             steps[start : start + MISSING_CODE] += np.where(left, sides[0][stump], sides[1][stump])
         self._table = value_table(steps)
 

@@ -1,0 +1,117 @@
+"""An ensemble's scores, from `TreeEnsemble` operators.
+
+A split on categories becomes a split on a derived column, which is 1 where the row goes right. The
+operator's own test of membership is left alone: onnxruntime copies a subtree for each member, so a
+few levels of large sets would not load. Trees go into several operators where the derived columns,
+or the values that are looked up, would otherwise take much memory for each row.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
+from adastack.onnx.graph import ML, Graph
+from adastack.onnx.inputs import Inputs
+
+_CELLS_A_ROW = 1024
+_AT_MOST = 0  # the operator's BRANCH_LEQ
+
+
+def scores(graph: Graph, inputs: Inputs, ensemble: Ensemble) -> str:
+    """What `ensemble.predict` returns, of shape (rows, outputs)."""
+    if ensemble.combine == "median":
+        values = [_each_tree(graph, inputs, part, part.value[:, 0]) for part in _parts(ensemble)]
+        return _median(graph, graph.op("Concat", *values, axis=1), ensemble.tree_weight)
+    total = graph.op("Add", inputs.zeros, ensemble.baseline)
+    for part in _parts(ensemble):
+        total = graph.op("Add", total, _sum(graph, inputs, part))
+    return total
+
+
+def _parts(ensemble: Ensemble) -> Iterator[Ensemble]:
+    on_sets = ensemble.node_tree[ensemble.category_set != NUMERIC]
+    width = ensemble.value.shape[1]
+    cells = np.bincount(on_sets, minlength=ensemble.n_trees) + (width if width > 1 else 0)
+    _, starts = np.unique(cells.cumsum() // _CELLS_A_ROW, return_index=True)
+    return (ensemble.take(slice(*span)) for span in pairwise([*starts, ensemble.n_trees]))
+
+
+def _sum(graph: Graph, inputs: Inputs, trees: Ensemble) -> str:
+    values = trees.value * trees.tree_weight[trees.node_tree, None]
+    if values.shape[1] == 1:
+        return _operator(graph, inputs, trees, values[:, 0], trees.tree_output, trees.n_outputs)
+    # The operator has one number a leaf, so let that be a row of a table.
+    is_leaf = trees.feature == LEAF
+    leaves = graph.cast(_each_tree(graph, inputs, trees, is_leaf.cumsum() - 1.0), np.int64)
+    return graph.op("ReduceSum", graph.op("Gather", values[is_leaf], leaves), [1], keepdims=0)
+
+
+def _median(graph: Graph, values: str, weights: NDArray[np.float64]) -> str:
+    ascending, order = graph.op_with_outputs(2, "TopK", values, [len(weights)], largest=0)
+    reached = graph.op("CumSum", graph.op("Gather", weights, order), 1)
+    half = graph.op("Mul", graph.op("Gather", reached, [-1], axis=1), 0.5)
+    position = graph.op("ReduceSum", graph.cast(graph.op("Less", reached, half), np.int64), [1])
+    return graph.op("GatherElements", ascending, position, axis=1)
+
+
+def _each_tree(graph: Graph, inputs: Inputs, trees: Ensemble, values: NDArray[np.float64]) -> str:
+    """The entry of `values` for each row's leaf in each tree, of shape (rows, trees)."""
+    return _operator(graph, inputs, trees, values, np.arange(trees.n_trees), trees.n_trees)
+
+
+def _operator(
+    graph: Graph,
+    inputs: Inputs,
+    trees: Ensemble,
+    values: NDArray[np.float64],
+    tree_output: NDArray[np.integer],
+    n_outputs: int,
+) -> str:
+    """Add the entry of `values` for each row's leaf in each tree to that tree's output."""
+    matrix, column = _split_columns(graph, inputs, trees)
+    is_leaf, roots = trees.feature == LEAF, trees.tree_start[:-1]
+    # The operator lists splits and leaves apart. A lone leaf is a split with itself on both sides.
+    is_listed = ~is_leaf
+    is_listed[roots] = True
+    splits, split_number = np.flatnonzero(is_listed), is_listed.cumsum() - 1
+    number = np.where(is_leaf, is_leaf.cumsum() - 1, split_number)
+    left = np.where(is_leaf[splits], splits, (roots[trees.node_tree] + trees.left)[splits])
+    right = left + ~is_leaf[splits]
+    is_numeric = ~is_leaf & (trees.category_set == NUMERIC)
+    return graph.op(
+        "TreeEnsemble",
+        matrix,
+        domain=ML,
+        n_targets=n_outputs,
+        tree_roots=split_number[roots].tolist(),
+        nodes_featureids=column[splits].tolist(),
+        nodes_modes=np.full(len(splits), _AT_MOST, np.uint8),
+        nodes_splits=np.where(is_numeric, trees.threshold, 0.5)[splits],
+        nodes_missing_value_tracks_true=trees.missing_left[splits].astype(int).tolist(),
+        nodes_truenodeids=number[left].tolist(),
+        nodes_trueleafs=is_leaf[left].astype(int).tolist(),
+        nodes_falsenodeids=number[right].tolist(),
+        nodes_falseleafs=is_leaf[right].astype(int).tolist(),
+        leaf_targetids=tree_output[trees.node_tree[is_leaf]].tolist(),
+        leaf_weights=values[is_leaf],
+    )
+
+
+def _split_columns(graph: Graph, inputs: Inputs, trees: Ensemble) -> tuple[str, NDArray[np.intp]]:
+    """A matrix of what the trees split on, and each node's column in it. A leaf's is zeros."""
+    is_split, on_sets = trees.feature != LEAF, trees.category_set != NUMERIC
+    column = np.zeros(len(is_split), np.intp)
+    features, position = np.unique(trees.feature[is_split & ~on_sets], return_inverse=True)
+    column[is_split & ~on_sets] = 1 + position
+    blocks, width = [inputs.zeros, *inputs.numbers(features)], 1 + len(features)
+    for feature in np.unique(trees.feature[is_split & on_sets]).tolist():
+        nodes = np.flatnonzero(on_sets & (trees.feature == feature))
+        goes_right, position = np.unique(~trees.goes_left(nodes), axis=0, return_inverse=True)
+        derived = graph.op("Gather", goes_right.T, inputs.codes(feature))
+        blocks.append(graph.cast(derived, np.float64))
+        column[nodes] = width + position.ravel()
+        width += len(goes_right)
+    return graph.op("Concat", *blocks, axis=1), column

@@ -1,0 +1,243 @@
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference_ensemble import random_ensemble, random_rows
+from sklearn.base import is_classifier
+from sklearn.datasets import load_diabetes, load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression
+
+from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingRegressor, to_onnx
+from adastack.columns import Column, Schema
+
+NUMPY_TYPES = {"tensor(double)": np.float64, "tensor(int64)": np.int64}
+
+
+def session_of(model, **options):
+    converted = to_onnx(model, **options)
+    onnx.checker.check_model(converted, full_check=True)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(converted.SerializeToString(), settings)
+
+
+def feed(session, X):
+    if isinstance(X, np.ndarray):
+        return {"X": X}
+    columns = {}
+    for entry, (_, column) in zip(session.get_inputs(), X.items(), strict=True):
+        if entry.type == "tensor(string)":
+            columns[entry.name] = np.array(["" if pd.isna(c) else str(c) for c in column], object)
+        else:
+            columns[entry.name] = column.to_numpy(NUMPY_TYPES[entry.type])
+    return columns
+
+
+def assert_agrees(model, X, **options):
+    session = session_of(model, **options)
+    for rows in (X, X[:1], X[-7:]):
+        outputs = session.run(None, feed(session, rows))
+        if is_classifier(model):
+            assert_allclose(outputs[-1], model.predict_proba(rows), rtol=0, atol=1e-9)
+            assert_array_equal(outputs[0], model.predict(rows))
+        else:
+            assert_allclose(outputs[-1], model.predict(rows), rtol=1e-12, atol=1e-9)
+    return session
+
+
+def holding(ensemble, n_categorical=0):
+    """An estimator around a made-up ensemble."""
+    model = AdaBoostRegressor() if ensemble.n_outputs == 1 else AdaBoostClassifier()
+    columns = [
+        Column(f"x{at}", "category", tuple(range(255))) if at < n_categorical else Column(f"x{at}")
+        for at in range(ensemble.n_features)
+    ]
+    model.ensemble_, model.schema_ = ensemble, Schema(tuple(columns), False)
+    model.classes_, model.probability_scale_ = np.arange(ensemble.n_outputs), 0.3
+    return model
+
+
+def with_gaps(X):
+    X = X.astype(np.float32)
+    X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+    return X
+
+
+def with_thresholds(model, X):
+    """Add rows whose values lie on the model's thresholds, and right beside them."""
+    return np.vstack([X, random_rows(model.ensemble_, 200, dtype=np.float32)])
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "seconds": 1.7e9 + rng.integers(20, size=400),
+            "都市": rng.choice(np.array(["東京", "Oslo", "007", "a b", None], object), 400),
+            "grade": pd.Categorical(rng.choice([0, 1.5, 10, 20, np.nan], 400)),
+            "member": rng.random(400) < 0.5,
+            "age": np.where(rng.random(400) < 0.2, np.nan, rng.normal(size=400)),
+            "ticket": [f"T{number}" for number in range(400)],
+        }
+    )
+    y = 2 * (X["seconds"] > 1.7e9 + 9) + X["都市"].isin(["東京", "007"]) + X["grade"].isin([0, 20])
+    return X, (y + X["member"] * X["age"].isna()).to_numpy()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"algorithm": "SAMME"},
+        {"algorithm": "SAMME", "probability": "sklearn"},
+        {"algorithm": "SAMME.R"},
+        {"algorithm": "gentle"},
+        {"algorithm": "logit"},
+        {"algorithm": "logit", "multi_strategy": "multi_output_tree"},
+    ],
+)
+def test_classifiers(options, depth, n_classes):
+    X, y = load_iris(return_X_y=True)
+    X, y = with_gaps(X), y % n_classes
+    model = AdaBoostClassifier(n_estimators=15, learning_rate=0.3, max_depth=depth, **options)
+    model.set_params(random_state=0).fit(X, y)
+    session = assert_agrees(model, with_thresholds(model, X))
+    assert [(each.type, each.shape) for each in session.get_inputs()] == [
+        ("tensor(float)", ["rows", 4])
+    ]
+
+
+@pytest.mark.parametrize("algorithm", ["R2", "gradient"])
+def test_regressors(algorithm):
+    X, y = load_diabetes(return_X_y=True)
+    X = with_gaps(X)
+    model = AdaBoostRegressor(algorithm=algorithm, learning_rate=0.3, random_state=0)
+    assert_agrees(model.fit(X, y * 1e4), with_thresholds(model, X))
+
+
+@pytest.mark.parametrize("kind", [AdaBoostClassifier, AdaBoostRegressor])
+def test_a_frame_has_one_input_a_column(frame, kind):
+    X, y = frame
+    model = kind(max_depth=4, n_estimators=10, random_state=0).fit(X, y)
+    assert {0, 1, 2} <= set(model.ensemble_.feature)
+    X = X.astype({"grade": float})
+    X.loc[:9, "都市"], X.loc[5:19, "grade"], X.loc[20:39, "grade"] = "new", 3, -0.0
+    session = assert_agrees(model, X)
+    assert [each.name for each in session.get_inputs()] == list(X)
+    assert [each.type for each in session.get_inputs()[:3]] == [
+        "tensor(double)",
+        "tensor(string)",
+        "tensor(double)",
+    ]
+    assert session.get_inputs()[-1].type == "tensor(string)"
+
+
+def test_dates_go_in_as_seconds():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=20, freq="s")})
+    y = np.arange(20) > 12
+    session = session_of(AdaBoostClassifier().fit(X, y))
+    seconds = (X["day"] - pd.Timestamp("1970-01-01")).dt.total_seconds().to_numpy()
+    assert_array_equal(session.run(None, {"day": seconds})[0], y)
+
+
+@pytest.mark.parametrize(
+    ("levels", "input_type"),
+    [([2**60, 2**60 + 1, 2**60 + 2], "int64"), ([1, "two", 3.5], "string")],
+)
+def test_levels_that_float64_cannot_hold(levels, input_type):
+    X = pd.DataFrame({"id": pd.Categorical(levels * 4)})
+    model = AdaBoostRegressor(algorithm="gradient").fit(X, [0, 5, 1] * 4)
+    assert assert_agrees(model, X).get_inputs()[0].type == f"tensor({input_type})"
+
+
+def test_a_level_both_as_text_and_as_number_is_refused():
+    model = AdaBoostClassifier().fit(pd.DataFrame({"id": [1, "1"] * 4}), [0, 1] * 4)
+    with pytest.raises(TypeError, match="'id' holds 1 both as text and as a number"):
+        to_onnx(model)
+
+
+def test_columns_keep_names_that_the_graph_would_use():
+    names = ["label", "probabilities", "Shape_0", "constant_1", ""]
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 5)), columns=names)
+    session = assert_agrees(AdaBoostClassifier().fit(X, X.sum(axis=1) > 0), X)
+    assert [each.name for each in session.get_inputs()] == [*names[:4], "_"]
+    assert [each.name for each in session.get_outputs()] == ["label_", "probabilities_"]
+
+
+def test_an_array_may_go_in_as_float64():
+    X = 1.7e9 + np.arange(20.0)[:, None]
+    assert_agrees(AdaBoostClassifier().fit(X, np.arange(20) > 6), X, dtype=np.float64)
+
+
+@pytest.mark.parametrize(
+    "labels", [["no", "はい"], [False, True], [-1, 7], [1.0, 2.0], ["only"] * 2]
+)
+def test_labels_come_back_as_given(labels):
+    X = np.arange(10, dtype=np.float32)[:, None]
+    model = AdaBoostClassifier().fit(X, np.repeat(labels, 5))
+    metadata = assert_agrees(model, X).get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["classes"]) == model.classes_.tolist()
+
+
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    n_trees=st.integers(1, 12),
+    depth=st.integers(0, 5),
+    n_categorical=st.integers(0, 5),
+    kind=st.sampled_from(
+        [{}, {"combine": "median"}, {"n_outputs": 3}, {"n_outputs": 4, "tree_per_output": True}]
+    ),
+)
+def test_any_ensemble(kind, **shape):
+    ensemble = random_ensemble(**shape, **kind)
+    X = random_rows(ensemble, 40)
+    assert_agrees(holding(ensemble, shape["n_categorical"]), X, dtype=np.float64)
+
+
+@pytest.mark.parametrize("kind", [{}, {"combine": "median"}, {"n_outputs": 3}])
+def test_many_deep_splits_on_large_sets(kind):
+    ensemble = random_ensemble(n_trees=30, depth=8, n_categorical=4, **kind)
+    model = holding(ensemble, 4)
+    assert sum(node.op_type == "TreeEnsemble" for node in to_onnx(model).graph.node) > 1
+    assert_agrees(model, random_rows(ensemble, 30, dtype=np.float32))
+
+
+@pytest.mark.parametrize("weights", [[0.0], [1.0] * 4])
+def test_medians_with_ties_and_no_weight(weights):
+    ensemble = random_ensemble(combine="median", n_trees=len(weights))
+    model = holding(replace(ensemble, tree_weight=np.array(weights)))
+    assert_agrees(model, random_rows(ensemble, 30, dtype=np.float32))
+
+
+def test_no_trees_give_the_baseline():
+    assert_agrees(holding(random_ensemble().take([])), np.zeros((8, 5), np.float32))
+
+
+def test_refusals_name_the_alternative():
+    X, y = load_diabetes(return_X_y=True)
+    with pytest.raises(TypeError, match=r"not built-in trees.*max_depth"):
+        to_onnx(AdaBoostRegressor(LinearRegression(), n_estimators=2).fit(X, y))
+    with pytest.raises(TypeError, match=r"StackingRegressor cannot be.*adastack\.save"):
+        to_onnx(StackingRegressor([("linear", LinearRegression())]).fit(X, y))
+    with pytest.raises(NotFittedError):
+        to_onnx(AdaBoostRegressor())
+    with pytest.raises(ValueError, match="float32 or float64, not int64"):
+        to_onnx(holding(random_ensemble()), dtype=np.int64)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(ModuleNotFoundError, match=r"pip install 'adastack\[onnx\]'"):
+        to_onnx(holding(random_ensemble()))
