@@ -8,7 +8,7 @@ from sklearn.preprocessing import FunctionTransformer
 from stacking.spies import FITS, numbered, numbers
 from xgboost import XGBClassifier, XGBRegressor
 
-from adastack import StackingClassifier, StackingRegressor, out_of_fold
+from adastack import AdaBoostRegressor, StackingClassifier, StackingRegressor, out_of_fold
 
 X, y = numbered(30)
 GROUPS = np.tile(np.arange(6), 5)
@@ -77,3 +77,16 @@ def test_other_boosters_stop_early(library, name, settings):
     stack = StackingClassifier([("booster", member)], cv=2)
     stack.fit(rows, labels, sample_weight=np.ones(150))
     assert stack.estimators_[0].best_iteration_ < 100
+
+
+def test_adaboost_is_given_the_groups_and_splits_by_itself():
+    class WatchedAdaBoost(AdaBoostRegressor):
+        def fit(self, X, y, groups=None, X_val=None, y_val=None):
+            FITS.append((numbers(X), groups, X_val))
+            return super().fit(X, y, groups=groups, X_val=X_val, y_val=y_val)
+
+    out_of_fold(WatchedAdaBoost(early_stopping=True, random_state=0), X, y, cv=3, groups=GROUPS)
+    assert len(FITS) == 3
+    for rows, groups, X_val in FITS:
+        assert_array_equal(groups, GROUPS[rows])
+        assert X_val is None
