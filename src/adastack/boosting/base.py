@@ -1,9 +1,9 @@
 """What `AdaBoostClassifier` and `AdaBoostRegressor` share: the steps of `fit`, and attributes."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import Tags, check_random_state, get_tags
 
 from adastack.boosting import stopping
+from adastack.boosting.calibration import probability_scale
 from adastack.boosting.foreign import ForeignEnsemble
 from adastack.boosting.loop import Outcome, Watcher, boost, start
 from adastack.boosting.options import is_built_in, template_of
@@ -47,8 +48,8 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
     def _weigh(self, problem: Problem) -> Problem:
         return problem
 
-    def _finish(self, problem: Problem, recipe: Recipe, ensemble: Any, workers: Workers) -> None:
-        """Set the attributes of a classifier."""
+    def _finish(self, classes: Any, recipe: Recipe, calibrate: Callable[[], float]) -> None:
+        """Set the attributes of a classifier. `calibrate` fits its `probability_scale_`."""
 
     def fit(
         self,
@@ -103,7 +104,8 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         with Workers(thread_count(self.n_jobs)) as workers:
             outcome, scores = self._boost(problem, recipe, workers, is_resumed, list(watchers))
             ensemble = problem.ensemble(outcome, recipe)
-            self._finish(problem, recipe, ensemble, workers)
+            calibrate = partial(probability_scale, problem, recipe, ensemble, workers)
+            self._finish(problem.classes, recipe, calibrate)
         if schema is None:
             vars(self).pop("feature_names_in_", None)
             self.schema_, self.n_features_in_ = None, problem.X.shape[1]
@@ -130,16 +132,17 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
     def _encode(self, X: Any) -> Any:
         return _encoded(self.estimator_, self.schema_, X, type(self).__name__)
 
+    def _check_validation(self, X_val: Any, y_val: Any, weights: Any) -> None:
+        if (X_val is None) != (y_val is None) or (weights is not None and X_val is None):
+            raise ValueError("Give X_val and y_val together, and sample_weight_val only with them.")
+        if X_val is not None and not self.early_stopping:
+            raise ParameterError("X_val and y_val are for early stopping. Set early_stopping=True.")
+
     def _with_validation(
         self, problem: Problem, schema: Any, groups: Any, X_val: Any, y_val: Any, weights: Any
     ) -> Problem:
-        if (X_val is None) != (y_val is None) or (weights is not None and X_val is None):
-            raise ValueError("Give X_val and y_val together, and sample_weight_val only with them.")
+        self._check_validation(X_val, y_val, weights)
         if not self.early_stopping:
-            if X_val is not None:
-                raise ParameterError(
-                    "X_val and y_val are for early stopping. Set early_stopping=True."
-                )
             return problem
         n_rows = len(problem.y)
         if X_val is None:

@@ -6,7 +6,7 @@ nothing from the fit's own random stream.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,23 +23,45 @@ _FEWEST_OF_A_CLASS = 30
 _ROWS_PER_LEAF = 20
 _LOWEST_SCALE = 0.01  # above 0, so that the probabilities keep the scores' order
 
-Sample = tuple[NDArray[np.intp], NDArray[np.float64]]
+
+class Draw(NamedTuple):
+    """The sample, class by class. It depends on the classes' sizes alone, wherever the rows are."""
+
+    places: NDArray[np.intp]  # among the training rows, once sorted stably by class
+    weights: NDArray[np.float64]
+    is_scored: NDArray[np.bool_]  # the other rows fit the twin
+    n_rows: int  # drawn from
 
 
 def probability_scale(problem: Problem, recipe: Recipe, ensemble: Any, workers: Workers) -> float:
     rows = problem.training_rows()
-    fitting, scoring = _sample(problem, rows)
-    n_rows = len(problem.y if rows is None else rows)
-    is_trusted = recipe.shape is not None and n_rows >= _ROWS_PER_LEAF * _n_leaves(ensemble)
+    labels = problem.y if rows is None else problem.y[rows]
+    draw = draw_sample(np.bincount(labels))
+    picked = np.argsort(labels.astype(np.uint16), kind="stable")[draw.places]
+    picked = picked if rows is None else rows[picked]
+    return scale_from_sample(problem, picked, draw, recipe, ensemble, workers)
+
+
+def scale_from_sample(
+    problem: Problem,
+    rows: NDArray[np.intp],
+    draw: Draw,
+    recipe: Recipe,
+    ensemble: Any,
+    workers: Workers,
+) -> float:
+    """The factor, given the `rows` of `problem` that were drawn."""
+    weights = draw.weights * (1.0 if problem.sample_weight is None else problem.sample_weight[rows])
+    fitting, scoring = np.flatnonzero(~draw.is_scored), np.flatnonzero(draw.is_scored)
+    is_trusted = recipe.shape is not None and draw.n_rows >= _ROWS_PER_LEAF * _n_leaves(ensemble)
     twin = None
-    if not is_trusted and len(scoring[0]):
-        n_rounds = int(ensemble.tree_round[-1]) + 1
-        twin = _fit_twin(problem.part(*fitting), replace(recipe, n_rounds=n_rounds), workers)
+    if not is_trusted and len(scoring):
+        same_length = replace(recipe, n_rounds=int(ensemble.tree_round[-1]) + 1)
+        twin = _fit_twin(problem.part(rows[fitting], weights[fitting]), same_length, workers)
     if twin is None:
-        scoring = np.concatenate([fitting[0], scoring[0]]), np.concatenate([fitting[1], scoring[1]])
-    rows, weights = scoring
-    scores = (twin or ensemble).predict(problem.rows_of_X(rows))
-    return fit_scale(scores, problem.y[rows], weights, recipe)
+        scoring = np.concatenate([fitting, scoring])
+    scores = (twin or ensemble).predict(problem.rows_of_X(rows[scoring]))
+    return fit_scale(scores, problem.y[rows[scoring]], weights[scoring], recipe)
 
 
 def fit_scale(
@@ -56,26 +78,21 @@ def _n_leaves(ensemble: Any) -> int:
     return (len(ensemble.feature) + ensemble.n_trees) // 2
 
 
-def _sample(problem: Problem, rows: NDArray[np.intp] | None) -> tuple[Sample, Sample]:
-    """Rows and weights to fit a twin on, and others to score it on, from every class.
+def draw_sample(sizes: NDArray[np.int64]) -> Draw:
+    """Choose rows to fit a twin on, and others to score it on, from classes of these sizes.
 
     A rare class gets more than its share of rows, and their weights make up for that.
     """
-    labels = problem.y if rows is None else problem.y[rows]
-    by_class, sizes = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
-    quotas = np.minimum(sizes, np.maximum(sizes * SAMPLE_ROWS // len(labels), _FEWEST_OF_A_CLASS))
+    n_rows = int(sizes.sum())
+    quotas = np.minimum(sizes, np.maximum(sizes * SAMPLE_ROWS // n_rows, _FEWEST_OF_A_CLASS))
     random, starts = np.random.default_rng(0), sizes.cumsum() - sizes
     picks = [
         first + random.choice(size, quota, replace=False)
         for first, size, quota in zip(starts.tolist(), sizes.tolist(), quotas.tolist(), strict=True)
     ]
-    picked = by_class[np.concatenate(picks)]
     is_scored = np.concatenate([np.arange(quota) % 3 == 1 for quota in quotas])
-    weights = (sizes / np.maximum(quotas, 1) * (quotas.sum() / sizes.sum())).repeat(quotas)
-    picked = picked if rows is None else rows[picked]
-    if problem.sample_weight is not None:
-        weights *= problem.sample_weight[picked]
-    return (picked[~is_scored], weights[~is_scored]), (picked[is_scored], weights[is_scored])
+    weights = (sizes / np.maximum(quotas, 1) * (quotas.sum() / n_rows)).repeat(quotas)
+    return Draw(np.concatenate(picks), weights, is_scored, n_rows)
 
 
 def _fit_twin(problem: Problem, recipe: Recipe, workers: Workers) -> Any:

@@ -1,6 +1,6 @@
 """`AdaBoostClassifier`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.boosting.base import AdaBoost
-from adastack.boosting.calibration import probability_scale
 from adastack.boosting.options import SHARED_PARAMETERS, make_recipe
 from adastack.boosting.predicting import EnsembleClassifier
 from adastack.boosting.recipe import Recipe
@@ -17,7 +16,6 @@ from adastack.boosting.training import Problem
 from adastack.columns import encode_labels
 from adastack.engine.grower import MAX_CLASSES
 from adastack.parameters import NONE, Allowed, instance, one_of
-from adastack.threads import Workers
 
 
 class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
@@ -224,16 +222,15 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
         factors = class_factors(self.class_weight, problem.classes, totals)[problem.y]
         return replace(problem, sample_weight=factors if weights is None else factors * weights)
 
-    def _finish(self, problem: Problem, recipe: Recipe, ensemble: Any, workers: Workers) -> None:
+    def _finish(self, classes: Any, recipe: Recipe, calibrate: Callable[[], float]) -> None:
         scale = plain_scale(recipe.algorithm, recipe.n_classes)
         if (
             self.probability == "calibrated"
             and recipe.algorithm != "logit"
             and recipe.n_classes > 1
         ):
-            scale = probability_scale(problem, recipe, ensemble, workers)
-        assert problem.classes is not None
-        self.classes_, self.n_classes_ = problem.classes, recipe.n_classes
+            scale = calibrate()
+        self.classes_, self.n_classes_ = classes, recipe.n_classes
         self.probability_scale_ = scale
 
     def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
