@@ -1,5 +1,6 @@
 """Frames, arrays and targets in; one float matrix and plain vectors out."""
 
+from adastack.columns.derived import DatePart, LevelEffect
 from adastack.columns.learning import Census, learn_schema, take_census
 from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.schema import Column, Schema
@@ -10,6 +11,8 @@ __all__ = [
     "MAX_LEVELS",
     "Census",
     "Column",
+    "DatePart",
+    "LevelEffect",
     "Matrix",
     "Schema",
     "encode_labels",

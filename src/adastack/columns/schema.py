@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, and the encoding of a table as one float matrix."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level, is_date, plain, seconds
+from adastack.columns.derived import DatePart, Derived
 from adastack.columns.levels import Coded, code_array
 from adastack.columns.names import locate, naming
 from adastack.columns.readers import Values
@@ -69,6 +70,9 @@ class Schema:
     columns : tuple of Column
     named : bool
         Whether the names are the user's. If not, they are x0, x1 and so on.
+    derived : tuple of DatePart or LevelEffect
+        Numbers worked out from single columns, which the matrix holds after the columns' own.
+        Trees split on `features`, which lists both.
 
     Examples
     --------
@@ -79,6 +83,7 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool
+    derived: tuple[Derived, ...] = ()
 
     @property
     def n_features(self) -> int:
@@ -93,6 +98,17 @@ class Schema:
         return np.array([column.kind == "category" for column in self.columns])
 
     @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """The columns of the matrix: the user's, then the derived ones, as in "sold (weekday)"."""
+        names = (f"{self._names[each.source]} ({each.label})" for each in self.derived)
+        return (*self.columns, *map(Column, names))
+
+    @property
+    def sources(self) -> NDArray[np.intp]:
+        """For each of `features`, the position of the user's column that it comes from."""
+        return np.array([*range(self.n_features), *(each.source for each in self.derived)], np.intp)
+
+    @cached_property
     def _names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -101,7 +117,7 @@ class Schema:
         return all(column.kind == "number" for column in self.columns)
 
     def encode(self, X: Any, owner: str) -> Matrix:
-        """Return X as a float matrix with these columns. NaN is missing.
+        """Return X as a float matrix of `features`. NaN is missing.
 
         A frame's columns are found by name, in any order, and others are ignored. A float array
         is not copied, and a sparse matrix stays sparse.
@@ -125,13 +141,16 @@ class Schema:
                 raise naming(error, column.name) from None
         return self._assemble(columns)
 
-    def _assemble(self, columns: Iterable[Values]) -> Matrix:
+    def _assemble(self, columns: Sequence[Values]) -> Matrix:
         encoded = []
         for column, values in zip(self.columns, columns, strict=True):
             try:
                 encoded.append(column._encode(values))
             except (TypeError, ValueError, OverflowError) as error:
                 raise naming(error, column.name) from None
+        for each in self.derived:
+            given = encoded if isinstance(each, DatePart) else columns
+            encoded.append(each.compute(given[each.source]))  # type: ignore[arg-type]
         wide = any(numbers.dtype == np.float64 for numbers in encoded)
         dtype = np.float64 if wide or not all(map(fits_float32, encoded)) else np.float32
         return self._finite(np.array(encoded, dtype=dtype).T)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from adastack.columns import MAX_LEVELS, Column, Schema
+from adastack.columns import MAX_LEVELS, Column, DatePart, LevelEffect, Schema
+from adastack.columns.derived import CYCLES
 from adastack.columns.schema import Kind
 from adastack.storage.errors import require
 from adastack.storage.graph import Graph
@@ -67,6 +68,32 @@ def _check_schema(schema: Schema) -> None:
         and all(isinstance(column, Column) for column in schema.columns)
         and 0 < len(set(schema.names)) == schema.n_features,
         "its list of columns is malformed",
+    )
+    require(
+        isinstance(schema.derived, tuple)
+        and all(_is_derived_from(each, schema.columns) for each in schema.derived),
+        "a derived column is malformed",
+    )
+
+
+def _is_derived_from(derived: Any, columns: tuple[Column, ...]) -> bool:
+    if not (
+        isinstance(derived, DatePart | LevelEffect)
+        and isinstance(derived.label, str)
+        and isinstance(derived.source, int)
+        and 0 <= derived.source < len(columns)
+    ):
+        return False
+    kind = columns[derived.source].kind
+    if isinstance(derived, DatePart):
+        return kind == "date" and derived.label in CYCLES
+    return (
+        kind == "category"
+        and isinstance(derived.levels, tuple)
+        and all(isinstance(level, str | int | float) for level in derived.levels)
+        and type(derived.effects) is np.ndarray
+        and (derived.effects.dtype, derived.effects.shape) == (np.float32, (len(derived.levels),))
+        and bool(np.isfinite(derived.effects).all())
     )
 
 
@@ -161,7 +188,7 @@ def _check_estimator(estimator: BaseEstimator) -> None:
     schemas = [each for each in held if isinstance(each, Schema)]
     for ensemble in filter(_is_ensemble, held):
         require(
-            {schema.n_features for schema in schemas} == {ensemble.n_features},
+            {len(schema.features) for schema in schemas} == {ensemble.n_features},
             "the trees and the columns disagree",
         )
         n_classes = len(attributes["classes_"]) if "classes_" in attributes else 1

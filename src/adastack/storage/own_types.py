@@ -19,7 +19,13 @@ from adastack.storage.errors import ModelFileError, require
 
 _OPEN_PACKAGES = ("auto", "boosting", "stacking")
 # The other classes of these packages hand arrays to kernels unchecked, so no file may make one.
-_CHECKED_CLASSES = ("columns.Column", "columns.Schema", "model.Ensemble")
+_CHECKED_CLASSES = (
+    "columns.Column",
+    "columns.DatePart",
+    "columns.LevelEffect",
+    "columns.Schema",
+    "model.Ensemble",
+)
 
 
 def own_name(cls: type) -> str | None:

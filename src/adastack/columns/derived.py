@@ -1,0 +1,87 @@
+"""Numbers that a model works out from one of the user's columns, and splits on beside them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.columns.cells import Level, plain
+from adastack.columns.levels import Coded, code_array
+from adastack.columns.readers import Values
+
+_HOUR, _DAY = 3_600, 86_400
+
+
+class Cycle(NamedTuple):
+    """A date's part is `values[floor(seconds / step) mod len(values)]`."""
+
+    step: int
+    values: NDArray[np.float32]
+
+
+def _cycles() -> dict[str, Cycle]:
+    # The calendar repeats every four years from 1901 to 2099, and slips a day a century beyond.
+    days = np.arange("1970", "1974", dtype="datetime64[D]")
+    months = days.astype("datetime64[M]")
+    parts = {
+        "hour": (_HOUR, np.arange(24)),
+        "weekday": (_DAY, (np.arange(7) + 3) % 7 + 1),  # Monday is 1
+        "day": (_DAY, (days - months).astype(int) + 1),
+        "month": (_DAY, months.astype(int) % 12 + 1),
+    }
+    return {name: Cycle(step, values.astype(np.float32)) for name, (step, values) in parts.items()}
+
+
+CYCLES = _cycles()
+
+
+@dataclass(frozen=True)
+class DatePart:
+    """The "hour", "weekday", "day" or "month", in UTC, of the date column at position `source`.
+
+    Examples
+    --------
+    >>> DatePart(0, "weekday").compute(np.array([0.0, np.nan])).tolist()  # 1970 began on a Thursday
+    [4.0, nan]
+    """
+
+    source: int
+    label: str
+
+    def compute(self, seconds: NDArray[Any]) -> NDArray[np.float32]:
+        step, values = CYCLES[self.label]
+        is_known = np.isfinite(seconds)
+        places = np.floor(np.where(is_known, seconds, 0.0) / step) % len(values)
+        return np.where(is_known, values[places.astype(np.intp)], np.float32(np.nan))
+
+
+@dataclass(frozen=True, eq=False)
+class LevelEffect:
+    """A fitted number for each level of the category column at position `source`.
+
+    There may be any number of `levels`. A new level gets 0, and a missing value stays missing.
+
+    Examples
+    --------
+    >>> effect = LevelEffect(0, "effect", ("a", "b"), np.array([-0.5, 0.5], np.float32))
+    >>> effect.compute(Coded(np.array([0, 1, -1]), ["b", "new"])).tolist()
+    [0.5, 0.0, nan]
+    """
+
+    source: int
+    label: str
+    levels: tuple[Level, ...]
+    effects: NDArray[np.float32]
+
+    @cached_property
+    def _effect_of(self) -> dict[Level | None, float]:
+        return {None: np.nan, **dict(zip(self.levels, self.effects.tolist(), strict=True))}
+
+    def compute(self, values: Values) -> NDArray[Any]:
+        coded = values if isinstance(values, Coded) else code_array(values)
+        return coded.spread([self._effect_of.get(plain(v), 0.0) for v in coded.values], np.float32)
+
+
+Derived: TypeAlias = DatePart | LevelEffect
