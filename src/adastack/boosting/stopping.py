@@ -87,12 +87,17 @@ def scorer_on(
     def score(rule: Rule) -> float:
         scores = rule.held_out_scores(shard)
         if classes is None:
-            return float(scorer(_KnownValues(scores), X, y, **weights))
+            return float(scorer(known_model(scores, None), X, y, **weights))
         rule.held_out_loss()  # which fits the scale of a rule that needs one
-        known = _KnownClasses(scores * getattr(rule, "scale", 1.0), classes)
+        known = known_model(scores * getattr(rule, "scale", 1.0), classes)
         return float(scorer(known, X, classes[y], **weights))
 
     return score
+
+
+def known_model(scores: NDArray[np.float64], classes: NDArray[Any] | None) -> BaseEstimator:
+    """An estimator for a scorer to call, which answers with these values or logits."""
+    return _KnownValues(scores) if classes is None else _KnownClasses(scores, classes)
 
 
 class _KnownValues(RegressorMixin, BaseEstimator):
