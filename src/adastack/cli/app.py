@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -79,8 +80,18 @@ def _plain_messages() -> Iterator[None]:
 @contextmanager
 def _tidy_termination() -> Iterator[None]:
     """Unwind on SIGTERM as on Ctrl-C, so that no half-written file is left behind."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+
+    def interrupt_again(unraisable: Any) -> None:
+        # While Numba compiles, Ctrl-C can land in a C callback, which swallows exceptions.
+        if unraisable.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+        else:
+            usual_hook(unraisable)
+
+    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    usual_hook, sys.unraisablehook = sys.unraisablehook, interrupt_again
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        signal.signal(signal.SIGTERM, usual_handler)
+        sys.unraisablehook = usual_hook

@@ -31,7 +31,7 @@ def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...]) -> None:
 
     try:
         converted = adastack.to_onnx(load_model(model, trust).estimator)
-    except (TypeError, NotImplementedError) as refusal:
+    except TypeError as refusal:
         raise InputError(str(refusal)) from None
     with atomic_write(onnx) as file:
         file.write(converted.SerializeToString())

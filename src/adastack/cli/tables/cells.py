@@ -7,8 +7,8 @@ import polars as pl
 from adastack.cli.dialect import DateOrder, Dialect
 from adastack.cli.messages import InputError, note, quote
 from adastack.cli.tables.categories import as_words
-from adastack.cli.tables.dates import parse_dates
-from adastack.cli.tables.numbers import OTHER_MARK, decimal_marks, parse_numbers
+from adastack.cli.tables.dates import look_like_dates, parse_dates
+from adastack.cli.tables.numbers import OTHER_MARK, decimal_marks, parse_numbers, plain_columns
 from adastack.cli.tables.table import LINE, Table
 from adastack.cli.tables.text import NOT_A_VALUE, as_written
 
@@ -48,7 +48,7 @@ class CellReader:
         self._date_order = dialect.dates
         self._column_decimals: dict[str, str] = {}
         self._batch: pl.DataFrame | None = None
-        self._plain_numbers = pl.DataFrame()
+        self._plain_columns: dict[str, pl.Series] = {}
 
     @property
     def habits(self) -> Dialect:
@@ -61,7 +61,7 @@ class CellReader:
             raise InputError(
                 f"Column {quote(name)} holds {cells.dtype} values. Leave it out with --drop."
             )
-        if _holds_numbers(cells):
+        if _holds_numbers(cells) or self._is_plain(rows, name):
             return self.numbers(rows, name)
         if _holds_dates(cells):
             return self.dates(rows, name)
@@ -72,7 +72,7 @@ class CellReader:
         sample = self._values(sample.gather_every(len(sample) // _SAMPLE_SIZE + 1)).drop_nulls()
         if any(parse_numbers(sample, mark).count() >= len(sample) / 2 for mark in ".,"):
             values = self._parse_numbers(rows, name)
-        elif any(parse_dates(sample, order).count() >= len(sample) / 2 for order in DateOrder):
+        elif look_like_dates(sample):
             values = self._parse_dates(rows, name)
         else:
             return self.words(rows, name)
@@ -84,6 +84,8 @@ class CellReader:
         return self._checked(rows, values)
 
     def numbers(self, rows: pl.DataFrame, name: str) -> pl.Series:
+        if self._is_plain(rows, name):
+            return self._plain_columns[name]
         cells = rows[name]
         if not _holds_numbers(cells):
             return self._checked(rows, self._parse_numbers(rows, name))
@@ -135,15 +137,9 @@ class CellReader:
 
     def _parse_numbers(self, rows: pl.DataFrame, name: str) -> pl.Series:
         """Read a column by the file's decimal mark, unless its own cells rule that out."""
-        if rows is not self._batch:
-            self._survey(rows)
         text = as_written(rows[name])
         settled = self._column_decimals.get(name)
         mark = settled or self._decimal or "."
-        plain = self._plain_numbers.get_column(name, default=None)
-        is_plain = plain is not None and plain.null_count() == text.null_count()
-        if is_plain and mark == "." and not self._doubts_point:
-            return self._plain_numbers[name]
         values = parse_numbers(text, mark)
         if settled:
             return values
@@ -183,6 +179,12 @@ class CellReader:
         expects_comma = self.table.suggests_decimal_comma or self._earlier.decimal == ","
         return self._decimal is None and expects_comma
 
+    def _is_plain(self, rows: pl.DataFrame, name: str) -> bool:
+        """Whether a column is all finite numbers in the usual spelling, and so needs no care."""
+        if rows is not self._batch:
+            self._survey(rows)
+        return name in self._plain_columns and self._column_decimals.get(name) != ","
+
     def _survey(self, rows: pl.DataFrame) -> None:
         """Look at a new batch as a whole: for the decimal mark, and to parse on every core."""
         self._batch = rows
@@ -192,7 +194,8 @@ class CellReader:
             marks = set().union(*map(decimal_marks, sample[:_SURVEYED_COLUMNS]))
             if len(marks) == 1:
                 self._decimal = marks.pop()
-        self._plain_numbers = rows.select(pl.col(pl.String).cast(pl.Float64, strict=False))
+        is_usual = not (self._decimal == "," or self._doubts_point or self._missing)
+        self._plain_columns = plain_columns(rows) if is_usual else {}
 
     def _parse_dates(self, rows: pl.DataFrame, name: str) -> pl.Series:
         text = as_written(rows[name])

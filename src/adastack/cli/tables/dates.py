@@ -13,6 +13,15 @@ _PARTS = (
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
+def look_like_dates(text: pl.Series) -> bool:
+    """Whether at least half of these cells are dates."""
+    half = len(text) / 2
+    text = text.filter(text.str.contains(r"\d.*[-/. 月].*\d"))  # cheap beside parsing
+    return len(text) >= half and any(
+        parse_dates(text, order).count() >= half for order in DateOrder
+    )
+
+
 def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
     """Datetimes, null where a cell is no date. A time with a zone becomes UTC.
 

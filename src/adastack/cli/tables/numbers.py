@@ -33,6 +33,16 @@ def _parse_dressed(text: pl.Series) -> pl.Series:
     return bare.cast(pl.Float64, strict=False) / divisor
 
 
+def plain_columns(rows: pl.DataFrame) -> dict[str, pl.Series]:
+    """The text columns that hold only finite numbers with decimal points, as Float64."""
+    numbers = rows.select(pl.col(pl.String).cast(pl.Float64, strict=False))
+    if not numbers.width:
+        return {}
+    n_finite = numbers.select(pl.all().is_finite().sum()).row(0)
+    pairs = zip(numbers, n_finite, strict=True)
+    return {values.name: values for values, n in pairs if n == rows[values.name].count()}
+
+
 def decimal_marks(text: pl.Series) -> set[str]:
     """The decimal mark that a column of numbers shows it has: none if either would do."""
     point, comma = (parse_numbers(text, mark).count() for mark in ".,")

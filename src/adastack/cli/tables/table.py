@@ -77,7 +77,7 @@ class Table:
     def read(self) -> pl.DataFrame:
         """All the rows, less the columns that have neither a name nor a value."""
         batches = []
-        with working(f"Reading {self.source}") as reach:
+        with working("Reading") as reach:
             for batch in self.batches():
                 batches.append(batch)
                 reach(self.share_read())

@@ -10,9 +10,10 @@ from sklearn.base import clone
 import adastack
 from adastack.cli.choices import Metric, ModelKind, Task
 from adastack.cli.messages import on_terminal, working
-from adastack.cli.scores import Answers, Scores, score
+from adastack.cli.scores import SCORING, Answers, Scores, score
 from adastack.cli.training.data import TrainingData
-from adastack.cli.training.folds import Fold, describe_folds, make_folds
+from adastack.cli.training.folds import describe_folds, make_folds
+from adastack.stacking.folds import Fold
 
 # Past this, one held-out sample gives as steady a score as five folds, at a fraction of the cost.
 _MOST_ROWS_TO_CROSS_VALIDATE = 50_000
@@ -40,31 +41,47 @@ def _estimator(family: str, task: Task, **parameters: Any) -> Any:
 
 
 def _train_auto(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
-    raise NotImplementedError
+    """These models cross-validate themselves, so their score takes no further fit."""
+    estimator = _estimator(
+        "AutoStack" if recipe.kind == ModelKind.STACK else "AutoBoost",
+        data.target.task,
+        time_limit=recipe.time_limit,
+        scoring=recipe.metric and SCORING[recipe.metric],
+        cv=None if data.times is None else make_folds(data, recipe.seed),
+        random_state=recipe.seed,
+        **({"additive": True} if recipe.kind == ModelKind.ADDITIVE else {}),
+    )
+    _fit(estimator, data, groups=data.groups)
+    guesses = estimator.oof_predictions_
+    tested = np.flatnonzero(~np.isnan(guesses.reshape(len(guesses), -1)[:, 0]))
+    method = describe_folds(data, estimator.n_folds_, len(tested))
+    return estimator, score(_answers(data, tested, guesses[tested]), method, recipe.metric)
 
 
 def _train_plain(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
     estimator = _estimator("AdaBoost", data.target.task, random_state=recipe.seed)
     folds = make_folds(data, recipe.seed)
-    method = f"cross-validated in {len(folds)} folds{describe_folds(data)}"
     if data.X.height > _MOST_ROWS_TO_CROSS_VALIDATE:
         random = np.random.default_rng(recipe.seed)
-        fold = Fold(*(_sample(rows, random) for rows in folds[-1]))
-        folds = [fold]
-        method = (
-            f"on {len(fold.test):,} rows held out{describe_folds(data)}, "
-            f"by a copy trained on {len(fold.train):,}"
-        )
+        folds = [Fold(*(_sample(rows, random) for rows in folds[-1]))]
     guesses = []
     with working("Scoring") as reach:
         for fold in folds:
             guesses.append(_guess(clone(estimator), data, fold))
             reach(len(guesses) / len(folds))
     tested = np.concatenate([fold.test for fold in folds])
-    scores = score(_answers(data, tested, np.concatenate(guesses)), method, recipe.metric)
+    method = describe_folds(data, len(folds), len(tested))
+    if len(folds) == 1:
+        method += f", by a copy trained on {len(folds[0].train):,}"
+    _fit(estimator, data)
+    return estimator, score(_answers(data, tested, np.concatenate(guesses)), method, recipe.metric)
+
+
+def _fit(estimator: Any, data: TrainingData, **more: Any) -> None:
     estimator.set_params(verbose=int(on_terminal()))
-    estimator.fit(data.X, data.target.y, sample_weight=data.weights)
-    return estimator.set_params(verbose=0), scores
+    estimator.fit(data.X, data.target.y, sample_weight=data.weights, **more)
+    # Neither the bar nor this table's row numbers belong in the model file.
+    estimator.set_params(verbose=0, **({"cv": None} if hasattr(estimator, "cv") else {}))
 
 
 def _sample(rows: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+import adastack
+
+
+def test_the_exported_model_runs(run):
+    X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
+    model = adastack.AdaBoostClassifier().fit(X, X.sum(axis=1) > 0)
+    adastack.save(model, "model.adastack")
+    (name,) = run("export model.adastack --onnx model.onnx --json").json["inputs"]
+    outputs = onnxruntime.InferenceSession("model.onnx").run(None, {name: X})
+    np.testing.assert_allclose(outputs[-1], model.predict_proba(X), atol=1e-5)
+
+
+def test_a_model_from_fit_is_exported_but_not_over_itself(run, fitted):
+    assert "model.onnx" in run("export model.adastack --onnx model.onnx").out
+    assert Path("model.onnx").stat().st_size
+    assert "is an input" in run("export model.adastack --onnx model.adastack", fails=True).error

@@ -1,0 +1,149 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import adastack
+
+FIT = "fit train.csv --target survived --model adaboost"
+
+
+def test_titanic_is_described_scored_and_saved(run, titanic):
+    result = run(FIT)
+    assert "1,309 rows, 8 columns" in result.out
+    assert "survived: classification, classes 0 (809), 1 (500)" in result.out
+    assert "cross-validated" in result.out
+    assert result.err == ""
+    assert adastack.load("model.adastack").classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("kind", ["adaboost", "auto", "additive", "stack"])
+@pytest.mark.parametrize(("target", "metric"), [("survived", "log_loss"), ("fare", "rmse")])
+def test_every_kind_of_model_beats_the_baseline_and_predicts(run, titanic, kind, target, metric):
+    titanic.filter(pl.col("fare").is_not_null()).gather_every(6).write_csv("part.csv")
+    report = run(f"fit part.csv -t {target} --model {kind} --json").json
+    assert report["scores"][metric] < report["baseline"][metric]
+    if kind != "adaboost":
+        assert -report["scores"][metric] == pytest.approx(adastack.load(report["output"]).cv_score_)
+    predictions = run("predict model.adastack train.csv").table
+    assert (predictions.columns, predictions.height) == ([target], 1309)
+
+
+def test_json_has_the_facts(run, titanic):
+    titanic.with_columns(
+        pl.int_range(pl.len()).alias("PassengerId"),
+        pl.format("Mr {}", pl.int_range(pl.len())).alias("name"),
+        pl.lit("Titanic").alias("ship"),
+        pl.lit(None).alias("remarks"),
+        pl.when(pl.int_range(pl.len()) != 3).then("survived"),
+    ).write_csv("train.csv")
+    result = run(FIT, "--json", "--drop", "1", "--categorical", "SIBSP")
+    report = result.json
+    assert report["left_out"] == {
+        "pclass": "--drop",
+        "PassengerId": "identifier",
+        "name": "different in nearly every row",
+        "ship": "constant",
+        "remarks": "empty",
+    }
+    assert (report["columns"]["sibsp"], report["columns"]["age"]) == ("category", "number")
+    assert (report["rows_without_target"], report["rows_scored"]) == (1, 1308)
+    assert "1 row with no 'survived' (line 5)" in result.err
+    assert report["baseline"]["accuracy"] == pytest.approx(808 / 1308)
+
+
+def test_options_reach_the_estimator(run):
+    Path("t.csv").write_text("x,y\n" + "1,a\n2,b\n" * 10)
+    run("fit t.csv -t y --model additive --metric roc_auc --time-limit 60 --seed 3")
+    model = adastack.load("model.adastack")
+    assert (model.additive, model.scoring) == (True, "roc_auc_ovr")
+    assert (model.time_limit, model.random_state) == (60, 3)
+
+
+def test_the_seed_fixes_the_result(run, titanic):
+    assert run(FIT, "--json").json == run(FIT, "--json").json != run(FIT, "--json", "--seed=1").json
+
+
+@pytest.mark.parametrize("kind", ["adaboost", "auto"])
+def test_groups_remove_a_false_skill(run, kind):
+    random = np.random.default_rng(0)
+    patients = pl.DataFrame({"x": random.random(30), "ill": np.arange(30) % 2}).with_row_index("p")
+    pl.concat([patients] * 10).write_csv("visits.csv")
+    line = f"fit visits.csv -t ill --json --model {kind}"
+    assert run(line, "--drop", "p").json["scores"]["accuracy"] > 0.8
+    assert run(line, "--group", "p").json["scores"]["accuracy"] < 0.7
+
+
+@pytest.mark.parametrize("kind", ["adaboost", "auto"])
+def test_a_trend_is_scored_on_the_future(run, kind):
+    days = np.random.default_rng(0).permutation(240)
+    pl.DataFrame({"day": np.datetime64("2024-01-01") + days, "sales": days * 1.5}).write_csv(
+        "t.csv"
+    )
+    line = f"fit t.csv -t sales --json --model {kind}"
+    shuffled, in_time = run(line).json, run(line, "--time-column", "day").json
+    assert in_time["scores"]["rmse"] > 2 * shuffled["scores"]["rmse"]
+
+
+def test_weights_reach_the_model_and_the_score(run):
+    Path("t.csv").write_text("x,w,y\n" + "1,1,a\n1,1,a\n1,9,b\n2,1,a\n2,1,a\n2,9,b\n" * 5)
+    report = run("fit t.csv -t y --model adaboost --weight w --json").json
+    assert report["baseline"]["accuracy"] == pytest.approx(9 / 11)
+    assert set(run("predict model.adastack t.csv").table["y"]) == {"b"}
+
+
+def test_a_large_table_is_scored_on_one_holdout(run, titanic, monkeypatch):
+    monkeypatch.setattr("adastack.cli.training.models._MOST_ROWS_TO_CROSS_VALIDATE", 1000)
+    report = run(FIT, "--json", "--metric", "f1").json
+    assert "held out" in report["validation"]
+    assert (report["rows_scored"], next(iter(report["scores"]))) == (261, "f1")
+
+
+def test_a_class_with_one_row(run):
+    Path("t.csv").write_text("x,y\n" + "1,a\n2,c\n" * 10 + "3,b\n")
+    report = run("fit t.csv -t y --model adaboost --json").json
+    assert report["scores"]["accuracy"] == pytest.approx(20 / 21)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-t survivd", "Did you mean 'survived'?"),
+        ("-t survived --drop zzz", "Its columns are 'pclass', 'sex'"),
+        ("-t survived --drop survived", "is the target"),
+        ("-t sex --task regression", "line 2: column 'sex' has 'female'"),
+        ("-t survived --weight age", "line 17: the weight in 'age' is missing"),
+        ("-t survived --group embarked", "'embarked' is empty"),
+        ("-t survived --time-column sex", "not a date"),
+        ("-t survived -o ./train.csv", "is an input"),
+        ("-t survived -o absent/model", "no folder absent"),
+        ("-t survived -o .", "is a folder"),
+    ],
+)
+def test_mistakes_are_named(run, titanic, options, message):
+    assert message in run(f"fit train.csv {options}", fails=True).error
+    assert [path.name for path in Path().iterdir()] == ["train.csv"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n" + "1,a\n2,a\n" * 5, "is always 'a'"),
+        ("x,y\n" + "1,\n2,\n" * 5, "empty in every row"),
+        ("x,y\n1,a\n2,b\n", "at least 6"),
+        ("x,y\n" + "1,a\n1,b\n" * 5, "no column to learn from ('x': constant)"),
+        ("x,y\n" + "".join(f"{n},k{n % 1001}\n" for n in range(3003)), "the limit is 1,000"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_tables_with_nothing_to_learn(run, content, message):
+    assert message in run("fit - -t y", stdin=content.encode(), fails=True).error
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--task regression --metric accuracy", "--sep ab", "--decimal x", "--encoding nope", "-o -"],
+)
+def test_wrong_usage_exits_with_2(run, options):
+    assert run(f"{FIT} {options}", fails=True).code == 2
