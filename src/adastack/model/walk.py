@@ -50,7 +50,7 @@ class Forest(NamedTuple):
 
 
 @inlined
-def _goes_right(node: Any, x: float, category_sets: NDArray[np.uint8]) -> Any:
+def goes_right(node: Any, x: float, category_sets: NDArray[np.uint8]) -> Any:
     if node.category_set == NUMERIC:
         return (x > node.threshold) | (np.isnan(x) & node.missing_right)
     code = category_code(x)
@@ -88,7 +88,7 @@ def finish_trees(
             walk = walking[np.uint64(position)]
             node = nodes[reached[walk]]
             x = read(rows, row_of[walk], node.feature)
-            child = np.uint32(node.left + _goes_right(node, x, forest.category_sets))
+            child = np.uint32(node.left + goes_right(node, x, forest.category_sets))
             reached[walk], walking[np.uint64(n_walking)] = child, walk
             n_walking += nodes[child].feature != LEAF
     for member in range(n_trees):
