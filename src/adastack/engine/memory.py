@@ -18,7 +18,10 @@ _ROWS_PER_THREAD = 40_000
 
 
 class MemorySource:
-    """Holds the rows' statistics and their places in the tree being grown."""
+    """Holds the rows' statistics and their places in the tree being grown.
+
+    A table that holds only some of the rows gets `n_all_rows`, so that it has room for whole trees.
+    """
 
     def __init__(
         self,
@@ -26,10 +29,13 @@ class MemorySource:
         shape: TreeShape,
         labels: NDArray[np.integer] | None,
         workers: Workers,
+        n_all_rows: int = 0,
+        keep_all: bool = False,
     ) -> None:
         self.table, self.shape, self.workers = table, shape, workers
         self._spans = _feature_spans(table, shape, workers.count)
-        self.growth = new_growth(table, shape, table.n_rows, len(self._spans))
+        n_all_rows = n_all_rows or table.n_rows
+        self.growth = new_growth(table, shape, n_all_rows, len(self._spans), keep_all)
         self.rows = _new_rows(table, shape, labels, len(self.growth.nodes))
         bounds = np.empty((2, len(table.bin_start)), np.int64)
         self._scratch = [_new_scratch(table, shape.n_lanes, bounds) for _ in self._spans]
