@@ -1,5 +1,6 @@
 """The list of commands, and how each kind of failure ends the process."""
 
+import io
 import os
 import signal
 import sys
@@ -71,7 +72,8 @@ def _plain_messages() -> Iterator[None]:
         tell("warning", message)
 
     # A name that the terminal's encoding lacks is no reason to lose a fit.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = show_warning  # type: ignore[assignment]
         yield

@@ -45,6 +45,13 @@ def test_numbers_may_be_names(read, names):
     assert list(read(names + "\n5,6,7\n8,9,1\n")) == names.split(",")
 
 
+def test_a_first_row_with_odd_cells_is_still_data(read):
+    codes = "A5,B7\n" + "1,2\n3,4\nC9,D1\n" * 4
+    assert len(read("a,b\n" + codes)["a"]) == 13
+    assert len(read(codes.replace("\n", ",5\n"))["column_1"]) == 13
+    assert read("a,b\nabsent,absent\n1,2\n3,4\n", missing=("absent",))["a"] == [None, 1, 3]
+
+
 def test_the_user_has_the_last_word(read):
     assert list(read("5,7\n1,2\n", header=True)) == ["5", "7"]
     assert read("a,b\nc,d\n", header=False)["column_1"] == ["a", "c"]

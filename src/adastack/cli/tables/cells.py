@@ -57,10 +57,6 @@ class CellReader:
     def infer(self, rows: pl.DataFrame, name: str) -> pl.Series:
         """A whole column as Float64, Datetime or String, whichever its cells call for."""
         cells = rows[name]
-        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
-            raise InputError(
-                f"Column {quote(name)} holds {cells.dtype} values. Leave it out with --drop."
-            )
         if _holds_numbers(cells) or self._is_plain(rows, name):
             return self.numbers(rows, name)
         if _holds_dates(cells):

@@ -35,17 +35,20 @@ def open_delimited(file: IO[bytes], source: str, dialect: Dialect) -> Iterator[T
     csv.field_size_limit(MAX_CELL_SIZE)
     encoding = dialect.encoding or _detect_encoding(file, source)
     with io.TextIOWrapper(file, "utf-8-sig" if _is_utf_8(encoding) else encoding) as text:
-        yield _read_top(text, source, dialect, encoding)
+        try:
+            table = _read_top(text, source, dialect, encoding)
+        except UnicodeError:
+            raise _wrong_encoding(source, encoding) from None
+        except csv.Error as error:
+            raise InputError(f"{source} is not a table that can be read ({error}).") from None
+        yield table
 
 
 def _read_top(text: io.TextIOWrapper, source: str, dialect: Dialect, encoding: str) -> Table:
-    try:
-        lines = list(islice(text, SAMPLE_ROWS))
-    except UnicodeError:
-        raise _wrong_encoding(source, encoding) from None
+    lines = list(islice(text, SAMPLE_ROWS))
     separator = dialect.sep or _detect_separator(lines)
     rows = _split(lines, separator)
-    header = find_header([[cell.strip() for cell in row] for row in rows], source, dialect.header)
+    header = find_header([[cell.strip() for cell in row] for row in rows], source, dialect)
 
     text.seek(0)
     reader = _records(iter(text.readline, ""), separator)

@@ -1,5 +1,6 @@
 """One sheet of a workbook."""
 
+import logging
 from pathlib import Path
 
 import fastexcel
@@ -12,18 +13,21 @@ from adastack.cli.tables.table import LINE, Table
 
 
 def read_excel(path: Path, source: str, dialect: Dialect) -> Table:
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it remarks on each empty column
     try:
         return _read_sheet(fastexcel.read_excel(path.read_bytes()), source, dialect)
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{source} is not a workbook that can be read ({cause}).") from None
+        raise InputError(
+            f"{source} is not a workbook ({cause}). If it is an archive, unpack it."
+        ) from None
 
 
 def _read_sheet(book: fastexcel.ExcelReader, source: str, dialect: Dialect) -> Table:
     name = _choose_sheet(book, source, dialect.sheet)
     top = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=SAMPLE_ROWS, dtypes="string")
     rows = [[(cell or "").strip() for cell in row] for row in top.to_polars().rows()]
-    header = find_header(rows, source, dialect.header)
+    header = find_header(rows, source, dialect)
     blocks = []
     if top.total_height or len(rows) > header.n_rows:
         # Read again without the header, so that numbers and dates keep their type and precision.

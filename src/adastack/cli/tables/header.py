@@ -5,11 +5,13 @@ from collections import Counter
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
+from adastack.cli.dialect import Dialect
 from adastack.cli.messages import InputError, count, note, quote
 from adastack.cli.tables.table import check_width, unnamed
 from adastack.cli.tables.text import NOT_A_VALUE
 
 SAMPLE_ROWS = 200
+_MOST_HEADINGS = 8
 
 # Loose on purpose: numbers, dates and times in any spelling.
 _FIGURE = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d[\d\s.,:/'eETZ+\-%)$€£]*")
@@ -26,15 +28,20 @@ class Header(NamedTuple):
     """The cells that a row must have: those under trailing nameless columns may be left off."""
 
 
-def find_header(rows: list[Row], source: str, has_header: bool | None) -> Header:
+def find_header(rows: list[Row], source: str, dialect: Dialect) -> Header:
     """Work out the header from the first rows, whose cells have been stripped."""
     if not any(map(any, rows)):
         raise InputError(f"{source} is empty.")
     check_width(source, max(map(len, rows)))
     start = _first_full_row(rows)
-    figures = _figure_columns(rows[start + 1 :])
+    below = [
+        ["?" if cell in dialect.missing else cell for cell in row] for row in rows[start + 1 :]
+    ]
+    rows = rows[: start + 1] + below
+    figures = _figure_columns(below)
+    has_header = dialect.header
     if has_header is None:
-        has_header = _holds_names(rows[start], rows[start + 1 :], figures)
+        has_header = _holds_names(rows[start], below, figures)
         if not has_header:
             note(
                 f"{source}: the first row looks like data, so the columns go by position "
@@ -100,11 +107,12 @@ def _n_filled(row: Row) -> int:
 
 
 def _figure_columns(rows: list[Row]) -> list[int]:
-    """The positions of the columns that hold mostly numbers or dates."""
+    """The positions of the columns that hold little but numbers or dates."""
     positions = []
-    for position, column in enumerate(zip_longest(*rows[-30:], fillvalue="")):
+    body = rows[min(_MOST_HEADINGS, len(rows) // 2) :]
+    for position, column in enumerate(zip_longest(*body, fillvalue="")):
         values = [cell for cell in column if cell.lower() not in NOT_A_VALUE]
-        if values and sum(map(_is_figure, values)) >= len(values) / 2:
+        if values and sum(map(_is_figure, values)) >= 0.9 * len(values):
             positions.append(position)
     return positions
 
@@ -112,7 +120,7 @@ def _figure_columns(rows: list[Row]) -> list[int]:
 def _holds_names(row: Row, below: list[Row], figures: list[int]) -> bool:
     cells = [cell for cell in _pick(row, figures) if cell.lower() not in NOT_A_VALUE]
     if not below:
-        return not all(map(_is_figure, filter(None, row)))
+        return not _has_figures(row)
     if not cells:  # only words to go by: names do not come again in their own columns
         columns = zip_longest(*below, fillvalue="")
         again = sum(cell in column for cell, column in zip(row, columns, strict=False) if cell)
@@ -122,7 +130,7 @@ def _holds_names(row: Row, below: list[Row], figures: list[int]) -> bool:
 
 def _counts_up(cells: Row) -> bool:
     """Whether these are names such as 0, 1, 2 or 2019, 2020, 2021."""
-    if len(cells) < 3 or not re.fullmatch(r"0|(19|20)\d\d", cells[0]):
+    if len(cells) < (3 if cells[0] == "0" else 2) or not re.fullmatch(r"0|(19|20)\d\d", cells[0]):
         return False
     return cells == [str(int(cells[0]) + step) for step in range(len(cells))]
 

@@ -34,6 +34,11 @@ class Table:
     row_word: str = "line"
     share_read: Callable[[], float] = lambda: 1.0
 
+    def __post_init__(self) -> None:
+        for name in self.names:
+            if name.startswith("^") and name.endswith("$"):  # Polars takes these for patterns
+                raise InputError(f"{self.source}: rename {quote(name)}; ^...$ cannot be a name.")
+
     def place(self, line: int) -> str:
         return f"{self.source}, {self.row_word} {line}"
 

@@ -5,6 +5,8 @@ import unicodedata
 
 import polars as pl
 
+from adastack.cli.messages import InputError, quote
+
 NOT_A_WORD = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n"})
 """Missing, in lower case, in any column."""
 
@@ -17,6 +19,8 @@ NOT_A_VALUE = NOT_A_WORD | {
 
 def as_written(cells: pl.Series) -> pl.Series:
     """Cells of any type as text. A spreadsheet shows the number 7.0 as 7, and so does this."""
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        raise InputError(f"Column {quote(cells.name)} holds {cells.dtype} cells, not plain values.")
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if cells.dtype == pl.Datetime:
