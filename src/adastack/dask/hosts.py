@@ -1,0 +1,98 @@
+"""What a worker keeps during a fit: its partitions as shards, inside one Dask actor."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.boosting.rows import Shard, Step
+from adastack.engine.table import Table
+from adastack.threads import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A binned partition, on its way to a host."""
+
+    table: Table
+    y: NDArray[Any]
+    sample_weight: NDArray[np.float64] | None
+    held_out: NDArray[np.intp]
+    first_row: int
+
+    def __sizeof__(self) -> int:
+        fields = (*self.table, self.y, self.sample_weight, self.held_out)
+        return sum(field.nbytes for field in fields if isinstance(field, np.ndarray))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Kernels are compiled for aligned arrays with these very flags. Dask's own buffers, after a
+        # move or a spill, promise neither.
+        return _unpack, (pickle.dumps(vars(self), protocol=5),)
+
+
+def _unpack(packed: bytes) -> Block:
+    return Block(**pickle.loads(packed))
+
+
+class Message(NamedTuple):
+    """Steps for every shard to run. Only the last one's results are wanted."""
+
+    steps: tuple[bytes, ...]
+    is_exact: bool  # whether those are integers, which a host can add up in any order
+
+
+def pack_step(step: Step, arguments: tuple[Any, ...]) -> bytes:
+    """A step with its arguments as they are now: the caller may change them before it is sent."""
+    return pickle.dumps((step, arguments), protocol=5)
+
+
+class OutOfStepError(OSError):
+    """A host has missed a message, or got one twice, so its rows' state is not to be trusted."""
+
+
+class Host:
+    """Runs the client's messages on some shards."""
+
+    def __init__(self, blocks: Sequence[Block], n_threads: int) -> None:
+        self._workers = Workers(n_threads)
+        # Threads take whole shards if there are enough, and otherwise share each one's columns.
+        self._n_lots = n_threads if len(blocks) >= n_threads else 1
+        own = self._workers if self._n_lots == 1 else Workers(1)
+        self._shards = [
+            Shard(block.table, block.y, block.sample_weight, own, block.held_out, block.first_row)
+            for block in blocks
+        ]
+        self._n_done = 0
+
+    def run(self, first: int, packed: bytes) -> bytes:
+        """Run messages, numbered on from `first`. Return the last one's results, shard by shard."""
+        if first != self._n_done:
+            raise OutOfStepError(f"Expected message {self._n_done}, but got {first}.")
+        messages: list[Message] = pickle.loads(packed)
+        self._n_done += len(messages)
+        steps = [pickle.loads(step) for message in messages for step in message.steps]
+        shards, n_lots, is_exact = self._shards, self._n_lots, messages[-1].is_exact
+
+        def run_lot(lot: int) -> list[Any]:
+            own = shards[len(shards) * lot // n_lots : len(shards) * (lot + 1) // n_lots]
+            results = (_run_steps(shard, steps) for shard in own)
+            return [reduce(add_in_place, results)] if is_exact else list(results)
+
+        with self._workers:
+            results = [result for lot in self._workers.run(run_lot, n_lots) for result in lot]
+        return pickle.dumps([reduce(add_in_place, results)] if is_exact else results, protocol=5)
+
+
+def add_in_place(total: NDArray[np.int64], more: NDArray[np.int64]) -> NDArray[np.int64]:
+    total += more
+    return total
+
+
+def _run_steps(shard: Shard, steps: Sequence[tuple[Step, tuple[Any, ...]]]) -> Any:
+    for step, arguments in steps:
+        result = step(shard, *arguments)
+    return result

@@ -1,0 +1,224 @@
+"""The passes after the survey: samples for the bin edges and for calibration, then the bins.
+
+Both samples are those that one machine takes. They go by a row's place among all the training
+rows, which each partition can work out from the counts of those before it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import Future
+from numpy.typing import NDArray
+from pandas.util import hash_array
+
+from adastack.boosting.calibration import Draw, draw_sample
+from adastack.boosting.rows import NO_ROWS, count_categories
+from adastack.boosting.training import Problem
+from adastack.columns import Schema
+from adastack.dask.hosts import Block
+from adastack.dask.partitions import Partitions
+from adastack.dask.survey import Targets
+from adastack.engine.binning import Edges, binned_table, find_edges, sample_stride
+from adastack.engine.table import Table, starts_of
+from adastack.threads import Workers
+
+_COLUMNS_PER_TASK = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """How every partition is to read its rows, so that together they are one table."""
+
+    schema: Schema
+    classes: NDArray[Any] | None
+    class_factors: NDArray[np.float64] | None
+    held_out_share: float
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One partition's place in the whole. Its methods run on the workers."""
+
+    encoding: Encoding
+    first_row: int
+    is_validation: bool
+
+    def problem(self, targets: Targets, X: Any = None) -> Problem:
+        schema, classes = self.encoding.schema, self.encoding.classes
+        y, weights = targets.y, targets.sample_weight
+        if classes is not None:
+            own: Any = targets.summary.classes
+            y = classes.searchsorted(own).astype(np.int32)[y]
+        if (factors := self.encoding.class_factors) is not None:
+            weights = factors[y] if weights is None else factors[y] * weights
+        if X is not None and X.shape[0] != len(y):
+            raise ValueError(
+                f"It had {len(y)} rows, and has {X.shape[0]} when computed again. Persist X, or "
+                "write it to files, so that it stays the same."
+            )
+        X = None if X is None else schema.encode(X, "The model")
+        return Problem(X, y, weights, classes, count_categories(schema), self._held_out(targets))
+
+    def _held_out(self, targets: Targets) -> NDArray[np.intp]:
+        """Each row, or each group, takes its chance by a hash, which no partitioning changes."""
+        share, keys = self.encoding.held_out_share, targets.groups
+        if self.is_validation:
+            return np.arange(len(targets.y))
+        if not share:
+            return NO_ROWS
+        if keys is None:
+            keys = hash_array(self.first_row + np.arange(len(targets.y)))
+        return np.flatnonzero(hash_array(keys + np.uint64(self.encoding.seed)) < share * 2.0**64)
+
+    def count(self, targets: Targets) -> tuple[NDArray[np.int64], int]:
+        """The training rows of each class (a regressor has one), and the rows held out."""
+        problem = self.problem(targets)
+        n_classes = 1 if problem.classes is None else len(problem.classes)
+        return np.bincount(_training(problem)[1], minlength=n_classes), len(problem.held_out)
+
+    def sample(self, spaced: slice, drawn: NDArray[np.intp], X: Any, targets: Targets) -> "Samples":
+        """Take `spaced` among the training rows, and `drawn` among those sorted by class."""
+        problem = self.problem(targets, X)
+        rows, labels = _training(problem)
+        picked = rows[np.argsort(labels.astype(np.uint16), kind="stable")[drawn]]
+        weights = problem.sample_weight
+        for_scale = problem.part(
+            picked, np.ones(len(picked)) if weights is None else weights[picked]
+        )
+        return Samples(problem.X[rows[spaced]], for_scale)
+
+    def bin(self, edges: Edges, X: Any, targets: Targets) -> Block:
+        problem = self.problem(targets, X)
+        table = binned_table(problem.X, edges, problem.n_categories, Workers(1))
+        return Block(table, problem.y, problem.sample_weight, problem.held_out, self.first_row)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    for_edges: NDArray[np.floating]
+    for_scale: Problem
+
+    def __sizeof__(self) -> int:
+        return self.for_edges.nbytes + self.for_scale.X.nbytes
+
+
+class ScaleSample(NamedTuple):
+    """The first arguments of `calibration.scale_from_sample`."""
+
+    problem: Problem
+    rows: NDArray[np.intp]
+    draw: Draw
+
+
+class Loader:
+    """Bins the partitions that have rows, and can do so again for any that are lost."""
+
+    edges: Edges
+
+    def __init__(
+        self,
+        partitions: Partitions,
+        targets: list[Future],
+        sizes: Sequence[int],
+        encoding: Encoding,
+    ) -> None:
+        self.client, self.encoding = partitions.client, encoding
+        self._partitions, self._targets = partitions, targets
+        self.sizes = {number: size for number, size in enumerate(sizes) if size}
+        first_rows = starts_of(np.array(sizes)).tolist()
+        self._parts = {
+            number: Part(encoding, first_rows[number], number >= partitions.counts[0])
+            for number in self.sizes
+        }
+        own_targets = [targets[number] for number in self._parts]
+        counting = self.client.map(Part.count, list(self._parts.values()), own_targets, pure=False)
+        counts, held_out = zip(*self.client.gather(counting), strict=True)
+        self._counts = np.array(counts)  # (partitions, classes)
+        self.n_held_out = sum(held_out)
+        self.n_rows = sum(sizes) - self.n_held_out
+
+    def take_samples(self, max_bins: int) -> ScaleSample | None:
+        """Find the `edges`, on the workers. For a classifier, fetch the rows that calibrate it."""
+        if not self._counts.any():
+            raise ValueError("No training row has a weight above zero.")
+        draw = draw_sample(self._counts.sum(axis=0))
+        places = NO_ROWS if self.encoding.classes is None else draw.places
+        owners, own_places = _locate(places, self._counts)
+        stride, tasks = sample_stride(draw.n_rows), {}
+        for index, (number, before) in enumerate(
+            zip(self._parts, starts_of(self._counts.sum(axis=1)).tolist(), strict=True)
+        ):
+            if self._counts[index].any():
+                spaced, drawn = slice(-before % stride, None, stride), own_places[owners == index]
+                tasks[number] = partial(self._parts[number].sample, spaced, drawn)
+        samples = self._partitions.visit("sample", tasks, self._targets)
+        self.edges = self._find_edges(samples, max_bins)
+        if self.encoding.classes is None:
+            return None
+        problems = self.client.gather(self.client.map(_for_scale, samples))
+        arrived = np.argsort(owners, kind="stable")
+        return ScaleSample(_concatenate(problems), np.argsort(arrived), draw)
+
+    def _find_edges(self, samples: list[Future], max_bins: int) -> Edges:
+        """A few columns a task, so that no worker holds the whole sample of a wide table."""
+        is_categorical, found = self.encoding.schema.is_categorical, []
+        for first in range(0, len(is_categorical), _COLUMNS_PER_TASK):
+            columns = slice(first, first + _COLUMNS_PER_TASK)
+            pieces = self.client.map(partial(_for_edges, columns), samples, pure=False)
+            found.append(self.client.submit(_edges_of, pieces, is_categorical[columns], max_bins))
+        return [edges for block in self.client.gather(found) for edges in block]
+
+    def empty_table(self) -> Table:
+        """The bins, with no rows in them."""
+        schema = self.encoding.schema
+        X = np.empty((0, schema.n_features))
+        return binned_table(X, self.edges, count_categories(schema), Workers(1))
+
+    def load(self, numbers: Sequence[int]) -> list[Future]:
+        """Start to make the `Block` of each of these partitions."""
+        tasks = {number: partial(self._parts[number].bin, self.edges) for number in numbers}
+        return self._partitions.visit("bin", tasks, self._targets)
+
+
+def _training(problem: Problem) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    """The rows that learners see, and their classes."""
+    rows = problem.training_rows()
+    rows = np.arange(len(problem.y)) if rows is None else rows
+    return rows, np.zeros(len(rows), np.int32) if problem.classes is None else problem.y[rows]
+
+
+def _locate(
+    places: NDArray[np.intp], counts: NDArray[np.int64]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For places among all rows sorted by class: the partition of each, and its like place there."""
+    runs = counts.T.ravel()  # in that order the rows form one run for each class and partition
+    run = runs.cumsum().searchsorted(places, "right")
+    labels, owners = np.divmod(run, len(counts))
+    own_starts = counts.cumsum(axis=1) - counts
+    return owners, places - starts_of(runs)[run] + own_starts[owners, labels]
+
+
+def _for_scale(samples: Samples) -> Problem:
+    return samples.for_scale
+
+
+def _for_edges(columns: slice, samples: Samples) -> NDArray[np.floating]:
+    return samples.for_edges[:, columns].copy()
+
+
+def _edges_of(
+    pieces: list[NDArray[np.floating]], is_categorical: NDArray[np.bool_], max_bins: int
+) -> Edges:
+    return find_edges(np.concatenate(pieces), is_categorical, max_bins, Workers(1))
+
+
+def _concatenate(problems: list[Problem]) -> Problem:
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(problem, name) for problem in problems])
+        for name in ("X", "y", "sample_weight")
+    }
+    return replace(problems[0], **joined)
