@@ -1,4 +1,5 @@
 import tracemalloc
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference_ensemble import random_ensemble, random_rows
 from scipy import sparse
 
-from adastack.model import predictor
+from adastack.model import predictor, sieve
 
 KINDS = {
     "stumps": {"depth": 1, "n_trees": 60},
@@ -22,7 +23,8 @@ KINDS = {
     "trees of many outputs": {"n_outputs": 11},
     "trees, one an output": {"n_trees": 39, "n_outputs": 3, "tree_per_output": True},
     "many thresholds a column": {"depth": 7, "n_trees": 30, "n_features": 3},
-    "deep trees among shallow ones": {"depth": 12, "n_trees": 8, "n_outputs": 2},
+    "deep trees among shallow ones": {"depth": 15, "n_trees": 8, "n_outputs": 2},
+    "lopsided trees": {"depth": 30, "n_trees": 40, "split_chance": 0.52},
     "median": {"combine": "median", "n_trees": 25},
     "median of stumps": {"combine": "median", "depth": 1},
     "median of deep trees": {"combine": "median", "depth": 12, "n_trees": 5},
@@ -38,8 +40,7 @@ def ensemble(request):
 def _small_batches_take_the_routes_of_large_ones():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(predictor, "_WORK_BEFORE_SIEVE", 0)
-        patch.setattr(predictor, "_WORK_A_THREAD", 100)
-        patch.setattr(predictor, "_WORK_A_CALL", 1000)
+        patch.setattr(predictor, "_WORK_A_SPAN", 100)
         patch.setattr(predictor, "_CACHED_CELLS", 1000)
         patch.setattr(predictor, "_DENSE_CELLS", 1000)
         yield
@@ -102,6 +103,35 @@ def test_values_that_are_no_category_count_as_missing(ensemble):
     X = np.random.default_rng(0).choice(odd, (60, ensemble.n_features))
     assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-13)
     assert_array_equal(ensemble.predict(X[:9]), ensemble.predict(X)[:9])
+
+
+def test_more_thresholds_on_a_column_than_two_bytes_can_rank():
+    tree = random_ensemble(n_trees=1, depth=8, n_features=1, split_chance=1)
+    ensemble = tree.take([0] * 258)
+    threshold = np.random.default_rng(0).normal(size=len(ensemble.threshold))
+    ensemble = replace(ensemble, threshold=threshold)
+    assert (ensemble.feature == 0).sum() > sieve.MAX_RANKS
+    X = random_rows(ensemble, 40)
+    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-12)
+
+
+def test_an_error_in_one_thread_stops_the_others():
+    def fail(span):
+        raise KeyboardInterrupt
+
+    spans = deque(slice(row, row + 1) for row in range(100))
+    with pytest.raises(KeyboardInterrupt):
+        predictor._share(fail, spans, 2)
+    assert not spans
+
+
+def test_read_only_arrays_predict_the_same(ensemble):
+    X = random_rows(ensemble, 30)
+    scores = replace(ensemble).predict(X)
+    for array in [X, *vars(ensemble).values()]:
+        if isinstance(array, np.ndarray):
+            array.setflags(write=False)
+    assert_array_equal(ensemble.predict(X), scores)
 
 
 def test_no_rows_give_no_scores(ensemble):

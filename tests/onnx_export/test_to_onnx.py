@@ -62,6 +62,7 @@ def holding(ensemble, n_categorical=0):
         for at in range(ensemble.n_features)
     ]
     model.ensemble_, model.schema_ = ensemble, Schema(tuple(columns), False)
+    model.estimator_ = None
     model.classes_, model.probability_scale_ = np.arange(ensemble.n_outputs), 0.3
     return model
 

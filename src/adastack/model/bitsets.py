@@ -20,7 +20,7 @@ from adastack.model.simd import fill, load, scratch, store, to_bytes
 WORDS = BLOCK // 64
 MAX_RANKS = 255 * 256  # both digits must fit a byte
 _CODE_WORDS = (MISSING_CODE + 1) * WORDS
-_ALL = np.uint64(2**64 - 1)
+EVERY_ROW = np.uint64(2**64 - 1)
 
 
 class Bitsets(NamedTuple):
@@ -47,7 +47,7 @@ def plan_bitsets(ensemble: Ensemble, ranking: Ranking) -> tuple[Bitsets, NDArray
     set_scale, left, node_set = _distinct_sets(ensemble, nodes[on_sets], scale[on_sets])
     first_set = np.searchsorted(set_scale, np.arange(len(scales.feature) + 1))
     lists_right = left.sum(axis=1) > left.shape[1] // 2
-    owner, codes = np.nonzero(left ^ lists_right[:, None])
+    owner, listed = np.nonzero(left ^ lists_right[:, None])
 
     low_bits = np.ceil(np.log2(scales.n_ranks) / 2).astype(np.int64)
     n_low, n_high = 1 << low_bits, ((scales.n_ranks - 1) >> low_bits) + 2
@@ -60,7 +60,7 @@ def plan_bitsets(ensemble: Ensemble, ranking: Ranking) -> tuple[Bitsets, NDArray
     triples = np.stack([high + with_missing, high + 1, start[scale] + low])
     triples[:, on_sets] = (start - first_set)[scale[on_sets]] + node_set
     code_start = np.searchsorted(owner, np.arange(len(left) + 1))
-    codes = codes.astype(np.uint8)
+    codes = listed.astype(np.uint8)
     return Bitsets(scales, low_bits, start, first_set, code_start, codes, lists_right), triples
 
 
@@ -102,9 +102,7 @@ def fill_bitsets(
         if numeric:
             _fill_digits(low, high, low_bits, plan.scales.n_ranks[scale] - 1, owned)
         else:
-            _fill_sets(
-                low, plan.first_set[scale], plan.code_start, plan.codes, plan.lists_right, owned
-            )
+            _fill_sets(low, plan, plan.first_set[scale], owned)
 
 
 @helper
@@ -130,20 +128,18 @@ def _fill_digits(
 @helper
 def _fill_sets(
     row_codes: NDArray[np.uint8],
+    plan: Bitsets,
     first_set: int,
-    code_start: NDArray[np.int64],
-    codes: NDArray[np.uint8],
-    lists_right: NDArray[np.bool_],
     bitsets: NDArray[np.uint64],
 ) -> None:
     rows_of, known = scratch(np.uint64, _CODE_WORDS), scratch(np.uint8, 256)
     store(known, 0, fill(np.uint8(0), 256))
     for number in range(len(bitsets)):
         listed, this = fill(np.uint64(0), WORDS), first_set + number
-        for position in range(code_start[this], code_start[this + 1]):
-            code = codes[np.uint64(position)]
+        for position in range(plan.code_start[this], plan.code_start[this + 1]):
+            code = plan.codes[np.uint64(position)]
             if not known[code]:
                 store(rows_of, code * WORDS, load(row_codes, 0, BLOCK) == code)
                 known[code] = True
             listed = listed | load(rows_of, code * WORDS, WORDS)
-        store(bitsets, number * WORDS, listed ^ _ALL if lists_right[this] else listed)
+        store(bitsets, number * WORDS, listed ^ EVERY_ROW if plan.lists_right[this] else listed)

@@ -18,6 +18,7 @@ NUMERIC = -1
 MISSING_CODE = 255
 Matrix = Any  # a float array, or a SciPy CSR or CSC matrix
 
+_TREE_FIELDS = ("tree_round", "tree_output", "tree_weight")
 _NODE_FIELDS = (
     "feature",
     "left",
@@ -115,12 +116,15 @@ class Ensemble:
         """The fields alone: whatever is cached is quick to rebuild."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def left_codes(self, sets: ArrayLike) -> NDArray[np.bool_]:
+        """Return whether each code from 0 to 254 goes left, for rows of `category_sets`."""
+        bits = self.category_sets[np.asarray(sets)]
+        return np.unpackbits(bits, axis=-1, count=MISSING_CODE, bitorder="little").view(bool)
+
     def goes_left(self, nodes: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Return where some splits on categories send each code, and last a missing value."""
-        sets = self.category_sets[self.category_set[nodes]]
-        left = np.unpackbits(sets, axis=1, bitorder="little").view(bool)
-        left[:, MISSING_CODE] = self.missing_left[nodes]
-        return left
+        """Return whether splits on categories send each code left, and last a missing value."""
+        codes = self.left_codes(self.category_set[nodes])
+        return np.hstack([codes, self.missing_left[nodes, None]])
 
     def leaf_scores(self) -> NDArray[np.float64]:
         """Return what each node would add to the scores as a leaf, of shape (nodes, outputs)."""
@@ -195,12 +199,15 @@ class Ensemble:
             parts.append(part._widened(value_width, fitted_width)._shifted(n_rounds, n_sets))
             n_rounds += part.n_rounds
             n_sets += len(part.category_sets)
-        joined = (*_NODE_FIELDS, "tree_round", "tree_output", "tree_weight", "category_sets")
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in (*_NODE_FIELDS, *_TREE_FIELDS, "category_sets")
+        }
         return replace(
             ensembles[0],
             baseline=np.sum([part.baseline for part in parts], axis=0),
             tree_start=_starts(np.concatenate([np.diff(part.tree_start) for part in parts])),
-            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in joined},
+            **joined,
         )
 
     def _shifted(self, n_rounds: int, n_sets: int) -> "Ensemble":

@@ -32,9 +32,11 @@ def weighted_median(
 
 
 def median_buffer(n_learners: int, n_rows: int) -> NDArray[np.float64]:
-    """Room for the predictions that `bisect_medians` reads, of shape (learners, at least rows)."""
+    """Zeros for the predictions that `bisect_medians` reads, of shape (learners, at least rows)."""
     # An odd number of whole vectors, so that the learners' rows share no sets of the CPU's cache.
-    return aligned_empty(n_learners, _LANES * (-(-n_rows // _LANES) | 1), np.float64)
+    buffer = aligned_empty(n_learners, _LANES * (-(-n_rows // _LANES) | 1), np.float64)
+    buffer.fill(0)
+    return buffer
 
 
 @kernel

@@ -1,6 +1,8 @@
 """Chooses each batch's route through an ensemble, and shares its rows among threads."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,20 +12,21 @@ from numpy.typing import NDArray
 
 from adastack.model.ensemble import LEAF, Ensemble, Matrix
 from adastack.model.median import bisect_medians, median_buffer
-from adastack.model.rows import BLOCK, Route, locate
+from adastack.model.rows import BLOCK, Route, Rows, locate
 from adastack.model.sieve import sieve_route
 from adastack.model.steps import Steps
 from adastack.model.walk import Forest
 from adastack.threads import Workers
 
-# Work is counted in visits of one row to one tree, which take a fraction of a nanosecond each.
-_WORK_A_THREAD = 1_000_000
-_WORK_A_CALL = 200_000_000  # Ctrl-C waits for a kernel to return
+# Work is counted in visits of one row to one shallow tree, which take a fraction of a nanosecond.
 _WORK_A_COLUMN = 3
+_WORK_A_SPAN = 1_000_000  # threads take rows in spans, and Ctrl-C waits for the one in hand
+_SPANS_A_THREAD = 2  # fewer would not repay starting it
 _WORK_BEFORE_SIEVE = 100_000  # by then, walking has cost about what building the sieve will
-_FEWEST_SIEVE_ROWS = 24
+_FEWEST_SIEVE_ROWS = 12
 _CACHED_CELLS = 1 << 17
 _DENSE_CELLS = 1 << 22
+_MAX_WIDENING = 1 << 23
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
@@ -36,12 +39,15 @@ class Predictor:
     def __init__(self, ensemble: Ensemble, collapse: bool = True) -> None:
         self._ensemble = replace(ensemble)  # a copy, or the two would keep each other alive
         self._work_walked = 0
-        self._work_a_row = ensemble.n_trees + 1
-        self._only_stumps = collapse and ensemble.combine == "sum" and ensemble.is_additive
+        self._work_a_row = 1 + ensemble.n_trees + len(ensemble.feature) // 32
+        self._collapsed = collapse and _collapses(ensemble)
         self._start = ensemble.baseline[:, None]
-        if self._only_stumps:
+        if self._collapsed:
             self._start = self._start + self.steps.constant[:, None]
             self._work_a_row = _WORK_A_COLUMN * self.steps.n_functions + 1
+        self._span_rows = BLOCK * max(1, _WORK_A_SPAN // BLOCK // self._work_a_row)
+        # So many rows' values, one from each tree, fit in the CPU's cache.
+        self._cached_rows = BLOCK * max(1, _CACHED_CELLS // BLOCK // (ensemble.n_trees + 1))
 
     def predict(self, X: Matrix, n_threads: int = 1) -> NDArray[np.float64]:
         """The scores, of shape (outputs, rows)."""
@@ -58,7 +64,7 @@ class Predictor:
         leaves = np.empty((X.shape[0], self._ensemble.n_trees), np.int32)
         for predictor, dense, span in self._dense_parts(X):
             part = leaves if span is None else leaves[span]
-            for rows in _spans(0, len(dense), self._cached_rows):
+            for rows in _spans(len(dense), self._cached_rows):
                 part[rows] = predictor._leaf_numbers.predict(dense[rows]).T
         return leaves
 
@@ -82,52 +88,38 @@ class Predictor:
             return
         columns, predictor = self._narrowed
         X = X[:, columns].tocsr()
-        for span in _spans(0, X.shape[0], _DENSE_CELLS // (len(columns) + 1) + 1):
+        for span in _spans(X.shape[0], _DENSE_CELLS // (len(columns) + 1) + 1):
             yield predictor, X[span].toarray(), span
 
     def _fill(self, X: NDArray[Any], totals: NDArray[np.float64], n_threads: int) -> None:
-        n_rows = len(X)
+        n_rows, span_rows = len(X), self._span_rows
         if self._ensemble.combine == "median":
             task = partial(self._fill_medians, self._leaf_values._route(n_rows), X, totals[0])
+            span_rows = self._cached_rows
         else:
             totals[:] = self._start
-            task = partial(_add, self._route(n_rows), X, totals)
-        if n_rows * self._work_a_row < 2 * _WORK_A_THREAD:
-            task(0, 0, n_rows)
-            return
-        with Workers(n_threads) as workers:
-            for span in _spans(0, n_rows, n_threads * max(BLOCK, _WORK_A_CALL // self._work_a_row)):
-                grain = max(BLOCK, _WORK_A_THREAD // self._work_a_row)
-                workers.split(partial(task, span.start), span.stop - span.start, grain)
+            task = partial(_add, self._route(n_rows), locate(X), totals)
+        if n_rows <= span_rows:
+            task(slice(0, n_rows))
+        else:
+            _share(task, deque(_spans(n_rows, span_rows)), n_threads)
 
     def _fill_medians(
-        self,
-        route: Route,
-        X: NDArray[Any],
-        medians: NDArray[np.float64],
-        offset: int,
-        start: int,
-        stop: int,
+        self, route: Route, X: NDArray[Any], medians: NDArray[np.float64], span: slice
     ) -> None:
-        values = median_buffer(self._ensemble.n_trees, min(self._cached_rows, stop - start))
-        for span in _spans(offset + start, offset + stop, self._cached_rows):
-            values.fill(0)
-            route(locate(X[span]), 0, span.stop - span.start, values)
-            bisect_medians(values, self._weights, self._candidates, medians[span])
+        n_rows = span.stop - span.start
+        values = median_buffer(self._ensemble.n_trees, n_rows)
+        route(locate(X[span]), 0, n_rows, values)
+        bisect_medians(values, self._weights, self._candidates, medians[span])
 
     def _route(self, n_rows: int) -> Route:
         """The quickest route for a batch. Walk and sieve give the same scores, to the last bit."""
-        if self._only_stumps:
+        if self._collapsed:
             return self.steps.add
         if n_rows < _FEWEST_SIEVE_ROWS:
             return self._forest.add
         self._work_walked += n_rows * self._work_a_row
         return self._forest.add if self._work_walked < _WORK_BEFORE_SIEVE else self._sieve
-
-    @property
-    def _cached_rows(self) -> int:
-        """The rows for which a value from every tree fits in the CPU's cache."""
-        return BLOCK * max(1, _CACHED_CELLS // BLOCK // self._work_a_row)
 
     @cached_property
     def steps(self) -> Steps:
@@ -182,11 +174,35 @@ class Predictor:
         return np.unique(self._ensemble.value[self._ensemble.feature == LEAF])
 
 
-def _add(
-    route: Route, X: NDArray[Any], totals: NDArray[np.float64], offset: int, start: int, stop: int
-) -> None:
-    route(locate(X), offset + start, offset + stop, totals)
+def _collapses(ensemble: Ensemble) -> bool:
+    """Step functions hold every output, which is too much for thousands of one-output stumps."""
+    widening = len(ensemble.value) * ensemble.n_outputs - ensemble.value.size
+    return ensemble.combine == "sum" and ensemble.is_additive and widening <= _MAX_WIDENING
 
 
-def _spans(start: int, stop: int, size: int) -> Iterator[slice]:
-    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
+def _add(route: Route, rows: Rows, totals: NDArray[np.float64], span: slice) -> None:
+    route(rows, span.start, span.stop, totals)
+
+
+def _spans(n_rows: int, size: int) -> Iterator[slice]:
+    return (slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size))
+
+
+def _share(task: Callable[[slice], None], spans: deque[slice], n_threads: int) -> None:
+    """Each thread takes the next span when it is free, so that a busy core holds up no others."""
+
+    def take_spans(_: int) -> None:
+        try:
+            while (span := _next(spans)) is not None:
+                task(span)
+        finally:
+            spans.clear()  # after an error or Ctrl-C, the others stop too
+
+    with Workers(max(1, min(n_threads, len(spans) // _SPANS_A_THREAD))) as workers:
+        workers.run(take_spans, workers.count)
+
+
+def _next(spans: deque[slice]) -> slice | None:
+    with suppress(IndexError):
+        return spans.popleft()
+    return None

@@ -1,8 +1,8 @@
 """Fixed-length vectors for Numba kernels.
 
 They become LLVM's portable vector types, which it splits into whatever registers the CPU has, so
-the results are the same on any CPU. `+`, `-`, `&`, `==`, `>` and `<` work lane by lane, and a scalar on
-the right stands for all lanes. Positions count through a C-contiguous array as if it were flat.
+the results are the same on any CPU. The operators listed at the end work lane by lane, and a scalar
+on the right stands for all lanes. Positions count through a C-contiguous array as if it were flat.
 Like all kernel code, nothing here checks bounds.
 """
 

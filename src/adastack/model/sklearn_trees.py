@@ -1,38 +1,44 @@
 """One tree of an ensemble as a fitted scikit-learn tree, for `estimators_`."""
 
-from typing import Any, Protocol
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-# A `Tree` can be built only through its pickled state, which is the same in every supported version.
+# No public call builds a `Tree`. Its pickled state is the same in every supported version.
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
 from sklearn.utils.validation import validate_data
 
-from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
-
-
-class Encoder(Protocol):
-    def encode(self, X: Any, owner: str) -> Any: ...
+from adastack.columns import Schema
+from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
 
 
 class _OwnRouting:
-    """Routes rows as the ensemble does, where `tree_` cannot: in float64, and by sets of categories.
+    """Routes rows as the ensemble does, where `tree_` cannot: in float64, and by categories.
 
     Attributes
     ----------
     left_categories_ : dict
-        For each node that splits on categories, the codes that go left. Its threshold is NaN.
+        For each node that splits on categories, those that go left. Where they are a column's first
+        ones, the node's threshold parts their codes from the rest. Otherwise it is NaN.
     """
 
     tree_: Tree
-    left_categories_: dict[int, NDArray[np.intp]]
+    left_categories_: dict[int, list[Any]]
     _source: Ensemble
-    _schema: Encoder | None
+    _schema: Schema | None
     _preorder: NDArray[np.intp]
+
+    def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refuse: this tree shows a part of a booster."""
+        raise TypeError("This tree is part of a booster. Fit sklearn.base.clone(tree) instead.")
+
+    def __sklearn_clone__(self: Any) -> Any:
+        kind = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
+        return kind(**self.get_params())
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """Return the leaf of each row."""
@@ -76,7 +82,8 @@ class TreeRegressor(_OwnRouting, DecisionTreeRegressor):
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         """Return the value of each row's leaf."""
-        return self.tree_.value[self.apply(X), 0, 0]
+        values = self.tree_.value[self.apply(X), :, 0]
+        return values[:, 0] if self.n_outputs_ == 1 else values
 
 
 def to_sklearn_tree(
@@ -85,7 +92,7 @@ def to_sklearn_tree(
     template: Any,
     *,
     classes: NDArray[Any] | None = None,
-    schema: Encoder | None = None,
+    schema: Schema | None = None,
 ) -> Any:
     """Return tree number `tree` as a fitted scikit-learn tree.
 
@@ -98,56 +105,91 @@ def to_sklearn_tree(
     classes : array, optional
         A classifier's labels, one for each column of `ensemble.fitted`.
     schema : Schema, optional
-        Encodes what the tree is asked to predict. Give it if the model has columns of categories.
+        With it, the tree takes the columns of categories and dates that the booster takes.
+        Without it, the tree takes their codes.
 
     Returns
     -------
     estimator
-        A clone of `template` where that can route every row rightly, and otherwise a
+        Of the template's class where that can route every row rightly, and otherwise a
         `TreeClassifier` or `TreeRegressor`, which are subclasses.
     """
     source = ensemble.take([tree])
-    order, depth = _preorder(source)
+    if schema is not None and all(column.kind == "number" for column in schema.columns):
+        schema = None
+    nodes, left_categories = _nodes(source, schema)
+    order, depth = _preorder(nodes)
     number = np.argsort(order)
+    for side in ("left_child", "right_child"):
+        nodes[side] = np.where(source.feature == LEAF, TREE_LEAF, number[nodes[side]])
+
     if schema is None and _fits_sklearn(source):
-        estimator = clone(template)
+        estimator = type(template)(**template.get_params())
     else:
         kind = TreeClassifier if is_classifier(template) else TreeRegressor
         estimator = kind(**template.get_params())
         estimator._source, estimator._schema, estimator._preorder = source, schema, number
-        nodes = np.flatnonzero(source.category_set != NUMERIC)
-        estimator.left_categories_ = {
-            int(number[node]): np.flatnonzero(left[:-1])
-            for node, left in zip(nodes, source.goes_left(nodes), strict=True)
-        }
-    width = 1
+        estimator.left_categories_ = {int(number[at]): left for at, left in left_categories.items()}
+    values = source.fitted[order, :, None]
     if is_classifier(template):
         estimator.classes_ = np.asarray(classes)
-        estimator.n_classes_ = width = len(estimator.classes_)
+        estimator.n_classes_ = len(estimator.classes_)
+        values = source.fitted[order, None, :]
+    _, n_outputs, width = values.shape
     estimator.n_features_in_ = estimator.max_features_ = ensemble.n_features
-    estimator.n_outputs_ = 1
-    estimator.tree_ = Tree(ensemble.n_features, np.array([width], np.intp), 1)
+    estimator.n_outputs_ = n_outputs
+    estimator.tree_ = Tree(ensemble.n_features, np.full(n_outputs, width, np.intp), n_outputs)
     estimator.tree_.__setstate__(
         {
             "max_depth": depth,
             "node_count": len(order),
-            "nodes": _nodes(source, number)[order],
-            "values": np.ascontiguousarray(source.fitted[order, None, :width]),
+            "nodes": nodes[order],
+            "values": np.ascontiguousarray(values),
         }
     )
     return estimator
 
 
-def _preorder(tree: Ensemble) -> tuple[NDArray[np.intp], int]:
+def _nodes(tree: Ensemble, schema: Schema | None) -> tuple[NDArray[Any], dict[int, list[Any]]]:
+    """scikit-learn's records, still numbered as in `tree`, and the categories that go left."""
+    splits = tree.feature != LEAF
+    nodes = np.zeros(len(splits), NODE_DTYPE)
+    nodes["left_child"] = np.where(splits, tree.left, TREE_LEAF)
+    nodes["right_child"] = np.where(splits, tree.left + 1, TREE_LEAF)
+    nodes["feature"] = np.where(splits, tree.feature, TREE_UNDEFINED)
+    nodes["threshold"] = np.where(splits, tree.midpoint, TREE_UNDEFINED)
+    nodes["impurity"] = tree.impurity
+    nodes["n_node_samples"] = tree.n_samples
+    nodes["weighted_n_node_samples"] = tree.cover
+    nodes["missing_go_to_left"] = tree.missing_left & splits
+    left_categories = {}
+    for at in np.flatnonzero(splits & (tree.category_set != NUMERIC)).tolist():
+        levels = schema.columns[tree.feature[at]].categories if schema else range(MISSING_CODE)
+        left = _show_set(nodes[at], tree.left_codes(tree.category_set[at])[: len(levels)])
+        left_categories[at] = [levels[code] for code in np.flatnonzero(left)]
+    return nodes, left_categories
+
+
+def _show_set(node: np.void, left: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Turn a split so that code 0 goes left, and give it a threshold if one says the same."""
+    if not left[:1].all():
+        node["left_child"], node["right_child"] = node["right_child"], node["left_child"]
+        node["missing_go_to_left"] ^= 1
+        left = ~left
+    node["threshold"] = left.sum() - 0.5 if left[: left.sum()].all() else np.nan
+    return left
+
+
+def _preorder(nodes: NDArray[Any]) -> tuple[NDArray[np.intp], int]:
     """The nodes depth first and left first, and the depth of the deepest."""
-    feature, left = tree.feature.tolist(), tree.left.tolist()
+    left, right = nodes["left_child"].tolist(), nodes["right_child"].tolist()
     order, deepest, waiting = [], 0, [(0, 0)]
     while waiting:
         node, depth = waiting.pop()
         order.append(node)
         deepest = max(deepest, depth)
-        if feature[node] != LEAF:
-            waiting += [(left[node] + 1, depth + 1), (left[node], depth + 1)]
+        if left[node] != TREE_LEAF:
+            waiting += [(right[node], depth + 1), (left[node], depth + 1)]
     return np.array(order), deepest
 
 
@@ -162,19 +204,3 @@ def _fits_sklearn(tree: Ensemble) -> bool:
         last_left = threshold.astype(np.float32)
         first_right = np.nextafter(threshold, np.inf).astype(np.float32)
     return bool(np.all((last_left <= midpoint) & (first_right > midpoint)))
-
-
-def _nodes(tree: Ensemble, number: NDArray[np.intp]) -> NDArray[Any]:
-    splits = tree.feature != LEAF
-    nodes = np.zeros(len(splits), NODE_DTYPE)
-    nodes["left_child"] = nodes["right_child"] = TREE_LEAF
-    nodes["left_child"][splits] = number[tree.left[splits]]
-    nodes["right_child"][splits] = number[tree.left[splits] + 1]
-    nodes["feature"] = np.where(splits, tree.feature, TREE_UNDEFINED)
-    threshold = np.where(tree.category_set == NUMERIC, tree.midpoint, np.nan)
-    nodes["threshold"] = np.where(splits, threshold, TREE_UNDEFINED)
-    nodes["impurity"] = tree.impurity
-    nodes["n_node_samples"] = tree.n_samples
-    nodes["weighted_n_node_samples"] = tree.cover
-    nodes["missing_go_to_left"] = tree.missing_left & splits
-    return nodes

@@ -10,9 +10,7 @@ from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.ranks import Ranking, Scales, rank_block
 from adastack.model.rows import BLOCK, Rows
 from adastack.model.simd import scratch
-from adastack.model.totals import GROUP, add_picks, value_table
-
-_GROUP_PICKS = GROUP * BLOCK
+from adastack.model.totals import GROUP, GROUP_PICKS, add_picks, value_table
 
 
 class StepFunction(NamedTuple):
@@ -59,7 +57,7 @@ class Steps:
         _sum_thresholds(ranking.node_scale, ranking.node_rank, sets, *sides, self._starts, steps)
         for stump in np.flatnonzero(sets != NUMERIC):
             start = self._starts[ranking.node_scale[stump]]
-            left = ensemble.goes_left(nodes[stump, None]).T[:MISSING_CODE]
+            left = ensemble.left_codes(sets[stump])[:, None]
             steps[start : start + MISSING_CODE] += np.where(left, sides[0][stump], sides[1][stump])
         self._table = value_table(steps)
 
@@ -125,7 +123,7 @@ def _add_steps(
     table: NDArray[np.float64],
     totals: NDArray[np.float64],
 ) -> None:
-    ranks = scratch(np.uint32, _GROUP_PICKS)
+    ranks = scratch(np.uint32, GROUP_PICKS)
     for first in range(start, stop, BLOCK):
         n_rows = min(BLOCK, stop - first)
         for group in range(0, len(starts), GROUP):

@@ -15,6 +15,7 @@ from adastack.model.rows import BLOCK
 from adastack.model.simd import aligned_empty, load, look_up, permute, scratch, store
 
 GROUP = 32  # trees or step functions that are added in one pass over the totals
+GROUP_PICKS = GROUP * BLOCK
 LANES = 8
 _WIDE_BLOCK = BLOCK * LANES
 

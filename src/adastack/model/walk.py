@@ -51,6 +51,7 @@ class Forest(NamedTuple):
 
 @inlined
 def goes_right(node: Any, x: float, category_sets: NDArray[np.uint8]) -> Any:
+    """Whether the split in a record of `Forest.nodes` sends the value `x` right."""
     if node.category_set == NUMERIC:
         return (x > node.threshold) | (np.isnan(x) & node.missing_right)
     code = category_code(x)
@@ -60,21 +61,14 @@ def goes_right(node: Any, x: float, category_sets: NDArray[np.uint8]) -> Any:
 
 
 @helper
-def finish_trees(
-    rows: Rows,
-    first: int,
-    n_rows: int,
-    forest: Forest,
-    tree: int,
-    n_trees: int,
-    reached: NDArray[np.uint32],
-    totals: NDArray[np.float64],
+def walk_on(
+    rows: Rows, first: int, n_rows: int, forest: Forest, n_trees: int, reached: NDArray[np.uint32]
 ) -> None:
-    """Walk on from the nodes `reached[tree, row]`, at most `BLOCK` in all, and add their leaves.
+    """Move the nodes `reached[tree * n_rows + row]`, at most `BLOCK` in all, on to their leaves.
 
     All take one step before any takes the next, so that the CPU overlaps their waits for memory.
     """
-    nodes, values = forest.nodes, forest.values
+    nodes = forest.nodes
     row_of, walking = scratch(np.int64, BLOCK), scratch(np.uint32, BLOCK)
     n_walking = 0
     for member in range(n_trees):
@@ -91,12 +85,21 @@ def finish_trees(
             child = np.uint32(node.left + goes_right(node, x, forest.category_sets))
             reached[walk], walking[np.uint64(n_walking)] = child, walk
             n_walking += nodes[child].feature != LEAF
-    for member in range(n_trees):
-        for lane in range(values.shape[1]):
-            output = totals[forest.tree_output[tree + member] + lane]
-            for row in range(n_rows):
-                leaf = reached[np.uint64(member * n_rows + row)]
-                output[np.uint64(first + row)] += values[leaf, lane]
+
+
+@inlined
+def add_leaves(
+    values: NDArray[np.float64],
+    leaves: NDArray[np.uint32],
+    totals: NDArray[np.float64],
+    output: int,
+    first: int,
+) -> None:
+    """Add the values of one tree's `leaves` to the totals of the rows from `first` on."""
+    for lane in range(values.shape[1]):
+        total = totals[output + lane]
+        for row in range(len(leaves)):
+            total[np.uint64(first + row)] += values[leaves[row], lane]
 
 
 @kernel
@@ -111,4 +114,7 @@ def _add_trees(
             for member in range(n_trees):
                 for row in range(n_rows):
                     reached[member * n_rows + row] = forest.roots[tree + member]
-            finish_trees(rows, first, n_rows, forest, tree, n_trees, reached, totals)
+            walk_on(rows, first, n_rows, forest, n_trees, reached)
+            for member in range(n_trees):
+                leaves = reached[member * n_rows : (member + 1) * n_rows]
+                add_leaves(forest.values, leaves, totals, forest.tree_output[tree + member], first)

@@ -51,7 +51,7 @@ class Inputs:
         return [self._from_matrix(features)] if len(features) else []
 
     def codes(self, feature: int) -> str:
-        """The codes of a column of categories, of shape (rows,), with `MISSING_CODE` for missing."""
+        """A column of categories as codes, of shape (rows,), with `MISSING_CODE` for missing."""
         if feature not in self._codes:
             levels = self._levels[feature]
             self._codes[feature] = self._graph.op(
