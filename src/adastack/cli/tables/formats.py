@@ -20,7 +20,7 @@ from adastack.cli.tables.table import LINE, Table, check_width
 _GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_CELLS_PER_BATCH = 1_000_000
+_CELLS_PER_BATCH = 4_000_000
 
 
 @contextmanager
@@ -67,15 +67,16 @@ def _read_parquet(path: Path, source: str) -> Table:
         names = rows.collect_schema().names()
         check_width(source, len(names))
         n_rows = rows.select(pl.len()).collect().item()
-    n_read = 0
+    n_read, size = 0, _CELLS_PER_BATCH // max(1, len(names))
 
     def blocks() -> Iterator[pl.DataFrame]:
         nonlocal n_read
-        numbered = rows.with_row_index(LINE, offset=1)
-        with _parquet_errors(source):
-            for block in numbered.collect_batches(chunk_size=_CELLS_PER_BATCH // len(names)):
-                n_read += block.height
-                yield block
+        # Polars' own batches read far ahead of a slow consumer, so their memory grows.
+        while n_read < n_rows:
+            with _parquet_errors(source):
+                block = rows.slice(n_read, size).collect()
+            first, n_read = n_read + 1, n_read + size
+            yield block.with_row_index(LINE, offset=first)
 
     table = Table(source, "Parquet", names, blocks(), typed_by_hand=False, row_word="row")
     table.share_read = lambda: n_read / n_rows

@@ -27,8 +27,9 @@ def open_output(path: Path | None) -> Iterator[Callable[[list[pl.Series]], None]
     if _OTHER_FORMATS.intersection(suffixes[-1:]):
         raise InputError(f"{path}: results are written as text. Name a .csv, .tsv or .csv.gz file.")
     with ExitStack() as stack:
-        file: Any = sys.stdout.buffer
-        if path is not None and str(path) != "-":
+        if path is None or str(path) == "-":
+            file: Any = sys.stdout.buffer
+        else:
             file = stack.enter_context(atomic_write(path))
         if suffixes[-1:] == [".gz"]:
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
