@@ -15,7 +15,7 @@ from adastack.engine.memory import MemorySource
 from adastack.engine.sorting import sorted_table, sparse_table
 from adastack.engine.state import COUNT_LANE, SQUARE_LANE, WEIGHT_LANE
 from adastack.engine.statistics import measure_values, unit_for
-from adastack.threads import Workers
+from adastack.engine.workers import Workers
 
 N_TABLES = int(os.environ.get("ADASTACK_TEST_TABLES", "150"))
 

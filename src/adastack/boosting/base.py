@@ -29,9 +29,10 @@ from adastack.boosting.sampling import MAX_SEED
 from adastack.boosting.scores import AVERAGED
 from adastack.boosting.training import Problem
 from adastack.columns import Schema, encode_weights, learn_schema
+from adastack.engine.workers import Workers
 from adastack.parameters import Allowed, ParameterError, check_parameters
 from adastack.progress import progress
-from adastack.threads import Workers, thread_count
+from adastack.threads import thread_count
 
 
 class AdaBoost(MetaEstimatorMixin, EnsembleModel):

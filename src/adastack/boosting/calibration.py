@@ -16,11 +16,13 @@ from adastack.boosting.recipe import Recipe
 from adastack.boosting.scores import plain_scale
 from adastack.boosting.temperature import LogLoss, best_scale
 from adastack.boosting.training import Problem
-from adastack.threads import Workers
+from adastack.engine.sorting import sorted_table
+from adastack.engine.workers import Workers
 
 SAMPLE_ROWS = 2_250  # two thirds of them fit the twin
 _FEWEST_OF_A_CLASS = 30
 _ROWS_PER_LEAF = 20
+_TWIN_BINS = 32  # exact splits would take several times longer, for the same factor
 _LOWEST_SCALE = 0.01  # above 0, so that the probabilities keep the scores' order
 
 
@@ -97,7 +99,11 @@ def draw_sample(sizes: NDArray[np.int64]) -> Draw:
 
 def _fit_twin(problem: Problem, recipe: Recipe, workers: Workers) -> Any:
     """The twin's ensemble, or None if these few rows are too few for the learner."""
-    shard, make_learner = problem.prepare(recipe, workers)
+    table = None
+    if recipe.shape is not None and isinstance(problem.X, np.ndarray):
+        n_bins = min(recipe.max_bins or _TWIN_BINS, _TWIN_BINS)
+        table = sorted_table(problem.X, problem.n_categories > 0, workers, n_bins)
+    shard, make_learner = problem.prepare(recipe, workers, table)
     try:
         outcome = boost(
             start(shard, recipe, np.random.RandomState(np.random.PCG64(0)), make_learner)

@@ -17,7 +17,7 @@ from adastack.engine.grower import RowSource, TreeShape
 from adastack.engine.memory import ONCE_EACH, MemorySource
 from adastack.engine.sorting import sorted_table, sparse_table
 from adastack.engine.table import MAX_ROWS, Table
-from adastack.threads import Workers
+from adastack.engine.workers import Workers
 
 Step = Callable[..., Any]
 NO_ROWS = np.empty(0, np.intp)

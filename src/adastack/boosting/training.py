@@ -15,8 +15,9 @@ from adastack.boosting.learners import TreeLearner
 from adastack.boosting.loop import LearnerFactory, Outcome
 from adastack.boosting.recipe import Recipe
 from adastack.boosting.rows import NO_ROWS, Shard, build_table
+from adastack.engine.table import Table
+from adastack.engine.workers import Workers
 from adastack.model.ensemble import Ensemble
-from adastack.threads import Workers
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +63,11 @@ class Problem:
         X, y = self.rows_of_X(rows), self.y[rows]
         return replace(self, X=X, y=y, sample_weight=weights, held_out=NO_ROWS, X_val=None)
 
-    def prepare(self, recipe: Recipe, workers: Workers) -> tuple[Shard, LearnerFactory]:
-        table, learner = None, partial(ForeignLearner, self.parts, self.classes)
-        if recipe.shape is not None:
+    def prepare(
+        self, recipe: Recipe, workers: Workers, table: Table | None = None
+    ) -> tuple[Shard, LearnerFactory]:
+        learner = partial(ForeignLearner, self.parts, self.classes)
+        if recipe.shape is not None and table is None:
             edge_rows = self.training_rows() if recipe.max_bins else None
             table = build_table(
                 self.matrix(), self.n_categories, recipe.max_bins, workers, edge_rows

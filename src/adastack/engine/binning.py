@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from adastack.engine.jit import kernel
 from adastack.engine.table import MAX_BINS, Cells, Table, cell, dense_columns, starts_of
-from adastack.threads import Workers
+from adastack.engine.workers import Workers
 
 SAMPLE_ROWS = 200_000
 _CELLS_PER_THREAD = 30_000

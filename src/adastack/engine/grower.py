@@ -127,6 +127,7 @@ def new_growth(
         "l2": shape.l2,
         "max_features": shape.max_features or n_features,
         "random_thresholds": shape.random_thresholds,
+        "labelled_depth": shape.max_depth - 1 if table.columns["has_mixed_bins"].any() else 0,
     }
     return Growth(
         settings=np.array([tuple(chosen.get(name, 0) for name in SETTINGS.names or ())], SETTINGS),

@@ -1,4 +1,4 @@
-"""Three processor operations that Numba has no words for, in portable LLVM IR."""
+"""Processor operations that Numba has no words for, in portable LLVM IR."""
 
 from typing import Any
 
@@ -54,3 +54,14 @@ def float_bits(typing_context: Any, value: Any) -> Any:
         return builder.bitcast(arguments[0], ir.IntType(64))
 
     return types.int64(types.float64), generate
+
+
+@intrinsic
+def load_fresh(typing_context: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index]` of an int64 array, read anew each time, as another thread may write it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature.args[0], *arguments)
+        return builder.load_atomic(address, "acquire", 8)
+
+    return types.int64(array, types.uint64), generate

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,34 @@ import numba
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # Numba keys its cache on the kernel's own file, which misses edits to helpers in other files.
     folder = Path(function.__code__.co_filename).parent
     function.__qualname__ += f"_{_checksum(folder):08x}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()
     return compiled
+
+
+def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `kernel` whose arguments have the same types in every call, as the engine's state has.
+
+    Working out the types of thirty arrays takes longer than searching a small table for a stump,
+    so only the first call does.
+    """
+    dispatcher: Any = kernel(function)
+    entry_point = None
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal entry_point
+        if entry_point is None:
+            entry_point = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry_point(*arguments)
+
+    return call
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,16 +5,17 @@ from numpy.typing import NDArray
 
 from adastack.engine import statistics
 from adastack.engine.grower import TreeShape, aligned_zeros, new_growth
-from adastack.engine.partition import NOT_SORTED, partition_level
+from adastack.engine.partition import NOT_SORTED, label_leaves, partition_level
 from adastack.engine.search import SEARCH, SUM, search_level
-from adastack.engine.state import LEAF, MAX_EDGES, STATUS, Rows, Scratch
+from adastack.engine.state import MAX_EDGES, STATUS, Rows, Scratch
 from adastack.engine.table import Table
-from adastack.threads import Workers
+from adastack.engine.workers import Workers
 
 ONCE_EACH = np.empty(0, np.int32)
 # Below these sizes, waking a thread costs more than it saves.
-_CELLS_PER_THREAD = 150_000
-_ROWS_PER_THREAD = 40_000
+_CELLS_PER_THREAD = 80_000
+_ROWS_PER_THREAD = 20_000
+_BLOCK = 264  # rows converted at a time; lanes a power of two apart would fight over the cache
 
 
 class MemorySource:
@@ -39,9 +40,10 @@ class MemorySource:
         self.rows = _new_rows(table, shape, labels, len(self.growth.nodes))
         bounds = np.empty((2, len(table.bin_start)), np.int64)
         self._scratch = [_new_scratch(table, shape.n_lanes, bounds) for _ in self._spans]
+        self._block = np.empty(_BLOCK), np.zeros((shape.n_lanes, _BLOCK), np.int64)
         self._n_partitioners = min(workers.count, table.n_rows // _ROWS_PER_THREAD)
         self._n_active = self.rows.status["n_active"]
-        self._may_skip = False
+        self._may_skip = self._is_labelled = False
         self.stages = SUM | SEARCH
 
     def load_classes(
@@ -63,7 +65,7 @@ class MemorySource:
         counts: NDArray[np.int32] = ONCE_EACH,
     ) -> None:
         self.growth.units[:] = units
-        statistics.load_values(self.rows, weights, pulls, counts, units)
+        statistics.load_values(self.rows, weights, pulls, counts, units, *self._block)
 
     def root(self) -> tuple[NDArray[np.int64], int]:
         return self.rows.totals, self._n_active.item()
@@ -83,6 +85,7 @@ class MemorySource:
 
     def partition(self, depth: int) -> None:
         state, n_parts = (self.table, self.rows, self.growth), self._n_partitioners
+        self._is_labelled = False
         if depth == 0 or n_parts < 2 or self.table.is_sparse:
             partition_level(*state, 0, 1, self._may_skip)
         else:
@@ -90,10 +93,11 @@ class MemorySource:
 
     def leaves(self) -> NDArray[np.int32]:
         """The leaf of every row, active or not, in the latest tree."""
-        if self.rows.status["sorted_by"].item() != NOT_SORTED:
-            partition_level(self.table, self.rows, self.growth, 0, 1, False)
-        elif self.growth.nodes["feature"].item(0) == LEAF:
-            self.rows.node_of[:] = 0
+        if not self._is_labelled:
+            if self.rows.status["sorted_by"].item() != NOT_SORTED:
+                partition_level(self.table, self.rows, self.growth, 0, 1, False)
+            label_leaves(self.rows, self.growth)
+            self._is_labelled = True
         return self.rows.node_of
 
 

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.engine.gains import NO_SPLIT, noise_of, ranked, weight_of
-from adastack.engine.jit import helper, kernel
+from adastack.engine.jit import fixed_kernel, helper
 from adastack.engine.state import LEAF, ROOT_SLOT, SCRATCH_SLOT, SQUARE_LANE, Growth
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _LIGHTEST_LEAF = 1e-100  # above zero and below any row
 
 
-@kernel
+@fixed_kernel
 def open_root(growth: Growth, totals: NDArray[np.int64], n_rows: int, seed: int) -> bool:
     """Start a tree. Return whether its root can be split."""
     settings, root = growth.settings[0], growth.nodes[0]
@@ -28,7 +28,7 @@ def open_root(growth: Growth, totals: NDArray[np.int64], n_rows: int, seed: int)
     return root.is_open
 
 
-@kernel
+@fixed_kernel
 def open_level(growth: Growth) -> bool:
     """Move on to the newest nodes and give them histogram slots. Return whether any is open.
 
@@ -62,7 +62,7 @@ def _can_split(settings: np.void, node: np.void) -> bool:
     return node.n_samples >= fewest and (node.impurity > _EPSILON or not settings.n_classes)
 
 
-@kernel
+@fixed_kernel
 def take_splits(growth: Growth, n_parts: int) -> int:
     """Give each open node the best split that any thread found. Return the number of nodes."""
     settings, nodes, sums = growth.settings[0], growth.nodes, growth.sums

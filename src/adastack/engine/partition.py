@@ -5,7 +5,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.histograms import list_of
-from adastack.engine.jit import helper, inlined, kernel
+from adastack.engine.jit import fixed_kernel, helper, inlined
 from adastack.engine.state import LEAF, Growth, Rows
 from adastack.engine.table import Table, value_at
 
@@ -13,14 +13,14 @@ ACTIVE, PASSIVE = 0, 1
 NOT_SORTED = -1
 
 
-@kernel
+@fixed_kernel
 def partition_level(
     table: Table, rows: Rows, growth: Growth, part: int, n_parts: int, may_skip: bool
 ) -> None:
     """Partition this thread's share of the level's nodes.
 
     With `may_skip`, a stump on a sorted column is left alone, since `order` already lists the rows
-    of its two sides. `Rows.status` then says so, and `Rows.node_of` is out of date.
+    of its two sides. `Rows.status` then says so.
     """
     settings, nodes, spans = growth.settings[0], growth.nodes, rows.spans
     rows.status[0].sorted_by = NOT_SORTED
@@ -41,8 +41,11 @@ def partition_level(
             _partition(table, rows, node, index, missing)
         if not (column.is_sorted or column.is_categorical):
             node.threshold = node.midpoint = table.bin_edge[column.first_bin + node.cut - 1]
-        for child in range(left, left + 2 if settings.count_lane < 0 else left):
-            nodes[child].n_samples = spans[child, ACTIVE, 1] - spans[child, ACTIVE, 0]
+        for child in range(left, left + 2):
+            if settings.count_lane < 0:
+                nodes[child].n_samples = spans[child, ACTIVE, 1] - spans[child, ACTIVE, 0]
+            if node.depth < settings.labelled_depth:
+                _label(rows.lists, spans[child, ACTIVE], nodes[child], child, rows.node_of)
 
 
 @helper
@@ -67,7 +70,7 @@ def _partition(table: Table, rows: Rows, node: np.void, index: int, missing: int
     for kind in range(2):
         start, stop = spans[index, kind, 0], spans[index, kind, 1]
         n_left, below, above = _route(
-            source[start:stop], target[start:stop], ranks, rows.node_of, node, column, missing
+            source[start:stop], target[start:stop], ranks, node, column, missing
         )
         _divide(spans, index, node.left, kind, start + n_left)
         if kind == ACTIVE and column.is_sorted:
@@ -80,7 +83,6 @@ def _route(
     source: NDArray[np.uint32],
     target: NDArray[np.uint32],
     ranks: NDArray[np.uint32],
-    node_of: NDArray[np.int32],
     node: np.void,
     column: np.void,
     missing: int,
@@ -89,25 +91,57 @@ def _route(
 
     Return the size of the left side, and the ranks next to the cut on either side of it.
     """
-    cut, marks, right_child = int64(node.cut), node.categories, int64(node.left) + 1
-    also_left = missing if node.missing_left else -1
-    is_categorical = column.is_categorical
+    cut, marks = int64(node.cut), node.categories
     low, high = uint64(0), uint64(source.size - 1)
     # As unsigned numbers, ranks below the cut are the furthest from it, and the nearest is largest.
     nearest, furthest = uint64(missing - cut), uint64(0)
-    for i in range(source.size):
-        row = source[i]
-        rank = int64(ranks[row])
-        if is_categorical:
-            goes_left = uint64(marks[uint64(rank >> 3)] >> (rank & 7) & 1)
-        else:
-            goes_left = uint64((rank < cut) | (rank == also_left))
+    if column.is_categorical:
+        for i in range(source.size):
+            rank = ranks[source[i]]
+            low, high = place(target, source[i], marks[rank >> 3] >> (rank & 7) & 1, low, high)
+    elif column.is_sorted or node.missing_left:
+        also_left = missing if node.missing_left else -1
+        for i in range(source.size):
+            rank = int64(ranks[source[i]])
             nearest, furthest = min(nearest, uint64(rank - cut)), max(furthest, uint64(rank - cut))
-        target[low] = target[high] = row
-        low += goes_left
-        high += goes_left - uint64(1)
-        node_of[row] = right_child - int64(goes_left)
+            low, high = place(target, source[i], (rank < cut) | (rank == also_left), low, high)
+    else:
+        for i in range(source.size):
+            low, high = place(target, source[i], ranks[source[i]] < cut, low, high)
     return int64(low), cut + int64(furthest), cut + int64(nearest)
+
+
+@inlined
+def place(
+    target: NDArray[np.uint32], row: int, goes_left: bool, low: int, high: int
+) -> tuple[int, int]:
+    """Put a row at the next free place from one end of `target`, and return those places."""
+    target[low] = target[high] = row
+    return low + uint64(goes_left), high + uint64(goes_left) - uint64(1)
+
+
+@fixed_kernel
+def label_leaves(rows: Rows, growth: Growth) -> None:
+    """Set `Rows.node_of` to each row's leaf."""
+    for index in range(growth.settings[0].n_nodes):
+        if growth.nodes[index].feature == LEAF:
+            for kind in range(2):
+                _label(
+                    rows.lists, rows.spans[index, kind], growth.nodes[index], index, rows.node_of
+                )
+
+
+@helper
+def _label(
+    lists: NDArray[np.uint32],
+    span: NDArray[np.int64],
+    node: np.void,
+    index: int,
+    node_of: NDArray[np.int32],
+) -> None:
+    listed = lists[list_of(node.depth)][span[0] : span[1]]
+    for i in range(listed.size):
+        node_of[listed[i]] = index
 
 
 @helper

@@ -12,12 +12,12 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.intrinsics import float_bits
-from adastack.engine.jit import helper, inlined, kernel
+from adastack.engine.jit import fixed_kernel, helper, inlined, kernel
 from adastack.engine.table import Cells, cell
 
 _MISSING_KEY = np.iinfo(np.int64).max
 _ROW_MASK = 2**32 - 1
-_TILE = 256
+_TILE = 128
 
 
 class Ranking(NamedTuple):
@@ -36,13 +36,14 @@ class Ranking(NamedTuple):
 
 
 @kernel
-def transpose(source: NDArray, target: NDArray, start: int, stop: int) -> None:
-    """`target[:, start:stop] = source[start:stop].T`, in tiles that stay in cache."""
-    width = source.shape[1]
-    for top in range(start, stop, _TILE):
-        for side in range(0, width, _TILE):
-            for column in range(side, min(side + _TILE, width)):
-                for row in range(top, min(top + _TILE, stop)):
+def transpose(
+    source: NDArray, target: NDArray, rows: tuple[int, int], columns: tuple[int, int]
+) -> None:
+    """Copy a range of rows and columns of `source` to `target.T`, in tiles that stay in cache."""
+    for top in range(rows[0], rows[1], _TILE):
+        for side in range(columns[0], columns[1], _TILE):
+            for column in range(side, min(side + _TILE, columns[1])):
+                for row in range(top, min(top + _TILE, rows[1])):
                     target[uint64(column), uint64(row)] = source[uint64(row), uint64(column)]
 
 
@@ -51,7 +52,7 @@ def _row_bits(n_entries: int) -> int:
     return math.frexp(np.float64(n_entries))[1]
 
 
-@kernel
+@fixed_kernel
 def pack_keys(ranking: Ranking, feature: int, keys: NDArray[np.int64]) -> bool:
     """Fill `keys`. Return whether the row numbers displaced bits that may tell values apart."""
     cells, first = ranking.cells, ranking.first_cell[feature]
@@ -66,7 +67,7 @@ def pack_keys(ranking: Ranking, feature: int, keys: NDArray[np.int64]) -> bool:
     return displaced != 0
 
 
-@kernel
+@fixed_kernel
 def rank_column(ranking: Ranking, feature: int, keys: NDArray[np.int64], is_lossy: bool) -> bool:
     """Rank and bin a column from its sorted keys. Return False if they are far out of order."""
     column = ranking.columns[feature]
@@ -181,7 +182,7 @@ def _cut_bins(
     return n_bins
 
 
-@kernel
+@fixed_kernel
 def rank_categories(ranking: Ranking, feature: int) -> None:
     """A category's code is its bin and its rank."""
     cells, first_cell = ranking.cells, ranking.first_cell[feature]

@@ -16,7 +16,7 @@ from adastack.engine.gains import (
     weight_of,
 )
 from adastack.engine.histograms import bin_span, list_of, subtract, sum_rows
-from adastack.engine.jit import helper, inlined, kernel
+from adastack.engine.jit import fixed_kernel, helper, inlined
 from adastack.engine.offers import offer
 from adastack.engine.refine import refine_bin
 from adastack.engine.state import FIRST_VALUE_LANE, Growth, Rows, Scratch
@@ -25,7 +25,7 @@ from adastack.engine.table import Table
 SUM, SEARCH = 1, 2
 
 
-@kernel
+@fixed_kernel
 def search_level(
     table: Table,
     rows: Rows,

@@ -9,37 +9,43 @@ from numpy.typing import NDArray
 
 from adastack.engine.ranking import Ranking, pack_keys, rank_categories, rank_column, transpose
 from adastack.engine.table import COLUMN, MAX_BINS, Cells, Table, dense_columns, starts_of
-from adastack.threads import Workers
+from adastack.engine.workers import Workers
 
-_CELLS_PER_THREAD = 30_000
+_CELLS_PER_THREAD = 100_000
 
 
 def sorted_table(
-    X: NDArray[np.floating], is_categorical: NDArray[np.bool_], workers: Workers
+    X: NDArray[np.floating],
+    is_categorical: NDArray[np.bool_],
+    workers: Workers,
+    max_bins: int | None = None,
 ) -> Table:
-    """The table of a dense matrix, which it refers to and does not copy."""
+    """The table of a dense matrix, which it refers to and does not copy.
+
+    With `max_bins`, splits fall only between bins. For a small matrix that is quicker to set up
+    than `binned_table`.
+    """
     n_rows, n_features = X.shape
     columns = dense_columns(n_rows, is_categorical)
     columns["is_sorted"] = ~is_categorical
+    features, grain = (0, n_features), _CELLS_PER_THREAD // n_features
     cells = source = Cells.of(X)
     ranks = np.empty((n_features, n_rows), np.uint32)
     if X.dtype == np.float32 and cells.column_stride == 1:
         # Reading a column of such a matrix drags in all of it. So transpose it once, into the
         # space that each column's ranks will then take over.
         by_row = cells.single.view(np.uint32).reshape(X.shape)
-        grain = _CELLS_PER_THREAD // n_features
-        workers.split(lambda start, stop: transpose(by_row, ranks, start, stop), n_rows, grain)
+        workers.split(lambda *rows: transpose(by_row, ranks, rows, features), n_rows, grain)
         source = Cells.of(ranks.view(np.float32).T)
     first_cell = np.arange(n_features) * source.column_stride
     room = np.full(n_features, MAX_BINS + 1)
-    shares = _bin_shares(min(MAX_BINS, 8 + int(1.5 * math.sqrt(n_rows))))
+    shares = _bin_shares(max_bins or _n_bins_for(n_rows))
     ranking = _rank(source, first_cell, columns, room, shares, ranks.ravel(), workers, False)
 
     by_column, codes = ranking.codes.reshape(ranks.shape), np.empty(X.shape, np.uint8)
-    grain = _CELLS_PER_THREAD * 8 // n_rows
-    workers.split(lambda start, stop: transpose(by_column, codes, start, stop), n_features, grain)
+    workers.split(lambda *rows: transpose(by_column, codes, features, rows), n_rows, grain)
     no_rows = np.empty(0, np.int64), np.empty(0, np.uint32)
-    return Table(n_rows, False, *_column_arrays(ranking), codes.ravel(), *no_rows, cells)
+    return Table(n_rows, False, *_column_arrays(ranking, max_bins), codes.ravel(), *no_rows, cells)
 
 
 def sparse_table(X: Any, max_bins: int | None, workers: Workers) -> Table:
@@ -54,23 +60,26 @@ def sparse_table(X: Any, max_bins: int | None, workers: Workers) -> Table:
     columns = np.zeros(n_features, COLUMN)
     columns["first_entry"], columns["n_entries"], columns["is_sorted"] = first_entry, sizes, True
     # The zeros' own bin can cut another in two.
-    n_bins = max(1, (max_bins or min(MAX_BINS, 8 + int(1.5 * math.sqrt(sizes.max())))) - 2)
+    n_bins = max(1, (max_bins or _n_bins_for(sizes.max())) - 2)
     shares = np.arange(1, n_bins) / n_bins
     room, ranks = np.minimum(sizes, MAX_BINS) + 1, np.empty(len(values), np.uint32)
     cells = Cells.of(values[:, None])
     ranking = _rank(cells, first_entry, columns, room, shares, ranks, workers, True)
-    if max_bins:
-        ranking.bin_is_mixed[:] = columns["has_mixed_bins"] = False
 
     entries = ranking.order + np.repeat(first_entry, sizes)
     ranking.order[:] = entry_rows[entries]
-    arrays = _column_arrays(ranking)
+    arrays = _column_arrays(ranking, max_bins)
     bins = ranking.codes + np.repeat(columns["first_bin"], sizes)
     pointers = np.append(first_entry, len(values))
     by_row = type(X)((bins, ranking.order, pointers), (n_rows + 1, n_features)).tocsr()
     rows = by_row.indptr.astype(np.int64), by_row.data.astype(np.uint32)
     no_codes = np.empty(0, np.uint8)
     return Table(n_rows, True, *arrays, no_codes, *rows, Cells.of(values[entries, None]))
+
+
+def _n_bins_for(n_rows: int) -> int:
+    """More bins take longer to score, and fewer leave more rows to be searched inside them."""
+    return min(MAX_BINS, 8 + int(1.5 * math.sqrt(n_rows)))
 
 
 @cache
@@ -120,9 +129,11 @@ def _sort_column(ranking: Ranking, feature: int, keys: NDArray[np.int64]) -> Non
         rank_column(ranking, feature, keys, True)
 
 
-def _column_arrays(ranking: Ranking) -> tuple[Any, Any, Any, Any, Any, Any]:
+def _column_arrays(ranking: Ranking, max_bins: int | None) -> tuple[Any, Any, Any, Any, Any, Any]:
     """The table's arrays from `columns` to `order`, with the unused room for bins closed up."""
     columns = ranking.columns
+    if max_bins:
+        columns["has_mixed_bins"] = False
     sizes = columns["n_bins"] + 1
     first_bin = starts_of(sizes)
     used = np.arange(sizes.sum()) + (columns["first_bin"] - first_bin).repeat(sizes)

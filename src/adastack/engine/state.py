@@ -33,6 +33,7 @@ SETTINGS = np.dtype(
         ("l2", np.float64),
         ("max_features", np.int64),
         ("random_thresholds", np.bool_),
+        ("labelled_depth", np.int64),  # down to here, a search inside bins needs `Rows.node_of`
         # The rest changes as a tree grows.
         ("seed", np.int64),
         ("min_weight_leaf", np.float64),

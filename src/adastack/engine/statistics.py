@@ -1,15 +1,16 @@
 """Puts rows' weights and targets into fixed point, afresh or by a small update."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.histograms import list_of
-from adastack.engine.intrinsics import add_four, prefetch
-from adastack.engine.jit import helper, inlined, kernel
-from adastack.engine.partition import ACTIVE, NOT_SORTED, PASSIVE
+from adastack.engine.intrinsics import prefetch
+from adastack.engine.jit import fixed_kernel, helper, inlined, kernel
+from adastack.engine.partition import ACTIVE, NOT_SORTED, PASSIVE, place
 from adastack.engine.state import (
     COUNT_LANE,
     FIRST_VALUE_LANE,
@@ -41,7 +42,7 @@ def _fixed_weight(weight: float, per_unit: float) -> int:
     return max(int64(weight * per_unit + 0.5), int64(weight > 0))
 
 
-@kernel
+@fixed_kernel
 def load_classes(
     rows: Rows, weights: NDArray[np.float64], counts: NDArray[np.int32], unit: float
 ) -> None:
@@ -56,10 +57,10 @@ def load_classes(
     for row in range(rows.counts.size):
         rows.counts[row] = (counts[row] if counts.size else 1) * (amounts[row] > 0)
         totals[-1] += rows.counts[row]
-    _list_rows(rows, 1)
+    _list_rows(rows, weights)
 
 
-@kernel
+@partial(kernel, fastmath={"reassoc"})  # these sums only choose powers of two
 def measure_values(
     weights: NDArray[np.float64], pulls: NDArray[np.float64]
 ) -> tuple[float, float, float, float]:
@@ -68,63 +69,76 @@ def measure_values(
     for output in range(pulls.shape[0]):
         weight, own = 0.0, pulls[output]
         for row in range(weights.size):
-            pull = own[row] if weights[row] > 0 else 0.0
+            pull = own[row]
+            pull = pull if weights[row] > 0 else 0.0
             weight += weights[row]
             total += pull
             size += abs(pull)
-            square += pull * pull / max(weights[row], 1e-300)
+            square += pull * pull / (weights[row] + 1e-300)
     return weight, total, size, square
 
 
-@kernel
+@fixed_kernel
 def load_values(
     rows: Rows,
     weights: NDArray[np.float64],
     pulls: NDArray[np.float64],
     counts: NDArray[np.int32],
     units: NDArray[np.float64],
+    squares: NDArray[np.float64],
+    lanes: NDArray[np.int64],
 ) -> None:
-    amounts, totals, n_lanes = rows.amounts, rows.totals, uint64(units.size)
+    """Load weights and pulls. `squares` and `lanes` are work space for a block of rows.
+
+    Each block is converted lane by lane, which vectorises, and then stored row by row.
+    """
+    amounts, totals, n_lanes = rows.amounts, rows.totals, units.size
     per_weight, per_pull = 1 / units[WEIGHT_LANE], 1 / units[FIRST_VALUE_LANE]
-    per_square = (
-        units[FIRST_VALUE_LANE] * per_weight * (units[FIRST_VALUE_LANE] / units[SQUARE_LANE])
-    )
-    for lane in range(totals.size):
-        totals[lane] = 0
-    for row in range(weights.size):
-        base = uint64(row) * n_lanes
-        weight, square = _fixed_weight(weights[row], per_weight), 0.0
+    per_square = units[FIRST_VALUE_LANE] * per_weight / (per_pull * units[SQUARE_LANE])
+    fixed, counted, rounded_up = lanes[WEIGHT_LANE], lanes[COUNT_LANE], lanes[SQUARE_LANE]
+    for top in range(0, weights.size, squares.size):
+        size, own = min(squares.size, weights.size - top), weights[top:]
+        for i in range(size):
+            fixed[i] = _fixed_weight(own[i], per_weight)
+            counted[i], squares[i] = own[i] > 0, 0.0
+        drawn = counts[top:]
+        for i in range(min(size, drawn.size)):
+            counted[i] *= drawn[i]
         for output in range(pulls.shape[0]):
-            pull = np.rint(pulls[output, row] * per_pull) if weight else 0.0
-            amounts[base + uint64(FIRST_VALUE_LANE + output)] = int64(pull)
-            square += pull * pull
-        amounts[base + uint64(WEIGHT_LANE)] = weight
-        amounts[base + uint64(COUNT_LANE)] = (counts[row] if counts.size else 1) * (weight > 0)
-        # Rounded up, since bounds on the gain rest on it.
-        amounts[base + uint64(SQUARE_LANE)] = int64(np.ceil(square * per_square / max(weight, 1)))
-    for row in range(weights.size):
-        for group in range(units.size >> 2):
-            lane = uint64(4 * group)
-            add_four(totals, lane, amounts, uint64(row) * n_lanes + lane)
-    _list_rows(rows, units.size)
+            own, lane = pulls[output][top:], lanes[FIRST_VALUE_LANE + output]
+            for i in range(size):
+                pull = np.rint(own[i] * per_pull)
+                pull = pull if fixed[i] > 0 else 0.0
+                lane[i] = int64(pull)
+                squares[i] += pull * pull
+        for i in range(size):  # up, since bounds on the gain rest on it
+            rounded_up[i] = int64(np.ceil(squares[i] * per_square / max(fixed[i], 1)))
+        for number in range(n_lanes):
+            lane, total = lanes[number], totals[number] if top else 0
+            for i in range(size):
+                total += lane[i]
+            totals[number] = total
+        for i in range(size):
+            for group in range(n_lanes >> 2):
+                for number in range(4):
+                    at = uint64(4 * group + number)
+                    amounts[uint64((top + i) * n_lanes) + at] = lanes[at, i]
+    _list_rows(rows, weights)
 
 
 @helper
-def _list_rows(rows: Rows, stride: int) -> None:
+def _list_rows(rows: Rows, weights: NDArray[np.float64]) -> None:
     """List the active rows, then the passive ones, and mark the root's histogram as stale."""
-    listed, amounts = rows.lists[0], rows.amounts
+    listed = rows.lists[0]
     low, high = uint64(0), uint64(listed.size - 1)
     for row in range(listed.size):
-        is_active = uint64(amounts[uint64(row * stride)] > 0)
-        listed[low] = listed[high] = row
-        low += is_active
-        high += is_active - uint64(1)
+        low, high = place(listed, row, weights[row] > 0, low, high)
     status, span = rows.status[0], rows.spans[0]
     status.n_active, status.n_pending = low, REBUILD
     span[ACTIVE, 0], span[ACTIVE, 1], span[PASSIVE, 0], span[PASSIVE, 1] = 0, low, low, listed.size
 
 
-@kernel
+@fixed_kernel
 def wrong_share(growth: Growth) -> float:
     """The share of the weight that the tree's leaves vote against."""
     settings, wrong = growth.settings[0], 0.0
@@ -135,7 +149,7 @@ def wrong_share(growth: Growth) -> float:
     return wrong / growth.nodes[0].weight
 
 
-@kernel
+@fixed_kernel
 def rescale_classes(growth: Growth, factor: float, shrink: float) -> int:
     """Begin to multiply the weights of the tree's wrong rows by `factor`, and all by `shrink`.
 
@@ -173,7 +187,7 @@ def _ratio(label: int, vote: int, common: int, factor: float) -> float:
     return (1.0 if label == vote else factor) / (1.0 if label == common else factor)
 
 
-@kernel
+@fixed_kernel
 def reweigh_rows(
     table: Table,
     rows: Rows,

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.workers import Workers
 from adastack.model.ensemble import LEAF, Ensemble, Matrix
 from adastack.model.median import bisect_medians, median_buffer
 from adastack.model.rows import BLOCK, Route, Rows, locate
 from adastack.model.sieve import sieve_route
 from adastack.model.steps import Steps
 from adastack.model.walk import Forest
-from adastack.threads import Workers
 
 # Work is counted in visits of one row to one shallow tree, which take a fraction of a nanosecond.
 _WORK_A_COLUMN = 3
