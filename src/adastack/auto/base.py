@@ -23,6 +23,7 @@ from adastack.boosting.options import monotonic_directions
 from adastack.boosting.predicting import EnsembleModel
 from adastack.boosting.sampling import MAX_SEED
 from adastack.columns import encode_labels, encode_values, learn_schema
+from adastack.engine.workers import Workers
 from adastack.parameters import (
     CALLABLE,
     N_JOBS,
@@ -40,7 +41,7 @@ from adastack.progress import progress
 from adastack.stacking.data import Data
 from adastack.stacking.folds import Fold, make_folds
 from adastack.stacking.leaderboard import Leaderboard
-from adastack.threads import Workers, thread_count
+from adastack.threads import thread_count
 
 MOST_ROWS_TO_CROSS_VALIDATE = 100_000
 _FITTING_SHARE = 0.9  # of a time limit; the rest is for blending and merging

@@ -12,9 +12,9 @@ from adastack.auto.losses import Scores, logits_of
 from adastack.boosting.rows import build_table
 from adastack.columns import Matrix
 from adastack.engine.table import MAX_BINS, Table
+from adastack.engine.workers import Workers
 from adastack.stacking.data import Data
 from adastack.stacking.folds import Fold, count_tests
-from adastack.threads import Workers
 
 _PRIOR_ROWS_A_CLASS = 0.5  # so that a class that a fold lacks is unlikely, not impossible
 

@@ -15,8 +15,9 @@ from adastack.boosting.loop import boost, start
 from adastack.boosting.recipe import Recipe
 from adastack.boosting.rows import Shard
 from adastack.boosting.rules import Round, Rule
+from adastack.engine.workers import Workers
 from adastack.model.ensemble import Ensemble
-from adastack.threads import Workers, thread_count
+from adastack.threads import thread_count
 
 _LEAST_STEP, _GROWTH = 4, 0.08  # between checkpoints
 _LEAST_PATIENCE, _PATIENCE = 24, 0.2  # in rounds, and as a share of the rounds so far

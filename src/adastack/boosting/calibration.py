@@ -21,7 +21,7 @@ from adastack.engine.workers import Workers
 
 SAMPLE_ROWS = 2_250  # two thirds of them fit the twin
 _FEWEST_OF_A_CLASS = 30
-_ROWS_PER_LEAF = 20
+_ROWS_PER_LEAF = 12
 _TWIN_BINS = 32  # exact splits would take several times longer, for the same factor
 _LOWEST_SCALE = 0.01  # above 0, so that the probabilities keep the scores' order
 
@@ -55,7 +55,9 @@ def scale_from_sample(
     """The factor, given the `rows` of `problem` that were drawn."""
     weights = draw.weights * (1.0 if problem.sample_weight is None else problem.sample_weight[rows])
     fitting, scoring = np.flatnonzero(~draw.is_scored), np.flatnonzero(draw.is_scored)
-    is_trusted = recipe.shape is not None and draw.n_rows >= _ROWS_PER_LEAF * _n_leaves(ensemble)
+    is_trusted = recipe.shape is not None and draw.n_rows >= _ROWS_PER_LEAF * _n_leaves(
+        ensemble, problem.n_categories
+    )
     twin = None
     if not is_trusted and len(scoring):
         same_length = replace(recipe, n_rounds=int(ensemble.tree_round[-1]) + 1)
@@ -76,8 +78,10 @@ def fit_scale(
     return best_scale(loss, 2 / spread, _LOWEST_SCALE / spread)[0]
 
 
-def _n_leaves(ensemble: Any) -> int:
-    return (len(ensemble.feature) + ensemble.n_trees) // 2
+def _n_leaves(ensemble: Any, n_categories: NDArray[np.int64]) -> int:
+    """A split that chooses among many categories can fit as much noise as many leaves."""
+    splits = ensemble.feature[ensemble.feature >= 0]
+    return len(splits) + ensemble.n_trees + int((n_categories[splits] // 4).sum())
 
 
 def draw_sample(sizes: NDArray[np.int64]) -> Draw:

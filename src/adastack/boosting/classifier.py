@@ -15,7 +15,6 @@ from adastack.boosting.scores import plain_scale
 from adastack.boosting.training import Problem
 from adastack.columns import encode_labels
 from adastack.engine.grower import MAX_CLASSES
-from adastack.engine.workers import Workers
 from adastack.parameters import NONE, Allowed, instance, one_of
 
 

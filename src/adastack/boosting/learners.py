@@ -58,10 +58,23 @@ class TreeLearner:
             seed, draws = self.chance.seed(), self.chance.draws()
             sampling = self.recipe, seed, draws, is_even
             totals = Totals(*self.dataset.total(_pose, *sampling, pose, *arguments).tolist())
-        if not self.shape.n_classes:
-            return self._fit_values(totals, seed)
-        self.load_classes(unit_for(totals.weight))
-        return self.grow(seed)
+        if self.shape.n_classes:
+            self.load_classes(unit_for(totals.weight))
+            tree = self.grow(seed)
+        else:
+            tree = self._fit_values(totals, seed)
+        return self._refitted(tree, pose, *arguments) if self.recipe.refits_leaves else tree
+
+    def _refitted(self, tree: Tree, pose: Step, *arguments: Any) -> Tree:
+        nodes, means = tree.nodes, tree.means.copy()
+        sums, weights = np.split(
+            self.dataset.total(_leaf_sums, means.shape, pose, *arguments), [-1], 1
+        )
+        np.divide(sums, weights + self.shape.l2, out=means, where=weights > 0)
+        means[:, -1] = means[:, -1].clip(nodes["lowest"], nodes["highest"])
+        if self.shape.n_classes == 2:
+            means[:, 0] = 1 - means[:, 1]
+        return tree.with_means(means)
 
     def skip(self) -> None:
         self.chance.seed()
@@ -102,6 +115,21 @@ def _pose(shard: Shard, *arguments: Any) -> NDArray[np.float64]:
     if task.pulls is None:
         return np.array([task.weights.sum(), 0.0, 0.0, 0.0])
     return np.array(measure_values(task.weights, task.pulls))
+
+
+def _leaf_sums(
+    shard: Shard, shape: tuple[int, int], pose: Step, *arguments: Any
+) -> NDArray[np.float64]:
+    """For each node that is a leaf, the sum of each output over all its rows, then their weight."""
+    (n_nodes, n_outputs), leaves = shape, shard.leaves()
+    weights, pulls, _ = pose(shard, *arguments)
+    if pulls is None:
+        sums = np.bincount(leaves * n_outputs + shard.y, weights, n_nodes * n_outputs).reshape(
+            shape
+        )
+    else:
+        sums = np.column_stack([np.bincount(leaves, pull, n_nodes) for pull in pulls])
+    return np.column_stack([sums, np.bincount(leaves, weights, n_nodes)])
 
 
 def _rescale(shard: Shard, scale: float, centre: float) -> NDArray[np.float64]:

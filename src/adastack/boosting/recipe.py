@@ -41,6 +41,15 @@ class Recipe:
         return self.sampling != "reweight" or self.subsample < 1
 
     @property
+    def refits_leaves(self) -> bool:
+        """Whether a tree grown on drawn rows takes its leaves from all rows.
+
+        SAMME and R2 judge a learner on all rows through its say. In the other algorithms the
+        leaves are the say, and a leaf that only looks pure in the draw would get a huge one.
+        """
+        return self.sampling != "reweight" and self.algorithm not in ("SAMME", "R2")
+
+    @property
     def is_random(self) -> bool:
         """Whether a second try at a round can come out differently."""
         shape = self.shape

@@ -1,7 +1,7 @@
 """Histograms of a node's rows, over a range of features."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.intrinsics import add_four, prefetch
@@ -44,7 +44,7 @@ def sum_rows(table: Table, rows: Rows, growth: Growth, index: int, first: int, s
     if not settings.n_classes:
         _add_values(table, histogram, n_lanes, listed, amounts, first, stop)
     else:
-        labels, lane = rows.labels, _NO_LANE
+        labels, lane = rows.labels, int64(_NO_LANE)
         for _ in range(1 + (settings.count_lane >= 0 and not is_update)):
             _add_weights(
                 table, histogram, n_lanes, listed, amounts, is_update, labels, lane, first, stop

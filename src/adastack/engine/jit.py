@@ -1,8 +1,9 @@
 """The decorators that compile every kernel of the package in the same way."""
 
+import gc
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     folder = Path(function.__code__.co_filename).parent
     function.__qualname__ += f"_{_checksum(folder):08x}"
     compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled.compile = _collector_paused()(compiled.compile)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()
     return compiled
@@ -45,13 +47,28 @@ def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that only other kernels call."""
+    """Compile a function that only other kernels call.
+
+    Each constant that a caller passes compiles it once more, unless written as `int64(constant)`.
+    """
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small helper into each of its callers, for use in inner loops."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and a seventh of its time would go into scanning them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

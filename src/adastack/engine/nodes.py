@@ -21,7 +21,7 @@ def open_root(growth: Growth, totals: NDArray[np.int64], n_rows: int, seed: int)
         growth.sums[0, lane] = totals[lane]
     root.parent, root.depth, root.slot, root.n_samples = 0, 0, ROOT_SLOT, n_rows
     root.lowest, root.highest = -np.inf, np.inf
-    _describe(growth, 0)
+    _describe(growth, np.int64(0))
     lightest = settings.min_weight_fraction_leaf * root.weight * (1 - 1e-12)
     settings.min_weight_leaf = max(lightest, _LIGHTEST_LEAF)
     root.is_open = root.is_summed = _can_split(settings, root)

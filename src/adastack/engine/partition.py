@@ -35,8 +35,8 @@ def partition_level(
         in_order &= missing == table.n_rows or not node.missing_left
         if may_skip and in_order and rows.status[0].n_active == table.n_rows:
             rows.status[0].sorted_by = node.feature
-            _divide(spans, index, left, ACTIVE, node.cut)
-            _place_threshold(table, node, node.cut - 1, node.cut, missing, False)
+            _divide(spans, index, left, int64(ACTIVE), node.cut)
+            _place_threshold(table, node, node.cut - 1, node.cut, missing, np.bool_(False))
         else:
             _partition(table, rows, node, index, missing)
         if not (column.is_sorted or column.is_categorical):

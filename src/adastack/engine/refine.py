@@ -47,13 +47,13 @@ def refine_bin(
         return
     for lane in range(n_lanes):
         before[lane] = scratch.before[0, lane]
-    size, n_blocks = n_members, 1
+    size, n_blocks, direction = n_members, 1, int64(growth.monotonic[feature])
     bounds[0] = np.iinfo(np.int64).max
     if n_members > 3 * _MIN_BLOCK:
         size = max(_MIN_BLOCK, n_members // _MAX_BLOCKS + 1)
         n_blocks = _tally(settings, rows, order, members[:n_members], size, blocks)
         accumulate(prefix, before, blocks, n_blocks)
-        score_edges(settings, sums, units, prefix, n_blocks + 1, 0, floats, keys)
+        score_edges(settings, sums, units, prefix, n_blocks + 1, direction, floats, keys)
         bound_bins(settings, sums, units, prefix, n_blocks, floats, bounds)
 
     for block in range(n_blocks):
@@ -64,11 +64,10 @@ def refine_bin(
         end = min((block + 1) * size, n_members)
         for top in range(block * size, end, _MAX_BLOCKS):
             chunk = members[top : min(top + _MAX_BLOCKS, end)]
-            _tally(settings, rows, order, chunk, 1, singles)
+            _tally(settings, rows, order, chunk, int64(1), singles)
             accumulate(prefix, before, singles, chunk.size)
             for lane in range(n_lanes):
                 before[lane] = prefix[lane, chunk.size]
-            direction = int64(growth.monotonic[feature])
             key = score_edges(settings, sums, units, prefix, chunk.size, direction, floats, keys)
             for edge in range(top == 0, chunk.size if key >= max(best.key, 0) else 0):
                 if keys[edge] < max(best.key, 0):

@@ -1,7 +1,7 @@
 """Finds the best split of each open node of a level, among one thread's features."""
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.categories import mark_categories, order_categories
@@ -101,12 +101,16 @@ def _search_edges(
             accumulate(prefix, missing if side else scratch.before[2], bins, n_bins)
             direction = int64(growth.monotonic[feature])
             key = score_edges(settings, sums, units, prefix, n_bins + 1, direction, floats, keys)
+            for edge in range(n_bins + 1 if side else 0):  # missing values go alone to the right
+                if floats[LEFT, edge] > floats[LEFT, 0]:
+                    break
+                keys[edge] = NO_SPLIT
             edge = 0
-            if settings.random_thresholds or key >= max(best.key, 0):
-                chance = -1.0
-                if settings.random_thresholds:
-                    chance = uniform(settings.seed, 2 * (index * table.columns.size + feature) + 1)
-                edge = _pick_edge(keys, floats[LEFT], n_bins + 1, chance)
+            if settings.random_thresholds:
+                chance = uniform(settings.seed, 2 * (index * table.columns.size + feature) + 1)
+                edge = _random_edge(keys, n_bins + 1, chance)
+            elif key >= max(best.key, 0):
+                edge = _best_edge(keys, n_bins + 1)
             if edge:
                 cut = edge if column.is_categorical else table.bin_start[column.first_bin + edge]
                 if offer(best, best_sums, keys[edge], feature, side == 1, cut, prefix, edge):
@@ -122,21 +126,23 @@ def _search_edges(
 
 
 @helper
-def _pick_edge(keys: NDArray[np.int64], left: NDArray[np.float64], size: int, chance: float) -> int:
-    """The first best edge or, given a `chance`, a random allowed one. 0 if there is none."""
-    start = 1
-    while start < size and left[start] == left[0]:  # missing values go alone to the right only
-        start += 1
-    edge, best, n_allowed = 0, NO_SPLIT, 0
-    for j in range(start, size):
+def _best_edge(keys: NDArray[np.int64], size: int) -> int:
+    """The first of the best edges. Edge 0 is never allowed, so it stands for none."""
+    best = NO_SPLIT
+    for j in range(size):
+        best = max(best, keys[j] << 9 | 511 - j)
+    return 511 - (best & 511) if best >= 0 else 0
+
+
+@helper
+def _random_edge(keys: NDArray[np.int64], size: int, chance: float) -> int:
+    n_allowed = 0
+    for j in range(size):
         n_allowed += keys[j] != NO_SPLIT
-        if keys[j] > best:
-            edge, best = j, keys[j]
-    if chance >= 0 and n_allowed:
-        edge, skips = start - 1, int(chance * n_allowed) + 1
-        while skips:
-            edge += 1
-            skips -= keys[edge] != NO_SPLIT
+    edge, skips = 0, int(chance * n_allowed) + (n_allowed > 0)
+    while skips:
+        edge += 1
+        skips -= keys[uint64(edge)] != NO_SPLIT
     return edge
 
 
@@ -172,12 +178,12 @@ def _search_inside_bins(
                 before[lane] = missing[lane] * side
             floor = max(best.key, node.key, 0)
             for code in range(column.first_bin, end):
-                if bounds[np.uint64(code)] < floor or not table.bin_is_mixed[code]:
+                if bounds[uint64(code)] < floor or not table.bin_is_mixed[code]:
                     continue
                 for lane in range(n_lanes):
                     running = before[lane]
                     for passed in range(summed_to, code):
-                        running += histogram[np.uint64(passed * n_lanes + lane)]
+                        running += histogram[uint64(passed * n_lanes + lane)]
                     before[lane] = running
                 summed_to = code
                 refine_bin(table, rows, growth, scratch, index, part, feature, code, side == 1)

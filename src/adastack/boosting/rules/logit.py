@@ -47,7 +47,9 @@ class Logit(Rule):
 
     def _newton_leaves(self, tree: Tree, l2: float) -> Tree:
         """A tree for all classes is split on their mean curvature, but each class steps by its own."""
-        pulls, curvatures = self.dataset.total(_leaf_sums, len(tree.means))
+        pulls, curvatures = self.dataset.total(
+            _leaf_sums, len(tree.means), self.recipe.refits_leaves
+        )
         steps = np.divide(pulls, curvatures + l2, out=tree.means.copy(), where=curvatures > 0)
         return tree.with_means(steps)
 
@@ -77,12 +79,11 @@ def _pose(shard: Shard, output: int) -> Task:
 
 
 def _pose_all(shard: Shard) -> Task:
-    shard.arrays["mean curvature"] = curvature = shard.arrays["curvatures"].mean(axis=0)
-    return Task(curvature, shard.arrays["pulls"])
+    return Task(shard.arrays["curvatures"].mean(axis=0), shard.arrays["pulls"])
 
 
-def _leaf_sums(shard: Shard, n_nodes: int) -> NDArray[np.float64]:
-    drawn = shard.task.weights / np.maximum(shard.arrays["mean curvature"], 1e-300)
+def _leaf_sums(shard: Shard, n_nodes: int, of_all_rows: bool) -> NDArray[np.float64]:
+    drawn = ((shard.task.weights > 0) | of_all_rows).astype(np.float64)
     sums = np.zeros((2, n_nodes, len(shard.scores)))
     for totals, name in zip(sums, ("pulls", "curvatures"), strict=True):
         sum_by_leaf(totals, shard.leaves(), shard.arrays[name], drawn)
