@@ -19,7 +19,7 @@ X, Y = make_classification(600, 6, n_informative=4, flip_y=0.3, random_state=0)
 MODELS = [
     *(AdaBoostClassifier(algorithm=name) for name in ("SAMME", "SAMME.R", "gentle", "logit")),
     AdaBoostClassifier(algorithm="logit", subsample=0.5, max_features=0.5, max_bins=32),
-    AdaBoostClassifier(algorithm="gentle", sampling="resample", splitter="random"),
+    AdaBoostClassifier(algorithm="gentle", sampling="resample", splitter="random", max_bins=64),
     AdaBoostRegressor(),
     AdaBoostRegressor(algorithm="gradient"),
 ]
@@ -31,7 +31,7 @@ def configured(model, **settings):
 
 
 def target_for(model):
-    return Y if isinstance(model, AdaBoostClassifier) else Y + X[:, 0]
+    return Y if isinstance(model, AdaBoostClassifier) else Y + X[:, 0] + X[:, 1] ** 2
 
 
 def scores(model, X):

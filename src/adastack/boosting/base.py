@@ -253,8 +253,11 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             kind = DecisionTreeClassifier if is_voting else DecisionTreeRegressor
             template = kind(max_depth=template.max_depth)
         classes, trees = getattr(self, "classes_", None), []
+        schema = self.schema_ if self.schema_.is_categorical.any() else None
         for number, seed in enumerate(self._tree_seeds.tolist()):
-            trees.append(to_sklearn_tree(self.ensemble_, number, template, classes=classes))
+            trees.append(
+                to_sklearn_tree(self.ensemble_, number, template, classes=classes, schema=schema)
+            )
             trees[-1].random_state = seed
         return trees
 

@@ -26,8 +26,8 @@ from adastack.dask.partitions import Inputs, Partitions
 from adastack.dask.source import MAX_DEPTH, check_size
 from adastack.dask.survey import survey
 from adastack.engine.table import MAX_BINS
+from adastack.engine.workers import Workers
 from adastack.parameters import ParameterError, check_parameters
-from adastack.threads import Workers
 
 
 class DaskAdaBoost(AdaBoost):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from adastack.boosting.rows import Shard, Step
 from adastack.engine.table import Table
-from adastack.threads import Workers
+from adastack.engine.workers import Workers
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
 from adastack.engine.binning import Edges, binned_table, find_edges, sample_stride
 from adastack.engine.table import Table, starts_of
-from adastack.threads import Workers
+from adastack.engine.workers import Workers
 
 _COLUMNS_PER_TASK = 16
 

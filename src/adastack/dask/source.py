@@ -16,8 +16,8 @@ from adastack.engine.nodes import open_root
 from adastack.engine.search import SEARCH, SUM
 from adastack.engine.state import ROOT_SLOT, SCRATCH_SLOT, SETTINGS, Growth
 from adastack.engine.table import Table
+from adastack.engine.workers import Workers
 from adastack.parameters import ParameterError
-from adastack.threads import Workers
 
 if TYPE_CHECKING:
     from adastack.dask.cluster import ClusterRows
