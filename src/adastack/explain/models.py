@@ -1,0 +1,93 @@
+"""What the explanations need of a model, and what they say when it lacks that."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from adastack.model.ensemble import Ensemble
+
+_BY_PERMUTATION = "importances(model, X, y) works for any model."
+
+
+class NotExplainableError(ValueError):
+    """An operation has no meaning for a model. The message gives the reason and an alternative."""
+
+
+def is_tree_sum(model: Any) -> bool:
+    """Whether a fitted model's score is a sum of built-in trees."""
+    ensemble = getattr(model, "ensemble_", None)
+    return isinstance(ensemble, Ensemble) and ensemble.combine == "sum"
+
+
+def is_stump_sum(model: Any) -> bool:
+    return is_tree_sum(model) and model.ensemble_.is_additive
+
+
+def is_stack(model: Any) -> bool:
+    return hasattr(model, "leaderboard_") and not hasattr(model, "ensemble_")
+
+
+def tree_sum(model: Any, wanted: str) -> Ensemble:
+    """The model's trees, or a refusal that starts "There are no `wanted`"."""
+    check_is_fitted(model)
+    if not is_tree_sum(model):
+        raise NotExplainableError(f"There are no {wanted} for this model: {_why_no_sum(model)}")
+    return model.ensemble_
+
+
+def stump_sum(model: Any, wanted: str) -> Ensemble:
+    """As `tree_sum`, for trees of one split."""
+    ensemble = tree_sum(model, wanted)
+    if not ensemble.is_additive:
+        raise NotExplainableError(
+            f"There are no {wanted} for this model: its trees have several splits, so what one "
+            "feature adds depends on the others. Fit it with max_depth=1 (AutoBoost: "
+            "additive=True), or use contributions(model, X)."
+        )
+    return ensemble
+
+
+def _why_no_sum(model: Any) -> str:
+    if isinstance(model, Pipeline):
+        return "it is a pipeline. Explain its last step, model[-1], on model[:-1].transform(X)."
+    if is_stack(model):
+        return f"a stack is not a sum of trees. {_BY_PERMUTATION}"
+    if isinstance(getattr(model, "ensemble_", None), Ensemble):
+        return (
+            "AdaBoost.R2 predicts a weighted median, which is not a sum of trees. Fit it with "
+            f"algorithm='gradient', or use AutoBoostRegressor. {_BY_PERMUTATION}"
+        )
+    if hasattr(model, "ensemble_"):
+        return (
+            "its learners are not the built-in trees. Fit it with max_depth in place of "
+            f"estimator. {_BY_PERMUTATION}"
+        )
+    return f"{type(model).__name__} is not one of adastack's boosters. {_BY_PERMUTATION}"
+
+
+def encode(model: Any, X: Any) -> Any:
+    """X as the matrix that the model's trees read."""
+    return model.schema_.encode(X, type(model).__name__)
+
+
+def classes_of(model: Any) -> list[Any] | None:
+    return np.asarray(model.classes_).tolist() if is_classifier(model) else None
+
+
+def scale_factor(model: Any, scale: str) -> float:
+    """What turns the model's scores into the units that `scale` names."""
+    if scale not in ("score", "log_odds"):
+        raise ValueError(f"scale must be 'score' or 'log_odds'. Got {scale!r} instead.")
+    if scale == "log_odds" and not is_classifier(model):
+        raise NotExplainableError(
+            "A regressor has no log-odds. With scale='score', values are in the target's units."
+        )
+    return float(model.probability_scale_) if scale == "log_odds" else 1.0
+
+
+def natural_scale(model: Any) -> str:
+    """The scale that means something to a reader: log-odds, or the target's units."""
+    return "log_odds" if is_classifier(model) else "score"

@@ -1,0 +1,170 @@
+"""A two-class model of stumps as a table of points to add up."""
+
+import math
+import textwrap
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
+from sklearn.utils import check_scalar
+
+from adastack.explain.frames import dense_column
+from adastack.explain.models import NotExplainableError, classes_of, encode, stump_sum
+from adastack.explain.shapes import NEW_LEVEL, Shape, Shapes, shape_functions
+from adastack.explain.wording import one_line
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scorecard:
+    """Points for each step of each feature. It prints as the card, with how to read it.
+
+    Attributes
+    ----------
+    positive, negative
+        The class that a high total stands for, and the other.
+    start : float
+        The points that every row starts with.
+    cutoff : float
+        The model predicts `positive` above this total.
+    rounding_error : float
+        The most by which rounding the points can move a total.
+    table : polars.DataFrame
+        The `feature`, `condition` and `points` of each line.
+    """
+
+    model: Any
+    shapes: Shapes
+    positive: Any
+    negative: Any
+    base_points: float
+    base_odds: float
+    points_to_double: float
+    decimals: int
+    rounding_error: float
+
+    @property
+    def start(self) -> float:
+        return float(self.shapes.baseline[0])
+
+    @property
+    def cutoff(self) -> float:
+        return self.base_points - self.points_to_double * math.log2(self.base_odds)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.shapes.table
+
+    def points(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's total, from the rounded points on the card."""
+        matrix = encode(self.model, X)
+        totals = np.full(matrix.shape[0], self.start)
+        for shape in self.shapes.values():
+            totals += shape.at(dense_column(matrix, shape.position))[:, 0]
+        return totals.round(self.decimals)
+
+    def probability(self, points: ArrayLike) -> NDArray[np.float64]:
+        """Return the probability of `positive` at each total."""
+        return expit((np.asarray(points) - self.cutoff) * math.log(2) / self.points_to_double)
+
+    def __repr__(self) -> str:
+        show = f"{{:.{self.decimals}f}}".format
+        guide = (
+            f"Add one line of each feature to the start. Above {self.cutoff:.{self.decimals + 1}f} "
+            f"points the prediction is {self.positive!r}, and otherwise {self.negative!r}. At "
+            f"{self.base_points:g} points the odds of {self.positive!r} are {self.base_odds:g} to "
+            f"1, and every {self.points_to_double:g} more double them. Rounding moves a total by "
+            f"at most {self.rounding_error:.2g}. An unlisted category counts as {NEW_LEVEL!r} "
+            "where there is such a line, and else as missing."
+        )
+        return f"{self.shapes.text(show, 'start')}\n\n{textwrap.fill(one_line(guide), 88)}"
+
+
+def scorecard(
+    model: Any,
+    X: Any = None,
+    *,
+    base_points: float = 600,
+    base_odds: float = 50,
+    points_to_double: float = 20,
+    positive: Any = None,
+    decimals: int = 1,
+) -> Scorecard:
+    """Return a two-class model of stumps as a table of points.
+
+    Parameters
+    ----------
+    model : fitted AdaBoostClassifier or AutoBoostClassifier whose trees have one split
+    X : array, sparse matrix or frame, optional
+        Dates that have no time of day in these rows are shown without one.
+    base_points, base_odds, points_to_double : float, default=600, 50 and 20
+        A total of `base_points` stands for odds of `base_odds` to 1, and every `points_to_double`
+        more double the odds.
+    positive : label, optional
+        The class whose odds those are: by default the second of `classes_`.
+    decimals : int, default=1
+        To how many decimals the points are rounded.
+
+    Returns
+    -------
+    card : Scorecard
+        The lowest line of each feature has 0 points.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from adastack import AdaBoostClassifier
+    >>> X = pl.DataFrame({"income": [10, 20, 30, 40]})
+    >>> model = AdaBoostClassifier(probability="sklearn").fit(X, ["bad", "bad", "good", "good"])
+    >>> card = scorecard(model, base_odds=1, decimals=0)
+    >>> card.start, card.table.rows()
+    (542.0, [('income', '<= 25', 0.0), ('income', '> 25', 115.0), ('income', 'missing', 115.0)])
+    >>> card.probability(card.points(X)).round(2)
+    array([0.12, 0.12, 0.88, 0.88])
+    """
+    stump_sum(model, "points")
+    negative, positive = _sides(model, positive)
+    _check_scaling(base_points, base_odds, points_to_double)
+    check_scalar(decimals, "decimals", Integral, min_val=0, max_val=12)
+    factor = points_to_double / math.log(2) * (1 if positive == model.classes_[1] else -1)
+    log_odds = shape_functions(model, X, scale="log_odds")
+    start = base_points - points_to_double * math.log2(base_odds) + factor * log_odds.baseline
+    lines, error = {}, 0.0
+    for name, shape in log_odds.items():
+        points = np.vstack([shape.values, shape.missing]) * factor
+        start, points = start + points.min(), points - points.min()
+        error += np.abs(points - points.round(decimals)).max()
+        if points.round(decimals).any():
+            lines[name] = _with_points(shape, points.round(decimals))
+    error += np.abs(start - start.round(decimals)).max()
+    shapes = Shapes(start.round(decimals), ["points"], lines)
+    scaling = base_points, base_odds, points_to_double
+    return Scorecard(model, shapes, positive, negative, *scaling, decimals, float(error))
+
+
+def _sides(model: Any, positive: Any) -> list[Any]:
+    """The two classes, with the positive one last."""
+    classes = classes_of(model)
+    if classes is None or len(classes) != 2:
+        raise NotExplainableError(
+            "There are no points for this model: they stand for the odds of one class against "
+            "another, so it must have two classes. shape_functions(model) gives the same table in "
+            "the model's own units."
+        )
+    if positive is not None and positive not in classes:
+        raise ValueError(f"positive must be one of the classes {classes}. Got {positive!r}.")
+    return classes[::-1] if positive == classes[0] else classes
+
+
+def _check_scaling(base_points: float, base_odds: float, points_to_double: float) -> None:
+    finite: dict[str, Any] = {"max_val": math.inf, "include_boundaries": "neither"}
+    check_scalar(base_points, "base_points", Real, min_val=-math.inf, **finite)
+    check_scalar(base_odds, "base_odds", Real, min_val=0, **finite)
+    check_scalar(points_to_double, "points_to_double", Real, min_val=0, **finite)
+
+
+def _with_points(shape: Shape, points: NDArray[np.float64]) -> Shape:
+    return replace(shape, values=points[:-1], missing=points[-1])

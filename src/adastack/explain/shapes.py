@@ -1,0 +1,207 @@
+"""A sum of stumps, read whole: a baseline and one step function for each feature."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from adastack.columns import Column, LevelEffect, Schema
+from adastack.explain.frames import dense_column
+from adastack.explain.models import classes_of, encode, natural_scale, scale_factor, stump_sum
+from adastack.explain.treeshap import shapley_values
+from adastack.explain.wording import MISSING, Wording, figure, text_table
+from adastack.model.steps import StepFunction
+
+NEW_LEVEL = "any other"
+_WIDEST_LIST = 50  # characters; categories that share a value get a line each beyond this
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What one feature adds to the score.
+
+    Attributes
+    ----------
+    position : int
+        The feature's place in the model's `schema_.features`.
+    edges : ndarray or None
+        The exact thresholds, ascending; dates are in seconds since 1970. None for categories.
+    values : ndarray of shape (n_steps, n_outputs)
+        Step `i` is for numbers above `edges[i - 1]` and at most `edges[i]`, or for category `i`.
+    missing : ndarray of shape (n_outputs,)
+        What a missing value adds, and so a category that training never saw.
+    keys : ndarray or None
+        What each category is encoded as, if not as its position.
+    """
+
+    position: int
+    wording: Wording
+    edges: NDArray[np.float64] | None
+    values: NDArray[np.float64]
+    missing: NDArray[np.float64]
+    keys: NDArray[np.float32] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.wording.column.name
+
+    def at(self, cells: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the values at encoded cells, of shape (n_cells, n_outputs)."""
+        return np.vstack([self.values, self.missing])[self.step_of(cells)]
+
+    def step_of(self, cells: NDArray[Any]) -> NDArray[np.intp]:
+        """Return the step of each encoded cell, or the number of steps for a missing one."""
+        steps = cells
+        if self.edges is not None:
+            steps = self.edges.searchsorted(cells.astype(np.float64))
+        elif self.keys is not None:
+            order = self.keys.argsort()
+            steps = order.take(self.keys[order].searchsorted(cells), mode="clip")
+        return np.where(np.isnan(cells), len(self.values), steps).astype(np.intp)
+
+    def steps(self) -> list[tuple[str, tuple[float, ...]]]:
+        """Return each step in words, with its values. Steps that are equal are joined."""
+        values = list(map(tuple, self.values.tolist()))
+        order = list(range(len(values)))
+        if self.edges is None:
+            order.sort(key=values.__getitem__)
+        steps = [
+            (words, value)
+            for value, members in groupby(order, values.__getitem__)
+            for words in self._in_words(list(members))
+        ]
+        return [*steps, (MISSING, tuple(self.missing.tolist()))]
+
+    def _in_words(self, steps: list[int]) -> list[str]:
+        if self.edges is None:
+            if len(joined := self.wording.among(steps)) <= _WIDEST_LIST:
+                return [joined]
+            return [self.wording.among([step]) for step in steps]
+        lower = self.edges[steps[0] - 1] if steps[0] else -np.inf
+        upper = self.edges[steps[-1]] if steps[-1] < len(self.edges) else np.inf
+        return [self.wording.between(lower, upper)]
+
+    def shifted(self, amount: NDArray[np.float64]) -> "Shape":
+        return replace(self, values=self.values + amount, missing=self.missing + amount)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shapes(Mapping[str, Shape]):
+    """The `Shape` of each feature in use, by name. It prints as a table.
+
+    Attributes
+    ----------
+    baseline : ndarray of shape (n_outputs,)
+        A row's score is this plus the value of each shape.
+    outputs : list of str
+        "effect" or, above two classes, the name of each.
+    """
+
+    baseline: NDArray[np.float64]
+    outputs: list[str]
+    by_name: dict[str, Shape]
+
+    def __getitem__(self, name: str) -> Shape:
+        return self.by_name[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.by_name)
+
+    def __len__(self) -> int:
+        return len(self.by_name)
+
+    def steps(self) -> list[tuple[str, str, tuple[float, ...]]]:
+        """Return the feature, the condition and the values of every step."""
+        return [(name, *step) for name, shape in self.items() for step in shape.steps()]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The steps as a frame: `feature`, `condition`, and one column for each output."""
+        names = self.outputs if len(self.outputs) == 1 else [f"effect_{c}" for c in self.outputs]
+        schema = dict.fromkeys(["feature", "condition"], str) | dict.fromkeys(names, float)
+        rows = [(name, condition, *values) for name, condition, values in self.steps()]
+        return pl.DataFrame(rows, schema, orient="row")
+
+    def text(self, show: Any = figure, start: str = "baseline") -> str:
+        """Return the table as text, with `show` for the numbers and `start` for the baseline."""
+        rows, last = [(start, "", *map(show, self.baseline))], None
+        for name, condition, values in self.steps():
+            rows.append(("" if name == last else name, condition, *map(show, values)))
+            last = name
+        return text_table(["feature", "condition", *self.outputs], rows, n_left=2)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> Shapes:
+    """Return a model of stumps as a baseline and one step function for each feature in use.
+
+    Parameters
+    ----------
+    model : fitted AdaBoost or AutoBoost estimator whose trees have one split
+    X : array, sparse matrix or frame, optional
+        Each shape then averages zero over these rows, and dates that have no time of day are shown
+        without one. Without X, a shape's value is the feature's part of `contributions`.
+    scale : {"score", "log_odds"}, optional
+        As in `contributions`. By default log-odds, or a regressor's own units.
+
+    Returns
+    -------
+    shapes : Shapes
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from adastack import AdaBoostRegressor
+    >>> X = pl.DataFrame({"rooms": [1, 2, 3, 4]})
+    >>> model = AdaBoostRegressor(algorithm="gradient", max_depth=1).fit(X, [10, 10, 10, 30])
+    >>> shape_functions(model)
+    feature   condition  effect
+    baseline                 15
+    rooms     <= 3.5         -5
+              > 3.5          15
+              missing        -5
+    """
+    ensemble = stump_sum(model, "shape functions")
+    factor = scale_factor(model, scale or natural_scale(model))
+    matrix = None if X is None else encode(model, X)
+    constant, functions = ensemble.step_functions()
+    # What a missing value contributes, beside what it adds, shows how Shapley values are centred.
+    if_missing = shapley_values(ensemble, np.full((1, ensemble.n_features), np.nan))[0]
+    baseline, shapes = constant * factor, {}
+    for function in functions:
+        cells = None if matrix is None else dense_column(matrix, function.feature)
+        wording = Wording.of(model.schema_.features[function.feature], cells)
+        shape = _by_level(_shape(function, wording, factor), model.schema_)
+        if cells is None:
+            centre = shape.missing - if_missing[function.feature] * factor
+        else:
+            centre = shape.at(cells).mean(axis=0)
+        baseline, shapes[shape.name] = baseline + centre, shape.shifted(-centre)
+    outputs = ["effect"] if ensemble.n_outputs == 1 else list(map(str, classes_of(model) or []))
+    return Shapes(baseline, outputs, shapes)
+
+
+def _shape(function: StepFunction, wording: Wording, factor: float) -> Shape:
+    """Drop the steps that no value reaches: unused codes, and what lies above infinity."""
+    edges = None if function.edges is None else function.edges[np.isfinite(function.edges)]
+    n_steps = len(wording.column.categories) if edges is None else len(edges) + 1
+    values, missing = function.values[:n_steps] * factor, function.missing * factor
+    return Shape(function.feature, wording, edges, values, missing)
+
+
+def _by_level(shape: Shape, schema: Schema) -> Shape:
+    """A function of a level's effect, which means nothing to a reader, as one of the level."""
+    derived = (*schema.columns, *schema.derived)[shape.position]
+    if not isinstance(derived, LevelEffect):
+        return shape
+    is_alone = derived.label == "effect"
+    name = schema.columns[derived.source].name if is_alone else shape.name
+    wording = Wording(Column(name, "category", (*derived.levels, NEW_LEVEL)))
+    keys = np.append(derived.effects, np.float32(0))
+    return replace(shape, wording=wording, edges=None, values=shape.at(keys), keys=keys)

@@ -1,0 +1,137 @@
+"""The splits of a tree, in words, and the best split that each feature had to offer."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adastack.boosting.assembly import assemble
+from adastack.boosting.learners import TreeLearner
+from adastack.boosting.loop import Outcome
+from adastack.boosting.recipe import Recipe
+from adastack.boosting.rows import Shard, Task, build_table, count_categories
+from adastack.boosting.rules import Round
+from adastack.boosting.sampling import Chance
+from adastack.columns import Schema
+from adastack.engine.workers import Workers
+from adastack.explain.frames import dense_column
+from adastack.explain.wording import Wording, figure, one_line
+from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
+
+
+@dataclass(frozen=True, repr=False)
+class Split:
+    """A node of a tree and all below it. It prints as a rule.
+
+    Attributes
+    ----------
+    feature, condition : str or None
+        Such as "weight" and "<= 176". None for a leaf.
+    yes, no : Split or None
+        Where the rows go that meet the condition, and the others.
+    impurity : float
+        The weighted Gini impurity of the two sides (for a tree of values, their variance). For a
+        leaf, its own.
+    answer
+        The class that the node would vote for, or its mean.
+    """
+
+    impurity: float
+    answer: Any
+    feature: str | None = None
+    condition: str | None = None
+    yes: "Split | None" = None
+    no: "Split | None" = None
+
+    @property
+    def question(self) -> str:
+        return "no split" if self.feature is None else one_line(f"{self.feature} {self.condition}")
+
+    def __repr__(self) -> str:
+        if self.yes is None or self.no is None:
+            return figure(self.answer) if isinstance(self.answer, float) else one_line(self.answer)
+        yes, no = (f"({side})" if side.feature else str(side) for side in (self.yes, self.no))
+        return f"if {self.question} then {yes} else {no}"
+
+
+class TreeReader:
+    """Reads trees in the terms of the table that they were fitted on."""
+
+    def __init__(self, schema: Schema, matrix: Any, classes: list[Any] | None) -> None:
+        self.schema, self.matrix, self._classes = schema, matrix, classes
+        self._columns: dict[int, tuple[Wording, bool]] = {}
+
+    def read(self, tree: Ensemble, node: int = 0, feature: int | None = None) -> Split:
+        """An ensemble of one tree. `feature` says which column a tree of one column had."""
+        fitted = tree.fitted[node]
+        is_vote = self._classes is not None and len(fitted) == len(self._classes)
+        answer = self._classes[fitted.argmax()] if self._classes and is_vote else float(fitted[0])
+        if tree.feature[node] == LEAF:
+            return Split(float(tree.impurity[node]), answer)
+        position = int(tree.feature[node]) if feature is None else feature
+        sides = [int(tree.left[node]), int(tree.left[node]) + 1]
+        return Split(
+            float(np.average(tree.impurity[sides], weights=tree.cover[sides])),
+            answer,
+            self.schema.columns[position].name,
+            self._condition(tree, node, position),
+            *(self.read(tree, side, feature) for side in sides),
+        )
+
+    def _condition(self, tree: Ensemble, node: int, position: int) -> str:
+        if position not in self._columns:
+            cells = dense_column(self.matrix, position)
+            wording = Wording.of(self.schema.columns[position], cells)
+            self._columns[position] = wording, bool(np.isnan(cells).any())
+        wording, has_missing = self._columns[position]
+        or_missing = " or missing" if has_missing and tree.missing_left[node] else ""
+        if tree.category_set[node] == NUMERIC:
+            if np.isinf(tree.threshold[node]):
+                return "is not missing"
+            return wording.cut(tree.threshold[node]).below + or_missing
+        goes_left = tree.goes_left(np.array([node]))[0, : len(wording.column.categories)]
+        if not goes_left.any():
+            return "is missing"
+        return f"is {wording.among(np.flatnonzero(goes_left))}{or_missing}"
+
+
+class Auditions:
+    """Runs the engine's own search on one feature at a time."""
+
+    def __init__(self, reader: TreeReader, learner: TreeLearner, shard: Shard) -> None:
+        self._reader, self._y, self._shape = reader, shard.y, learner.shape
+        self._recipe = replace(learner.recipe, sampling="reweight", subsample=1.0)
+        self._edge_rows = np.flatnonzero(shard.sample_weight)
+
+    def best_splits(self, task: Task) -> dict[str, Split]:
+        """Each feature's best stump for a round's task, best first."""
+        schema, splits = self._reader.schema, {}
+        for position, learner in enumerate(self._learners):
+            played = Round((learner.fit(lambda _: task),), say=1.0, error=0.0)
+            outcome = Outcome([played], np.zeros(self._recipe.n_outputs), "")
+            tree = assemble(outcome, self._recipe, schema.is_categorical[[position]])
+            splits[schema.columns[position].name] = self._reader.read(tree, feature=position)
+        return dict(sorted(splits.items(), key=lambda item: item[1].impurity))
+
+    @cached_property
+    def _learners(self) -> list[TreeLearner]:
+        workers, learners = Workers(1), []
+        for position, n_categories in enumerate(count_categories(self._reader.schema)[:, None]):
+            recipe = self._recipe_for(position)
+            column = np.array(dense_column(self._reader.matrix, position))[:, None]
+            table = build_table(column, n_categories, recipe.max_bins, workers, self._edge_rows)
+            chance = Chance(np.random.RandomState(0), recipe, len(column))
+            learners.append(TreeLearner(Shard(table, self._y, None, workers), recipe, chance, 1.0))
+        return learners
+
+    def _recipe_for(self, position: int) -> Recipe:
+        monotonic = self._shape.monotonic and self._shape.monotonic[position : position + 1]
+        shape = replace(
+            self._shape,
+            max_depth=1,
+            max_features=None,
+            random_thresholds=False,
+            monotonic=monotonic,
+        )
+        return replace(self._recipe, shape=shape)

@@ -1,0 +1,186 @@
+"""A model's prediction over a plane of two features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, Normalize, to_rgb
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from adastack.columns import Column
+from adastack.explain.frames import Sample, column_of, find_feature, with_columns
+from adastack.explain.models import classes_of
+from adastack.explain.scoring import read_truth
+from adastack.plot.rounds import require_rounds
+from adastack.plot.style import as_days, colours, date_ticks, finish, label, name_ticks, panels
+
+_MOST_POINTS = 2_000
+_RESOLUTION = 200
+_MOST_LEVELS = 20
+_TINT = 0.25
+
+
+def decision_boundary(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    features: Sequence[str | int] = (0, 1),
+    rounds: int | Sequence[int] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Colour the plane of two features by the prediction, and draw rows on it.
+
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+    X : array, sparse matrix or frame
+        It sets the ranges. Other features are held at their median or commonest category. Up to
+        2,000 rows are drawn.
+    y : array-like, optional
+        Colours the rows.
+    features : two names or positions, default=(0, 1)
+    rounds : int or list of int, optional
+        Draw the booster as it stood after so many rounds, in one panel each.
+    ax : Axes, or one for each of `rounds`, optional
+
+    Returns
+    -------
+    ax : Axes, or an array of them if `rounds` is a list
+    """
+    sample, classes = Sample(model, X, _MOST_POINTS), classes_of(model)
+    across, up = _sides(sample, features)
+    stages = [None] if rounds is None else _checked_rounds(model, rounds)
+    grid = _grid(sample, across, up)
+    planes = [_predict(model, grid, stage).reshape(len(up.values), -1) for stage in stages]
+    truth = None if y is None else read_truth(model, y, sample.n_given)[sample.rows]
+    scale, tinted = _colour_scales(classes, planes, truth)
+    axes = panels(ax, len(stages), (5.8, 4.4) if len(stages) == 1 else (3.7, 3.3))
+    for each, stage, plane in zip(axes, stages, planes, strict=True):
+        mesh = each.pcolormesh(across.edges, up.edges, plane, rasterized=True, **tinted)
+        fill = {"c": "white"} if truth is None else {"c": truth, **scale}
+        size = float(np.clip(4_000 / len(sample.rows), 7, 45))
+        each.scatter(across.points, up.points, size, edgecolors="#222", lw=size / 60, **fill)
+        across.describe(each.xaxis)
+        up.describe(each.yaxis)
+        each.set(xlim=across.edges[[0, -1]], ylim=up.edges[[0, -1]])
+        if stage is not None:
+            each.set_title(f"after {stage:,} round{'s' * (stage > 1)}", size="medium")
+    _add_key(axes, classes, mesh)
+    for each in axes:
+        finish(each)
+    return axes[0] if np.ndim(rounds) == 0 else np.array(axes)
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One axis of the plane: the `values` to predict at, and the `edges` of their cells."""
+
+    position: int
+    column: Column
+    values: Any
+    edges: NDArray[np.float64]
+    points: NDArray[np.float64]
+    levels: Sequence[Any] = ()
+
+    @classmethod
+    def of(cls, sample: Sample, position: int) -> "_Side":
+        column, cells = sample.schema.columns[position], sample.matrix[:, position].astype(float)
+        known, rows, counts = np.unique(cells, return_index=True, return_counts=True)
+        known, rows, counts = (each[~np.isnan(known)] for each in (known, rows, counts))
+        if not len(known):
+            raise ValueError(f"The feature {column.name!r} is missing in every row.")
+        if column.kind == "number":
+            margin = np.ptp(known) / 25 or 0.5
+            edges = np.linspace(known[0] - margin, known[-1] + margin, _RESOLUTION + 1)
+            return cls(position, column, (edges[:-1] + edges[1:]) / 2, edges, cells)
+        # Categories and dates are taken from rows, so that they keep the user's own type.
+        given = column_of(sample.X, position)
+        if column.kind == "date":
+            picks = np.unique(np.linspace(0, len(known) - 1, _RESOLUTION).round().astype(int))
+            days = as_days(known[picks])
+            margin = np.ptp(days) / 25 or 0.5
+            edges = np.r_[days[0] - margin, (days[:-1] + days[1:]) / 2, days[-1] + margin]
+            return cls(position, column, given[rows[picks]], edges, as_days(cells))
+        picks = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+        places = np.where(np.isin(cells, known[picks]), known[picks].searchsorted(cells), np.nan)
+        places += np.random.default_rng(position).uniform(-0.3, 0.3, len(cells))
+        levels = [column.categories[int(code)] for code in known[picks]]
+        edges = np.arange(len(picks) + 1) - 0.5
+        return cls(position, column, given[rows[picks]], edges, places, levels)
+
+    def describe(self, axis: Any) -> None:
+        axis.set_label_text(label(self.column.name))
+        if self.column.kind == "date":
+            date_ticks(axis)
+        elif self.levels:
+            name_ticks(axis, self.levels, 16)
+
+
+def _sides(sample: Sample, features: Sequence[str | int]) -> list[_Side]:
+    names = sample.schema.names
+    positions = [] if isinstance(features, str) else [find_feature(names, f) for f in features]
+    if len(positions) != 2 or positions[0] == positions[1]:
+        raise ValueError(f"features must be two different features. Got {features!r}.")
+    return [_Side.of(sample, position) for position in positions]
+
+
+def _checked_rounds(model: Any, rounds: Any) -> list[Any]:
+    require_rounds(model)
+    stages, n_rounds = np.atleast_1d(rounds).tolist(), model.n_estimators_
+    if not stages or not all(type(stage) is int and 1 <= stage <= n_rounds for stage in stages):
+        raise ValueError(f"rounds must be from 1 to the model's {n_rounds:,}. Got {rounds!r}.")
+    return stages
+
+
+def _grid(sample: Sample, across: _Side, up: _Side) -> Any:
+    """The rows of the plane, from the bottom up, as the model takes them."""
+    columns = zip(sample.schema.columns, sample.matrix.T, strict=False)
+    typical = np.array([_typical_row(column, cells) for column, cells in columns])
+    ups, acrosses = np.indices((len(up.values), len(across.values))).reshape(2, -1)
+    varied = {across.position: across.values[acrosses], up.position: up.values[ups]}
+    return with_columns(sample.repeat(typical, len(ups)), varied)
+
+
+def _typical_row(column: Column, cells: NDArray[Any]) -> int:
+    """A row that has the column's median, or its commonest category."""
+    known = np.flatnonzero(~np.isnan(cells))
+    if not len(known):
+        return 0
+    if column.kind == "category":
+        return int(np.argmax(cells == np.bincount(cells[known].astype(int)).argmax()))
+    return int(known[cells[known].argsort()[len(known) // 2]])
+
+
+def _predict(model: Any, grid: Any, stage: int | None) -> NDArray[Any]:
+    if stage is None:
+        predicted = model.predict(grid)
+    else:
+        predicted = next(islice(model.staged_predict(grid), stage - 1, None))
+    return read_truth(model, predicted, len(predicted))
+
+
+def _colour_scales(classes: list[Any] | None, planes: list[Any], truth: Any) -> tuple[dict, dict]:
+    """The `cmap` and `norm` for the rows, and those for the plane behind them."""
+    if classes is None:
+        values = np.concatenate([np.ravel(planes), [] if truth is None else truth])
+        scale = {"cmap": "viridis", "norm": Normalize(values.min(), values.max())}
+        return scale, scale
+    strong = np.array([to_rgb(colour) for colour in colours(len(classes))])
+    norm = Normalize(-0.5, len(classes) - 0.5)
+    pale = ListedColormap(1 - _TINT * (1 - strong))
+    return {"cmap": ListedColormap(strong), "norm": norm}, {"cmap": pale, "norm": norm}
+
+
+def _add_key(axes: list[Axes], classes: list[Any] | None, mesh: Any) -> None:
+    if classes is None:
+        axes[0].figure.colorbar(mesh, ax=axes, label="prediction")
+    elif len(classes) <= 2 * _MOST_LEVELS:
+        marks = [Line2D([], [], ls="", marker="o", color=each) for each in colours(len(classes))]
+        names = [label(name, 20) for name in classes]
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": -(-len(classes) // 14)}
+        axes[:3][-1].legend(marks, names, frameon=False, handletextpad=0, **beside)

@@ -1,0 +1,287 @@
+"""What each feature adds to the score, by its value."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import StepPatch
+from numpy.typing import NDArray
+
+from adastack.columns import MAX_LEVELS, Column
+from adastack.explain.attribution import centred_effects
+from adastack.explain.frames import Sample, find_feature
+from adastack.explain.importance import SAMPLE_ROWS
+from adastack.explain.models import NotExplainableError, classes_of, tree_sum
+from adastack.explain.shapes import Shape, shape_functions
+from adastack.explain.wording import MISSING
+from adastack.plot.style import (
+    BLUE,
+    GREY,
+    MOST_COLOURS,
+    as_days,
+    colours,
+    date_ticks,
+    finish,
+    label,
+    name_ticks,
+    panels,
+)
+
+_DEFAULT_PANELS = 12
+_MOST_LEVELS = 14
+_MOST_POINTS = 3_000  # in a panel, over all its classes
+_PANEL = (3.4, 2.6)
+
+Inks = dict[int, Any]  # the colour of each output that is drawn
+
+
+def shapes(
+    model: Any, X: Any = None, *, features: Sequence[str | int] | None = None, ax: Any = None
+) -> NDArray[Any]:
+    """Draw what each feature adds to the log-odds, or to a regressor's prediction.
+
+    A model of stumps is drawn as its step functions. One of deeper trees is drawn as the
+    `contributions` of up to 2,000 rows. All panels have the same vertical scale. Of more than ten
+    classes, the ten that the features move most are drawn.
+
+    Parameters
+    ----------
+    model : fitted AdaBoost or AutoBoost estimator
+    X : array, sparse matrix or frame, optional
+        Sets the ranges, and zero at the average row. Deeper trees need it.
+    features : list of names or positions, optional
+        By default the twelve that matter most, or as many as `ax` has room for.
+    ax : Axes, or one for each feature, optional
+
+    Returns
+    -------
+    axes : ndarray of Axes
+    """
+    is_additive = tree_sum(model, "shapes").is_additive
+    if X is None and not is_additive:
+        raise NotExplainableError(
+            "This model's trees have several splits, so what a feature adds differs from row to "
+            "row. Pass X."
+        )
+    sample = None if X is None else Sample(model, X, SAMPLE_ROWS)
+    views = _Steps(model, sample) if is_additive or sample is None else _Points(model, sample)
+    chosen = _choose(views, features, _DEFAULT_PANELS if ax is None else np.size(ax))
+    axes, inks = panels(ax, len(chosen), _PANEL), _inks(views.sizes[chosen].sum(axis=0))
+    for each, position in zip(axes, chosen, strict=True):
+        each.axhline(0, color=GREY, lw=0.6, zorder=0)
+        views.draw(each, position, inks)
+        each.set_title(label(views.names[position]), size="medium")
+    _share_scale(axes, _unit(model))
+    legend = _add_legend(axes, model, inks)
+    return np.array([finish(each, legend) for each in axes])
+
+
+class _Steps:
+    """The panels of a model of stumps. `sizes[panel, output]` is how much each matters."""
+
+    def __init__(self, model: Any, sample: Sample | None) -> None:
+        by_name = shape_functions(model, sample and sample.X)
+        self._sample, self.names = sample, [column.name for column in model.schema_.features]
+        self._shapes = {shape.position: shape for shape in by_name.values()}
+        self.sizes = np.zeros((len(self.names), model.ensemble_.n_outputs))
+        for position, shape in self._shapes.items():
+            values = shape.values if sample is None else shape.at(sample.matrix[:, position])
+            self.sizes[position] = np.abs(values).mean(axis=0)
+            self.names[position] = shape.name
+        self.sources, self.inputs = model.schema_.sources, model.schema_.names
+
+    def panels_of(self, feature: str | int) -> list[int]:
+        """A column's own panel and those of the features made from it, if the model uses them."""
+        if feature in self.names[len(self.inputs) :] and feature not in self.inputs:
+            return [self.names.index(feature)]
+        source = find_feature(self.inputs, feature)
+        return [position for position in self._shapes if self.sources[position] == source] or [
+            source
+        ]
+
+    def draw(self, ax: Axes, position: int, inks: Inks) -> None:
+        if position not in self._shapes:
+            ax.text(0.5, 0.6, "not used", color=GREY, ha="center", transform=ax.transAxes)
+            ax.set_xticks([])
+            return
+        shape = self._shapes[position]
+        cells = None if self._sample is None else self._sample.matrix[:, position]
+        (_draw_levels if shape.edges is None else _draw_steps)(ax, shape, cells, inks)
+
+
+class _Points:
+    """The panels of a model of deeper trees."""
+
+    def __init__(self, model: Any, sample: Sample) -> None:
+        self._sample, self._effects = sample, centred_effects(model, sample.matrix)
+        self.names, self.sizes = model.schema_.names, np.abs(self._effects).mean(axis=0)
+
+    def panels_of(self, feature: str | int) -> list[int]:
+        return [find_feature(self.names, feature)]
+
+    def draw(self, ax: Axes, position: int, inks: Inks) -> None:
+        column, cells = self._sample.schema.columns[position], self._sample.matrix[:, position]
+        spread = _spread_levels if column.kind == "category" else _spread_numbers
+        places = spread(ax, column, cells)
+        rows = np.random.default_rng(0).permutation(len(cells))[: _MOST_POINTS // len(inks)]
+        # The classes take turns, so that none hides the others.
+        values = self._effects[rows, position][:, list(inks)].ravel()
+        ink = list(inks.values()) * len(rows) if len(inks) > 1 else BLUE
+        ax.scatter(places[rows].repeat(len(inks)), values, 6, ink, alpha=0.5, lw=0, rasterized=True)
+
+
+def _choose(views: _Steps | _Points, features: Any, room: int) -> list[int]:
+    if features is None:
+        sizes = views.sizes.sum(axis=1)
+        order = np.argsort(-sizes, kind="stable")[:room]
+        return order[sizes[order] > 0].tolist() or [0]
+    features = [features] if isinstance(features, str | int) else features
+    if not len(features):
+        raise ValueError("features is empty.")
+    chosen = [views.panels_of(feature) for feature in features]
+    if sum(map(len, chosen)) > room:  # keep to one panel a column
+        chosen = [[max(own, key=views.sizes.sum(axis=1).__getitem__)] for own in chosen]
+    return [position for own in chosen for position in own]
+
+
+def _inks(sizes: NDArray[np.float64]) -> Inks:
+    outputs = np.sort(np.argsort(-sizes, kind="stable")[:MOST_COLOURS]).tolist()
+    return dict(zip(outputs, colours(len(outputs)), strict=True))
+
+
+def _draw_steps(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks) -> None:
+    assert shape.edges is not None
+    column = shape.wording.column
+    known = np.empty(0) if cells is None else cells[~np.isnan(cells)]
+    low, high = _usual_range(known) if len(known) else _around(shape.edges)
+    edges = np.r_[low, shape.edges[(shape.edges > low) & (shape.edges < high)], high]
+    values, place = shape.at(edges[1:]), as_days if column.kind == "date" else np.asarray
+    for output, ink in inks.items():
+        ax.stairs(values[:, output], place(edges), baseline=None, color=ink, lw=1.6, zorder=3)
+    if len(known):
+        counts, bins = np.histogram(known.astype(float), 30, (low, high))
+        _draw_counts(ax, place(bins), counts)
+    has_missing = not len(shape.edges) or (cells is not None and len(known) < len(cells))
+    spot = _number_axis(ax, column, place(np.array([low, high])), has_missing)
+    for output, ink in inks.items() if has_missing else ():
+        ax.plot(spot, shape.missing[output], "D", color=ink, ms=4)
+
+
+def _draw_levels(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks) -> None:
+    names = [*shape.wording.column.categories, MISSING]
+    values = np.vstack([shape.values, shape.missing])
+    counts = np.r_[np.ones(len(shape.values)), 0]
+    if cells is not None and shape.keys is None:  # levels can share a key, so those have no count
+        counts = np.bincount(shape.step_of(cells), minlength=len(names))
+    shown = np.lexsort((-np.abs(values).sum(axis=1), -counts))[:_MOST_LEVELS]
+    shown = shown[counts[shown] > 0]
+    shown = shown[np.argsort(values[shown, 0] if len(inks) == 1 else shown, kind="stable")]
+    width = 0.8 / len(inks)
+    for turn, (output, ink) in enumerate(inks.items()):
+        places = np.arange(len(shown)) - 0.4 + width * (turn + 0.5)
+        ax.bar(places, values[shown, output], width, color=ink, zorder=3)
+    _level_axis(ax, [names[step] for step in shown], np.count_nonzero(counts))
+
+
+def _spread_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
+    places = as_days(cells) if column.kind == "date" else cells.astype(float)
+    is_missing = np.isnan(places)
+    low, high = (0.0, 1.0) if is_missing.all() else _usual_range(places[~is_missing])
+    spot = _number_axis(ax, column, np.array([low, high]), bool(is_missing.any()))
+    places[(places < low) | (places > high)] = np.nan
+    places[is_missing] = spot + _jitter(is_missing.sum()) * (high - low) / 10
+    return places
+
+
+def _spread_levels(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
+    names = [*column.categories, MISSING if len(column.categories) < MAX_LEVELS else "other"]
+    codes = np.nan_to_num(cells, nan=len(names) - 1).astype(int)
+    counts = np.bincount(codes, minlength=len(names))
+    shown = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, (counts > 0).sum())])
+    _level_axis(ax, [names[code] for code in shown], np.count_nonzero(counts))
+    return np.where(np.isin(codes, shown), shown.searchsorted(codes), np.nan) + _jitter(len(codes))
+
+
+def _jitter(n_rows: int) -> NDArray[np.float64]:
+    return np.random.default_rng(0).uniform(-0.3, 0.3, n_rows)
+
+
+def _usual_range(known: NDArray[Any]) -> tuple[float, float]:
+    """The range of the values, less a thin tail that would squeeze all others into a corner."""
+    least, low, high, most = np.quantile(known.astype(float), [0, 0.01, 0.99, 1])
+    if low < high:
+        least, most = max(least, low - (high - low) / 2), min(most, high + (high - low) / 2)
+    return _around(np.array([least, most]), 0.02)
+
+
+def _around(values: NDArray[np.float64], share: float = 0.15) -> tuple[float, float]:
+    if not len(values):
+        return 0.0, 1.0
+    margin = np.ptp(values) * share or max(0.5, abs(values[0]) / 1e3)
+    return float(values[0] - margin), float(values[-1] + margin)
+
+
+def _number_axis(ax: Axes, column: Column, limits: NDArray[Any], has_missing: bool) -> float:
+    """Lay out an axis of numbers or dates. Return the spot to their right for missing values."""
+    (low, high), span = limits, np.ptp(limits)
+    ax.set_xlim(low, high)
+    if column.kind == "date":
+        date_ticks(ax.xaxis)
+    else:
+        ax.locator_params(axis="x", nbins=5 if max(map(abs, limits)) < 1e4 else 3)
+    if has_missing:
+        ax.set_xticks([tick for tick in ax.get_xticks() if low <= tick <= high])
+        ax.set_xlim(low, high + span * 0.16)
+        ax.axvspan(high + span * 0.02, high + span * 0.16, color=GREY, alpha=0.12, lw=0)
+        style: dict[str, Any] = {"size": "x-small", "rotation": 90, "ha": "center", "va": "bottom"}
+        ax.text(high + span * 0.09, 0.02, MISSING, transform=ax.get_xaxis_transform(), **style)
+    return float(high + span * 0.09)
+
+
+def _level_axis(ax: Axes, names: list[Any], n_levels: int) -> None:
+    name_ticks(ax.xaxis, names, 16)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+    if len(names) > 5:
+        ax.tick_params(axis="x", labelsize="small")
+    if n_levels > len(names):
+        ax.set_xlabel(f"{len(names)} of {n_levels:,} categories", size="small")
+
+
+def _draw_counts(ax: Axes, edges: NDArray[Any], counts: NDArray[Any]) -> None:
+    """Bars along the foot of the panel, which leave its scale alone."""
+    heights, foot = 0.15 * counts / counts.max(), ax.get_xaxis_transform()
+    style = {"transform": foot, "fill": True, "color": GREY, "alpha": 0.35, "lw": 0}
+    ax.add_artist(StepPatch(heights, edges, **style))
+
+
+def _unit(model: Any) -> str:
+    classes = classes_of(model)
+    if classes is None:
+        return "effect on the prediction"
+    return f"log-odds of {label(classes[1], 16)}" if len(classes) == 2 else "effect on log-odds"
+
+
+def _share_scale(axes: list[Axes], unit: str) -> None:
+    low = min(0.0, *(ax.dataLim.y0 for ax in axes))
+    high = max(0.0, *(ax.dataLim.y1 for ax in axes))
+    span = high - low or 1.0
+    for ax in axes:
+        ax.set_ylim(low - span * 0.2, high + span * 0.06)
+        spec = ax.get_subplotspec()
+        if ax is axes[0] or spec is None or spec.is_first_col():
+            ax.set_ylabel(unit)
+
+
+def _add_legend(axes: list[Axes], model: Any, inks: Inks) -> Any:
+    if len(inks) == 1:
+        return None
+    marks = [Line2D([], [], color=ink, lw=4) for ink in inks.values()]
+    names = [label(model.classes_[output], 20) for output in inks]
+    n_classes = len(model.classes_)
+    title = f"{len(inks)} of {n_classes:,} classes" if n_classes > len(inks) else None
+    style = {"frameon": False, "handlelength": 1, "title": title}
+    if len(axes) > 1 and axes[0].figure.get_constrained_layout():
+        return axes[0].figure.legend(marks, names, loc="outside right upper", **style)
+    return axes[-1].legend(marks, names, loc="upper left", bbox_to_anchor=(1, 1), **style)

@@ -1,0 +1,155 @@
+"""Bars for a model's features, and for a stack's members."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from adastack.explain import importance
+from adastack.explain.models import NotExplainableError
+from adastack.explain.wording import figure
+from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
+
+_MOST_MEMBERS_WITH_FIGURES = 10
+
+
+def importances(
+    model: Any, X: Any = None, y: Any = None, *, top: int = 20, ax: Axes | None = None
+) -> Axes:
+    """Draw the `top` features of `adastack.explain.importances(model, X, y)` as bars."""
+    ranking = importance.importances(model, X, y)
+    ax = _bars(ranking.features[:top], ranking.values[:top], ranking.measure, ax)
+    if len(ranking.features) > top:
+        ax.set_title(f"The first {top} of {len(ranking.features):,} features", loc="left")
+    return ax
+
+
+def leaderboard(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the out-of-fold score of each member of a stack, or of each of AutoBoost's boosters."""
+    board = _board(model)
+    names, scores = board[next(iter(board[0]))], board["score"]
+    ax = one_axes(ax, _size(len(names)))
+    # Points, since scores differ by little and bars would have to start at zero.
+    ax.plot(scores, range(len(names)), "o", color=BLUE)
+    for place, score in enumerate(scores):
+        ax.annotate(figure(score), (score, place), (7, 0), textcoords="offset points", va="center")
+    ax.grid(axis="y", color=GREY, alpha=0.25)
+    ax.margins(x=0.25)
+    ax.locator_params(axis="x", nbins=4)
+    ax.set_xlabel(f"out-of-fold {_score_name(model)}, higher is better")
+    return _name_rows(ax, names)
+
+
+def member_weights(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw each member's weight in a stack, or its coefficient in a linear final model.
+
+    Where a member has several columns or classes, that is the mean size of its coefficients.
+    """
+    board = _board(model)
+    if "weight" in board[0]:
+        return _bars(board[next(iter(board[0]))], board["weight"], "weight", ax)
+    final, names = model.final_estimator_, model.member_names_
+    if len(getattr(final, "weights_", ())) == len(names):
+        return _bars(names, final.weights_, "weight", ax)
+    if not hasattr(final, "coef_"):
+        raise NotExplainableError(
+            f"The final {type(final).__name__} has no weight for each member. Use "
+            "adastack.stacking.NonNegativeClassifier or NonNegativeRegressor, or a linear model."
+        )
+    blocks = [np.atleast_2d(final.coef_)[:, span] for span in _member_columns(model)]
+    if all(block.size == 1 for block in blocks):
+        return _bars(names, [block.item() for block in blocks], "coefficient", ax)
+    return _bars(names, [np.abs(block).mean() for block in blocks], "mean size of coefficient", ax)
+
+
+def member_correlation(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the correlation between the out-of-fold predictions of each pair of a stack's members.
+
+    A pair is left blank if one is constant, or if one gives a column a class and the other a label.
+    """
+    names, correlation = _correlation(model)
+    side = 2.5 + 0.45 * len(names)
+    ax = one_axes(ax, (side + 1, side))
+    lowest = min(0.95, np.nanmin(correlation, initial=1))
+    image = ax.imshow(correlation, cmap="Blues", vmin=lowest - (1 - lowest) / 5, vmax=1)
+    if len(names) > _MOST_MEMBERS_WITH_FIGURES:
+        ax.figure.colorbar(image, ax=ax, shrink=0.8)
+    else:
+        for (row, column), value in np.ndenumerate(correlation):
+            colour = "white" if value > (1 + lowest) / 2 else "black"
+            text = "" if np.isnan(value) else f"{value:.2f}"
+            size = "medium" if len(names) < 6 else "x-small"
+            ax.text(column, row, text, color=colour, size=size, ha="center", va="center")
+    name_ticks(ax.xaxis, names, 20)
+    name_ticks(ax.yaxis, names, 20)
+    ax.set_title("correlation of predictions", size="medium")
+    return finish(ax)
+
+
+def _correlation(model: Any) -> tuple[list[str], NDArray[np.float64]]:
+    _board(model)
+    if not hasattr(model, "member_names_") or not hasattr(model, "oof_predictions_"):
+        raise NotExplainableError(
+            f"This {type(model).__name__} does not hold each member's out-of-fold predictions. "
+            "Use leaderboard and member_weights."
+        )
+    columns = model.oof_predictions_[~np.isnan(model.oof_predictions_).any(axis=1)]
+    blocks = [columns[:, span] - columns[:, span].mean(axis=0) for span in _member_columns(model)]
+    correlation = np.full((len(blocks), len(blocks)), np.nan)
+    for row, column in np.ndindex(correlation.shape):
+        one, other = blocks[row], blocks[column]
+        if one.shape == other.shape and np.ptp(one, axis=0).any() and np.ptp(other, axis=0).any():
+            correlation[row, column] = np.corrcoef(one.ravel(), other.ravel())[0, 1]
+    return model.member_names_, correlation
+
+
+def _member_columns(model: Any) -> list[slice]:
+    """Each member's columns of `oof_predictions_`: its name alone, or numbered from 0."""
+    names, spans, start = [*model.oof_names_, ""], [], 0
+    for member in model.member_names_:
+        stem, stop = f"{type(model).__name__.lower()}_{member}", start + 1
+        while names[start] != stem and names[stop] == f"{stem}{stop - start}":
+            stop += 1
+        spans.append(slice(start, stop))
+        start = stop
+    return spans
+
+
+def _board(model: Any) -> Any:
+    check_is_fitted(model)
+    if not hasattr(model, "leaderboard_"):
+        raise NotExplainableError(
+            f"{type(model).__name__} has no members. Pass a stack, or an Auto estimator."
+        )
+    return model.leaderboard_
+
+
+def _score_name(model: Any) -> str:
+    if hasattr(model, "member_names_") and not hasattr(model, "cv_score_"):
+        return "accuracy" if is_classifier(model) else "R²"
+    if model.scoring is None:
+        return "negative log loss" if is_classifier(model) else "negative RMSE"
+    return label(model.scoring) if isinstance(model.scoring, str) else "score"
+
+
+def _bars(names: Sequence[str], values: Any, measure: str, ax: Axes | None) -> Axes:
+    ax = one_axes(ax, _size(len(names)))
+    bars = ax.barh(range(len(names)), values, 0.7, color=BLUE)
+    ax.bar_label(bars, [figure(value, 3) for value in values], padding=3, size="small")
+    ax.margins(x=0.18)
+    ax.set_xlabel(measure)
+    return _name_rows(ax, names)
+
+
+def _size(n_rows: int) -> tuple[float, float]:
+    return 6.4, 1.2 + 0.27 * n_rows
+
+
+def _name_rows(ax: Axes, names: Sequence[str]) -> Axes:
+    name_ticks(ax.yaxis, names)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    return finish(ax)
