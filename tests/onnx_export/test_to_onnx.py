@@ -16,8 +16,15 @@ from sklearn.datasets import load_diabetes, load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingRegressor, to_onnx
-from adastack.columns import Column, Schema
+from adastack import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    AutoBoostClassifier,
+    AutoStackRegressor,
+    StackingRegressor,
+    to_onnx,
+)
+from adastack.columns import Column, DatePart, LevelEffect, Schema
 
 NUMPY_TYPES = {"tensor(double)": np.float64, "tensor(int64)": np.int64}
 
@@ -37,6 +44,8 @@ def feed(session, X):
     for entry, (_, column) in zip(session.get_inputs(), X.items(), strict=True):
         if entry.type == "tensor(string)":
             columns[entry.name] = np.array(["" if pd.isna(c) else str(c) for c in column], object)
+        elif column.dtype.kind == "M":
+            columns[entry.name] = (column - pd.Timestamp(0)).dt.total_seconds().to_numpy()
         else:
             columns[entry.name] = column.to_numpy(NUMPY_TYPES[entry.type])
     return columns
@@ -147,9 +156,55 @@ def test_a_frame_has_one_input_a_column(frame, kind):
 def test_dates_go_in_as_seconds():
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=20, freq="s")})
     y = np.arange(20) > 12
-    session = session_of(AdaBoostClassifier().fit(X, y))
-    seconds = (X["day"] - pd.Timestamp("1970-01-01")).dt.total_seconds().to_numpy()
-    assert_array_equal(session.run(None, {"day": seconds})[0], y)
+    model = AdaBoostClassifier().fit(X, y)
+    assert model.score(X, y) == 1
+    assert_agrees(model, X)
+
+
+def test_auto_boost(frame):
+    X, y = frame
+    X["shop"] = [f"shop {number % 70}" for number in range(len(X))]
+    model = AutoBoostClassifier(cv=2, n_jobs=1, random_state=0).fit(X[:200], y[:200] > 2)
+    assert model.schema_.derived
+    assert_agrees(model, X.astype({"grade": float}))
+
+
+def test_parts_of_dates_and_effects_of_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "sold": pd.to_datetime(rng.integers(-2e9, 2e9, 300), unit="s"),
+            "shop": rng.choice(["a", "b", "c", "new"], 300),
+            "size": rng.choice([1, 2.5, 3, 9], 300),
+        }
+    ).mask(rng.random((300, 3)) < 0.1)
+    effects = np.array([-1, 0.5, 1], np.float32)
+    derived = (
+        *(DatePart(0, label) for label in ("hour", "weekday", "day", "month")),
+        LevelEffect(1, "effect", ("a", "b", "c"), effects),
+        LevelEffect(2, "effect", (1, 2.5, 3), effects),
+    )
+    columns = Column("sold", "date"), Column("shop", "category"), Column("size", "category")
+    ensemble = random_ensemble(n_trees=60, n_features=len(derived))
+    model = holding(
+        replace(
+            ensemble,
+            n_features=9,
+            feature=np.where(ensemble.feature < 0, -1, ensemble.feature + 3),
+            threshold=ensemble.threshold * np.array([15, 5, 20, 8, 1, 1])[ensemble.feature],
+        )
+    )
+    model.schema_ = Schema(columns, True, derived)
+    assert_agrees(model, X)
+
+
+def test_a_roots_children_never_share_a_number():
+    for seed in range(30):
+        nodes = to_onnx(holding(random_ensemble(seed, split_chance=0.6))).graph.node
+        [trees] = (node for node in nodes if node.op_type == "TreeEnsemble")
+        lists = {each.name.removeprefix("nodes_"): np.array(each.ints) for each in trees.attribute}
+        is_shared = lists["truenodeids"] == lists["falsenodeids"]
+        assert not is_shared[lists["tree_roots"]].any()
 
 
 @pytest.mark.parametrize(
@@ -232,6 +287,8 @@ def test_refusals_name_the_alternative():
         to_onnx(AdaBoostRegressor(LinearRegression(), n_estimators=2).fit(X, y))
     with pytest.raises(TypeError, match=r"StackingRegressor cannot be.*adastack\.save"):
         to_onnx(StackingRegressor([("linear", LinearRegression())]).fit(X, y))
+    with pytest.raises(TypeError, match="AutoStackRegressor cannot be"):
+        to_onnx(AutoStackRegressor(cv=2, n_jobs=1).fit(X[:30], y[:30]))
     with pytest.raises(NotFittedError):
         to_onnx(AdaBoostRegressor())
     with pytest.raises(ValueError, match="float32 or float64, not int64"):

@@ -60,12 +60,13 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> "ModelProto":
 
 def _require_built_in_trees(model: Any) -> None:
     name = type(model).__name__
-    if not isinstance(model, EnsembleModel):
+    if isinstance(model, EnsembleModel):
+        check_is_fitted(model)
+    if not isinstance(model, EnsembleModel) or not hasattr(model, "ensemble_"):
         raise TypeError(
             f"{name} cannot be converted to ONNX: only adastack's boosters of built-in trees can. "
             "Use AutoBoost or AdaBoost, or keep a stack with adastack.save and predict in Python."
         )
-    check_is_fitted(model)
     if not isinstance(model.ensemble_, Ensemble):
         raise TypeError(
             f"This {name} cannot be converted to ONNX, since its learners are not built-in trees. "

@@ -73,31 +73,52 @@ def _operator(
     """Add the entry of `values` for each row's leaf in each tree to that tree's output."""
     matrix, column = _split_columns(graph, inputs, trees)
     is_leaf, roots = trees.feature == LEAF, trees.tree_start[:-1]
-    # The operator lists splits and leaves apart. A lone leaf is a split with itself on both sides.
-    is_listed = ~is_leaf
-    is_listed[roots] = True
-    splits, split_number = np.flatnonzero(is_listed), is_listed.cumsum() - 1
-    number = np.where(is_leaf, is_leaf.cumsum() - 1, split_number)
-    left = np.where(is_leaf[splits], splits, (roots[trees.node_tree] + trees.left)[splits])
-    right = left + ~is_leaf[splits]
+    first_child = roots[trees.node_tree] + trees.left
+    splits, leaves = _listing(is_leaf, roots, first_child)
+    number = np.zeros(len(is_leaf), np.intp)
+    number[leaves], number[splits] = np.arange(len(leaves)), np.arange(len(splits))
+    # A lone leaf is listed as a split, with two copies of itself as children.
+    is_lone = is_leaf[splits]
+    left = np.where(is_lone, splits, first_child[splits])
+    right = left + ~is_lone
+    copies = len(leaves) + 2 * (is_lone.cumsum() - 1)
+    leaves = np.append(leaves, splits[is_lone].repeat(2))
     is_numeric = ~is_leaf & (trees.category_set == NUMERIC)
     return graph.op(
         "TreeEnsemble",
         matrix,
         domain=ML,
         n_targets=n_outputs,
-        tree_roots=split_number[roots].tolist(),
+        tree_roots=number[roots].tolist(),
         nodes_featureids=column[splits].tolist(),
         nodes_modes=np.full(len(splits), _AT_MOST, np.uint8),
         nodes_splits=np.where(is_numeric, trees.threshold, 0.5)[splits],
         nodes_missing_value_tracks_true=trees.missing_left[splits].astype(int).tolist(),
-        nodes_truenodeids=number[left].tolist(),
+        nodes_truenodeids=np.where(is_lone, copies, number[left]).tolist(),
         nodes_trueleafs=is_leaf[left].astype(int).tolist(),
-        nodes_falsenodeids=number[right].tolist(),
+        nodes_falsenodeids=np.where(is_lone, copies + 1, number[right]).tolist(),
         nodes_falseleafs=is_leaf[right].astype(int).tolist(),
-        leaf_targetids=tree_output[trees.node_tree[is_leaf]].tolist(),
-        leaf_weights=values[is_leaf],
+        leaf_targetids=tree_output[trees.node_tree[leaves]].tolist(),
+        leaf_weights=values[leaves],
     )
+
+
+def _listing(
+    is_leaf: NDArray[np.bool_], roots: NDArray[np.int64], first_child: NDArray[np.int64]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The operator's lists of splits, which has every root, and of the other leaves.
+
+    Some versions of onnxruntime, such as 1.24, misread a root whose children have the same number,
+    even in different lists. So such pairs go first in one list and last in the other.
+    """
+    is_split, in_pair = ~is_leaf, np.zeros_like(is_leaf)
+    is_split[roots] = True
+    left = first_child[roots[~is_leaf[roots]]]
+    left = left[is_leaf[left] != is_leaf[left + 1]]
+    in_pair[left] = in_pair[left + 1] = True
+    splits = np.append(np.flatnonzero(is_split & in_pair), np.flatnonzero(is_split & ~in_pair))
+    leaves = np.append(np.flatnonzero(~is_split & ~in_pair), np.flatnonzero(~is_split & in_pair))
+    return splits, leaves
 
 
 def _split_columns(graph: Graph, inputs: Inputs, trees: Ensemble) -> tuple[str, NDArray[np.intp]]:
@@ -110,7 +131,7 @@ def _split_columns(graph: Graph, inputs: Inputs, trees: Ensemble) -> tuple[str, 
     for feature in np.unique(trees.feature[is_split & on_sets]).tolist():
         nodes = np.flatnonzero(on_sets & (trees.feature == feature))
         goes_right, position = np.unique(~trees.goes_left(nodes), axis=0, return_inverse=True)
-        derived = graph.op("Gather", goes_right.T, inputs.codes(feature))
+        derived = graph.op("Gather", goes_right.T, inputs.feature(feature))
         blocks.append(graph.cast(derived, np.float64))
         column[nodes] = width + position.ravel()
         width += len(goes_right)
