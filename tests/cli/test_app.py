@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -28,3 +29,17 @@ def test_a_files_text_cannot_steer_the_terminal(run):
     result = run("fit - -t y --model adaboost", stdin=content.encode())
     assert "[2Jx" in result.out
     assert "\x1b" not in result.out + result.err
+
+
+def test_an_interrupt_that_a_callback_swallows_still_stops_the_command(run, monkeypatch):
+    class Swallower:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def work(*_):
+        Swallower()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr("adastack.cli.options.check_output", work)
+    assert run("predict model data", fails=True).code == 130

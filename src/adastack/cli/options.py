@@ -70,7 +70,7 @@ _DIALECT_OPTIONS = [
         help="What separates the cells: , ; | tab, space and so on.",
     ),
     click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, for such as 1,234."
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where 1,234 is unclear."
     ),
     click.option(
         "--encoding", metavar="NAME", callback=_encoding, help="Such as utf-8, cp932 or cp1250."

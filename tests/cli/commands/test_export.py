@@ -19,3 +19,11 @@ def test_a_model_from_fit_is_exported_but_not_over_itself(run, fitted):
     assert "model.onnx" in run("export model.adastack --onnx model.onnx").out
     assert Path("model.onnx").stat().st_size
     assert "is an input" in run("export model.adastack --onnx model.adastack", fails=True).error
+
+
+def test_a_stack_is_refused_with_the_reason(run):
+    members = [("boost", adastack.AdaBoostClassifier())]
+    stack = adastack.StackingClassifier(members).fit([[0.0], [1.0]] * 10, [0, 1] * 10)
+    adastack.save(stack, "model.adastack")
+    assert "cannot be converted" in run("export model.adastack --onnx out", fails=True).error
+    assert not Path("out").exists()

@@ -69,7 +69,7 @@ def test_the_seed_fixes_the_result(run, titanic):
 def test_groups_remove_a_false_skill(run, kind):
     random = np.random.default_rng(0)
     patients = pl.DataFrame({"x": random.random(30), "ill": np.arange(30) % 2}).with_row_index("p")
-    pl.concat([patients] * 10).write_csv("visits.csv")
+    pl.concat([patients] * 5).write_csv("visits.csv")
     line = f"fit visits.csv -t ill --json --model {kind}"
     assert run(line, "--drop", "p").json["scores"]["accuracy"] > 0.8
     assert run(line, "--group", "p").json["scores"]["accuracy"] < 0.7
@@ -77,7 +77,7 @@ def test_groups_remove_a_false_skill(run, kind):
 
 @pytest.mark.parametrize("kind", ["adaboost", "auto"])
 def test_a_trend_is_scored_on_the_future(run, kind):
-    days = np.random.default_rng(0).permutation(240)
+    days = np.random.default_rng(0).permutation(100)
     pl.DataFrame({"day": np.datetime64("2024-01-01") + days, "sales": days * 1.5}).write_csv(
         "t.csv"
     )

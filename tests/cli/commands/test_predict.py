@@ -133,3 +133,10 @@ def test_a_failure_midway_leaves_the_earlier_file(run, fitted, monkeypatch, fail
     assert run(f"{PREDICT} train.csv -o out.csv", fails=True).code == code
     assert Path("out.csv").read_text() == "earlier"
     assert set(Path().iterdir()) == before
+
+
+def test_a_row_with_nothing_but_an_identifier(run):
+    Path("t.csv").write_text("kind,day,n,y\n" + "a,2024-01-01,1,p\nb,2024-02-01,2,q\n" * 5)
+    run("fit t.csv -t y --model adaboost")
+    table = run(f"{PREDICT} - --id id", stdin=b"id,kind,day,n\n7,,,\n").table
+    assert table.rows() in ([("7", "p")], [("7", "q")])

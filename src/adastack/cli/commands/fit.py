@@ -71,7 +71,7 @@ def fit(
 ) -> None:
     """Train a model on the table TRAIN, score it and save it.
 
-    The score comes from rows that the model scoring them had not seen.
+    The score is measured on rows held back from training.
 
     \b
       adastack fit train.csv --target Survived
