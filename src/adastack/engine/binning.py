@@ -75,17 +75,20 @@ def binned_table(
         bin_start=bins.astype(np.uint32),
         bin_is_mixed=np.zeros(len(bins), np.bool_),
         bin_edge=padded[features, bins],
-        ranks=np.empty(X.size, np.uint32),
+        ranks=np.empty(0, np.uint32),
         order=np.empty(0, np.uint32),
         codes=np.empty(X.size, np.uint8),
         row_start=np.empty(0, np.int64),
         row_bins=np.empty(0, np.uint32),
         cells=Cells.of(X[:0].copy()),
+        small_ranks=np.empty(X.size, np.uint8),
     )
     cells, grain = Cells.of(X), _CELLS_PER_THREAD // n_features
 
     def assign(start: int, stop: int) -> None:
-        _assign_bins(table, cells, padded, np.empty(_BLOCK), start, stop)
+        _assign_bins(
+            table, cells, padded, np.empty(_BLOCK), np.empty(_BLOCK, np.uint32), start, stop
+        )
 
     workers.split(assign, n_rows, grain)
     return table
@@ -97,6 +100,7 @@ def _assign_bins(
     cells: Cells,
     edges: NDArray[np.float64],
     values: NDArray[np.float64],
+    ranks: NDArray[np.uint32],
     start: int,
     stop: int,
 ) -> None:
@@ -105,7 +109,7 @@ def _assign_bins(
         size = min(_BLOCK, stop - top)
         for feature in range(n_features):
             column, own_edges = table.columns[feature], edges[feature]
-            ranks, missing = table.ranks[column.first_entry + top :], column.n_bins
+            stored, missing = table.small_ranks[column.first_entry + top :], column.n_bins
             first = top * cells.row_stride + feature * cells.column_stride
             for i in range(size):
                 values[i] = cell(cells, first + i * cells.row_stride)
@@ -119,4 +123,4 @@ def _assign_bins(
                 step >>= 1
             for i in range(size):
                 code = ranks[i] if values[i] == values[i] else missing
-                ranks[i] = table.codes[uint64((top + i) * n_features + feature)] = code
+                stored[i] = table.codes[uint64((top + i) * n_features + feature)] = code

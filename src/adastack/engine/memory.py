@@ -103,7 +103,8 @@ class MemorySource:
 
 def _feature_spans(table: Table, shape: TreeShape, n_threads: int) -> list[tuple[int, int]]:
     n_features = len(table.columns)
-    work = len(table.ranks) * (1 if shape.n_classes and shape.max_depth == 1 else 3)
+    n_entries = len(table.ranks) + len(table.small_ranks)
+    work = n_entries * (1 if shape.n_classes and shape.max_depth == 1 else 3)
     work += 4 * len(table.bin_start) * shape.n_lanes * min(shape.max_depth, 8) ** 2 // 4
     n_parts = max(1, min(n_threads, n_features, work // _CELLS_PER_THREAD))
     if n_parts == 1:

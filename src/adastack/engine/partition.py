@@ -69,9 +69,12 @@ def _partition(table: Table, rows: Rows, node: np.void, index: int, missing: int
         ranks = rows.column_ranks
     for kind in range(2):
         start, stop = spans[index, kind, 0], spans[index, kind, 1]
-        n_left, below, above = _route(
-            source[start:stop], target[start:stop], ranks, node, column, missing
-        )
+        listed, placed = source[start:stop], target[start:stop]
+        if table.small_ranks.size:
+            small = table.small_ranks[column.first_entry :]
+            n_left, below, above = _route(listed, placed, small, node, column, missing)
+        else:
+            n_left, below, above = _route(listed, placed, ranks, node, column, missing)
         _divide(spans, index, node.left, kind, start + n_left)
         if kind == ACTIVE and column.is_sorted:
             has_passive = spans[index, PASSIVE, 1] > spans[index, PASSIVE, 0]
@@ -82,7 +85,7 @@ def _partition(table: Table, rows: Rows, node: np.void, index: int, missing: int
 def _route(
     source: NDArray[np.uint32],
     target: NDArray[np.uint32],
-    ranks: NDArray[np.uint32],
+    ranks: NDArray[np.unsignedinteger],
     node: np.void,
     column: np.void,
     missing: int,

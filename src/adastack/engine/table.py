@@ -79,6 +79,7 @@ class Table(NamedTuple):
     row_start: NDArray[np.int64]  # sparse: where each row starts in `row_bins`
     row_bins: NDArray[np.uint32]  # sparse: each entry's bin, counted over all columns
     cells: Cells
+    small_ranks: NDArray[np.uint8] = np.empty(0, np.uint8)  # dense and binned: in place of `ranks`
 
 
 @inlined
