@@ -72,6 +72,7 @@ def test_any_layout_gives_the_same_scores(ensemble):
         np.repeat(X, 2, axis=1)[:, ::2],
         unaligned,
         X.astype(np.float64),
+        X.astype(np.float64, order="F"),
         X.astype(X.dtype.newbyteorder()),
     ]
     for other in layouts:

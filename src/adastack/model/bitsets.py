@@ -41,7 +41,7 @@ class Bitsets(NamedTuple):
 
 
 def plan_bitsets(ensemble: Ensemble, ranking: Ranking) -> tuple[Bitsets, NDArray[np.int64]]:
-    """Return the bitsets, and for each of `ranking.nodes` the three that `sent_left` reads."""
+    """Return the plan, and for each of `ranking.nodes` the three bitsets that `sent_left` reads."""
     scales, nodes, scale = ranking.scales, ranking.nodes, ranking.node_scale
     on_sets = np.flatnonzero(ensemble.category_set[nodes] != NUMERIC)
     set_scale, left, node_set = _distinct_sets(ensemble, nodes[on_sets], scale[on_sets])
@@ -58,6 +58,7 @@ def plan_bitsets(ensemble: Ensemble, ranking: Ranking) -> tuple[Bitsets, NDArray
     high += (start[:-1] + n_low)[scale]
     with_missing = n_high[scale] * ensemble.missing_left[nodes]
     triples = np.stack([high + with_missing, high + 1, start[scale] + low])
+    # A split on categories names its one bitset three times.
     triples[:, on_sets] = (start - first_set)[scale[on_sets]] + node_set
     code_start = np.searchsorted(owner, np.arange(len(left) + 1))
     codes = listed.astype(np.uint8)
@@ -115,6 +116,7 @@ def _fill_digits(
 ) -> None:
     lows, highs = load(low, 0, BLOCK), load(high, 0, BLOCK)
     n_low, n_high = 1 << low_bits, (missing_rank >> low_bits) + 2
+    # Through memory, which turns the mask into words.
     store(bitsets, 0, (lows == missing_rank % n_low) & (highs == missing_rank >> low_bits))
     missing = load(bitsets, 0, WORDS)
     for digit in range(n_low):

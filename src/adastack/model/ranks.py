@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from adastack.engine.jit import helper, inlined, kernel
 from adastack.model.ensemble import MISSING_CODE, NUMERIC, Ensemble
-from adastack.model.rows import BLOCK, Rows, category_code, read
+from adastack.model.rows import BLOCK, Rows, category_code, read_column
 from adastack.model.simd import aligned_empty, count, fill, load, scratch, store, where
 
 _FAN_BITS = 3
@@ -43,9 +43,8 @@ class Ranking:
     """
 
     def __init__(self, ensemble: Ensemble, nodes: NDArray[np.intp]) -> None:
-        keys = 2 * ensemble.feature[nodes].astype(np.int64) + (
-            ensemble.category_set[nodes] != NUMERIC
-        )
+        on_sets = ensemble.category_set[nodes] != NUMERIC
+        keys = 2 * ensemble.feature[nodes].astype(np.int64) + on_sets
         thresholds = ensemble.threshold[nodes]
         self.order = order = np.lexsort((thresholds, keys))
         self.nodes, keys, thresholds = nodes[order], keys[order], thresholds[order]
@@ -112,11 +111,14 @@ def _place_pivots(
 def rank_block(
     rows: Rows, first: int, n_rows: int, scales: Scales, scale: int, ranks: NDArray[np.uint32]
 ) -> None:
-    """Write the ranks on one scale of up to `BLOCK` rows."""
+    """Write the ranks on one scale of up to `BLOCK` rows. Those past `n_rows` are arbitrary.
+
+    The top of the search tree is tried pivot by pivot on vectors of rows. Below it, each row is
+    compared with a vector of pivots.
+    """
     values = scratch(np.float64, BLOCK)
-    feature, position = scales.feature[scale], scales.pivot_start[scale]
-    for row in range(n_rows):
-        values[row] = read(rows, first + row, feature)
+    read_column(rows, first, n_rows, scales.feature[scale], values)
+    position = scales.pivot_start[scale]
     if position < 0:
         for row in range(n_rows):
             ranks[row] = category_code(values[row])

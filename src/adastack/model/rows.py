@@ -30,7 +30,26 @@ def locate(X: NDArray[Any]) -> Rows:
 def read(rows: Rows, row: int, column: int) -> Any:
     """One cell, as a float64."""
     address = rows[0] + row * rows[1] + column * rows[2]
-    return peek(address, np.float64) if rows[3] == 8 else np.float64(peek(address, np.float32))
+    if rows[3] == 8:
+        return peek(address, np.float64, 0)
+    return np.float64(peek(address, np.float32, 0))
+
+
+@inlined
+def read_column(
+    rows: Rows, first: int, n_rows: int, column: int, values: NDArray[np.float64]
+) -> None:
+    """Copy part of a column. One that is contiguous, as a frame's is, is read by whole vectors."""
+    address = rows[0] + first * rows[1] + column * rows[2]
+    if rows[1] != rows[3]:
+        for row in range(n_rows):
+            values[row] = read(rows, first + row, column)
+    elif rows[3] == 8:
+        for row in range(n_rows):
+            values[row] = peek(address, np.float64, row)
+    else:
+        for row in range(n_rows):
+            values[row] = peek(address, np.float32, row)
 
 
 @inlined

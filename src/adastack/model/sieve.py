@@ -23,7 +23,16 @@ from adastack.model.bitsets import (
 from adastack.model.ensemble import LEAF, Ensemble
 from adastack.model.ranks import Ranking
 from adastack.model.rows import BLOCK, Route, Rows
-from adastack.model.simd import aligned_empty, fill, load, load_bits, scratch, store, where
+from adastack.model.simd import (
+    aligned_empty,
+    fill,
+    load,
+    load_bits,
+    permutes_quickly,
+    scratch,
+    store,
+    where,
+)
 from adastack.model.totals import (
     GROUP,
     GROUP_PICKS,
@@ -206,6 +215,7 @@ def _sift(
     turns, reached = scratch(np.uint64, _TURN_WORDS), scratch(np.uint32, BLOCK)
     for first in range(start, stop, BLOCK):
         n_rows = min(BLOCK, stop - first)
+        may_permute = permutes_quickly() and n_rows == BLOCK and sieve.table.shape[1] == 1
         fill_bitsets(rows, first, n_rows, plan, bitsets)
         for group in range(len(sieve.group_start) - 1):
             trees = sieve.trees[sieve.group_start[group] : sieve.group_start[group + 1]]
@@ -226,7 +236,7 @@ def _sift(
                 if sieve.goes_deeper[trees[0]]:
                     walk_on(rows, first, n_rows, forest, len(trees), reached)
                 add_leaves(forest.values, reached[:n_rows], totals, output, first)
-            elif 1 << deepest <= LANES and n_rows == BLOCK and sieve.table.shape[1] == 1:
+            elif may_permute and 1 << deepest <= LANES:
                 add_small_picks(sieve.table, starts[: len(trees)], labels, totals[output], first)
             else:
                 add_picks(sieve.table, starts[: len(trees)], labels, totals, output, first, n_rows)

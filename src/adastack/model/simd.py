@@ -21,6 +21,7 @@ from numpy.typing import DTypeLike, NDArray
 
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)
+_LANE_ORDER = range(8)[:: 1 if sys.byteorder == "little" else -1]  # of eight lanes in an integer
 
 
 def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -100,11 +101,11 @@ def scratch(code: _Code, dtype: Operand, size: Operand) -> ir.Value:
     return array._getvalue()
 
 
-@_operation(lambda address, dtype: dtype.instance_type)
-def peek(code: _Code, address: Operand, dtype: Operand) -> ir.Value:
-    """The number at a memory address, aligned or not."""
-    pointer = code.context.get_value_type(code.result).as_pointer()
-    return code.builder.load(code.builder.inttoptr(address[0], pointer), align=1)
+@_operation(lambda address, dtype, position: dtype.instance_type)
+def peek(code: _Code, address: Operand, dtype: Operand, position: Operand) -> ir.Value:
+    """The number at `position` among those that start at a memory address, aligned or not."""
+    start = code.builder.inttoptr(address[0], code.context.get_value_type(code.result).as_pointer())
+    return code.builder.load(code.builder.gep(start, [code.cast(position, types.intp)]), align=1)
 
 
 @_operation(lambda value, lanes: Vector(value, lanes.literal_value))
@@ -129,7 +130,13 @@ def store(code: _Code, array: Operand, position: Operand, vector: Operand) -> ir
 @_operation(lambda array, position, lanes: Vector(types.boolean, lanes.literal_value))
 def load_bits(code: _Code, array: Operand, position: Operand, lanes: Operand) -> ir.Value:
     """The mask that `store` wrote at `position`."""
-    return code.builder.load(code.pointer(array, position, code.result), align=1)
+    # Spelt out, because without AVX-512 LLVM would load a mask one bit at a time.
+    builder, n_lanes = code.builder, code.result.lanes
+    packed = builder.load(code.pointer(array, position, Vector(types.uint8, n_lanes // 8)), align=1)
+    byte_of = ir.VectorType(_INT32, n_lanes)([lane // 8 for lane in range(n_lanes)])
+    spread = builder.shuffle_vector(packed, packed, byte_of)
+    bit_of = spread.type([1 << bit for bit in _LANE_ORDER] * (n_lanes // 8))
+    return builder.icmp_unsigned("==", builder.and_(spread, bit_of), bit_of)
 
 
 @_operation(lambda table, start, picks, position, lanes: Vector(table.dtype, lanes.literal_value))
@@ -147,13 +154,24 @@ def look_up(
     return result
 
 
+@intrinsic
+def permutes_quickly(typing_context: Any) -> Any:
+    """Whether `permute` beats `look_up` on the CPU that the kernel is compiled for."""
+
+    def generate(context: Any, *unused: Any) -> ir.Value:
+        _, _, features = context.codegen().magic_tuple()
+        return context.get_constant(types.boolean, "+avx512f" in features)
+
+    return types.boolean(), generate
+
+
 @_operation(lambda table, picks: table)
 def permute(code: _Code, table: Operand, picks: Operand) -> ir.Value:
     """`table[picks[lane]]` for eight values and eight bytes: with AVX-512, one instruction."""
     builder, words = code.builder, Vector(types.uint64, 8)
     # LLVM finds that instruction only if the picks are widened by shifts.
     packed = code.spread((builder.bitcast(picks[0], ir.IntType(64)), types.uint64), words)
-    shifts = list(range(0, 64, 8))[:: 1 if sys.byteorder == "little" else -1]
+    shifts = [8 * byte for byte in _LANE_ORDER]
     wide = builder.and_(builder.lshr(packed, packed.type(shifts)), packed.type([7] * 8))
     result = table[0].type(ir.Undefined)
     for lane in map(_INT32, range(code.result.lanes)):
