@@ -8,8 +8,10 @@ for a moment before it sleeps. Queues alone decide what happens; the watching on
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from itertools import pairwise
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, Self
 
@@ -17,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.engine.intrinsics import load_fresh
-from adastack.engine.jit import kernel
+from adastack.engine.jit import fixed_kernel
 
 _GIVEN, _DONE = 0, 16  # a cache line and more apart
 _PATIENCE = 100_000  # looks at the counter: about half a millisecond
@@ -44,17 +46,12 @@ class Workers:
             self._helpers.append(_Helper())
         helpers = self._helpers[: n_parts - 1]
         for part, helper in enumerate(helpers, 1):
-            helper.give(task, part)
+            helper.give(partial(task, part))
         try:
-            results = [task(0)]
-        finally:
-            for helper in helpers:
-                helper.wait()
-        for helper in helpers:
-            if isinstance(helper.result, BaseException):
-                raise helper.result
-            results.append(helper.result)
-        return results
+            return [task(0), *(helper.take() for helper in helpers)]
+        except BaseException:
+            self.__exit__()  # so that no thread is still at work, or has a result left over
+            raise
 
     def split(self, task: Callable[[int, int], Any], size: int, grain: int = 1) -> list[Any]:
         """Run `task(start, stop)` over `range(size)`, with at least `grain` items a thread."""
@@ -67,20 +64,30 @@ class Workers:
 
 class _Helper:
     def __init__(self) -> None:
-        self.result: Any = None
         self._counters, self._n_given = np.zeros(32, np.int64), 0
-        self._jobs: SimpleQueue[tuple[Callable[[int], Any], int] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], int] | None] = SimpleQueue()
         self._results: SimpleQueue[Any] = SimpleQueue()
+        self._lookout = _Lookout(self._counters, _DONE)
         self._thread = Thread(target=self._serve, name="adastack", daemon=True)
         self._thread.start()
 
-    def give(self, task: Callable[[int], Any], part: int) -> None:
-        self._jobs.put((task, part))
-        self._counters[_GIVEN] = self._n_given = self._n_given + 1
+    def give(self, job: Callable[[], Any]) -> None:
+        self._n_given += 1
+        self._jobs.put((job, self._n_given))
+        self._counters[_GIVEN] = self._n_given
 
-    def wait(self) -> None:
-        _watch(self._counters, _DONE, self._n_given, False)
-        self.result = self._results.get()
+    def take(self) -> Any:
+        """The job's result. If the helper has not even begun, the caller does the job itself."""
+        entry = None
+        if not self._jobs.empty():
+            with suppress(Empty):
+                entry = self._jobs.get_nowait()
+        if entry:
+            return entry[0]()
+        self._lookout.watch(self._n_given)
+        if isinstance(result := self._results.get(), BaseException):
+            raise result
+        return result
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -88,24 +95,36 @@ class _Helper:
         self._thread.join()
 
     def _serve(self) -> None:
-        n_done = 0
-        while (job := self._jobs.get()) is not None:
+        lookout = _Lookout(self._counters, _GIVEN)
+        while entry := self._jobs.get():
             try:
-                self._results.put(job[0](job[1]))
+                self._results.put(entry[0]())
             except BaseException as error:
                 self._results.put(error)
-            n_done += 1
-            _watch(self._counters, _GIVEN, n_done + 1, True)
+            lookout.watch(entry[1] + 1)
 
 
-@kernel
-def _watch(counters: NDArray[np.int64], which: int, awaited: int, is_helper: bool) -> float:
-    """Return when a counter reaches `awaited`, or when patience runs out."""
+class _Lookout:
+    """Watches a counter, but seldom while that keeps failing, as it does when cores are short."""
+
+    def __init__(self, counters: NDArray[np.int64], which: int) -> None:
+        self._counters, self._which, self._failures = counters, which, 0
+
+    def watch(self, awaited: int) -> None:
+        looks = _PATIENCE if self._failures < 2 or self._failures % 16 == 0 else 0
+        is_seen = _watch(self._counters, self._which, awaited, looks)
+        self._failures = 0 if is_seen and looks else self._failures + 1
+
+
+@fixed_kernel
+def _watch(counters: NDArray[np.int64], which: int, awaited: int, looks: int) -> bool:
+    """Whether a counter reaches `awaited` within so many looks."""
+    is_helper = which == _GIVEN
     if is_helper:  # it reports here, and not from Python, because here it no longer holds the GIL
         counters[_DONE] = awaited - 1
-    idle, looks = 2.0, _PATIENCE
+    idle = 2.0
     while looks and load_fresh(counters, np.uint64(which)) < awaited:
         idle, looks = math.sqrt(idle + 1), looks - 1  # slow, so a sibling hyperthread runs freely
-    for _ in range(_COURTESY * is_helper):
+    for _ in range(_COURTESY if is_helper and looks else 0):
         idle = math.sqrt(idle + 1)
-    return idle
+    return looks * idle > 0
