@@ -31,7 +31,8 @@ def fit_tree(table, shape, y, weights, n_threads=1, seed=0):
             units = np.full(shape.n_lanes, unit_for(size))
             units[[WEIGHT_LANE, COUNT_LANE, SQUARE_LANE]] = unit_for(weight), 1, unit_for(square)
             source.load_values(weights, pulls, units)
-        return grow(source, shape.max_depth, seed), source.leaves()
+        tree = source.grow_at_once(seed) if n_threads == 1 else grow(source, shape.max_depth, seed)
+        return tree, source.leaves()
 
 
 def random_case(seed):

@@ -11,6 +11,7 @@ from adastack.boosting.recipe import Recipe
 from adastack.boosting.rows import Dataset, Shard, Step
 from adastack.boosting.sampling import Chance, pose_and_draw
 from adastack.engine.grower import Tree, grow
+from adastack.engine.memory import MemorySource
 from adastack.engine.state import COUNT_LANE, SQUARE_LANE, WEIGHT_LANE
 from adastack.engine.statistics import measure_values, unit_for
 
@@ -86,6 +87,8 @@ class TreeLearner:
         self.dataset.apply(_load_classes, unit, will_reweigh)
 
     def grow(self, seed: int) -> Tree:
+        if isinstance(self.source, MemorySource) and self.source.is_small:
+            return self.source.grow_at_once(seed)
         return grow(self.source, self.shape.max_depth, seed)
 
     def _fit_values(self, totals: Totals, seed: int) -> Tree:

@@ -75,7 +75,7 @@ def cumulative_ranges(weights: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _count(weights: NDArray[np.float64], draws: NDArray[np.float64]) -> NDArray[np.int32]:
     guide, counts = np.zeros(2 * len(weights) + 2, np.int32), np.zeros(len(weights), np.int32)
-    count_draws(cumulative_ranges(weights), draws, guide, counts)
+    count_draws(weights, draws, np.empty(len(weights)), guide, counts)
     return counts
 
 
@@ -84,7 +84,7 @@ def _reweighted(task: Task, weights: NDArray[np.float64], counts: NDArray[np.int
 
 
 def targets_of(task: Task) -> Any:
-    return task.pulls / np.maximum(task.weights, np.finfo(np.float64).tiny)
+    return task.pulls / (task.weights + 1e-300)
 
 
 def pose_and_draw(

@@ -5,6 +5,7 @@ the means are projected on the direction in which the most telling category depa
 """
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
 from adastack.engine.gains import LEFT, RIGHT, weight_of
@@ -26,14 +27,15 @@ def order_categories(
     n_lanes, weights, places = units.size, floats[LEFT], floats[RIGHT]
     total = weight_of(settings, sums, units)
     first_lane, stop_lane = settings.first_output_lane, settings.stop_output_lane
-    anchor, anchor_gain = 0, -1.0
+    n_filled = 0
     for code in range(n_bins):
-        weight = weights[code] = weight_of(settings, bins[code * n_lanes :], units)
-        if stop_lane - first_lane > 1 and 0 < weight < total:
-            gain = 0.0
-            for lane in range(first_lane, stop_lane):
-                gap = (bins[code * n_lanes + lane] - sums[lane] * (weight / total)) * units[lane]
-                gain += gap * gap
+        weights[code] = weight_of(settings, bins[code * n_lanes :], units)
+        n_filled += weights[code] > 0
+    anchor, anchor_gain = -1, -1.0
+    for code in range(n_bins if stop_lane - first_lane > 1 and n_filled > 2 else 0):
+        weight, own = weights[code], bins[code * n_lanes :]
+        if 0 < weight < total:
+            gain = _alignment(settings, sums, units, own, weight / total, own, weight / total)
             gain /= weight * (total - weight)
             if gain > anchor_gain * (1 + 1e-9):
                 anchor, anchor_gain = code, gain
@@ -42,13 +44,11 @@ def order_categories(
     for code in range(n_bins):
         if weights[code] <= 0:
             continue
-        place = 0.0
-        for lane in range(first_lane, stop_lane):
-            gap = (bins[code * n_lanes + lane] - sums[lane] * (weights[code] / total)) * units[lane]
-            if anchor_gain >= 0:
-                lean = bins[anchor * n_lanes + lane] - sums[lane] * (weights[anchor] / total)
-                gap *= lean * units[lane]
-            place += gap
+        own, share = bins[code * n_lanes :], weights[code] / total
+        place = (own[first_lane] - sums[first_lane] * share) * units[first_lane]
+        if anchor >= 0:
+            other = bins[anchor * n_lanes :]
+            place = _alignment(settings, sums, units, own, share, other, weights[anchor] / total)
         # Rounded, so that categories with equal means stay in the order of their codes.
         place = np.float64(np.float32(place / (weights[code] + settings.l2)))
         at = count
@@ -58,9 +58,30 @@ def order_categories(
         places[at], order[at] = place, code
         count += 1
     for at in range(count):
+        source = order[at] * n_lanes
         for lane in range(n_lanes):
-            ordered_bins[at * n_lanes + lane] = bins[order[at] * n_lanes + lane]
+            ordered_bins[uint64(at * n_lanes + lane)] = bins[uint64(source + lane)]
     return count
+
+
+@helper
+def _alignment(
+    settings: np.void,
+    sums: NDArray[np.int64],
+    units: NDArray[np.float64],
+    one: NDArray[np.int64],
+    one_share: float,
+    other: NDArray[np.int64],
+    other_share: float,
+) -> float:
+    """The dot product of two bins' departures from their shares of the node's sums."""
+    product = 0.0
+    for lane in range(uint64(settings.first_output_lane), uint64(settings.stop_output_lane)):
+        total, unit = np.float64(sums[lane]), units[lane]
+        product += (
+            (one[lane] - total * one_share) * unit * ((other[lane] - total * other_share) * unit)
+        )
+    return product
 
 
 @helper

@@ -1,7 +1,7 @@
 """Random numbers addressed by position, so that no draw depends on threads or partitions."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.jit import inlined, kernel
@@ -25,23 +25,31 @@ def keep_at_random(counts: NDArray[np.int32], share: float, seed: int, first_row
 
 @kernel
 def count_draws(
-    ranges: NDArray[np.float64],
+    weights: NDArray[np.float64],
     draws: NDArray[np.float64],
+    ranges: NDArray[np.float64],
     guide: NDArray[np.int32],
     counts: NDArray[np.int32],
 ) -> None:
-    """Count the `draws` that fall in each row's range, given the ranges' upper ends up to 1.
+    """Give each row a slice of [0, 1) by its weight, and count the `draws` that fall in each.
 
-    This is `searchsorted(ranges, draws, "right")`, but a guide to where each slice of [0, 1)
-    begins replaces the binary search. `guide` and `counts` arrive as zeros.
+    `ranges` gets the slices' upper ends. This is `searchsorted(ranges, draws, "right")`, but a
+    guide to where each part of [0, 1) begins replaces the binary search. `guide` and `counts`
+    arrive as zeros.
     """
-    n_slices = guide.size - 2
-    for row in range(ranges.size):
-        guide[uint64(ranges[row] * n_slices) + uint64(1)] += 1
-    for cell in range(n_slices):
-        guide[cell + 1] += guide[cell]
+    total, n_slices = 0.0, guide.size - 2
+    for row in range(weights.size):
+        total += weights[row]
+        ranges[row] = total
+    for row in range(weights.size):
+        ranges[row] /= total
+    for row in range(weights.size):
+        guide[uint64(int64(ranges[row] * n_slices) + 1)] += 1
+    passed = 0
+    for cell in range(guide.size):
+        guide[cell] = passed = passed + guide[cell]
     for draw in draws:
-        row = uint64(guide[uint64(draw * n_slices)])
+        row = uint64(guide[uint64(int64(draw * n_slices))])
         row += uint64(ranges[row] <= draw)  # most searches end here, with no branch to mispredict
         while ranges[row] <= draw:
             row += uint64(1)

@@ -101,6 +101,10 @@ def grow(source: RowSource, max_depth: int, seed: int) -> Tree:
         is_open = is_open and depth + 1 < max_depth and open_level(growth)
         if not is_open:
             break
+    return finished_tree(growth, n_nodes, seed)
+
+
+def finished_tree(growth: Growth, n_nodes: int, seed: int) -> Tree:
     return Tree(growth.nodes[:n_nodes].tobytes(), growth.means[:n_nodes].tobytes(), seed)
 
 
@@ -121,6 +125,7 @@ def new_growth(
         "first_output_lane": int(n_classes == 2) if n_classes else FIRST_VALUE_LANE,
         "stop_output_lane": n_classes or FIRST_VALUE_LANE + shape.n_values,
         "count_lane": shape.count_lane,
+        "max_depth": shape.max_depth,
         "min_samples_leaf": shape.min_samples_leaf,
         "min_samples_split": shape.min_samples_split,
         "min_weight_fraction_leaf": shape.min_weight_fraction_leaf,

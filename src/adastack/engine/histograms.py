@@ -153,11 +153,14 @@ def _fill_zero_bins(
 
 @helper
 def subtract(
-    result: NDArray[np.int64], parent: NDArray[np.int64], sibling: NDArray[np.int64], in_place: bool
+    histograms: NDArray[np.int64], slots: tuple[int, int, int], start: int, stop: int
 ) -> None:
-    if in_place:  # a loop of its own, since the compiler will not vectorise overlapping arrays
-        for cell in range(result.size):
+    """Set a part of the first slot to the second less the third."""
+    result, sibling = histograms[slots[0]][start:], histograms[slots[2]][start:]
+    if slots[0] == slots[1]:  # a loop of its own, as overlapping arrays would not be vectorised
+        for cell in range(stop - start):
             result[cell] -= sibling[cell]
     else:
-        for cell in range(result.size):
+        parent = histograms[slots[1]][start:]
+        for cell in range(stop - start):
             result[cell] = parent[cell] - sibling[cell]

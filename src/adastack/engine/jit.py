@@ -43,6 +43,7 @@ def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
             entry_point = dispatcher.compile(tuple(map(numba.typeof, arguments)))
         return entry_point(*arguments)
 
+    vars(call)["_numba_type_"] = numba.typeof(dispatcher)  # so that kernels can call it too
     return call
 
 

@@ -4,17 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.engine import statistics
-from adastack.engine.grower import TreeShape, aligned_zeros, new_growth
+from adastack.engine.grower import Tree, TreeShape, aligned_zeros, finished_tree, new_growth
 from adastack.engine.partition import NOT_SORTED, label_leaves, partition_level
-from adastack.engine.search import SEARCH, SUM, search_level
+from adastack.engine.search import SEARCH, SUM, WHOLE_TREE, search_level
 from adastack.engine.state import MAX_EDGES, STATUS, Rows, Scratch
 from adastack.engine.table import Table
 from adastack.engine.workers import Workers
 
 ONCE_EACH = np.empty(0, np.int32)
 # Below these sizes, waking a thread costs more than it saves.
-_CELLS_PER_THREAD = 80_000
+_CELLS_PER_THREAD = 200_000
 _ROWS_PER_THREAD = 20_000
+_CELLS_IN_ONE_CALL = 3_000_000  # Ctrl-C has to wait for a kernel
 _BLOCK = 264  # rows converted at a time; lanes a power of two apart would fight over the cache
 
 
@@ -42,8 +43,12 @@ class MemorySource:
         self._scratch = [_new_scratch(table, shape.n_lanes, bounds) for _ in self._spans]
         self._block = np.empty(_BLOCK), np.zeros((shape.n_lanes, _BLOCK), np.int64)
         self._n_partitioners = min(workers.count, table.n_rows // _ROWS_PER_THREAD)
-        self._n_active = self.rows.status["n_active"]
-        self._may_skip = self._is_labelled = False
+        self._n_active, self._sorted_by = (
+            self.rows.status["n_active"],
+            self.rows.status["sorted_by"],
+        )
+        self._is_labelled = False
+        self.is_small = len(self._spans) == 1 and len(table.ranks) < _CELLS_IN_ONE_CALL
         self.stages = SUM | SEARCH
 
     def load_classes(
@@ -54,7 +59,7 @@ class MemorySource:
         will_reweigh: bool = False,
     ) -> None:
         self.growth.units[: self.shape.n_classes] = unit
-        self._may_skip = will_reweigh and self.shape.max_depth == 1
+        self.rows.status["may_skip"] = will_reweigh and self.shape.max_depth == 1
         statistics.load_classes(self.rows, weights, counts, unit)
 
     def load_values(
@@ -66,6 +71,13 @@ class MemorySource:
     ) -> None:
         self.growth.units[:] = units
         statistics.load_values(self.rows, weights, pulls, counts, units, *self._block)
+
+    def grow_at_once(self, seed: int) -> Tree:
+        """What `grow` gives, for a source that `is_small`."""
+        state = self.table, self.rows, self.growth, self._scratch[0]
+        n_nodes = search_level(*state, 0, *self._spans[0], SUM | SEARCH | WHOLE_TREE, seed)
+        self._is_labelled = False
+        return finished_tree(self.growth, n_nodes, seed)
 
     def root(self) -> tuple[NDArray[np.int64], int]:
         return self.rows.totals, self._n_active.item()
@@ -81,21 +93,22 @@ class MemorySource:
     def _search_part(self, part: int) -> None:
         first, stop = self._spans[part]
         scratch = self._scratch[part]
-        search_level(self.table, self.rows, self.growth, scratch, part, first, stop, self.stages)
+        search_level(self.table, self.rows, self.growth, scratch, part, first, stop, self.stages, 0)
 
     def partition(self, depth: int) -> None:
         state, n_parts = (self.table, self.rows, self.growth), self._n_partitioners
         self._is_labelled = False
         if depth == 0 or n_parts < 2 or self.table.is_sparse:
-            partition_level(*state, 0, 1, self._may_skip)
+            partition_level(*state, 0, 1)
         else:
-            self.workers.run(lambda part: partition_level(*state, part, n_parts, False), n_parts)
+            self.workers.run(lambda part: partition_level(*state, part, n_parts), n_parts)
 
     def leaves(self) -> NDArray[np.int32]:
         """The leaf of every row, active or not, in the latest tree."""
         if not self._is_labelled:
-            if self.rows.status["sorted_by"].item() != NOT_SORTED:
-                partition_level(self.table, self.rows, self.growth, 0, 1, False)
+            if self._sorted_by.item() != NOT_SORTED:
+                self.rows.status["may_skip"] = False  # whoever asks once will ask every round
+                partition_level(self.table, self.rows, self.growth, 0, 1)
             label_leaves(self.rows, self.growth)
             self._is_labelled = True
         return self.rows.node_of
@@ -135,6 +148,7 @@ def _new_rows(
 
 
 def _new_scratch(table: Table, n_lanes: int, bounds: NDArray[np.int64]) -> Scratch:
+    widest = np.diff(table.bin_start.astype(np.int64))[table.bin_is_mixed[:-1]].max(initial=0)
     return Scratch(
         before=np.zeros((3, n_lanes), np.int64),
         prefix=np.empty((n_lanes, MAX_EDGES), np.int64),
@@ -142,6 +156,6 @@ def _new_scratch(table: Table, n_lanes: int, bounds: NDArray[np.int64]) -> Scrat
         keys=np.empty((3, MAX_EDGES), np.int64),
         tallies=np.empty((2, MAX_EDGES * n_lanes), np.int64),
         bounds=bounds,
-        members=np.empty(table.n_rows + 1, np.uint32),  # pages that stay untouched cost nothing
+        members=np.empty(widest + 1, np.uint32),
         is_drawn=np.ones(len(table.columns), np.bool_),
     )

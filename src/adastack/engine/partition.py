@@ -14,13 +14,11 @@ NOT_SORTED = -1
 
 
 @fixed_kernel
-def partition_level(
-    table: Table, rows: Rows, growth: Growth, part: int, n_parts: int, may_skip: bool
-) -> None:
+def partition_level(table: Table, rows: Rows, growth: Growth, part: int, n_parts: int) -> None:
     """Partition this thread's share of the level's nodes.
 
-    With `may_skip`, a stump on a sorted column is left alone, since `order` already lists the rows
-    of its two sides. `Rows.status` then says so.
+    Where `Rows.status` allows it, a stump on a sorted column is left alone, since `order` already
+    lists the rows of its two sides. The status then says so.
     """
     settings, nodes, spans = growth.settings[0], growth.nodes, rows.spans
     rows.status[0].sorted_by = NOT_SORTED
@@ -33,7 +31,7 @@ def partition_level(
         missing = int64(table.bin_start[column.first_bin + column.n_bins])
         in_order = column.is_sorted and not table.is_sparse
         in_order &= missing == table.n_rows or not node.missing_left
-        if may_skip and in_order and rows.status[0].n_active == table.n_rows:
+        if rows.status[0].may_skip and in_order and rows.status[0].n_active == table.n_rows:
             rows.status[0].sorted_by = node.feature
             _divide(spans, index, left, int64(ACTIVE), node.cut)
             _place_threshold(table, node, node.cut - 1, node.cut, missing, np.bool_(False))

@@ -17,12 +17,14 @@ from adastack.engine.gains import (
 )
 from adastack.engine.histograms import bin_span, list_of, subtract, sum_rows
 from adastack.engine.jit import fixed_kernel, helper, inlined
+from adastack.engine.nodes import open_level, open_root, take_splits
 from adastack.engine.offers import offer
+from adastack.engine.partition import partition_level
 from adastack.engine.refine import refine_bin
 from adastack.engine.state import FIRST_VALUE_LANE, Growth, Rows, Scratch
 from adastack.engine.table import Table
 
-SUM, SEARCH = 1, 2
+SUM, SEARCH, WHOLE_TREE = 1, 2, 4
 
 
 @fixed_kernel
@@ -35,32 +37,43 @@ def search_level(
     first: int,
     stop: int,
     stages: int,
-) -> None:
-    """SUM the level's histograms from `rows`, SEARCH them, or both, while each is still in cache."""
-    settings, n_lanes = growth.settings[0], growth.units.size
+    seed: int,
+) -> int:
+    """SUM the level's histograms from `rows`, SEARCH them, or both while each is still in cache.
+
+    With WHOLE_TREE, also take the other steps of `grower.grow`, and return the number of nodes: on
+    a small table, going back to Python between the steps would take longer than they do. That is
+    not a kernel of its own, which would compile all of this once more.
+    """
+    settings, nodes, histograms = growth.settings[0], growth.nodes, growth.histograms
     start, end = bin_span(table, first, stop)
-    start, end = start * n_lanes, end * n_lanes
-    for turn in range(settings.level_start, settings.level_stop):
-        # Siblings are 2k - 1 and 2k. The one that is summed goes before the one that is subtracted.
-        index, sibling = turn, (turn - 1 ^ 1) + 1
-        if turn and not growth.nodes[min(index, sibling)].is_summed:
-            index, sibling = sibling, index
-        node = growth.nodes[index]
-        if node.is_summed and stages & SUM:
-            sum_rows(table, rows, growth, index, first, stop)
-        if not (node.is_open and stages & SEARCH):
-            continue
-        if not node.is_summed:
-            parent_slot = growth.nodes[node.parent].slot
-            subtract(
-                growth.histograms[node.slot][start:end],
-                growth.histograms[parent_slot][start:end],
-                growth.histograms[growth.nodes[sibling].slot][start:end],
-                node.slot == parent_slot,
-            )
-        _draw_features(settings, index, scratch.is_drawn)
-        if _search_edges(table, growth, scratch, index, part, first, stop):
-            _search_inside_bins(table, rows, growth, scratch, index, part, first, stop)
+    start, end = start * growth.units.size, end * growth.units.size
+    if stages & WHOLE_TREE:
+        open_root(growth, rows.totals, rows.status[0].n_active, seed)
+    while True:
+        for turn in range(settings.level_start, settings.level_stop):
+            # Siblings are 2k - 1 and 2k. One that is summed goes before one that is subtracted.
+            index, sibling = turn, (turn - 1 ^ 1) + 1
+            if turn and not nodes[min(index, sibling)].is_summed:
+                index, sibling = sibling, index
+            node = nodes[index]
+            if node.is_summed and stages & SUM:
+                sum_rows(table, rows, growth, index, first, stop)
+            if not (node.is_open and stages & SEARCH):
+                continue
+            if not node.is_summed:
+                slots = node.slot, nodes[node.parent].slot, nodes[sibling].slot
+                subtract(histograms, slots, start, end)
+            _draw_features(settings, index, scratch.is_drawn)
+            if _search_edges(table, growth, scratch, index, part, first, stop):
+                _search_inside_bins(table, rows, growth, scratch, index, part, first, stop)
+        if not stages & WHOLE_TREE:
+            break
+        take_splits(growth, part + 1)
+        partition_level(table, rows, growth, part, part + 1)
+        if nodes[settings.level_start].depth + 1 == settings.max_depth or not open_level(growth):
+            break
+    return settings.n_nodes
 
 
 @helper
@@ -91,6 +104,8 @@ def _search_edges(
         bins, n_bins = histogram[column.first_bin * n_lanes :], column.n_bins
         missing = bins[n_bins * n_lanes : (n_bins + 1) * n_lanes]
         has_missing = weight_of(settings, missing, units) > 0
+        if n_bins + has_missing < 2:
+            continue
         if column.is_categorical:
             ordered = scratch.tallies[0]
             n_bins = order_categories(

@@ -7,11 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.ranking import Ranking, pack_keys, rank_categories, rank_column, transpose
+from adastack.engine.ranking import (
+    LOSSY,
+    RANKED,
+    Ranking,
+    pack_keys,
+    rank_categories,
+    rank_column,
+    transpose,
+)
 from adastack.engine.table import COLUMN, MAX_BINS, Cells, Table, dense_columns, starts_of
 from adastack.engine.workers import Workers
 
 _CELLS_PER_THREAD = 100_000
+_COUNTED_SPAN = 2048
 
 
 def sorted_table(
@@ -105,28 +114,31 @@ def _rank(
     sizes, is_sorted = columns["n_entries"].tolist(), columns["is_sorted"].tolist()
 
     def rank_columns(start: int, stop: int) -> None:
-        space = np.empty(max(sizes), np.int64)
+        space, tallies = np.empty(max(sizes), np.int64), np.empty(_COUNTED_SPAN, np.int64)
         for feature in range(start, stop):
             if is_sorted[feature]:
-                _sort_column(ranking, feature, space[: sizes[feature]])
+                _sort_column(ranking, feature, space[: sizes[feature]], tallies)
             else:
                 rank_categories(ranking, feature)
 
     # Short columns spend their time in Python, where threads only get in each other's way. And a
     # thread's keys take two columns' worth of memory, so each thread gets several columns.
-    is_long = len(ranks) > 4_000 * len(sizes)
+    is_long = len(ranks) > max(4_000 * len(sizes), _CELLS_PER_THREAD)
     workers.split(rank_columns, len(sizes), min(6, len(sizes) // 2) if is_long else len(sizes))
     return ranking
 
 
-def _sort_column(ranking: Ranking, feature: int, keys: NDArray[np.int64]) -> None:
-    is_lossy = pack_keys(ranking, feature, keys)
-    keys.sort()
-    if not rank_column(ranking, feature, keys, is_lossy):
+def _sort_column(
+    ranking: Ranking, feature: int, keys: NDArray[np.int64], tallies: NDArray[np.int64]
+) -> None:
+    kind = pack_keys(ranking, feature, keys, tallies)
+    if kind != RANKED:
+        keys.sort()
+    if not rank_column(ranking, feature, keys, kind):
         # Many values differ in their last bits alone, as nanosecond timestamps do.
         values = ranking.cells.double[ranking.first_cell[feature] :: ranking.cells.row_stride]
         keys[:] = np.argsort(values[: len(keys)], kind="stable")
-        rank_column(ranking, feature, keys, True)
+        rank_column(ranking, feature, keys, LOSSY)
 
 
 def _column_arrays(ranking: Ranking, max_bins: int | None) -> tuple[Any, Any, Any, Any, Any, Any]:

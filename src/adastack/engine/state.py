@@ -27,6 +27,7 @@ SETTINGS = np.dtype(
         ("first_output_lane", np.int64),
         ("stop_output_lane", np.int64),
         ("count_lane", np.int64),  # -1 if there is none
+        ("max_depth", np.int64),
         ("min_samples_leaf", np.int64),
         ("min_samples_split", np.int64),
         ("min_weight_fraction_leaf", np.float64),
@@ -80,6 +81,7 @@ STATUS = np.dtype(
     [
         ("n_active", np.int64),
         ("n_pending", np.int64),  # changes that the root's histogram lacks, or REBUILD
+        ("may_skip", np.int64),  # whether a stump's partition can wait until it is asked for
         ("sorted_by", np.int64),  # a stump's feature, if `order` stands in for its partition
     ]
 )

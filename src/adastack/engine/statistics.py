@@ -113,16 +113,12 @@ def load_values(
                 squares[i] += pull * pull
         for i in range(size):  # up, since bounds on the gain rest on it
             rounded_up[i] = int64(np.ceil(squares[i] * per_square / max(fixed[i], 1)))
-        for number in range(n_lanes):
-            lane, total = lanes[number], totals[number] if top else 0
+        for number in range(FIRST_VALUE_LANE + pulls.shape[0]):
+            lane, total, at = lanes[number], totals[number] if top else 0, top * n_lanes + number
             for i in range(size):
                 total += lane[i]
+                amounts[uint64(at + i * n_lanes)] = lane[i]
             totals[number] = total
-        for i in range(size):
-            for group in range(n_lanes >> 2):
-                for number in range(4):
-                    at = uint64(4 * group + number)
-                    amounts[uint64((top + i) * n_lanes) + at] = lanes[at, i]
     _list_rows(rows, weights)
 
 
