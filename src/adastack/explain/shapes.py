@@ -1,5 +1,6 @@
 """A sum of stumps, read whole: a baseline and one step function for each feature."""
 
+import calendar
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from adastack.columns import Column, LevelEffect, Schema
+from adastack.columns import Column, DatePart, LevelEffect, Schema
 from adastack.explain.frames import dense_column
 from adastack.explain.models import classes_of, encode, natural_scale, scale_factor, stump_sum
 from adastack.explain.treeshap import shapley_values
@@ -17,6 +18,7 @@ from adastack.explain.wording import MISSING, Wording, figure, text_table
 from adastack.model.steps import StepFunction
 
 NEW_LEVEL = "any other"
+_CALENDAR = {"weekday": tuple(calendar.day_abbr), "month": tuple(calendar.month_abbr[1:])}
 _WIDEST_LIST = 50  # characters; categories that share a value get a line each beyond this
 
 
@@ -196,12 +198,16 @@ def _shape(function: StepFunction, wording: Wording, factor: float) -> Shape:
 
 
 def _by_level(shape: Shape, schema: Schema) -> Shape:
-    """A function of a level's effect, which means nothing to a reader, as one of the level."""
+    """A function of a weekday, a month or a level's effect, as one of their names."""
     derived = (*schema.columns, *schema.derived)[shape.position]
-    if not isinstance(derived, LevelEffect):
+    name = shape.name
+    if isinstance(derived, DatePart) and derived.label in _CALENDAR:
+        levels: tuple[Any, ...] = _CALENDAR[derived.label]
+        keys = np.arange(1, len(levels) + 1, dtype=np.float32)
+    elif isinstance(derived, LevelEffect):
+        name = schema.columns[derived.source].name if derived.label == "effect" else name
+        levels, keys = (*derived.levels, NEW_LEVEL), np.append(derived.effects, np.float32(0))
+    else:
         return shape
-    is_alone = derived.label == "effect"
-    name = schema.columns[derived.source].name if is_alone else shape.name
-    wording = Wording(Column(name, "category", (*derived.levels, NEW_LEVEL)))
-    keys = np.append(derived.effects, np.float32(0))
+    wording = Wording(Column(name, "category", levels))
     return replace(shape, wording=wording, edges=None, values=shape.at(keys), keys=keys)

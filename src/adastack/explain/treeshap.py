@@ -12,6 +12,7 @@ the way back, which credits all the leaves under a branch at once. Inner loops r
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,17 @@ class _Path(NamedTuple):
     sums: NDArray[np.float64]  # of value times product, over the leaves below
 
 
+class _Layout(NamedTuple):
+    trees: _Trees
+    used: NDArray[np.int32]
+    n_levels: int
+    expected: NDArray[np.float64]
+
+
+# Kept while the ensemble lives, since laying it out takes longer than explaining a few rows.
+_LAYOUTS: WeakKeyDictionary[Ensemble, _Layout] = WeakKeyDictionary()
+
+
 def shapley_values(
     ensemble: Ensemble, X: Matrix, players: NDArray[np.intp] | None = None, n_threads: int = 1
 ) -> NDArray[np.float64]:
@@ -57,13 +69,13 @@ def shapley_values(
     """
     players = np.arange(ensemble.n_features) if players is None else players
     values = np.zeros((X.shape[0], players.max() + 2, ensemble.n_outputs))
-    share, reach, depth = _measure_nodes(ensemble)
-    values[:, -1] = ensemble.baseline + _expected_scores(ensemble, reach)
-    used = np.unique(ensemble.feature[ensemble.feature != LEAF])
+    if ensemble not in _LAYOUTS:
+        _LAYOUTS[ensemble] = _lay_out(ensemble)
+    trees, used, n_levels, values[:, -1] = _LAYOUTS[ensemble]
     if not len(used):
         return values
     credited, player = np.unique(players[used], return_inverse=True)
-    trees = _lay_out(ensemble, used, player, share, depth)
+    trees = trees._replace(player=player.astype(np.int64))
     X = X.tocsr() if sparse.issparse(X) else X
 
     def fill(rows: slice, path: _Path) -> None:
@@ -73,12 +85,12 @@ def shapley_values(
         _credit_block(trees, columns, path, credits)
         values[rows, credited] = credits.transpose(2, 0, 1)
 
-    grain = max(_BLOCK, _WORK_A_THREAD // len(share))
+    grain = max(_BLOCK, _WORK_A_THREAD // len(trees.share))
     n_parts = max(1, min(n_threads, len(values) // grain))
     is_abandoned = False
 
     def fill_part(part: int) -> None:
-        path = _new_path(int(depth.max()) + 1, trees.points.shape[1])
+        path = _new_path(n_levels, trees.points.shape[1])
         for first in range(part * _BLOCK, len(values), n_parts * _BLOCK):
             if not is_abandoned:
                 fill(slice(first, first + _BLOCK), path)
@@ -114,22 +126,21 @@ def _expected_scores(ensemble: Ensemble, reach: NDArray[np.float64]) -> NDArray[
     return np.bincount(outputs.ravel(), by_tree.ravel(), ensemble.n_outputs).astype(np.float64)
 
 
-def _lay_out(
-    ensemble: Ensemble,
-    used: NDArray[np.int32],
-    player: NDArray[np.intp],
-    share: NDArray[np.float64],
-    depth: NDArray[np.float64],
-) -> _Trees:
+def _lay_out(ensemble: Ensemble) -> _Layout:
+    share, reach, depth = _measure_nodes(ensemble)
+    used = np.unique(ensemble.feature[ensemble.feature != LEAF])
     forest = Forest.of(ensemble)
     splits = ensemble.feature != LEAF
     forest.nodes["feature"][splits] = used.searchsorted(ensemble.feature[splits])
     most_features = np.minimum(np.maximum.reduceat(depth, forest.roots), len(used))
     n_points = (most_features.astype(np.int64) + 1) // 2
-    points, weights = np.zeros((2, n_points.max() + 1, n_points.max()))
+    most_points = n_points.max(initial=0)
+    points, weights = np.zeros((2, most_points + 1, most_points))
     for n in np.unique(n_points[n_points > 0]):
         points[n, :n], weights[n, :n] = roots_sh_legendre(n)
-    return _Trees(forest, player.astype(np.int64), share, n_points, points, weights)
+    trees = _Trees(forest, np.arange(len(used)), share, n_points, points, weights)
+    expected = ensemble.baseline + _expected_scores(ensemble, reach)
+    return _Layout(trees, used, int(depth.max(initial=0)) + 1, expected)
 
 
 def _new_path(n_levels: int, n_points: int) -> _Path:

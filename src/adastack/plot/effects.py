@@ -21,6 +21,7 @@ from adastack.plot.style import (
     GREY,
     MOST_COLOURS,
     as_days,
+    class_label,
     colours,
     date_ticks,
     finish,
@@ -164,7 +165,7 @@ def _draw_steps(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks) 
         counts, bins = np.histogram(known.astype(float), 30, (low, high))
         _draw_counts(ax, place(bins), counts)
     has_missing = not len(shape.edges) or (cells is not None and len(known) < len(cells))
-    spot = _number_axis(ax, column, place(np.array([low, high])), has_missing)
+    spot = _number_axis(ax, column, place(np.array([low, high])), known, has_missing)
     for output, ink in inks.items() if has_missing else ():
         ax.plot(spot, shape.missing[output], "D", color=ink, ms=4)
 
@@ -177,7 +178,9 @@ def _draw_levels(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks)
         counts = np.bincount(shape.step_of(cells), minlength=len(names))
     shown = np.lexsort((-np.abs(values).sum(axis=1), -counts))[:_MOST_LEVELS]
     shown = shown[counts[shown] > 0]
-    shown = shown[np.argsort(values[shown, 0] if len(inks) == 1 else shown, kind="stable")]
+    is_calendar = shape.keys is not None and bool((np.diff(shape.keys) == 1).all())
+    order = shown if is_calendar or len(inks) > 1 else values[shown, 0]
+    shown = shown[np.argsort(order, kind="stable")]
     width = 0.8 / len(inks)
     for turn, (output, ink) in enumerate(inks.items()):
         places = np.arange(len(shown)) - 0.4 + width * (turn + 0.5)
@@ -189,7 +192,7 @@ def _spread_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np
     places = as_days(cells) if column.kind == "date" else cells.astype(float)
     is_missing = np.isnan(places)
     low, high = (0.0, 1.0) if is_missing.all() else _usual_range(places[~is_missing])
-    spot = _number_axis(ax, column, np.array([low, high]), bool(is_missing.any()))
+    spot = _number_axis(ax, column, np.array([low, high]), cells[~is_missing], is_missing.any())
     places[(places < low) | (places > high)] = np.nan
     places[is_missing] = spot + _jitter(is_missing.sum()) * (high - low) / 10
     return places
@@ -223,14 +226,17 @@ def _around(values: NDArray[np.float64], share: float = 0.15) -> tuple[float, fl
     return float(values[0] - margin), float(values[-1] + margin)
 
 
-def _number_axis(ax: Axes, column: Column, limits: NDArray[Any], has_missing: bool) -> float:
+def _number_axis(
+    ax: Axes, column: Column, limits: NDArray[Any], known: NDArray[Any], has_missing: Any
+) -> float:
     """Lay out an axis of numbers or dates. Return the spot to their right for missing values."""
     (low, high), span = limits, np.ptp(limits)
     ax.set_xlim(low, high)
     if column.kind == "date":
         date_ticks(ax.xaxis)
     else:
-        ax.locator_params(axis="x", nbins=5 if max(map(abs, limits)) < 1e4 else 3)
+        is_whole = len(known) > 0 and not (known % 1).any()
+        ax.locator_params(axis="x", nbins=5 if max(map(abs, limits)) < 1e4 else 3, integer=is_whole)
     if has_missing:
         ax.set_xticks([tick for tick in ax.get_xticks() if low <= tick <= high])
         ax.set_xlim(low, high + span * 0.16)
@@ -260,7 +266,7 @@ def _unit(model: Any) -> str:
     classes = classes_of(model)
     if classes is None:
         return "effect on the prediction"
-    return f"log-odds of {label(classes[1], 16)}" if len(classes) == 2 else "effect on log-odds"
+    return f"log-odds of {class_label(classes[1])}" if len(classes) == 2 else "effect on log-odds"
 
 
 def _share_scale(axes: list[Axes], unit: str) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from adastack.explain.frames import some_rows
 from adastack.explain.scoring import Answers
-from adastack.plot.style import BLUE, GREY, ORANGE, finish, label
+from adastack.plot.style import BLUE, GREY, ORANGE, class_label, finish, label
 
 _MOST_GROUPS = 10
 _FEWEST_ROWS_A_GROUP = 20
@@ -20,7 +20,7 @@ def calibration(answers: Answers, classes: list[Any], *, ax: Axes) -> Axes:
     """How often the second class comes up at each probability or, with more, the likeliest."""
     truth, guess, weights = answers
     if len(classes) == 2:
-        name = label(classes[1], 20)
+        name = class_label(classes[1])
         stated, happened = guess[:, 1], truth == 1
         ax.set(xlabel=f"predicted probability of {name}", ylabel=f"share that is {name}")
     else:

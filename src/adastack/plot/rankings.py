@@ -52,9 +52,15 @@ def member_weights(model: Any, *, ax: Axes | None = None) -> Axes:
     board = _board(model)
     if "weight" in board[0]:
         return _bars(board[next(iter(board[0]))], board["weight"], "weight", ax)
-    final, names = model.final_estimator_, model.member_names_
-    if len(getattr(final, "weights_", ())) == len(names):
-        return _bars(names, final.weights_, "weight", ax)
+    weights, measure = _final_weights(model)
+    order = [model.member_names_.index(name) for name in board["member"]]
+    return _bars(board["member"], np.take(weights, order), measure, ax)
+
+
+def _final_weights(model: Any) -> tuple[Any, str]:
+    final = model.final_estimator_
+    if len(getattr(final, "weights_", ())) == len(model.member_names_):
+        return final.weights_, "weight"
     if not hasattr(final, "coef_"):
         raise NotExplainableError(
             f"The final {type(final).__name__} has no weight for each member. Use "
@@ -62,8 +68,8 @@ def member_weights(model: Any, *, ax: Axes | None = None) -> Axes:
         )
     blocks = [np.atleast_2d(final.coef_)[:, span] for span in _member_columns(model)]
     if all(block.size == 1 for block in blocks):
-        return _bars(names, [block.item() for block in blocks], "coefficient", ax)
-    return _bars(names, [np.abs(block).mean() for block in blocks], "mean size of coefficient", ax)
+        return [block.item() for block in blocks], "coefficient"
+    return [np.abs(block).mean() for block in blocks], "mean size of coefficient"
 
 
 def member_correlation(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -138,7 +144,7 @@ def _score_name(model: Any) -> str:
 
 def _bars(names: Sequence[str], values: Any, measure: str, ax: Axes | None) -> Axes:
     ax = one_axes(ax, _size(len(names)))
-    bars = ax.barh(range(len(names)), values, 0.7, color=BLUE)
+    bars = ax.barh(range(len(names)), values, 0.6, color=BLUE)
     ax.bar_label(bars, [figure(value, 3) for value in values], padding=3, size="small")
     ax.margins(x=0.18)
     ax.set_xlabel(measure)

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from numpy.typing import NDArray
 from rich.cells import cell_len, set_cell_size
@@ -32,13 +33,18 @@ def panels(ax: Any, n_panels: int, size: tuple[float, float], per_row: int = 3) 
 
         n_rows, n_columns = -(-n_panels // per_row), min(n_panels, per_row)
         whole = size[0] * n_columns, size[1] * n_rows
-        ax = pyplot.subplots(n_rows, n_columns, figsize=whole, layout="constrained")[1]
+        ax = pyplot.subplots(n_rows, n_columns, figsize=whole, layout=airy_layout())[1]
     axes = list(np.ravel(ax))
     if len(axes) < n_panels:
         raise ValueError(f"This plot has {n_panels} panels, but ax holds {len(axes)} axes.")
     for spare in axes[n_panels:]:
         spare.set_axis_off()
     return axes[:n_panels]
+
+
+def airy_layout() -> ConstrainedLayoutEngine:
+    """With enough room between rows that a title plainly belongs to the panel below it."""
+    return ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.06)
 
 
 def colours(n_classes: int) -> list[Any]:
@@ -54,6 +60,11 @@ def label(text: object, width: int = 32) -> str:
         tail = set_cell_size(text[::-1], width // 3).rstrip()[::-1]
         text = f"{set_cell_size(text, width - width // 3 - 1).rstrip()}…{tail}"
     return text.replace("$", r"\$")
+
+
+def class_label(name: object) -> str:
+    """A class within a phrase, where a bare 1 would read as a quantity."""
+    return label(name, 16) if isinstance(name, str) else f"class {name}"
 
 
 def name_ticks(axis: Any, names: Sequence[object], width: int = 32) -> None:

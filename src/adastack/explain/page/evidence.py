@@ -35,7 +35,8 @@ def gather(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any)
         found = guess_out_of_fold(model, X, y, cv, sample_weight, groups, random_state=0)
         method = "cross-validated: each row was predicted by a copy of the model fitted on others"
         guesses = found if found.ndim == 1 else _widened(found, np.unique(truth), guesses.shape[1])
-    rows = covered(guesses)
+    if len(rows := covered(guesses)) < n_rows:
+        method += f" ({len(rows):,} rows are covered)"
     answers = Answers(truth[rows], guesses[rows], None if weights is None else weights[rows])
     return Evidence(answers, rows, method)
 
@@ -50,7 +51,7 @@ def _has_own_folds(model: Any, guesses: NDArray[np.float64]) -> bool:
 
 
 def _may_be_training_rows(model: Any, n_rows: int) -> bool:
-    """False only if the model is known to have been fitted on more rows, or on another number."""
+    """False only if the model is known to have been fitted on another number of rows."""
     if (own := getattr(model, "oof_predictions_", None)) is not None:
         return len(own) == n_rows
     ensemble = getattr(model, "ensemble_", None)

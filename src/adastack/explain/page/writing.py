@@ -104,7 +104,6 @@ def write_page(
         target=target,
         classes=classes,
         n_rows=as_table(X).shape[0],
-        n_scored=len(evidence.rows),
         method=evidence.method,
         scores=_scores(answers, hasattr(model, "predict_proba")),
         confusion=classes and _confusion(answers, classes),
