@@ -1,0 +1,65 @@
+"""What `explain` prints and writes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from adastack.cli.messages import InputError, count, show
+from adastack.cli.saved import SavedModel
+from adastack.explain import importances, reasons, scorecard, shape_functions
+from adastack.explain.models import is_stack, is_stump_sum, is_tree_sum
+from adastack.explain.wording import figure, text_table
+from adastack.model.ensemble import Ensemble
+
+_EFFECT_DIGITS = 6
+
+
+def show_model(saved: SavedModel) -> None:
+    """All that a model can tell without data."""
+    model, ensemble = saved.estimator, getattr(saved.estimator, "ensemble_", None)
+    has_trees = isinstance(ensemble, Ensemble)
+    size = f", {count(ensemble.n_trees, 'tree')}" if isinstance(ensemble, Ensemble) else ""
+    show("Model", type(model).__name__ + size)
+    if saved.target is not None:
+        show("Target", saved.target)
+    if is_stack(model):
+        board = model.leaderboard_
+        rows = [[figure(v) if isinstance(v, float) else v for v in row.values()] for row in board]
+        print(f"\n{text_table(list(board[0]), rows)}")
+    if has_trees:
+        print(f"\n{importances(model)}")
+    else:
+        print("\nThe importance of each column takes data: see `adastack fit --report`.")
+    if is_stump_sum(model):
+        print(f"\n{_whole(saved)}")
+
+
+def _whole(saved: SavedModel) -> str:
+    if len(saved.classes or ()) == 2:
+        return str(scorecard(saved.estimator))
+    outcome = "the prediction" if saved.classes is None else "each class's score: the highest wins"
+    guide = f"The baseline plus one line of each feature is {outcome}."
+    return f"{shape_functions(saved.estimator)}\n\n{guide}"
+
+
+def require_reasons(saved: SavedModel) -> None:
+    if not is_tree_sum(saved.estimator):
+        kind = "a stack" if is_stack(saved.estimator) else "not one"
+        if getattr(saved.estimator, "algorithm_", None) == "R2":
+            kind = "their weighted median"
+        raise InputError(
+            f"Reasons need a model that is a sum of trees, and this is {kind}. Fit one with "
+            "--model auto or --model additive, or see the importances in `adastack fit --report`."
+        )
+
+
+def reason_columns(saved: SavedModel, X: Any, top: int, taken: Sequence[str]) -> list[pl.Series]:
+    """The prediction and its reasons, under names that are not `taken`."""
+    table = reasons(saved.estimator, X, top=top)
+    table = table.with_columns(pl.col(pl.Float64).round_sig_figs(_EFFECT_DIGITS))
+    columns = saved.results(X, taken=taken)
+    used = {*taken, *(column.name for column in columns)}
+    while used.intersection(table.columns):
+        table = table.rename(lambda name: f"explain_{name}")
+    return [*columns, *table.get_columns()]
