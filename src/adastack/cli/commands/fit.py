@@ -24,6 +24,12 @@ from adastack.cli.options import OneOf, column_option
     help="Where to save the model.",
 )
 @click.option(
+    "--report",
+    type=options.FILE,
+    metavar="HTML",
+    help="Also write a page with the scores, what the model has learnt, and suspect rows.",
+)
+@click.option(
     "--model",
     type=OneOf(ModelKind),
     default=ModelKind.AUTO,
@@ -56,6 +62,7 @@ def fit(
     train: Path,
     target: str,
     output: Path,
+    report: Path | None,
     model: ModelKind,
     drop: tuple[str, ...],
     categorical: tuple[str, ...],
@@ -84,7 +91,10 @@ def fit(
         raise click.UsageError("--time-limit limits tuning, and --model adaboost does none.")
     if str(output) == "-":
         raise click.UsageError("--output must name a file for the model.")
-    options.check_output(output, train)
+    if report and (str(report) == "-" or report.resolve() == output.resolve()):
+        raise click.UsageError("--report must name a file of its own.")
+    for path in filter(None, [output, report]):
+        options.check_output(path, train)
 
     from adastack.cli.saved import save_model
     from adastack.cli.scores import show_scores
@@ -100,7 +110,8 @@ def fit(
     if not json:
         show_description(summary)
 
-    estimator, scores = train_and_score(data, Recipe(model, metric, time_limit, seed))
+    trained = train_and_score(data, Recipe(model, metric, time_limit, seed))
+    estimator, scores = trained.estimator, trained.scores
     save_model(estimator, output, data.target.name, data.layout, data.habits)
     if json:
         show_json(summary | {"model": model, **scores.as_json(), "output": str(output)})
@@ -108,3 +119,7 @@ def fit(
         show("Model", f"{model} ({type(estimator).__name__})")
         show_scores(scores)
         show("Saved", str(output))
+    if report:  # last, so that nothing that goes wrong here can lose the model or its score
+        from adastack.cli.training.report import write_report
+
+        write_report(trained, data, report)

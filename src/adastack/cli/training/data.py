@@ -63,6 +63,9 @@ class TrainingData:
     groups: NDArray[Any] | None
     times: NDArray[Any] | None
     """Each row's rank in time; rows of the same moment share one."""
+    lines: NDArray[Any]
+    """Where each row is in the file, which calls that a `row_word`."""
+    row_word: str
 
 
 def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> TrainingData:
@@ -102,6 +105,8 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> 
         weights=weights,
         groups=groups,
         times=times,
+        lines=rows[LINE].to_numpy(),
+        row_word=table.row_word,
     )
 
 

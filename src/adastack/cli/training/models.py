@@ -1,7 +1,7 @@
 """Fit the model that was asked for, and estimate its score on new rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,16 @@ class Recipe:
     seed: int
 
 
-def train_and_score(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
+class Trained(NamedTuple):
+    """`scores` come from `answers`, which are for the `tested` rows."""
+
+    estimator: Any
+    scores: Scores
+    tested: NDArray[np.intp]
+    answers: Answers
+
+
+def train_and_score(data: TrainingData, recipe: Recipe) -> Trained:
     """The model fitted on all the rows, and its scores on rows held back."""
     if recipe.kind == ModelKind.ADABOOST:
         return _train_plain(data, recipe)
@@ -40,7 +49,7 @@ def _estimator(family: str, task: Task, **parameters: Any) -> Any:
     return getattr(adastack, name)(**parameters)
 
 
-def _train_auto(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
+def _train_auto(data: TrainingData, recipe: Recipe) -> Trained:
     """These models cross-validate themselves, so their score takes no further fit."""
     estimator = _estimator(
         "AutoStack" if recipe.kind == ModelKind.STACK else "AutoBoost",
@@ -55,10 +64,11 @@ def _train_auto(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
     guesses = estimator.oof_predictions_
     tested = np.flatnonzero(~np.isnan(guesses.reshape(len(guesses), -1)[:, 0]))
     method = describe_folds(data, estimator.n_folds_, len(tested))
-    return estimator, score(_answers(data, tested, guesses[tested]), method, recipe.metric)
+    answers = _answers(data, tested, guesses[tested])
+    return Trained(estimator, score(answers, method, recipe.metric), tested, answers)
 
 
-def _train_plain(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
+def _train_plain(data: TrainingData, recipe: Recipe) -> Trained:
     estimator = _estimator("AdaBoost", data.target.task, random_state=recipe.seed)
     folds = make_folds(data, recipe.seed)
     if data.X.height > _MOST_ROWS_TO_CROSS_VALIDATE:
@@ -74,7 +84,8 @@ def _train_plain(data: TrainingData, recipe: Recipe) -> tuple[Any, Scores]:
     if len(folds) == 1:
         method += f", by a copy trained on {len(folds[0].train):,}"
     _fit(estimator, data)
-    return estimator, score(_answers(data, tested, np.concatenate(guesses)), method, recipe.metric)
+    answers = _answers(data, tested, np.concatenate(guesses))
+    return Trained(estimator, score(answers, method, recipe.metric), tested, answers)
 
 
 def _fit(estimator: Any, data: TrainingData, **more: Any) -> None:
