@@ -128,3 +128,19 @@ def test_random_choices_follow_the_seed_alone():
     assert roots[0]["threshold"] == roots[40]["threshold"]
     assert {root["feature"] for root in roots} == set(range(6))
     assert len({root["threshold"] for root in roots}) > 25
+
+
+def test_slack_picks_at_random_among_the_nearly_best_splits():
+    X = np.column_stack([np.arange(200.0), np.random.default_rng(0).random(200)])
+    y, weights = (X[:, :1] >= 100).astype(float), np.full(200, 1 / 200)
+    with Workers(1) as workers:
+        edges = find_edges(X, np.zeros(2, bool), 255, workers)
+        table = binned_table(X, edges, np.zeros(2, np.int64), workers)
+    shape = TreeShape(random_thresholds=True, slack=1.0)
+    roots = [fit_tree(table, shape, y, weights, seed=seed)[0].nodes[0] for seed in range(50)]
+    thresholds = {float(root["threshold"]) for root in roots}
+    assert all(root["feature"] == 0 for root in roots)
+    # A cut with k < 100 rows on one side gains k / (200 - k) of the best, and a half at k = 67.
+    assert len(thresholds) > 20
+    assert 66 < min(thresholds) < 90
+    assert 110 < max(thresholds) < 133

@@ -22,6 +22,7 @@ from adastack.engine.state import SQUARE_LANE
 NO_SPLIT = -1
 LEFT, RIGHT, _CROSS, _SQUARES, _MASS, _REACH, _SPREAD = range(7)
 TIE_BITS = 16
+HALVING = 1 << (52 - TIE_BITS)  # what a ranked score loses when the score is halved
 
 
 @inlined

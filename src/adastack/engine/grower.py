@@ -29,6 +29,9 @@ class TreeShape:
     A tree fits `n_classes` classes by Gini impurity or, if that is 0, `n_values` weighted targets
     by squared error. `needs_counts` makes a tree of classes count rows in its histograms, which it
     must when rows are drawn several times or are not all at hand.
+
+    `slack` tames `random_thresholds`. Each feature's best gain is halved a random number of times,
+    up to `slack`. The feature competes with what is left, cut at any edge that gains as much.
     """
 
     n_classes: int = 0
@@ -40,6 +43,7 @@ class TreeShape:
     l2: float = 0.0
     max_features: int | None = None
     random_thresholds: bool = False
+    slack: float = 0.0
     monotonic: tuple[int, ...] | None = None
     needs_counts: bool = False
 
@@ -132,6 +136,7 @@ def new_growth(
         "l2": shape.l2,
         "max_features": shape.max_features or n_features,
         "random_thresholds": shape.random_thresholds,
+        "slack": shape.slack,
         "labelled_depth": shape.max_depth - 1 if table.columns["has_mixed_bins"].any() else 0,
     }
     return Growth(

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from adastack.engine.categories import mark_categories, order_categories
 from adastack.engine.chance import uniform
 from adastack.engine.gains import (
+    HALVING,
     LEFT,
     NO_SPLIT,
     RIGHT,
@@ -121,9 +122,9 @@ def _search_edges(
                     break
                 keys[edge] = NO_SPLIT
             edge = 0
-            if settings.random_thresholds:
-                chance = uniform(settings.seed, 2 * (index * table.columns.size + feature) + 1)
-                edge = _random_edge(keys, n_bins + 1, chance)
+            if settings.random_thresholds and key >= max(best.key, 0):
+                draw = 2 * (index * table.columns.size + feature) + 1
+                edge = _random_edge(settings, keys, n_bins + 1, key, draw)
             elif key >= max(best.key, 0):
                 edge = _best_edge(keys, n_bins + 1)
             if edge:
@@ -150,14 +151,21 @@ def _best_edge(keys: NDArray[np.int64], size: int) -> int:
 
 
 @helper
-def _random_edge(keys: NDArray[np.int64], size: int, chance: float) -> int:
-    n_allowed = 0
+def _random_edge(
+    settings: np.void, keys: NDArray[np.int64], size: int, best: int, draw: int
+) -> int:
+    """Any allowed edge or, with slack, any that reaches a random floor, which becomes its key."""
+    floor, n_allowed, chance = 0, 0, uniform(settings.seed, draw)
+    if settings.slack:
+        floor = max(0, best - int(settings.slack * HALVING * uniform(~settings.seed, draw)))
     for j in range(size):
-        n_allowed += keys[j] != NO_SPLIT
+        n_allowed += keys[j] >= floor
     edge, skips = 0, int(chance * n_allowed) + (n_allowed > 0)
     while skips:
         edge += 1
-        skips -= keys[uint64(edge)] != NO_SPLIT
+        skips -= keys[uint64(edge)] >= floor
+    if settings.slack:
+        keys[edge] = floor
     return edge
 
 

@@ -34,6 +34,7 @@ SETTINGS = np.dtype(
         ("l2", np.float64),
         ("max_features", np.int64),
         ("random_thresholds", np.bool_),
+        ("slack", np.float64),
         ("labelled_depth", np.int64),  # down to here, a search inside bins needs `Rows.node_of`
         # The rest changes as a tree grows.
         ("seed", np.int64),
