@@ -154,8 +154,7 @@ def look_up(
     return result
 
 
-@intrinsic
-def permutes_quickly(typing_context: Any) -> Any:
+def _permutes_quickly(typing_context: Any) -> Any:
     """Whether `permute` beats `look_up` on the CPU that the kernel is compiled for."""
 
     def generate(context: Any, *unused: Any) -> ir.Value:
@@ -163,6 +162,9 @@ def permutes_quickly(typing_context: Any) -> Any:
         return context.get_constant(types.boolean, "+avx512f" in features)
 
     return types.boolean(), generate
+
+
+permutes_quickly: Any = intrinsic(_permutes_quickly)
 
 
 @_operation(lambda table, picks: table)
