@@ -1,13 +1,14 @@
 """The loop's `Dataset` on a cluster: sends steps to the hosts, and replaces hosts that are lost.
 
-Steps that need no answer wait, and go with the next that does. Every message is kept in a log, which
-holds the trees so far and a few numbers more. A shard's state follows from its rows and that log.
+Steps that need no answer wait, and go with the next that does. Every message is kept in a log:
+the trees so far, and a few numbers more. A shard's state follows from its rows and that log.
 """
 
 import logging
 import pickle
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -30,7 +31,11 @@ logger = logging.getLogger("adastack.dask")
 MAX_LOSSES_IN_A_ROW = 5
 _POLL_SECONDS = 0.5
 _REPLAYED_AT_ONCE = 64  # a call to an actor cannot be interrupted, so each is kept short
-_BYTES_PER_CELL, _BYTES_PER_ROW = 5, 40  # at the least
+_BYTES_PER_CELL, _BYTES_PER_ROW = 2, 50  # at the least
+
+
+class LostWorkersError(RuntimeError):
+    """The rows of a lost worker could not be rebuilt."""
 
 
 @dataclass(eq=False)
@@ -113,7 +118,7 @@ class ClusterRows:
                 answers |= self._send(behind)
             if not self._missing():
                 return answers
-        raise RuntimeError(
+        raise LostWorkersError(
             f"Workers were lost {MAX_LOSSES_IN_A_ROW + 1} times in a row with no progress. They "
             "may be running out of memory: see their logs."
         )
@@ -171,10 +176,7 @@ class ClusterRows:
         row_bytes = _BYTES_PER_CELL * len(self._loader.edges) + _BYTES_PER_ROW
         require_room(find_workers(client, self._n_workers), sum(sizes.values()) * row_bytes)
         blocks = dict(zip(numbers, self._loader.load(numbers), strict=True))
-        for block in wait(list(blocks.values())).done:
-            if block.status == "error":
-                block.result()
-
+        _wait_for(list(blocks.values()))
         workers, where = find_workers(client, 1), client.who_has(list(blocks.values()))
         self._n_workers = len(workers)
         threads = {
@@ -204,3 +206,16 @@ class ClusterRows:
     def _drop(self, links: list[_Link]) -> None:
         self._links = [link for link in self._links if link not in links]
         self._client.cancel([link.future for link in links])
+
+
+def _wait_for(blocks: list[Future]) -> None:
+    try:
+        wait(blocks)
+    except CancelledError as error:
+        raise LostWorkersError(
+            "Dask cannot compute the partitions of a lost worker again, as happens to scattered "
+            "data. Read X and y from files."
+        ) from error
+    for block in blocks:
+        if block.status == "error":
+            block.result()

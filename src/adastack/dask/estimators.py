@@ -230,7 +230,7 @@ def _refuse_local_options(model: Any, template: Any) -> None:
         (
             not is_built_in(model.estimator),
             f"The estimator {type(model.estimator).__name__}, with these settings, is no built-in "
-            "tree and would need all the rows. Shape the default tree with max_depth and the like.",
+            "tree and would need all the rows. Use the default tree, with max_depth and the like.",
         ),
         (
             model.max_bins is None,
@@ -256,7 +256,7 @@ def _refuse_local_options(model: Any, template: Any) -> None:
         ),
         (
             model.warm_start,
-            "warm_start needs the rows' values, and workers keep only bins. Fit all rounds at once.",
+            "warm_start needs the rows' values, and workers keep only bins. Fit all in one call.",
         ),
     )
     for is_refused, reason in refusals:

@@ -194,7 +194,7 @@ def _training(problem: Problem) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
 def _locate(
     places: NDArray[np.intp], counts: NDArray[np.int64]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """For places among all rows sorted by class: the partition of each, and its like place there."""
+    """For places among all rows sorted by class: each one's partition, and like place there."""
     runs = counts.T.ravel()  # in that order the rows form one run for each class and partition
     run = runs.cumsum().searchsorted(places, "right")
     labels, owners = np.divmod(run, len(counts))

@@ -71,7 +71,7 @@ def by_rows(X: Any, name: str = "X") -> Any:
     if not dask.is_dask_collection(X) or not hasattr(X, "to_delayed"):
         raise TypeError(
             f"{name} must be a Dask array or frame, not {type(X).__name__}. Split it with "
-            "dask.array.from_array or dask.dataframe.from_pandas, or use the plain AdaBoost classes."
+            "dask.array.from_array or dask.dataframe.from_pandas, or use the plain classes."
         )
     is_cut_across = isinstance(X, da.Array) and any(n > 1 for n in X.numblocks[1:])
     return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if is_cut_across else X
