@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import adastack
 from adastack.cli.saved import SavedModel
-from adastack.cli.tables import delimited, formats
+from adastack.cli.tables import delimited, parquet
 
 PREDICT = "predict model.adastack"
 
@@ -42,7 +42,7 @@ def test_any_dialect_gives_the_same_predictions(run, fitted, monkeypatch):
     )
     german[:, ::-1].rename(str.upper).write_csv("german.csv", separator=";", null_value="NA")
     monkeypatch.setattr(delimited, "BLOCK_SIZE", 10_000)
-    monkeypatch.setattr(formats, "_CELLS_PER_BATCH", 4_000)
+    monkeypatch.setattr(parquet, "_CELLS_PER_BATCH", 4_000)
     for name in ["typed.parquet", "typed.xlsx", "bare.csv", "bare_test.csv", "german.csv"]:
         assert run(f"{PREDICT} {name} --proba").out == expected, name
     piped = gzip.compress(Path("train.csv").read_bytes())

@@ -10,29 +10,34 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-import polars as pl
-
 from adastack.cli.dialect import Dialect
 from adastack.cli.messages import InputError
+from adastack.cli.patterns import matching_files
+from adastack.cli.tables import parquet
 from adastack.cli.tables.delimited import open_delimited
-from adastack.cli.tables.table import LINE, Table, check_width
+from adastack.cli.tables.table import Table
 
 _GZIP = b"\x1f\x8b"
-_PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_CELLS_PER_BATCH = 4_000_000
 
 
 @contextmanager
 def open_table(path: Path, dialect: Dialect) -> Iterator[Table]:
-    """Open CSV (gzipped or not), Parquet or Excel. The path `-` is standard input."""
+    """Open CSV (gzipped or not), Parquet or Excel, or a pattern of Parquet files.
+
+    The path `-` is standard input.
+    """
     source = "standard input" if str(path) == "-" else str(path)
+    paths = matching_files(path)
+    if len(paths) > 1:
+        yield parquet.ParquetFiles(source, paths).table()
+        return
     with ExitStack() as stack:
-        path = _rereadable(path, stack)
+        path = _rereadable(paths[0], stack)
         file = stack.enter_context(path.open("rb"))
         signature = file.peek(4)[:4]
-        if signature == _PARQUET:
-            yield _read_parquet(path, source)
+        if signature == parquet.SIGNATURE:
+            yield parquet.ParquetFiles(source, [path]).table()
         elif signature in _WORKBOOKS:
             from adastack.cli.tables.excel import read_excel
 
@@ -59,33 +64,3 @@ def _rereadable(path: Path, stack: ExitStack) -> Path:
     with copy.open("wb") as file:
         shutil.copyfileobj(pipe, file)
     return copy
-
-
-def _read_parquet(path: Path, source: str) -> Table:
-    rows = pl.scan_parquet(path.absolute(), glob=False)
-    with _parquet_errors(source):
-        names = rows.collect_schema().names()
-        check_width(source, len(names))
-        n_rows = rows.select(pl.len()).collect().item()
-    n_read, size = 0, _CELLS_PER_BATCH // max(1, len(names))
-
-    def blocks() -> Iterator[pl.DataFrame]:
-        nonlocal n_read
-        # Polars' own batches read far ahead of a slow consumer, so their memory grows.
-        while n_read < n_rows:
-            with _parquet_errors(source):
-                block = rows.slice(n_read, size).collect()
-            first, n_read = n_read + 1, n_read + size
-            yield block.with_row_index(LINE, offset=first)
-
-    table = Table(source, "Parquet", names, blocks(), typed_by_hand=False, row_word="row")
-    table.share_read = lambda: n_read / n_rows
-    return table
-
-
-@contextmanager
-def _parquet_errors(source: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{source} is a damaged Parquet file ({error}).") from None
