@@ -1,6 +1,5 @@
 """A table's rows as the `X` that a saved model expects."""
 
-from collections import Counter
 from typing import Any
 
 import polars as pl
@@ -10,7 +9,11 @@ from adastack.cli.messages import InputError, count, note, quote, some
 from adastack.cli.saved import SavedModel
 from adastack.cli.tables import KINDS, CellReader, Table
 from adastack.cli.tables.categories import as_levels
+from adastack.cli.tables.text import as_written
 from adastack.columns import MAX_LEVELS, Column
+
+NewCategories = dict[str, tuple[int, str]]
+"""By column: how many rows have a category that the model does not know, and an example."""
 
 
 class Inputs:
@@ -23,13 +26,17 @@ class Inputs:
         self._is_named = hasattr(model.estimator, "feature_names_in_")
         self._columns = _known_columns(model.estimator)
         self._sources = self._locate(_input_names(model.estimator))
-        self._new_categories: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
+        self.new_categories: NewCategories = {}
 
     def read(self, rows: pl.DataFrame) -> Any:
         """The model's `X` for a batch of the table's rows."""
         X = pl.DataFrame([self._read_column(rows, name).alias(name) for name in self._sources])
         return X if self._is_named else X.to_numpy()
+
+    def answer(self, rows: pl.DataFrame, copied: list[str], proba: bool) -> list[pl.Series]:
+        """The output of `predict` for a batch of rows, after the columns `copied` from them."""
+        results = self.model.results(self.read(rows), proba=proba, taken=copied)
+        return [*(as_written(rows[name]) for name in copied), *results]
 
     def find_target(self) -> str:
         """The table's column of right answers."""
@@ -41,11 +48,15 @@ class Inputs:
             raise InputError(f"{self.table.source} has no column for the target.")
         return self.table.names[self.model.layout.index(self.model.target)]
 
+    def count_new_category(self, name: str, n_rows: int, example: str) -> None:
+        n_earlier, example = self.new_categories.get(name, (0, example))
+        self.new_categories[name] = n_earlier + n_rows, example
+
     def note_new_categories(self) -> None:
-        for name, n_rows in self._new_categories.items():
+        for name, (n_rows, example) in self.new_categories.items():
             note(
                 f"Column {quote(name)} has a category that the model does not know, such as "
-                f"{quote(self._examples[name])}, in {count(n_rows, 'row')}. It counts as missing."
+                f"{quote(example)}, in {count(n_rows, 'row')}. It counts as missing."
             )
 
     def _read_column(self, rows: pl.DataFrame, name: str) -> pl.Series:
@@ -64,8 +75,7 @@ class Inputs:
         levels = as_levels(words, column.categories)
         new = words.filter(levels.is_null()).drop_nulls()
         if len(new) and len(column.categories) < MAX_LEVELS:
-            self._new_categories[source] += len(new)
-            self._examples.setdefault(source, new[0])
+            self.count_new_category(source, len(new), new[0])
         return levels
 
     def _locate(self, wanted: list[str]) -> dict[str, str]:

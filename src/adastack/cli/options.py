@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from enum import StrEnum
 from pathlib import Path
@@ -14,6 +15,7 @@ import click
 
 from adastack.cli.dialect import DateOrder, Dialect
 from adastack.cli.messages import InputError
+from adastack.cli.patterns import matching_files
 
 FILE = click.Path(path_type=Path, readable=False)  # opening it gives the better message
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -37,6 +39,11 @@ model_argument = click.argument("model", type=FILE)
 data_argument = click.argument("data", type=FILE)
 json_option = click.option("--json", is_flag=True, help="Print the result as JSON.")
 weight_option = column_option("--weight", help="The column that says how much each row counts.")
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run on the Dask cluster at this address. local starts one on this machine.",
+)
 trust_option = click.option(
     "--trust",
     metavar="TYPE",
@@ -88,9 +95,10 @@ _DIALECT_OPTIONS = [
     ),
 ]
 TABLE_EPILOG = (
-    "A table is CSV or TSV (gzipped or not), Parquet or Excel, and - is standard input. How it is "
-    "written is worked out from the file: the options from --sep on are for when a message asks "
-    "for them. A COLUMN is a name, or a position: 1 is the first and -1 the last."
+    "A table is CSV or TSV (gzipped or not), Parquet or Excel; 'data/*.parquet' is several files, "
+    "and - is standard input. How it is written is worked out from the file: the options from "
+    "--sep on are for when a message asks for them. A COLUMN is a name, or a position: 1 is the "
+    "first and -1 the last."
 )
 
 
@@ -105,6 +113,15 @@ def dialect_options(command: Callable[..., None]) -> Callable[..., None]:
     return functools.reduce(lambda inner, add: add(inner), _DIALECT_OPTIONS[::-1], with_dialect)
 
 
+def on_cluster(scheduler: str | None) -> AbstractContextManager[None]:
+    """A block in which the cluster that `--scheduler` names, if any, is the current one."""
+    if scheduler is None:
+        return nullcontext()
+    from adastack.cli.cluster import connect
+
+    return connect(scheduler)
+
+
 def check_output(output: Path | None, *inputs: Path) -> None:
     """Refuse, before any work is done, an output that is an input or that cannot be written."""
     if output is not None and str(output) != "-":
@@ -115,7 +132,7 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         if not os.access(output if output.exists() else output.parent, os.W_OK):
             raise InputError(f"{output} cannot be written: permission denied.")
     written = _identity(output or Path("-"), sys.stdout)
-    for path in inputs:
+    for path in (path for pattern in inputs for path in matching_files(pattern)):
         if written is not None and written == _identity(path, sys.stdin):
             raise InputError(f"The output would overwrite {output or path}, which is an input.")
 

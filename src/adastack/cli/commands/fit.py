@@ -32,9 +32,9 @@ from adastack.cli.options import OneOf, column_option
 @click.option(
     "--model",
     type=OneOf(ModelKind),
-    default=ModelKind.AUTO,
     help="auto, the default: boosted trees, tuned. adaboost: the textbook model, untuned and "
-    "quickest. additive: one curve for each column. stack: several models combined, and slowest.",
+    "quickest. additive: one curve for each column. stack: several models combined, and slowest. "
+    "With --scheduler the default is adaboost, the one whose rows stay on the workers.",
 )
 @column_option("--drop", multiple=True, help="Leave a column out. Repeatable.")
 @column_option("--categorical", multiple=True, help="Its numbers are codes. Repeatable.")
@@ -56,6 +56,7 @@ from adastack.cli.options import OneOf, column_option
     default=0,
     help="The same seed gives the same model.",
 )
+@options.scheduler_option
 @options.json_option
 @options.dialect_options
 def fit(
@@ -63,7 +64,7 @@ def fit(
     target: str,
     output: Path,
     report: Path | None,
-    model: ModelKind,
+    model: ModelKind | None,
     drop: tuple[str, ...],
     categorical: tuple[str, ...],
     task: Task | None,
@@ -73,6 +74,7 @@ def fit(
     time_column: str | None,
     time_limit: float | None,
     seed: int,
+    scheduler: str | None,
     json: bool,
     dialect: Dialect,
 ) -> None:
@@ -83,6 +85,7 @@ def fit(
     \b
       adastack fit train.csv --target Survived
     """
+    model = model or (ModelKind.AUTO if scheduler is None else ModelKind.ADABOOST)
     if metric and task and metric.task != task:
         raise click.UsageError(f"--metric {metric} is for {metric.task}, not {task}.")
     if group and time_column:
@@ -104,13 +107,21 @@ def fit(
     from adastack.cli.training.summary import describe, show_description
 
     roles = Roles(target, drop, categorical, weight, group, time_column)
-    with open_table(train, dialect) as table:
-        data = prepare(table, dialect, roles, metric.task if metric else task)
-    summary = describe(data)
-    if not json:
-        show_description(summary)
+    task, spread = metric.task if metric else task, None
+    with options.on_cluster(scheduler):
+        if scheduler is not None and model == ModelKind.ADABOOST:
+            from adastack.cli.cluster.training import SpreadTable
 
-    trained = train_and_score(data, Recipe(model, metric, time_limit, seed))
+            spread = SpreadTable(train, dialect, roles, task)
+            data, summary = spread.sample, describe(spread.sample) | spread.facts()
+        else:
+            with open_table(train, dialect) as table:
+                data = prepare(table, dialect, roles, task)
+            summary = describe(data)
+        if not json:
+            show_description(summary)
+        recipe = Recipe(model, metric, time_limit, seed)
+        trained = spread.train_and_score(recipe) if spread else train_and_score(data, recipe)
     estimator, scores = trained.estimator, trained.scores
     save_model(estimator, output, data.target.name, data.layout, data.habits)
     if json:

@@ -1,6 +1,8 @@
 """`adastack predict`."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,6 +24,7 @@ from adastack.cli.messages import count, note, working
 @options.column_option("--id", "ids", multiple=True, help="Copy it into the output. Repeatable.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @options.trust_option
+@options.scheduler_option
 @options.dialect_options
 def predict(
     model: Path,
@@ -30,6 +33,7 @@ def predict(
     ids: tuple[str, ...],
     proba: bool,
     trust: tuple[str, ...],
+    scheduler: str | None,
     dialect: Dialect,
 ) -> None:
     """Predict each row of the table DATA, as CSV.
@@ -44,20 +48,30 @@ def predict(
     from adastack.cli.inputs import Inputs
     from adastack.cli.saved import load_model
     from adastack.cli.tables import open_output, open_table
-    from adastack.cli.tables.text import as_written
 
     saved = load_model(model, trust)
     if proba:
         saved.require_probabilities()
     n_rows = 0
-    with open_table(data, dialect) as table, open_output(output) as write:
+    with (
+        open_table(data, dialect) as table,
+        options.on_cluster(scheduler),
+        open_output(output) as write,
+    ):
         inputs = Inputs(saved, table, dialect)
         copied = list(dict.fromkeys(map(table.find, ids)))
+        if scheduler is None:
+            answers: Iterator[Any] = (
+                inputs.answer(rows, copied, proba) for rows in table.batches()
+            )
+        else:
+            from adastack.cli.cluster.prediction import answer_on_workers
+
+            answers = answer_on_workers(inputs, data, dialect, copied, proba)
         with working("Predicting", show=output is not None) as reach:
-            for rows in table.batches():
-                results = saved.results(inputs.read(rows), proba=proba, taken=copied)
-                write([*(as_written(rows[name]) for name in copied), *results])
-                n_rows += rows.height
+            for columns in answers:
+                write(columns)
+                n_rows += len(columns[0])
                 reach(table.share_read())
     inputs.note_new_categories()
     if output is not None:

@@ -70,6 +70,13 @@ def _train_auto(data: TrainingData, recipe: Recipe) -> Trained:
 
 def _train_plain(data: TrainingData, recipe: Recipe) -> Trained:
     estimator = _estimator("AdaBoost", data.target.task, random_state=recipe.seed)
+    trained = score_plain(estimator, data, recipe)
+    _fit(estimator, data)
+    return trained
+
+
+def score_plain(estimator: Any, data: TrainingData, recipe: Recipe) -> Trained:
+    """Score copies of an estimator, and leave it unfitted."""
     folds = make_folds(data, recipe.seed)
     if data.X.height > _MOST_ROWS_TO_CROSS_VALIDATE:
         random = np.random.default_rng(recipe.seed)
@@ -83,7 +90,6 @@ def _train_plain(data: TrainingData, recipe: Recipe) -> Trained:
     method = describe_folds(data, len(folds), len(tested))
     if len(folds) == 1:
         method += f", by a copy trained on {len(folds[0].train):,}"
-    _fit(estimator, data)
     answers = _answers(data, tested, np.concatenate(guesses))
     return Trained(estimator, score(answers, method, recipe.metric), tested, answers)
 

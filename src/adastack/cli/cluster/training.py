@@ -1,0 +1,148 @@
+"""`fit --model adaboost` with the rows on the workers.
+
+A sample comes here, and settles what any table settles on one machine: the task, the columns'
+types, those to leave out, and the score. The workers then read all the rows in that way.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from adastack.cli.choices import Task
+from adastack.cli.cluster.connection import open_files, over_pieces
+from adastack.cli.dialect import Dialect
+from adastack.cli.messages import InputError, count, note, on_terminal, quote
+from adastack.cli.tables import LINE, CellReader
+from adastack.cli.tables.categories import as_levels
+from adastack.cli.tables.parquet import Piece, as_table
+from adastack.cli.training.data import Roles, TrainingData, prepare
+from adastack.cli.training.models import Recipe, Trained, score_plain
+from adastack.cli.training.target import MAX_CLASSES, read_weights
+from adastack.dask import DaskAdaBoostClassifier, DaskAdaBoostRegressor
+
+SAMPLE_ROWS = 125_000
+_SAMPLE_CELLS = 20_000_000
+
+
+class SpreadTable:
+    """A training table that stays in its files. `sample` stands for it here."""
+
+    def __init__(self, pattern: Path, dialect: Dialect, roles: Roles, task: Task | None) -> None:
+        files, self._pieces = open_files(pattern)
+        self._n_rows = files.n_rows
+        share = min(SAMPLE_ROWS, _SAMPLE_CELLS / len(files.names)) / files.n_rows
+        source = files.source if share >= 1 else f"A sample of {files.source}"
+        table = as_table(source, files.names, over_pieces(_sample, self._pieces, share))
+        self.sample = prepare(table, dialect, roles, task)
+        self._source, self._reading = files.source, _Reading.of(self.sample, roles.found_in(table))
+
+    def facts(self) -> dict[str, Any]:
+        """What to say of the whole table, where the sample's description would differ."""
+        n_labelled, sizes, ends = 0, Counter[Any](), []
+        for n_rows, found in over_pieces(_count_target, self._pieces, self._reading):
+            n_labelled += n_rows
+            if self.sample.target.classes is None:
+                ends += found
+                continue
+            sizes.update(found)
+            if len(sizes) > MAX_CLASSES:
+                name = quote(self._reading.target)
+                raise InputError(f"The target {name} has over {MAX_CLASSES:,} labels, the limit.")
+        n_unlabelled = self._n_rows - n_labelled
+        if n_unlabelled and self.sample.n_rows_read < self._n_rows:
+            note(f"{self._source}: left out {count(n_unlabelled, 'row')} in all with no target.")
+        facts = {"source": self._source, "rows_read": self._n_rows}
+        facts["rows_without_target"] = n_unlabelled
+        if ends:
+            return facts | {"range": [min(ends), max(ends)]}
+        return facts | {"classes": {str(label): sizes[label] for label in sorted(sizes)}}
+
+    def train_and_score(self, recipe: Recipe) -> Trained:
+        """The ordinary estimator fitted on all the rows, and the scores of copies on the sample."""
+        is_regression = self.sample.target.task == Task.REGRESSION
+        kind = DaskAdaBoostRegressor if is_regression else DaskAdaBoostClassifier
+        model, reading = kind(random_state=recipe.seed), self._reading
+        trained = score_plain(model.to_local(), self.sample, recipe)
+        if (n_sampled := self.sample.n_rows_read) < self._n_rows:
+            method = f"{trained.scores.method}, from a sample of {n_sampled:,}"
+            trained = trained._replace(scores=replace(trained.scores, method=method))
+        meta = dict.fromkeys([*reading.examples, *filter(None, [reading.weight])], object)
+        rows = dd.from_map(
+            reading.read, self._pieces, meta=meta, enforce_metadata=False, label="read"
+        )
+        model.set_params(verbose=int(on_terminal())).fit(
+            rows[self.sample.X.columns],
+            rows[reading.target],
+            sample_weight=rows[reading.weight] if reading.weight else None,
+        )
+        return trained._replace(estimator=model.to_local().set_params(verbose=0))
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """How workers read a piece. `examples` has each column's type and, for words, spellings."""
+
+    examples: dict[str, pl.Series]
+    target: str
+    weight: str | None
+    habits: Dialect
+
+    @classmethod
+    def of(cls, sample: TrainingData, roles: Roles) -> "_Reading":
+        examples = {
+            values.name: values.drop_nulls().unique() if values.dtype == pl.String else values[:0]
+            for values in sample.X
+        }
+        classes = sample.target.classes
+        labels = pl.Series([], dtype=pl.Float64) if classes is None else pl.Series(classes.tolist())
+        return cls(examples | {roles.target: labels}, roles.target, roles.weight, sample.habits)
+
+    def read(self, piece: Piece) -> pd.DataFrame:
+        """The rows that have a target: their features, that target and their weight."""
+        reader, rows = self.open(piece, [*self.examples, *filter(None, [self.weight])])
+        rows = rows.filter(self.column(reader, rows, self.target).is_not_null())
+        columns = {name: self.column(reader, rows, name) for name in self.examples}
+        if self.weight:
+            columns[self.weight] = pl.Series(read_weights(reader, rows, self.weight))
+        return pl.DataFrame(columns).to_pandas()
+
+    def open(self, piece: Piece, names: list[str]) -> tuple[CellReader, pl.DataFrame]:
+        piece = piece._replace(names=names)
+        return CellReader(piece.table(), self.habits), piece.read()
+
+    def column(self, reader: CellReader, rows: pl.DataFrame, name: str) -> pl.Series:
+        examples = self.examples[name]
+        if examples.dtype == pl.Float64:
+            return reader.numbers(rows, name)
+        if examples.dtype == pl.Datetime:
+            return reader.dates(rows, name)
+        known = tuple(examples)
+        words = reader.words(rows, name, known)
+        levels = as_levels(words, known) if known else words
+        # A word that the sample lacks stays as it is written.
+        levels = levels.fill_null(words.cast(levels.dtype, strict=False))
+        if len(odd := (levels.is_null() & words.is_not_null()).arg_true()):
+            raise InputError(
+                f"{reader.table.place(rows[LINE][odd[0]])}: the label {quote(words[odd[0]])} is "
+                "no whole number, as the others are. Correct it, or pass it as --missing."
+            )
+        return levels
+
+
+def _sample(piece: Piece, share: float) -> pl.DataFrame:
+    random = np.random.default_rng(piece.n_before + piece.start)
+    return piece.read_in_whole().filter(random.random(piece.n_rows) < share)
+
+
+def _count_target(piece: Piece, reading: _Reading) -> tuple[int, Any]:
+    """The rows that have a target, and its lowest and highest value or the size of each class."""
+    values = reading.column(*reading.open(piece, [reading.target]), reading.target).drop_nulls()
+    if values.dtype == pl.Float64:
+        return len(values), [values.min(), values.max()] if len(values) else []
+    return len(values), dict(values.alias("label").value_counts().head(MAX_CLASSES + 1).rows())
