@@ -179,7 +179,8 @@ def memory(arguments):
 def startup(arguments):
     script = (
         "import numpy as np; from {} import AdaBoostClassifier as Model;"
-        "X = np.random.default_rng(0).random((1000, 10)); Model().fit(X, X[:, 0] > X[:, 1]).predict(X)"
+        "X = np.random.default_rng(0).random((1000, 10));"
+        "Model().fit(X, X[:, 0] > X[:, 1]).predict(X)"
     )
     with tempfile.TemporaryDirectory() as cache:
 

@@ -29,7 +29,7 @@ def integer(lowest: float = -math.inf, highest: float = math.inf) -> Allowed:
     closing = ")" if highest == math.inf else "]"
     return Allowed(
         f"an int in the range [{lowest}, {highest}{closing}" if lowest > -math.inf else "an int",
-        lambda value: isinstance(value, int | Integral) and lowest <= value <= highest,
+        lambda value: isinstance(value, int | Integral) and lowest <= int(value) <= highest,
     )
 
 
@@ -39,7 +39,7 @@ def real(lowest: float, highest: float, brackets: str) -> Allowed:
     return Allowed(
         f"a float in the range {brackets[0]}{lowest:g}, {highest:g}{brackets[1]}",
         lambda value: (
-            isinstance(value, float | Real) and (lowest < value < highest or value in ends)
+            isinstance(value, float | Real) and (lowest < float(value) < highest or value in ends)
         ),
     )
 

@@ -76,6 +76,19 @@ def test_updated_histograms_do_not_drift(n_classes, rate):
     assert_allclose(model.decision_function(X), expected, atol=1e-7)
 
 
+@pytest.mark.parametrize(("n_classes", "rate"), [(2, 1.0), (2, 0.2), (3, 0.1)])
+def test_remembered_bounds_never_hide_the_best_stump(n_classes, rate):
+    random = np.random.default_rng(n_classes)
+    X = random.normal(size=(12_000, 2)).astype(np.float32)
+    # Runs of one class, about as long as a bin, are what the bounds could miss.
+    y = np.where(random.random(len(X)) < 0.9, random.integers(99, size=len(X)), X[:, 0] * 70 // 1)
+    y, weights = y.astype(int) % n_classes, random.exponential(size=len(X))
+    expected, says = reference.samme(X, y, weights, 60, rate, 1)
+    model = AdaBoostClassifier(n_estimators=60, learning_rate=rate).fit(X, y, weights)
+    assert_allclose(model.estimator_weights_, says, rtol=1e-7)
+    assert_allclose(model.decision_function(X), expected, atol=1e-7)
+
+
 def test_weight_cap():
     X, y, weights = classes(2)
     expected, says = reference.samme(X, y, weights, 15, 1.0, 2, cap=2.0)

@@ -40,7 +40,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
     _default_depth: ClassVar[int]
 
     def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
-        """The classes (None for a regressor) and the encoded y. Given `classes`, y keeps to them."""
+        """The classes (None for a regressor) and the encoded y, which keeps to any given."""
         raise NotImplementedError
 
     def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> Recipe:
@@ -95,10 +95,8 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         is_resumed = self.warm_start and self.__sklearn_is_fitted__()
         schema, problem = self._read(X, y, sample_weight, is_resumed)
         problem = self._weigh(self._with_validation(problem, schema, groups, *validation))
-        template, n_classes = (
-            template_of(self),
-            0 if problem.classes is None else len(problem.classes),
-        )
+        template = template_of(self)
+        n_classes = 0 if problem.classes is None else len(problem.classes)
         recipe = self._recipe(template, n_classes, len(problem.y) - len(problem.held_out), schema)
         if is_resumed:
             self._check_resumable(recipe)
@@ -108,7 +106,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             calibrate = partial(probability_scale, problem, recipe, ensemble, workers)
             self._finish(problem.classes, recipe, calibrate)
         if schema is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self.schema_, self.n_features_in_ = None, problem.X.shape[1]
         else:
             self._describe_input(schema)
@@ -220,7 +218,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         self, ensemble: Any, outcome: Outcome, recipe: Recipe, template: Any, scores: list[float]
     ) -> None:
         rounds = outcome.rounds
-        vars(self).pop("estimators_", None)
+        self.__dict__.pop("estimators_", None)
         self.ensemble_, self.estimator_, self.algorithm_ = ensemble, template, recipe.algorithm
         self.n_estimators_, self.stop_reason_ = len(rounds), outcome.stop_reason
         self.validation_score_ = np.array(scores)
@@ -242,7 +240,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
 
     @cached_property
     def estimators_(self) -> list[Any]:
-        """The fitted learners, round by round. Built-in trees become scikit-learn's on first use."""
+        """The fitted learners, round by round. Built-in trees are converted on first use."""
         self._require_fit()
         if isinstance(self.ensemble_, ForeignEnsemble):
             return self.ensemble_.estimators

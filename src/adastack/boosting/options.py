@@ -80,7 +80,7 @@ _TREE_DEFAULTS = {
     }
     for kind in (DecisionTreeClassifier, DecisionTreeRegressor)
 }
-_ENGINE_ONLY = {
+_ENGINE_ONLY: dict[str, Any] = {
     "max_bins": None,
     "l2_regularization": 0.0,
     "max_features": 1.0,
@@ -250,8 +250,8 @@ def monotonic_directions(constraints: Any, schema: Schema) -> tuple[int, ...] | 
     directions = np.asarray(constraints)
     if directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
         raise ParameterError(
-            f"monotonic_cst must give -1, 0 or 1 for each of the {len(names)} columns, or be a dict "
-            f"from column names to those. Got {constraints!r} instead."
+            f"monotonic_cst must give -1, 0 or 1 for each of the {len(names)} columns, or be a "
+            f"dict from column names to those. Got {constraints!r} instead."
         )
     for position in np.flatnonzero((directions != 0) & schema.is_categorical):
         raise ParameterError(

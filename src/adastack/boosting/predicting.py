@@ -23,7 +23,7 @@ class EnsembleModel(BaseEstimator):
 
     def _describe_input(self, schema: Any) -> None:
         self.schema_, self.n_features_in_ = schema, schema.n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 

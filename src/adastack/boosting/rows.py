@@ -73,7 +73,7 @@ class Shard:
         first_row: int = 0,
     ) -> None:
         self.table, self.workers, self.first_row = table, workers, first_row
-        self.y = np.require(y, requirements="CW")  # any other kind would compile kernels again
+        self.y = np.require(y, requirements=["C", "W"])  # other kinds would compile again
         self.sample_weight = np.ones(len(y)) if sample_weight is None else sample_weight.copy()
         self.held_out, self.held_out_weight = held_out, self.sample_weight[held_out]
         self.sample_weight[held_out] = 0

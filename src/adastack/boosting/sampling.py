@@ -84,6 +84,7 @@ def _reweighted(task: Task, weights: NDArray[np.float64], counts: NDArray[np.int
 
 
 def targets_of(task: Task) -> Any:
+    assert task.pulls is not None
     return task.pulls / (task.weights + 1e-300)
 
 

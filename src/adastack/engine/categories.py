@@ -9,12 +9,12 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from adastack.engine.gains import LEFT, RIGHT, weight_of
-from adastack.engine.jit import helper
+from adastack.engine.jit import Record, helper
 
 
 @helper
 def order_categories(
-    settings: np.void,
+    settings: Record,
     sums: NDArray[np.int64],
     units: NDArray[np.float64],
     bins: NDArray[np.int64],
@@ -66,7 +66,7 @@ def order_categories(
 
 @helper
 def _alignment(
-    settings: np.void,
+    settings: Record,
     sums: NDArray[np.int64],
     units: NDArray[np.float64],
     one: NDArray[np.int64],
@@ -86,7 +86,7 @@ def _alignment(
 
 @helper
 def mark_categories(
-    split: np.void, order: NDArray[np.int64], count: int, missing: int, left_is_heavier: bool
+    split: Record, order: NDArray[np.int64], count: int, missing: int, left_is_heavier: bool
 ) -> None:
     """Write the set of a split that cuts `order` at `split.cut`.
 

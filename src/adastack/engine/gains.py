@@ -16,13 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.engine.intrinsics import float_bits
-from adastack.engine.jit import helper, inlined
+from adastack.engine.jit import Record, helper, inlined
 from adastack.engine.state import SQUARE_LANE
 
 NO_SPLIT = -1
 LEFT, RIGHT, _CROSS, _SQUARES, _MASS, _REACH, _SPREAD = range(7)
 TIE_BITS = 16
 HALVING = 1 << (52 - TIE_BITS)  # what a ranked score loses when the score is halved
+UNKNOWN_DRIFT = 1e30
 
 
 @inlined
@@ -36,7 +37,7 @@ def ranked(score: float) -> int:
 
 
 @inlined
-def noise_of(settings: np.void, sums: NDArray[np.int64], units: NDArray[np.float64]) -> float:
+def noise_of(settings: Record, sums: NDArray[np.int64], units: NDArray[np.float64]) -> float:
     """A score that fixed-point rounding alone could produce in this node."""
     weight = weight_of(settings, sums, units)
     return (
@@ -45,7 +46,7 @@ def noise_of(settings: np.void, sums: NDArray[np.int64], units: NDArray[np.float
 
 
 @helper
-def weight_of(settings: np.void, sums: NDArray[np.int64], units: NDArray[np.float64]) -> float:
+def weight_of(settings: Record, sums: NDArray[np.int64], units: NDArray[np.float64]) -> float:
     weight = 0.0
     for lane in range(settings.n_weight_lanes):
         weight += sums[lane] * units[lane]
@@ -69,7 +70,7 @@ def accumulate(
 
 @helper
 def score_edges(
-    settings: np.void,
+    settings: Record,
     sums: NDArray[np.int64],
     units: NDArray[np.float64],
     prefix: NDArray[np.int64],
@@ -113,20 +114,23 @@ def score_edges(
 
 @helper
 def bound_bins(
-    settings: np.void,
+    settings: Record,
     sums: NDArray[np.int64],
     units: NDArray[np.float64],
     prefix: NDArray[np.int64],
     n_bins: int,
     floats: NDArray[np.float64],
     bounds: NDArray[np.int64],
+    wander: NDArray[np.float64],
+    drift: float,
 ) -> None:
     """Fill `bounds` with a ranked score that no split inside each bin exceeds.
 
     Call it after `score_edges`. In terms of D, the left sum of (output - node mean), a score is
     `T^2 * D^2 / (a * b)` with `T = a + b`. D is known at both edges of a bin, and inside it can
     travel no further than the bin's absolute deviations add up to. For classes that sum is known;
-    for values, Cauchy-Schwarz bounds it through the sum of squares.
+    for values, Cauchy-Schwarz bounds it through the sum of squares. And D strays from the straight
+    line between the edges by at most the share `wander + drift` of that sum.
     """
     left, right = floats[LEFT], floats[RIGHT]
     mass, reach, spread = floats[_MASS], floats[_REACH], floats[_SPREAD]
@@ -153,7 +157,8 @@ def bound_bins(
                 travel = math.sqrt(mass[j] * deviation)
             ends = below[j] * (2 * unit) + inside
             ends -= mean * (left[j] + left[j + 1] + 2 * l2)
-            furthest = (abs(ends) + travel) / 2 + slack
+            net = abs(inside - mean * mass[j])
+            furthest = (abs(ends) + min(travel, net + 2 * (wander[j] + drift) * travel)) / 2 + slack
             reach[j] = (0.0 if is_first else reach[j]) + furthest * furthest
             spread[j] = (0.0 if is_first else spread[j]) + deviation
 

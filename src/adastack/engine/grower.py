@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.jit import Records
 from adastack.engine.nodes import open_level, open_root, take_splits
 from adastack.engine.state import (
     COUNT_LANE,
@@ -69,7 +70,7 @@ class Tree(NamedTuple):
     seed: int
 
     @property
-    def nodes(self) -> NDArray[np.void]:
+    def nodes(self) -> Records:
         return np.frombuffer(self.node_bytes, NODE)
 
     @property

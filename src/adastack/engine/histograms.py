@@ -5,11 +5,11 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.intrinsics import add_four, prefetch
-from adastack.engine.jit import helper, inlined
+from adastack.engine.jit import Records, helper, inlined
 from adastack.engine.state import REBUILD, ROOT_SLOT, Growth, Rows
 from adastack.engine.table import Table
 
-_AHEAD = 16
+_AHEAD = 24
 _NO_LANE = -1
 
 
@@ -138,7 +138,7 @@ def _add_values(
 
 @helper
 def _fill_zero_bins(
-    columns: NDArray[np.void], histogram: NDArray[np.int64], sums: NDArray[np.int64]
+    columns: Records, histogram: NDArray[np.int64], sums: NDArray[np.int64]
 ) -> None:
     """A sparse column's zeros hold whatever its entries do not."""
     n_lanes = sums.size

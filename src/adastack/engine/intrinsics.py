@@ -58,7 +58,7 @@ def float_bits(typing_context: Any, value: Any) -> Any:
 
 @intrinsic
 def load_fresh(typing_context: Any, array: Any, index: Any) -> Any:
-    """`array.flat[index]` of an int64 array, read anew each time, as another thread may write it."""
+    """`array.flat[index]` of an int64 array, read anew, as another thread may write it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature.args[0], *arguments)

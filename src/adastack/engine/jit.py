@@ -6,9 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
+from numpy.typing import NDArray
+
+# A structured array and one item of it, whose fields are attributes inside a kernel.
+Records: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
 
 # Kernels allocate nothing: callers hand them their work space. Without Numba's reference
 # counting (`_nrt`) they compile in half the time, and passing an array to a helper is free.
@@ -62,7 +67,7 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects, and a seventh of its time would go into scanning them."""
+    """Compiling makes millions of objects, and scanning them would take a seventh of its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -40,7 +40,8 @@ class MemorySource:
         self.growth = new_growth(table, shape, n_all_rows, len(self._spans), keep_all)
         self.rows = _new_rows(table, shape, labels, len(self.growth.nodes))
         bounds = np.empty((2, len(table.bin_start)), np.int64)
-        self._scratch = [_new_scratch(table, shape.n_lanes, bounds) for _ in self._spans]
+        wander = np.ones(len(table.bin_start) + MAX_EDGES)
+        self._scratch = [_new_scratch(table, shape.n_lanes, bounds, wander) for _ in self._spans]
         self._block = np.empty(_BLOCK), np.zeros((shape.n_lanes, _BLOCK), np.int64)
         self._n_partitioners = min(workers.count, table.n_rows // _ROWS_PER_THREAD)
         self._n_active, self._sorted_by = (
@@ -147,7 +148,9 @@ def _new_rows(
     )
 
 
-def _new_scratch(table: Table, n_lanes: int, bounds: NDArray[np.int64]) -> Scratch:
+def _new_scratch(
+    table: Table, n_lanes: int, bounds: NDArray[np.int64], wander: NDArray[np.float64]
+) -> Scratch:
     widest = np.diff(table.bin_start.astype(np.int64))[table.bin_is_mixed[:-1]].max(initial=0)
     return Scratch(
         before=np.zeros((3, n_lanes), np.int64),
@@ -156,6 +159,7 @@ def _new_scratch(table: Table, n_lanes: int, bounds: NDArray[np.int64]) -> Scrat
         keys=np.empty((3, MAX_EDGES), np.int64),
         tallies=np.empty((2, MAX_EDGES * n_lanes), np.int64),
         bounds=bounds,
+        wander=wander,
         members=np.empty(widest + 1, np.uint32),
         is_drawn=np.ones(len(table.columns), np.bool_),
     )

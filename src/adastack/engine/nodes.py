@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.engine.gains import NO_SPLIT, noise_of, ranked, weight_of
-from adastack.engine.jit import fixed_kernel, helper
+from adastack.engine.jit import Record, fixed_kernel, helper
 from adastack.engine.state import LEAF, ROOT_SLOT, SCRATCH_SLOT, SQUARE_LANE, Growth
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -57,7 +57,7 @@ def open_level(growth: Growth) -> bool:
 
 
 @helper
-def _can_split(settings: np.void, node: np.void) -> bool:
+def _can_split(settings: Record, node: Record) -> bool:
     fewest = max(settings.min_samples_split, 2 * settings.min_samples_leaf)
     return node.n_samples >= fewest and (node.impurity > _EPSILON or not settings.n_classes)
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.jit import helper
+from adastack.engine.jit import Record, helper
 
 
 @helper
 def offer(
-    best: np.void,
+    best: Record,
     best_sums: NDArray[np.int64],
     key: int,
     feature: int,

@@ -5,7 +5,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.histograms import list_of
-from adastack.engine.jit import fixed_kernel, helper, inlined
+from adastack.engine.jit import Record, fixed_kernel, helper, inlined
 from adastack.engine.state import LEAF, Growth, Rows
 from adastack.engine.table import Table, value_at
 
@@ -53,7 +53,7 @@ def _divide(spans: NDArray[np.int64], index: int, left: int, kind: int, boundary
 
 
 @inlined
-def _partition(table: Table, rows: Rows, node: np.void, index: int, missing: int) -> None:
+def _partition(table: Table, rows: Rows, node: Record, index: int, missing: int) -> None:
     column, spans = table.columns[node.feature], rows.spans
     source, target = rows.lists[list_of(node.depth)], rows.lists[list_of(node.depth + 1)]
     ranks = table.ranks[column.first_entry :]
@@ -84,8 +84,8 @@ def _route(
     source: NDArray[np.uint32],
     target: NDArray[np.uint32],
     ranks: NDArray[np.unsignedinteger],
-    node: np.void,
-    column: np.void,
+    node: Record,
+    column: Record,
     missing: int,
 ) -> tuple[int, int, int]:
     """Fill `target` from both ends, without a branch.
@@ -136,7 +136,7 @@ def label_leaves(rows: Rows, growth: Growth) -> None:
 def _label(
     lists: NDArray[np.uint32],
     span: NDArray[np.int64],
-    node: np.void,
+    node: Record,
     index: int,
     node_of: NDArray[np.int32],
 ) -> None:
@@ -147,7 +147,7 @@ def _label(
 
 @helper
 def _place_threshold(
-    table: Table, node: np.void, below: int, above: int, missing: int, move_cut: bool
+    table: Table, node: Record, below: int, above: int, missing: int, move_cut: bool
 ) -> None:
     """Put the threshold midway between two positions of a sorted column.
 

@@ -12,7 +12,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack.engine.intrinsics import float_bits
-from adastack.engine.jit import fixed_kernel, helper, inlined, kernel
+from adastack.engine.jit import Records, fixed_kernel, helper, inlined, kernel
 from adastack.engine.table import Cells, cell
 
 _MISSING_KEY = np.iinfo(np.int64).max
@@ -28,7 +28,7 @@ class Ranking(NamedTuple):
 
     cells: Cells
     first_cell: NDArray[np.int64]
-    columns: NDArray[np.void]
+    columns: Records
     bin_shares: NDArray[np.float64]  # the share of a column that lies below each cut between bins
     is_sparse: bool
     bin_start: NDArray[np.uint32]

@@ -2,22 +2,28 @@
 
 A bin's rows are summed in blocks, which are bounded as bins are. Only the blocks that survive are
 scored row by row.
+
+The plain bound allows for a bin's rows coming sorted by class, which they hardly ever do. So once a
+bin of the root has been summed, its *wander* is kept: how far any class's running share of its
+weight in the bin gets from an even rise. Multiplying some weights by `f` moves such a share by at
+most `log(f) / 4`, and `Rows.status` adds that up as *drift*. Under SAMME the much tighter bound
+then holds for many rounds.
 """
 
 import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from adastack.engine.gains import accumulate, bound_bins, score_edges
+from adastack.engine.gains import UNKNOWN_DRIFT, accumulate, bound_bins, score_edges
 from adastack.engine.intrinsics import add_four, prefetch
-from adastack.engine.jit import helper, inlined
+from adastack.engine.jit import Record, helper, inlined
 from adastack.engine.offers import offer
 from adastack.engine.state import Growth, Rows, Scratch
 from adastack.engine.table import Table, rank_at
 
 _MAX_BLOCKS = 256
 _MIN_BLOCK = 24
-_AHEAD = 24
+_AHEAD = 64
 
 
 @inlined
@@ -54,7 +60,12 @@ def refine_bin(
         n_blocks = _tally(settings, rows, order, members[:n_members], size, blocks)
         accumulate(prefix, before, blocks, n_blocks)
         score_edges(settings, sums, units, prefix, n_blocks + 1, direction, floats, keys)
-        bound_bins(settings, sums, units, prefix, n_blocks, floats, bounds)
+        bound_bins(
+            settings, sums, units, prefix, n_blocks, floats, bounds, scratch.wander, UNKNOWN_DRIFT
+        )
+        if index == 0 and settings.n_classes:
+            wander = _wander(prefix, settings.n_classes, n_blocks, n_members)
+            scratch.wander[code] = wander - rows.status[0].drift
 
     for block in range(n_blocks):
         if bounds[block] < max(best.key, node.key, 0):
@@ -75,6 +86,23 @@ def refine_bin(
                 cut = rank_at(table, column.first_entry, members[top + edge])
                 if cut > members[top + edge - 1]:  # else the rows on both sides share a value
                     offer(best, best_sums, keys[edge], feature, missing_left, cut, prefix, edge)
+
+
+@helper
+def _wander(prefix: NDArray[np.int64], n_classes: int, n_blocks: int, n_rows: int) -> float:
+    furthest = 0.0
+    for label in range(n_classes):
+        sums = prefix[label]
+        total = sums[n_blocks] - sums[0]
+        rounding = 1e-6 + 4 * n_rows / total  # of each row's weight to a whole unit, then and later
+        for j in range(n_blocks if total else 0):
+            even = (j + 0.5) / n_blocks
+            behind, ahead = (
+                even - (sums[j] - sums[0]) / total,
+                (sums[j + 1] - sums[0]) / total - even,
+            )
+            furthest = max(furthest, max(behind, ahead) + rounding)
+    return furthest
 
 
 @inlined
@@ -101,7 +129,7 @@ def _find_members(
 
 @helper
 def _tally(
-    settings: np.void,
+    settings: Record,
     rows: Rows,
     order: NDArray[np.uint32],
     members: NDArray[np.uint32],

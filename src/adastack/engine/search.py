@@ -11,13 +11,14 @@ from adastack.engine.gains import (
     LEFT,
     NO_SPLIT,
     RIGHT,
+    UNKNOWN_DRIFT,
     accumulate,
     bound_bins,
     score_edges,
     weight_of,
 )
 from adastack.engine.histograms import bin_span, list_of, subtract, sum_rows
-from adastack.engine.jit import fixed_kernel, helper, inlined
+from adastack.engine.jit import Record, fixed_kernel, helper, inlined
 from adastack.engine.nodes import open_level, open_root, take_splits
 from adastack.engine.offers import offer
 from adastack.engine.partition import partition_level
@@ -66,7 +67,8 @@ def search_level(
                 slots = node.slot, nodes[node.parent].slot, nodes[sibling].slot
                 subtract(histograms, slots, start, end)
             _draw_features(settings, index, scratch.is_drawn)
-            if _search_edges(table, growth, scratch, index, part, first, stop):
+            drift = UNKNOWN_DRIFT if index else rows.status[0].drift
+            if _search_edges(table, growth, scratch, index, part, first, stop, drift):
                 _search_inside_bins(table, rows, growth, scratch, index, part, first, stop)
         if not stages & WHOLE_TREE:
             break
@@ -78,7 +80,7 @@ def search_level(
 
 
 @helper
-def _draw_features(settings: np.void, index: int, is_drawn: NDArray[np.bool_]) -> None:
+def _draw_features(settings: Record, index: int, is_drawn: NDArray[np.bool_]) -> None:
     """Choose `max_features` features for a node, the same in every thread."""
     wanted, n_features = settings.max_features, is_drawn.size
     for feature in range(n_features if wanted < n_features else 0):
@@ -89,7 +91,14 @@ def _draw_features(settings: np.void, index: int, is_drawn: NDArray[np.bool_]) -
 
 @helper
 def _search_edges(
-    table: Table, growth: Growth, scratch: Scratch, index: int, part: int, first: int, stop: int
+    table: Table,
+    growth: Growth,
+    scratch: Scratch,
+    index: int,
+    part: int,
+    first: int,
+    stop: int,
+    drift: float,
 ) -> bool:
     """Offer the best edge of each feature, and bound its bins. Return whether any is mixed."""
     settings, sums, units = growth.settings[0], growth.sums[index], growth.units
@@ -136,7 +145,8 @@ def _search_edges(
                         mark_categories(best, order, n_bins, column.n_bins, left_is_heavier)
             if column.has_mixed_bins and not settings.random_thresholds:
                 bounds = scratch.bounds[side][column.first_bin :]
-                bound_bins(settings, sums, units, prefix, n_bins, floats, bounds)
+                wander = scratch.wander[column.first_bin :]
+                bound_bins(settings, sums, units, prefix, n_bins, floats, bounds, wander, drift)
                 any_mixed = True
     return any_mixed
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.jit import Records
 from adastack.engine.ranking import (
     LOSSY,
     RANKED,
@@ -100,7 +101,7 @@ def _bin_shares(n_bins: int) -> NDArray[np.float64]:
 def _rank(
     cells: Cells,
     first_cell: NDArray[np.int64],
-    columns: NDArray[np.void],
+    columns: Records,
     room: NDArray[np.int64],
     shares: NDArray[np.float64],
     ranks: NDArray[np.uint32],
@@ -109,7 +110,7 @@ def _rank(
 ) -> Ranking:
     columns["first_bin"] = starts_of(room)
     bins = np.empty(room.sum(), np.uint32), np.zeros(room.sum(), np.bool_)
-    entries = ranks, np.empty_like(ranks), np.empty(len(ranks), np.uint8)
+    entries: Any = ranks, np.empty_like(ranks), np.empty(len(ranks), np.uint8)
     ranking = Ranking(cells, first_cell, columns, shares, is_sparse, *bins, *entries)
     sizes, is_sorted = columns["n_entries"].tolist(), columns["is_sorted"].tolist()
 

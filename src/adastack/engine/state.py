@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.jit import Records
+
 WEIGHT_LANE, COUNT_LANE, SQUARE_LANE, FIRST_VALUE_LANE = range(4)
 
 LEAF = -1
@@ -82,6 +84,7 @@ STATUS = np.dtype(
     [
         ("n_active", np.int64),
         ("n_pending", np.int64),  # changes that the root's histogram lacks, or REBUILD
+        ("drift", np.float64),  # see refine.py
         ("may_skip", np.int64),  # whether a stump's partition can wait until it is asked for
         ("sorted_by", np.int64),  # a stump's feature, if `order` stands in for its partition
     ]
@@ -91,14 +94,14 @@ STATUS = np.dtype(
 class Growth(NamedTuple):
     """The tree being grown. Nodes are numbered level by level."""
 
-    settings: NDArray[np.void]
+    settings: Records
     monotonic: NDArray[np.int8]
     units: NDArray[np.float64]  # what one step of each lane's integers is worth
-    nodes: NDArray[np.void]
+    nodes: Records
     sums: NDArray[np.int64]  # (nodes, lanes)
     means: NDArray[np.float64]  # (nodes, outputs)
     histograms: NDArray[np.int64]  # (slots, bins * lanes)
-    splits: NDArray[np.void]  # (parts, nodes of a level): the best of each thread's features
+    splits: Records  # (parts, nodes of a level): the best of each thread's features
     split_sums: NDArray[np.int64]  # (parts, nodes of a level, lanes), of the left side
 
 
@@ -108,7 +111,7 @@ class Rows(NamedTuple):
     *Active* rows have weight. *Passive* rows (undrawn, or held out) are only carried to a leaf.
     """
 
-    status: NDArray[np.void]
+    status: Records
     amounts: NDArray[np.int64]  # for classes a row's weight; for values all its lanes, row by row
     labels: NDArray[np.uint16]
     counts: NDArray[np.int64]  # for classes with a count lane
@@ -130,5 +133,6 @@ class Scratch(NamedTuple):
     keys: NDArray[np.int64]  # (3, MAX_EDGES): gains, blocks' bounds, and an order of categories
     tallies: NDArray[np.int64]  # (2, MAX_EDGES * lanes): histograms over blocks and over rows
     bounds: NDArray[np.int64]  # (2, bins), with missing values to the right and to the left
+    wander: NDArray[np.float64]  # for each bin; see refine.py
     members: NDArray[np.uint32]
     is_drawn: NDArray[np.bool_]

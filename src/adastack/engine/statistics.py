@@ -27,7 +27,7 @@ FULL_BITS = 60
 RUNNING_BITS = 57  # leaves a class's sum room to grow between rebuilds
 _COARSEST_UNIT = 2.0**-53
 _LARGEST_SUM = 2.0**62
-_AHEAD = 16
+_AHEAD = 48
 
 
 def unit_for(total: float, bits: int = FULL_BITS) -> float:
@@ -131,6 +131,7 @@ def _list_rows(rows: Rows, weights: NDArray[np.float64]) -> None:
         low, high = place(listed, row, weights[row] > 0, low, high)
     status, span = rows.status[0], rows.spans[0]
     status.n_active, status.n_pending = low, REBUILD
+    status.drift += 1  # nothing is known of the new weights' shape
     span[ACTIVE, 0], span[ACTIVE, 1], span[PASSIVE, 0], span[PASSIVE, 1] = 0, low, low, listed.size
 
 
@@ -220,4 +221,5 @@ def reweigh_rows(
             change_of_common += change * is_common
         rows.totals[vote] += change_of_vote
         rows.totals[common] += change_of_common
+    status.drift += math.log(factor) / 4
     status.n_pending = int64(count) if growth.nodes[0].is_summed else REBUILD

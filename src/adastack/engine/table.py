@@ -8,12 +8,12 @@ In a *sorted* column, a value's rank is the first position of that value in sort
 a column of categories, the rank is the bin itself.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.jit import inlined
+from adastack.engine.jit import Records, inlined
 
 MAX_BINS = 255
 MAX_ROWS = 2**31 - 2
@@ -46,6 +46,8 @@ class Cells(NamedTuple):
         if not (X.flags.forc and X.flags.aligned):
             X = X.copy()
         flat = X.ravel("K").view()
+        single: Any
+        double: Any
         single, double = (
             flat if flat.dtype == dtype else np.empty(0, dtype)
             for dtype in (np.float32, np.float64)
@@ -69,7 +71,7 @@ class Table(NamedTuple):
 
     n_rows: int
     is_sparse: bool
-    columns: NDArray[np.void]
+    columns: Records
     bin_start: NDArray[np.uint32]  # the lowest rank of each bin
     bin_is_mixed: NDArray[np.bool_]  # whether a split can fall inside the bin
     bin_edge: NDArray[np.float64]  # binned: the highest value of each bin
@@ -83,7 +85,7 @@ class Table(NamedTuple):
 
 
 @inlined
-def rank_at(table: Table, first_entry: int, position: int) -> int:
+def rank_at(table: Table, first_entry: int, position: int) -> np.int64:
     entry = first_entry + position
     return np.int64(table.ranks[entry if table.is_sparse else first_entry + table.order[entry]])
 
@@ -96,7 +98,7 @@ def value_at(table: Table, feature: int, position: int) -> float:
     return cell(cells, index)
 
 
-def dense_columns(n_rows: int, is_categorical: NDArray[np.bool_]) -> NDArray[np.void]:
+def dense_columns(n_rows: int, is_categorical: NDArray[np.bool_]) -> Records:
     columns = np.zeros(len(is_categorical), COLUMN)
     columns["first_entry"] = np.arange(len(columns)) * n_rows
     columns["n_entries"] = n_rows

@@ -2,8 +2,8 @@
 
 Numba's own `parallel=True` is not used: it aborts the process under concurrent callers or after a
 fork, and a pool inherited through a fork hangs. A tree needs a dozen hand-overs in a millisecond or
-two, and waking a sleeping thread takes 50 microseconds. So, as in OpenMP, a thread watches a counter
-for a moment before it sleeps. Queues alone decide what happens; the watching only saves time.
+two, and waking a sleeping thread takes 50 microseconds. So, as in OpenMP, a thread watches a
+counter for a moment before it sleeps. Queues alone decide what happens; watching only saves time.
 """
 
 import math

@@ -46,7 +46,7 @@ class Logit(Rule):
         return Round(tuple(members), say, float(error))
 
     def _newton_leaves(self, tree: Tree, l2: float) -> Tree:
-        """A tree for all classes is split on their mean curvature, but each class steps by its own."""
+        """One tree for all classes splits on their mean curvature, but each steps by its own."""
         pulls, curvatures = self.dataset.total(
             _leaf_sums, len(tree.means), self.recipe.refits_leaves
         )
