@@ -161,9 +161,7 @@ def _best_edge(keys: NDArray[np.int64], size: int) -> int:
 
 
 @helper
-def _random_edge(
-    settings: np.void, keys: NDArray[np.int64], size: int, best: int, draw: int
-) -> int:
+def _random_edge(settings: Record, keys: NDArray[np.int64], size: int, best: int, draw: int) -> int:
     """Any allowed edge or, with slack, any that reaches a random floor, which becomes its key."""
     floor, n_allowed, chance = 0, 0, uniform(settings.seed, draw)
     if settings.slack:

@@ -1,0 +1,60 @@
+"""Writes api.md from the docstrings: `python docs/make_api.py`."""
+
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+
+MODULES = ("adastack", "adastack.stacking", "adastack.explain", "adastack.plot", "adastack.dask")
+PAGE = Path(__file__).with_name("api.md")
+
+
+def signature_of(name, member):
+    signature = inspect.signature(member)
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in signature.parameters.values()
+        if parameter.name != "self"
+    ]
+    return f"{name}{signature.replace(parameters=parameters, return_annotation=signature.empty)}"
+
+
+def markdown_of(docstring):
+    """numpydoc's sections become bold lines, their entries lists, and examples code."""
+    summary, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", docstring, flags=re.MULTILINE)
+    parts = [summary.strip()]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        body = body.strip("\n")
+        if title == "Examples":
+            body = f"```pycon\n{body}\n```"
+        elif title != "Notes":
+            entries = (entry.partition("\n") for entry in re.split(r"\n(?=\S)", body))
+            body = "\n".join(
+                f"- `{head}` {' '.join(text.split())}".strip() for head, _, text in entries
+            )
+        parts += [f"**{title}**", body]
+    return "\n\n".join(parts)
+
+
+def section_of(name, member):
+    parts = [f"### {name}", f"`{signature_of(name, member)}`", markdown_of(inspect.getdoc(member))]
+    methods = inspect.getmembers(member, inspect.isfunction) if inspect.isclass(member) else []
+    lines = [
+        f"- `{signature_of(title, method)}` {' '.join(method.__doc__.split(chr(10) * 2)[0].split())}"
+        for title, method in methods
+        if method.__module__.startswith("adastack") and method.__doc__ and title[0] != "_"
+    ]
+    return "\n\n".join([*parts, *(["**Methods**", "\n".join(lines)] if lines else [])])
+
+
+def page():
+    parts, seen = ["# API reference", "Made from the docstrings by `docs/make_api.py`."], set()
+    for module in map(import_module, MODULES):
+        names = sorted(set(module.__all__) - seen)
+        parts += [f"## {module.__name__}", *(section_of(n, getattr(module, n)) for n in names)]
+        seen.update(names)
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
