@@ -3,7 +3,7 @@
 import math
 import textwrap
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -160,10 +160,11 @@ def _sides(model: Any, positive: Any) -> list[Any]:
 
 
 def _check_scaling(base_points: float, base_odds: float, points_to_double: float) -> None:
-    finite: dict[str, Any] = {"max_val": math.inf, "include_boundaries": "neither"}
-    check_scalar(base_points, "base_points", Real, min_val=-math.inf, **finite)
-    check_scalar(base_odds, "base_odds", Real, min_val=0, **finite)
-    check_scalar(points_to_double, "points_to_double", Real, min_val=0, **finite)
+    if not math.isfinite(base_points):
+        raise ValueError(f"base_points must be finite. Got {base_points!r}.")
+    for name, value in ("base_odds", base_odds), ("points_to_double", points_to_double):
+        if not 0 < value < math.inf:
+            raise ValueError(f"{name} must be finite and above 0. Got {value!r}.")
 
 
 def _with_points(shape: Shape, points: NDArray[np.float64]) -> Shape:

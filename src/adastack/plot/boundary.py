@@ -58,7 +58,7 @@ def decision_boundary(
     grid = _grid(sample, across, up)
     planes = [_predict(model, grid, stage).reshape(len(up.values), -1) for stage in stages]
     truth = None if y is None else read_truth(model, y, sample.n_given)[sample.rows]
-    scale, tinted = _colour_scales(classes, planes, truth)
+    scale, tinted = _colour_scales(classes, planes)
     axes = panels(ax, len(stages), (5.8, 4.4) if len(stages) == 1 else (3.7, 3.3))
     for each, stage, plane in zip(axes, stages, planes, strict=True):
         mesh = each.pcolormesh(across.edges, up.edges, plane, rasterized=True, **tinted)
@@ -164,11 +164,10 @@ def _predict(model: Any, grid: Any, stage: int | None) -> NDArray[Any]:
     return read_truth(model, predicted, len(predicted))
 
 
-def _colour_scales(classes: list[Any] | None, planes: list[Any], truth: Any) -> tuple[dict, dict]:
+def _colour_scales(classes: list[Any] | None, planes: list[Any]) -> tuple[dict, dict]:
     """The `cmap` and `norm` for the rows, and those for the plane behind them."""
     if classes is None:
-        values = np.concatenate([np.ravel(planes), [] if truth is None else truth])
-        scale = {"cmap": "viridis", "norm": Normalize(values.min(), values.max())}
+        scale = {"cmap": "viridis", "norm": Normalize(np.min(planes), np.max(planes))}
         return scale, scale
     strong = np.array([to_rgb(colour) for colour in colours(len(classes))])
     norm = Normalize(-0.5, len(classes) - 0.5)
@@ -178,7 +177,7 @@ def _colour_scales(classes: list[Any] | None, planes: list[Any], truth: Any) -> 
 
 def _add_key(axes: list[Axes], classes: list[Any] | None, mesh: Any) -> None:
     if classes is None:
-        axes[0].figure.colorbar(mesh, ax=axes, label="prediction")
+        axes[0].figure.colorbar(mesh, ax=axes, label="prediction", extend="both")
     elif len(classes) <= 2 * _MOST_LEVELS:
         marks = [Line2D([], [], ls="", marker="o", color=each) for each in colours(len(classes))]
         names = [label(name, 20) for name in classes]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
@@ -69,8 +69,10 @@ def weights_by_round(trace: Trace, *, top: int = 30, ax: Axes | None = None) -> 
         rows = np.argsort(-weights.mean(axis=1), kind="stable")[:top]
     shown = weights[rows]
     ax = one_axes(ax, (6.4, 1.6 + 0.17 * max(len(rows), 12)))
-    positive = shown[shown > 0]
-    norm = LogNorm(max(positive.min(), positive.max() * 1e-4), positive.max(), clip=True)
+    lightest, heaviest = shown[shown > 0].min(), shown.max()
+    norm = Normalize(0, heaviest)
+    if heaviest > 100 * lightest:
+        norm = LogNorm(max(lightest, heaviest * 1e-4), heaviest, clip=True)
     image = ax.imshow(shown, cmap="Oranges", norm=norm, aspect="auto", interpolation="nearest")
     if all(np.less_equal(shown.shape, _LARGEST_LABELLED)):
         for (row, column), weight in np.ndenumerate(shown):

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from adastack import AdaBoostClassifier
+from adastack.explain.page.evidence import gather
+
+
+def accuracy(model, X, y, cv="auto"):
+    return gather(model, X, y, cv, None, None).answers.measure("accuracy")
+
+
+@pytest.mark.parametrize("settings", [{}, {"subsample": 0.9}, {"early_stopping": True}])
+def test_training_rows_do_not_flatter_the_model(settings):
+    random = np.random.default_rng(0)
+    X, y = random.random((400, 5)), random.integers(0, 2, 400)
+    model = AdaBoostClassifier(max_depth=20, n_estimators=5, random_state=0, **settings).fit(X, y)
+    assert accuracy(model, X, y) < 0.6 < 0.85 < accuracy(model, X, y, cv=None)
+
+
+def test_test_rows_score_the_model_itself(titanic):
+    X, y = titanic
+    model = AdaBoostClassifier().fit(X[:900], y[:900])
+    assert accuracy(model, X[900:], y[900:]) == model.score(X[900:], y[900:])
+
+
+def test_an_auto_model_lends_its_own_folds_to_its_own_rows_alone(sales, monkeypatch):
+    model, X, y = sales
+    assert_array_equal(
+        gather(model, X, y, "auto", None, None).answers.guess, model.oof_predictions_
+    )
+    monkeypatch.setattr("adastack.explain.page.evidence.guess_out_of_fold", lambda *_, **__: y)
+    assert "a copy of the model" in gather(model, X[::-1], y[::-1], "auto", None, None).method
+
+
+def test_rows_that_lack_a_class():
+    X, y = np.arange(60)[:, None] // 20, np.arange(60) // 20
+    assert accuracy(AdaBoostClassifier().fit(X, y), X[20:], y[20:], cv=2) == 1

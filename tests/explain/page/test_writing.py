@@ -1,0 +1,99 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
+
+from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier
+from adastack.explain import report
+from adastack.plot import style
+
+
+class Page(HTMLParser):
+    """The tags and the text of a page, and the text of each of its pictures."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts, self.pictures = set(), [], {}
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        attributes = dict(attributes)
+        assert "href" not in attributes
+        if "src" in attributes:
+            kind, _, content = attributes["src"].partition(",")
+            assert kind == "data:image/svg+xml;base64"
+            drawing = ElementTree.fromstring(base64.b64decode(content))
+            self.pictures[attributes["alt"]] = [text.strip() for text in drawing.itertext()]
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+
+def test_two_classes(titanic, tmp_path):
+    X, y = titanic
+    model = AdaBoostClassifier().fit(X[::2], y[::2])  # on one row more than it is scored on
+    html = report(model, X[1::2], y[1::2], tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == html
+    page = Page(html)
+    assert {"Predicting survived", "ROC AUC", "Suspect rows"} <= set(page.texts)
+    assert f"{model.score(X[1::2], y[1::2]):.4g}" in page.texts
+    assert str(np.sum((model.predict(X[1::2]) == 0) & (y[1::2] == 1))) in page.texts
+    assert set(page.pictures) == {"calibration", "shapes"}
+    assert {"sex", "female"} <= set(page.pictures["shapes"])
+
+
+def test_users_text_stays_text_with_no_font_for_it(monkeypatch):
+    monkeypatch.setattr(style, "_font_for", lambda character: None)
+    names = ["<script>x()</script>", "$a_$ {{ 1 }}", "最高気温\x00가격"]
+    random = np.random.default_rng(0)
+    cells = random.choice(['"><i>', "&amp;"], (200, 3))
+    X, y = pl.DataFrame(cells, names), np.array(["<u>", "_b", "東京", "$^$"])
+    y = y[(cells == "&amp;").sum(axis=1)]
+    y[0] = "<u>" if y[0] != "<u>" else "_b"
+    model = AdaBoostClassifier(algorithm="logit", n_estimators=9).fit(X, y)
+    page = Page(report(model, X, y, target="</title><b>"))
+    assert page.tags.isdisjoint({"script", "i", "u", "b"})
+    shown = {name.replace("\x00", " ") for name in names} | {*y, '"><i>', "&amp;"}
+    assert shown - {'"><i>', "&amp;"} <= set(page.texts)
+    assert shown <= set(page.pictures["shapes"])
+
+
+def test_regression_with_derived_features(sales):
+    page = Page(report(*sales))
+    assert set(page.pictures) == {"fit", "residuals", "shapes"}
+    assert {"sold (weekday)", "Sat", "shop"} <= set(page.pictures["shapes"])
+
+
+def test_a_model_that_is_no_sum_gets_no_shapes():
+    X = np.arange(40.0)[:, None]
+    page = Page(report(AdaBoostRegressor(n_estimators=3).fit(X, X[:, 0]), X, X[:, 0]))
+    assert "rise in RMSE when shuffled" in page.texts
+    assert "Shapes" not in page.texts
+
+
+def test_a_stack_without_probabilities_or_weights():
+    X, y = np.arange(60.0)[:, None], np.arange(60) // 3 % 2
+    members = [("boost", AdaBoostClassifier(n_estimators=3)), ("bayes", GaussianNB())]
+    stack = StackingClassifier(members, SVC(), cv=2).fit(X, y)
+    page = Page(report(stack, X[:30], y[:30]))
+    assert "rise in error rate when shuffled" in page.texts
+    assert set(page.pictures) == {"leaderboard", "member correlation"}
+
+
+def test_many_classes_and_columns():
+    y = np.arange(400) % 20
+    X = np.column_stack([y // 2, np.zeros((400, 30))])
+    page = Page(report(AdaBoostClassifier(algorithm="logit", n_estimators=5).fit(X, y), X, y))
+    assert {"The commonest mistakes.", "The other 11"} <= set(page.texts)
+    assert "10 of 20 classes" in page.pictures["shapes"]
+
+
+def test_a_label_that_the_model_lacks():
+    with pytest.raises(ValueError, match="not among the model's classes"):
+        report(AdaBoostClassifier().fit([[0], [1]], [0, 1]), [[0]], [2])

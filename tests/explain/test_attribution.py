@@ -1,0 +1,95 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+from sklearn.datasets import load_iris
+
+from adastack import AdaBoostClassifier, AdaBoostRegressor
+from adastack.explain import attribution, contributions, reasons, to_shap
+
+
+@pytest.mark.parametrize("algorithm", ["SAMME", "SAMME.R", "gentle", "logit"])
+def test_rows_add_up_to_the_score_and_to_the_log_odds(titanic, algorithm):
+    X, y = titanic
+    model = AdaBoostClassifier(algorithm=algorithm, max_depth=3, n_estimators=8).fit(X, y)
+    assert contributions(model, X).shape == (len(X), 8)
+    assert_allclose(contributions(model, X).sum(axis=1), model.decision_function(X), atol=1e-10)
+    log_odds = contributions(model, X, scale="log_odds").sum(axis=1)
+    assert_allclose(expit(log_odds), model.predict_proba(X)[:, 1])
+
+    X, y = load_iris(return_X_y=True)
+    values = contributions(model.fit(X, y), X, scale="log_odds")
+    assert values.shape == (150, 5, 3)
+    assert_allclose(softmax(values.sum(axis=1), axis=1), model.predict_proba(X), atol=1e-12)
+
+
+def test_columns_come_in_the_order_of_fit(titanic):
+    X, y = titanic
+    model = AdaBoostClassifier().fit(X, y)
+    assert_array_equal(contributions(model, X[X.columns[::-1]]), contributions(model, X))
+
+
+def test_derived_features_count_for_their_column(sales):
+    model, X, _ = sales
+    values = contributions(model, X)
+    assert values.shape == (len(X), 4)
+    assert_allclose(values.sum(axis=1), model.predict(X))
+
+
+def test_wrong_scales():
+    model = AdaBoostRegressor(algorithm="gradient").fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="regressor has no log-odds"):
+        contributions(model, [[0]], scale="log_odds")
+    with pytest.raises(ValueError, match="scale must be"):
+        contributions(model, [[0]], scale="probability")
+
+
+def test_reasons_are_the_largest_effects_on_the_predicted_class(titanic, monkeypatch):
+    monkeypatch.setattr(attribution, "_CELLS_AT_ONCE", 3_000)
+    X, y = titanic
+    model = AdaBoostClassifier(max_depth=2).fit(X, y)
+    values = contributions(model, X, scale="log_odds")[:, :-1]
+    values[model.predict(X) == 0] *= -1
+    table = reasons(model, X, top=2)
+    for rank, features in enumerate(np.argsort(-np.abs(values), axis=1).T[:2], start=1):
+        assert table[f"reason_{rank}"].to_list() == list(X.columns[features])
+        assert_allclose(table[f"effect_{rank}"], values[np.arange(len(X)), features])
+    assert table.row(0)[:2] == ("sex", "female")
+
+
+def test_reasons_above_two_classes():
+    X, y = load_iris(return_X_y=True)
+    model = AdaBoostClassifier(algorithm="logit").fit(X, y)
+    own = contributions(model, X)[np.arange(150), :-1, model.predict(X)]
+    assert_allclose(reasons(model, X)["effect_1"].abs(), np.abs(own).max(axis=1))
+
+
+def test_a_feature_without_effect_is_no_reason():
+    model = AdaBoostClassifier().fit([[0, 7], [1, 7]], [0, 1])
+    row = reasons(model, [[None, 7]], top=5).row(0)
+    assert row[:2] == ("x0", "missing")
+    assert row[3:] == (None, None, None)
+
+
+def test_reasons_quote_dates_and_levels_that_have_no_code(sales):
+    model, X, _ = sales
+    table = reasons(model, X).with_row_index()
+    cells = pl.concat(table.select("index", a=f"reason_{k}", b=f"value_{k}") for k in (1, 2, 3))
+    for name in "shop", "sold":
+        assert cells.filter(a=name).sort("index")["b"].equals(X[name].cast(pl.String))
+
+
+# shap warns of its own use of other libraries.
+@pytest.mark.filterwarnings("ignore")
+def test_shap_plots_take_the_explanation(titanic):
+    shap = pytest.importorskip("shap")
+    from matplotlib import pyplot
+
+    X, y = titanic
+    model = AdaBoostClassifier(max_depth=2).fit(X, y)
+    explanation = to_shap(model, X[:50])
+    assert_array_equal(explanation.values, contributions(model, X[:50])[:, :-1])
+    ax = shap.plots.waterfall(explanation[0], show=False)
+    assert "female = sex" in [text.get_text() for text in ax.get_yticklabels()]
+    pyplot.close("all")

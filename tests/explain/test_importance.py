@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier
+from adastack.explain import NotExplainableError, contributions, importances
+
+
+def test_a_sum_of_trees_is_measured_by_its_contributions(titanic):
+    X, y = titanic
+    model = AdaBoostClassifier(max_depth=2).fit(X, y)
+    values = contributions(model, X, scale="log_odds")[:, :-1]
+    sizes = pd.Series(np.abs(values - values.mean(axis=0)).mean(axis=0), X.columns)
+    ranking = importances(model, X)
+    assert ranking.features[0] == "sex"
+    assert_allclose(ranking.values, sizes[ranking.features])
+    assert_allclose(importances(model).values, np.sort(model.feature_importances_)[::-1])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda X: X.set_axis(np.arange(len(X))[::-1] // 2),
+        lambda X: X.set_axis(range(3), axis=1),
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        lambda X: X.to_numpy().tolist(),
+    ],
+)
+def test_a_stack_is_measured_by_shuffling(convert):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"flat": 1, "size": random.random(300), "kind": random.choice(["a", "b"], 300)}
+    )
+    y = (X["kind"] == "a") & (X["size"] > 0.2)
+    stack = StackingClassifier([("boost", AdaBoostClassifier(n_estimators=5))], cv=2)
+    ranking = importances(stack.fit(convert(X), y), convert(X), y)
+    assert ranking.features in (["kind", "size", "flat"], ["x2", "x1", "x0"])
+    assert ranking.values[1] > ranking.values[2] == 0
+    assert "log loss" in ranking.measure
+    with pytest.raises(NotExplainableError, match="Pass X and y"):
+        importances(stack, convert(X))
+
+
+def test_shuffling_a_sample_of_sparse_rows():
+    X = np.random.default_rng(0).integers(0, 2, (3_000, 2)).astype(float)
+    model = AdaBoostRegressor().fit(X, X[:, 1])
+    ranking = importances(model, sparse.csc_array(X), X[:, 1])
+    assert ranking.features == ["x1", "x0"]
+    assert_allclose(ranking.values, [0.5**0.5, 0], atol=0.03)  # half the rows are off by 1

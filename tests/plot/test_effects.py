@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_iris
+
+from adastack import AdaBoostClassifier
+from adastack.explain import NotExplainableError, contributions, shape_functions
+from adastack.plot import shapes
+
+
+def test_stumps_are_drawn_as_their_steps(titanic):
+    X, y = titanic
+    model = AdaBoostClassifier().fit(X, y)
+    age, sex, fare = shapes(model, X, features=["age", "sex", "fare"])
+    expected = shape_functions(model, X)
+    values, edges, _ = age.patches[0].get_data()
+    assert_allclose(values, expected["age"].values[:, 0])
+    assert_allclose(edges[1:-1], expected["age"].edges)
+    assert_allclose(age.lines[-1].get_ydata(), expected["age"].missing)
+    assert [text.get_text() for text in sex.get_xticklabels()] == ["male", "female"]
+    assert_allclose(
+        [bar.get_height() for bar in sex.patches], np.sort(expected["sex"].values[:, 0])
+    )
+    assert fare.texts[0].get_text() == "not used"
+    assert age.get_ylim() == sex.get_ylim()
+
+
+def test_the_leading_features_fill_the_axes_given(titanic, ax):
+    assert shapes(AdaBoostClassifier().fit(*titanic), ax=ax).tolist() == [ax]
+    assert ax.get_title() == "sex"
+
+
+def test_deep_trees_are_drawn_as_their_contributions(ax):
+    X, y = load_iris(return_X_y=True)
+    model = AdaBoostClassifier(max_depth=2).fit(X, y)
+    shapes(model, X, features=[3], ax=ax)
+    values = contributions(model, X, scale="log_odds")[:, 3]
+    drawn = ax.collections[0].get_offsets()
+    assert_allclose(np.sort(drawn[:, 1]), np.sort(values - values.mean(axis=0), None), atol=1e-9)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1", "2"]
+    with pytest.raises(NotExplainableError, match="Pass X"):
+        shapes(model)
+
+
+def test_too_few_axes(titanic, ax):
+    with pytest.raises(ValueError, match="2 panels, but ax holds 1"):
+        shapes(AdaBoostClassifier().fit(*titanic), features=["age", "sex"], ax=ax)
