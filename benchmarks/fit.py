@@ -1,7 +1,7 @@
 """Times whole `fit` calls beside the peers, and prints Markdown tables.
 
-    python benchmarks/fit.py headline family shapes scaling memory startup
-    python benchmarks/fit.py tables --data FOLDER
+    python benchmarks/fit.py headline family newton shapes scaling memory startup
+    python benchmarks/fit.py tables noise --data FOLDER
 
 scikit-learn is timed on a few rounds of a large table and scaled, since each of its rounds costs
 the same. Ratios are the peer's time over ours.
@@ -15,6 +15,7 @@ import tempfile
 import time
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,38 @@ def newton(arguments):
             show(name, depth, ours, booster_seconds(model, X, y) / ours)
 
 
+def older(arguments):
+    """200 stumps on 200,000 x 50. The peers are timed on 5 rounds and scaled."""
+    show("Algorithm", "Peer", "adastack, s", "x peer")
+    X, y = classification(200_000, 50, seed=arguments.seed)
+    for algorithm, peer in (("SAMME.R", "scikit-learn 1.5"), ("SAMME", "daal4py")):
+        ours = fit_seconds(AdaBoostClassifier(n_estimators=200, algorithm=algorithm), X, y)
+        script, sizes = Path(__file__).with_name("older_peers.py"), (*X.shape, 5, arguments.seed)
+        command = [arguments.older_python, script, peer, *map(str, sizes)]
+        show(algorithm, peer, ours, float(subprocess.check_output(command)) * 200 / 5 / ours)
+
+
+def noise(arguments):
+    """Mean test accuracy over the binary tables, with a fifth of the training labels flipped."""
+    robust = {"algorithm": "logit", "learning_rate": 0.02, "min_samples_leaf": 20, "subsample": 0.5}
+    settings = {"SAMME": {}, "robust": robust, "capped": {"max_weight": 2, "learning_rate": 0.1}}
+    rows = []
+    for split in real_splits(arguments.data):
+        flips = (
+            np.random.default_rng(arguments.seed + split.number).random(len(split.y_train)) < 0.2
+        )
+        for name, own in settings.items() if split.task == "binary" else ():
+            model = AdaBoostClassifier(max_depth=4, n_estimators=300, random_state=0, **own)
+            fits = (model.fit(split.X_train, y) for y in (split.y_train, split.y_train ^ flips))
+            rows.append(
+                (name, split.table, *(fit.score(split.X_test, split.y_test) for fit in fits))
+            )
+    show("Setting", "Clean", "Flipped", "Lost")
+    by_table = pd.DataFrame(rows).groupby([0, 1]).mean()
+    for name, (clean, flipped) in by_table.groupby(level=0).mean().iterrows():
+        show(name, clean, flipped, clean - flipped)
+
+
 def shapes(arguments):
     """Default fits on inputs of many kinds. scikit-learn gets a plain matrix of the same size."""
     random = np.random.default_rng(arguments.seed)
@@ -202,7 +235,7 @@ def plain_matrices(split):
 
 def tables(arguments):
     """Default fits on real tables: we get the raw frame, and scikit-learn a prepared matrix."""
-    show("Table", "x scikit-learn", "Same stumps", "Log loss ratio, depth 1", "depth 6")
+    show("Table", "x scikit-learn", "Same model", "Log loss ratio, depth 1", "depth 6")
     speeds, losses = [], []
     for split in real_splits(arguments.data):
         if split.number:
@@ -210,14 +243,19 @@ def tables(arguments):
         X, X_test = plain_matrices(split)
         y, is_regression = split.y_train, split.task == "regression"
         name = "AdaBoostRegressor" if is_regression else "AdaBoostClassifier"
-        model, peer = globals()[name](random_state=0), getattr(ensemble, name)(random_state=0)
+        seed = 0 if is_regression else None  # so that both draw the same rows
+        model, peer = globals()[name](random_state=seed), getattr(ensemble, name)(random_state=0)
         ours = fit_seconds(model, split.X_train, y, 1)
         speeds.append(seconds(partial(peer.fit, X, y), 2) / ours)
         if is_regression:
             show(split.table, speeds[-1], "", "", "")
             continue
         same = clone(model).fit(X, y)
-        is_same = np.allclose(same.decision_function(X), peer.decision_function(X), atol=1e-8)
+        is_same = "no"
+        if np.allclose(same.decision_function(X), peer.decision_function(X), atol=1e-8):
+            is_same = "yes"
+        elif np.allclose(same.estimator_errors_, peer.estimator_errors_, atol=1e-10):
+            is_same = "up to ties"
         deep = clone(peer).set_params(estimator=DecisionTreeClassifier(max_depth=6)).fit(X, y)
         models = model, AdaBoostClassifier(max_depth=6).fit(split.X_train, y)
         theirs = [
@@ -229,10 +267,11 @@ def tables(arguments):
 
 
 if __name__ == "__main__":
-    sections = headline, family, newton, shapes, scaling, memory, startup, tables
+    sections = headline, family, newton, older, noise, shapes, scaling, memory, startup, tables
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sections", nargs="+", choices=[section.__name__ for section in sections])
     parser.add_argument("--data", help="a folder of tables with a manifest.json")
+    parser.add_argument("--older-python", help="see older_peers.py")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     for name in arguments.sections:

@@ -18,6 +18,7 @@ from adastack.boosting.temperature import LogLoss, best_scale
 from adastack.boosting.training import Problem
 from adastack.engine.sorting import sorted_table
 from adastack.engine.workers import Workers
+from adastack.model.predictor import predict_once
 
 SAMPLE_ROWS = 2_250  # two thirds of them fit the twin
 _FEWEST_OF_A_CLASS = 30
@@ -64,7 +65,8 @@ def scale_from_sample(
         twin = _fit_twin(problem.part(rows[fitting], weights[fitting]), same_length, workers)
     if twin is None:
         scoring = np.concatenate([fitting, scoring])
-    scores = (twin or ensemble).predict(problem.rows_of_X(rows[scoring]))
+    X = problem.rows_of_X(rows[scoring])
+    scores = predict_once(twin, X) if twin and recipe.shape else (twin or ensemble).predict(X)
     return fit_scale(scores, problem.y[rows[scoring]], weights[scoring], recipe)
 
 
@@ -93,10 +95,11 @@ def draw_sample(sizes: NDArray[np.int64]) -> Draw:
     quotas = np.minimum(sizes, np.maximum(sizes * SAMPLE_ROWS // n_rows, _FEWEST_OF_A_CLASS))
     random, starts = np.random.default_rng(0), sizes.cumsum() - sizes
     picks = [
-        first + random.choice(size, quota, replace=False)
+        first
+        + (random.choice(size, quota, replace=False) if quota < size else random.permutation(size))
         for first, size, quota in zip(starts.tolist(), sizes.tolist(), quotas.tolist(), strict=True)
     ]
-    is_scored = np.concatenate([np.arange(quota) % 3 == 1 for quota in quotas])
+    is_scored = (np.arange(quotas.sum()) - (quotas.cumsum() - quotas).repeat(quotas)) % 3 == 1
     weights = (sizes / np.maximum(quotas, 1) * (quotas.sum() / n_rows)).repeat(quotas)
     return Draw(np.concatenate(picks), weights, is_scored, n_rows)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack.engine.gains import LEFT, RIGHT, weight_of
+from adastack.engine.gains import LEFT, RIGHT, noise_of, ranked, weight_of
 from adastack.engine.jit import Record, helper
 
 
@@ -19,26 +19,34 @@ def order_categories(
     units: NDArray[np.float64],
     bins: NDArray[np.int64],
     n_bins: int,
+    to_beat: int,
     floats: NDArray[np.float64],
     order: NDArray[np.int64],
     ordered_bins: NDArray[np.int64],
 ) -> int:
-    """Fill `order` with the bins that have rows, and `ordered_bins` with their sums. Count them."""
+    """Fill `order` with the bins that have rows, and `ordered_bins` with their sums. Count them.
+
+    Count none if even a leaf for every category would score below `to_beat`.
+    """
     n_lanes, weights, places = units.size, floats[LEFT], floats[RIGHT]
-    total = weight_of(settings, sums, units)
-    first_lane, stop_lane = settings.first_output_lane, settings.stop_output_lane
-    n_filled = 0
+    total, first_lane = weight_of(settings, sums, units), settings.first_output_lane
+    anchor, anchor_gain, between = -1, -1.0, 0.0
     for code in range(n_bins):
-        weights[code] = weight_of(settings, bins[code * n_lanes :], units)
-        n_filled += weights[code] > 0
-    anchor, anchor_gain = -1, -1.0
-    for code in range(n_bins if stop_lane - first_lane > 1 and n_filled > 2 else 0):
-        weight, own = weights[code], bins[code * n_lanes :]
-        if 0 < weight < total:
+        own = bins[code * n_lanes :]
+        weight = weights[code] = weight_of(settings, own, units)
+        if weight > 0:
             gain = _alignment(settings, sums, units, own, weight / total, own, weight / total)
-            gain /= weight * (total - weight)
-            if gain > anchor_gain * (1 + 1e-9):
-                anchor, anchor_gain = code, gain
+            between += gain / weight
+            if weight < total and gain / weight > anchor_gain * (total - weight) * (1 + 1e-9):
+                anchor, anchor_gain = code, gain / (weight * (total - weight))
+    most = between * (total + 2 * settings.l2) * (1 + 1e-6) + 1e6 * noise_of(settings, sums, units)
+    if settings.l2:  # scores are then measured from a mean that is shrunk as well
+        most += (
+            _alignment(settings, sums, units, sums, 0.0, sums, 0.0) * 2.001 * settings.l2 / total
+        )
+    if ranked(most) < to_beat:
+        return 0
+    anchor = anchor if settings.stop_output_lane - first_lane > 1 else -1
 
     count = 0
     for code in range(n_bins):

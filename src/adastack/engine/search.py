@@ -119,10 +119,10 @@ def _search_edges(
         if column.is_categorical:
             ordered = scratch.tallies[0]
             n_bins = order_categories(
-                settings, sums, units, bins, n_bins + 1, floats, order, ordered
+                settings, sums, units, bins, n_bins + 1, best.key, floats, order, ordered
             )
             bins, has_missing = ordered, False
-        for side in range(1 + has_missing):
+        for side in range(1 + has_missing if n_bins else 0):
             accumulate(prefix, missing if side else scratch.before[2], bins, n_bins)
             direction = int64(growth.monotonic[feature])
             key = score_edges(settings, sums, units, prefix, n_bins + 1, direction, floats, keys)

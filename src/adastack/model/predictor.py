@@ -174,6 +174,12 @@ class Predictor:
         return np.unique(self._ensemble.value[self._ensemble.feature == LEAF])
 
 
+def predict_once(ensemble: Ensemble, X: Matrix) -> NDArray[np.float64]:
+    """The scores of an ensemble that will not be used again, for which no layout may pay."""
+    collapse = X.shape[0] * ensemble.n_trees > _WORK_BEFORE_SIEVE // 2
+    return Predictor(ensemble, collapse).predict(X).T
+
+
 def _collapses(ensemble: Ensemble) -> bool:
     """Step functions hold every output, which is too much for thousands of one-output stumps."""
     widening = len(ensemble.value) * ensemble.n_outputs - ensemble.value.size
