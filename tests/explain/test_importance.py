@@ -18,7 +18,16 @@ def test_a_sum_of_trees_is_measured_by_its_contributions(titanic):
     ranking = importances(model, X)
     assert ranking.features[0] == "sex"
     assert_allclose(ranking.values, sizes[ranking.features])
-    assert_allclose(importances(model).values, np.sort(model.feature_importances_)[::-1])
+
+
+def test_without_rows_a_feature_has_its_share_of_the_total_fall():
+    X = np.random.default_rng(0).random((500, 2))
+    y = 10 * (X[:, 0] > 0.5) + np.random.default_rng(1).normal(size=500)
+    model = AdaBoostRegressor(algorithm="gradient", learning_rate=0.3).fit(X, y)
+    falls = sum(tree.tree_.compute_feature_importances(False) for tree in model.estimators_)
+    ranking = importances(model)
+    assert ranking.features == ["x0", "x1"]
+    assert_allclose(ranking.values, falls / falls.sum())
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,13 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier, StackingRegressor
+from adastack import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    StackingClassifier,
+    StackingRegressor,
+    explain,
+)
 from adastack.explain import NotExplainableError
 from adastack.plot import importances, leaderboard, member_correlation, member_weights
 from adastack.stacking import NonNegativeRegressor
@@ -25,9 +31,8 @@ def stack():
 
 def test_importances(titanic, ax):
     model = AdaBoostClassifier().fit(*titanic)
-    expected = dict(zip(titanic[0], model.feature_importances_, strict=True))
-    drawn = bars(importances(model, top=3, ax=ax))
-    assert drawn == {name: expected[name] for name in sorted(expected, key=expected.get)[-3:]}
+    expected = dict(explain.importances(model).table.head(3).rows())
+    assert bars(importances(model, top=3, ax=ax)) == expected
     assert ax.get_title("left") == "The first 3 of 7 features"
 
 

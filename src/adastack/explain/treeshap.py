@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import roots_sh_legendre
 
-from adastack.engine.jit import helper, inlined, kernel
+from adastack.engine.jit import inlined, kernel
 from adastack.engine.workers import Workers
 from adastack.model.ensemble import LEAF, Ensemble, Matrix
 from adastack.model.walk import Forest, goes_right
@@ -177,7 +177,7 @@ def _credit_block(
                 _descend(trees, n_points, columns, path, level)
 
 
-@helper
+@inlined
 def _descend(
     trees: _Trees, n_points: int, columns: NDArray[np.float64], path: _Path, level: int
 ) -> None:
@@ -208,7 +208,7 @@ def _descend(
             products[row] = above[row] * (if_passes if passes[row] else if_fails)
 
 
-@helper
+@inlined
 def _ascend(
     trees: _Trees, n_points: int, lane: int, path: _Path, level: int, credits: NDArray[np.float64]
 ) -> None:

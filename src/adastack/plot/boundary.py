@@ -16,11 +16,22 @@ from adastack.explain.frames import Sample, column_of, find_feature, with_column
 from adastack.explain.models import classes_of
 from adastack.explain.scoring import read_truth
 from adastack.plot.rounds import require_rounds
-from adastack.plot.style import as_days, colours, date_ticks, finish, label, name_ticks, panels
+from adastack.plot.style import (
+    BESIDE,
+    PANELS_A_ROW,
+    as_days,
+    colours,
+    date_ticks,
+    finish,
+    label,
+    name_ticks,
+    panels,
+)
 
 _MOST_POINTS = 2_000
 _RESOLUTION = 200
 _MOST_LEVELS = 20
+_CLASSES_A_COLUMN = 14
 _TINT = 0.25
 
 
@@ -73,7 +84,7 @@ def decision_boundary(
     _add_key(axes, classes, mesh)
     for each in axes:
         finish(each)
-    return axes[0] if np.ndim(rounds) == 0 else np.array(axes)
+    return np.array(axes) if np.iterable(rounds) else axes[0]
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,7 @@ class _Side:
     position: int
     column: Column
     values: Any
-    edges: NDArray[np.float64]
+    edges: NDArray[np.floating]
     points: NDArray[np.float64]
     levels: Sequence[Any] = ()
 
@@ -178,8 +189,9 @@ def _colour_scales(classes: list[Any] | None, planes: list[Any]) -> tuple[dict, 
 def _add_key(axes: list[Axes], classes: list[Any] | None, mesh: Any) -> None:
     if classes is None:
         axes[0].figure.colorbar(mesh, ax=axes, label="prediction", extend="both")
-    elif len(classes) <= 2 * _MOST_LEVELS:
+    elif len(classes) <= 3 * _CLASSES_A_COLUMN:
         marks = [Line2D([], [], ls="", marker="o", color=each) for each in colours(len(classes))]
         names = [label(name, 20) for name in classes]
-        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": -(-len(classes) // 14)}
-        axes[:3][-1].legend(marks, names, frameon=False, handletextpad=0, **beside)
+        n_columns = -(-len(classes) // _CLASSES_A_COLUMN)
+        top_right = axes[:PANELS_A_ROW][-1]
+        top_right.legend(marks, names, handletextpad=0, ncols=n_columns, **BESIDE)

@@ -17,6 +17,7 @@ from adastack.explain.models import NotExplainableError, classes_of, tree_sum
 from adastack.explain.shapes import Shape, shape_functions
 from adastack.explain.wording import MISSING
 from adastack.plot.style import (
+    BESIDE,
     BLUE,
     GREY,
     MOST_COLOURS,
@@ -185,15 +186,18 @@ def _draw_levels(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks)
     for turn, (output, ink) in enumerate(inks.items()):
         places = np.arange(len(shown)) - 0.4 + width * (turn + 0.5)
         ax.bar(places, values[shown, output], width, color=ink, zorder=3)
-    _level_axis(ax, [names[step] for step in shown], np.count_nonzero(counts))
+    _level_axis(ax, [names[step] for step in shown], int(np.count_nonzero(counts)))
 
 
 def _spread_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
     places = as_days(cells) if column.kind == "date" else cells.astype(float)
     is_missing = np.isnan(places)
     low, high = (0.0, 1.0) if is_missing.all() else _usual_range(places[~is_missing])
+    is_outside = (places < low) | (places > high)
+    if column.kind == "number" and high - low < _MOST_LEVELS and not np.nansum(places % 1):
+        places, low, high = places + _jitter(len(places)), low - 0.4, high + 0.4  # a few counts
     spot = _number_axis(ax, column, np.array([low, high]), cells[~is_missing], is_missing.any())
-    places[(places < low) | (places > high)] = np.nan
+    places[is_outside] = np.nan
     places[is_missing] = spot + _jitter(is_missing.sum()) * (high - low) / 10
     return places
 
@@ -203,7 +207,7 @@ def _spread_levels(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.
     codes = np.nan_to_num(cells, nan=len(names) - 1).astype(int)
     counts = np.bincount(codes, minlength=len(names))
     shown = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, (counts > 0).sum())])
-    _level_axis(ax, [names[code] for code in shown], np.count_nonzero(counts))
+    _level_axis(ax, [names[code] for code in shown], int(np.count_nonzero(counts)))
     return np.where(np.isin(codes, shown), shown.searchsorted(codes), np.nan) + _jitter(len(codes))
 
 
@@ -258,8 +262,7 @@ def _level_axis(ax: Axes, names: list[Any], n_levels: int) -> None:
 def _draw_counts(ax: Axes, edges: NDArray[Any], counts: NDArray[Any]) -> None:
     """Bars along the foot of the panel, which leave its scale alone."""
     heights, foot = 0.15 * counts / counts.max(), ax.get_xaxis_transform()
-    style = {"transform": foot, "fill": True, "color": GREY, "alpha": 0.35, "lw": 0}
-    ax.add_artist(StepPatch(heights, edges, **style))
+    ax.add_artist(StepPatch(heights, edges, transform=foot, color=GREY, alpha=0.35, lw=0))
 
 
 def _unit(model: Any) -> str:
@@ -287,7 +290,9 @@ def _add_legend(axes: list[Axes], model: Any, inks: Inks) -> Any:
     names = [label(model.classes_[output], 20) for output in inks]
     n_classes = len(model.classes_)
     title = f"{len(inks)} of {n_classes:,} classes" if n_classes > len(inks) else None
-    style = {"frameon": False, "handlelength": 1, "title": title}
+    style: dict[str, Any] = {"handlelength": 1, "title": title}
     if len(axes) > 1 and axes[0].figure.get_constrained_layout():
-        return axes[0].figure.legend(marks, names, loc="outside right upper", **style)
-    return axes[-1].legend(marks, names, loc="upper left", bbox_to_anchor=(1, 1), **style)
+        return axes[0].figure.legend(
+            marks, names, loc="outside right upper", frameon=False, **style
+        )
+    return axes[-1].legend(marks, names, **BESIDE, **style)

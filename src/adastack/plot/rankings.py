@@ -38,9 +38,9 @@ def leaderboard(model: Any, *, ax: Axes | None = None) -> Axes:
     for place, score in enumerate(scores):
         ax.annotate(figure(score), (score, place), (7, 0), textcoords="offset points", va="center")
     ax.grid(axis="y", color=GREY, alpha=0.25)
-    ax.margins(x=0.25)
+    ax.margins(x=0.3)
     ax.locator_params(axis="x", nbins=4)
-    ax.set_xlabel(f"out-of-fold {_score_name(model)}, higher is better")
+    ax.set_xlabel(f"out-of-fold {_score_name(model)}\n(higher is better)")
     return _name_rows(ax, names)
 
 

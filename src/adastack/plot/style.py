@@ -20,18 +20,20 @@ BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a949e"
 _PALETTE = [BLUE, ORANGE, "#2f9e62", "#c53050", "#805ad5", "#8c564b", "#e377c2", "#4a5568"]
 _PALETTE += ["#b7b31f", "#17becf"]
 MOST_COLOURS = len(_PALETTE)
+PANELS_A_ROW = 3
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
 def one_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     return panels(ax, 1, size)[0]
 
 
-def panels(ax: Any, n_panels: int, size: tuple[float, float], per_row: int = 3) -> list[Axes]:
+def panels(ax: Any, n_panels: int, size: tuple[float, float]) -> list[Axes]:
     """The caller's axes, or those of a new figure, each of `size`. Spare ones are switched off."""
     if ax is None:
         from matplotlib import pyplot  # it picks a back end, which a report has no need of
 
-        n_rows, n_columns = -(-n_panels // per_row), min(n_panels, per_row)
+        n_rows, n_columns = -(-n_panels // PANELS_A_ROW), min(n_panels, PANELS_A_ROW)
         whole = size[0] * n_columns, size[1] * n_rows
         ax = pyplot.subplots(n_rows, n_columns, figsize=whole, layout=airy_layout())[1]
     axes = list(np.ravel(ax))

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.model_selection import TimeSeriesSplit
 
-from adastack import AdaBoostClassifier
+from adastack import AdaBoostClassifier, StackingClassifier
 from adastack.explain.page.evidence import gather
 
 
@@ -36,3 +37,15 @@ def test_an_auto_model_lends_its_own_folds_to_its_own_rows_alone(sales, monkeypa
 def test_rows_that_lack_a_class():
     X, y = np.arange(60)[:, None] // 20, np.arange(60) // 20
     assert accuracy(AdaBoostClassifier().fit(X, y), X[20:], y[20:], cv=2) == 1
+
+
+def test_a_stack_on_time_folds_is_scored_on_time_folds():
+    X, y = np.arange(90)[:, None] % 2, np.arange(90) % 2
+    stack = StackingClassifier([("boost", AdaBoostClassifier())], cv=TimeSeriesSplit(2)).fit(X, y)
+    assert_array_equal(gather(stack, X, y, "auto", None, None).rows, np.arange(30, 90))
+
+
+def test_a_stack_of_fitted_members_is_scored_as_it_is():
+    X, y = np.arange(20)[:, None] % 2, np.arange(20) % 2
+    stack = StackingClassifier([("boost", AdaBoostClassifier().fit(X, y))], cv="prefit").fit(X, y)
+    assert "too good" in gather(stack, X, y, "auto", None, None).method

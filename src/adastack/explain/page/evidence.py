@@ -31,7 +31,7 @@ def gather(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any)
     if is_automatic and _has_own_folds(model, guesses):
         guesses, method = model.oof_predictions_, "from the model's own cross-validation"
     elif _may_be_training_rows(model, n_rows) if is_automatic else cv is not None:
-        cv = _N_FOLDS if is_automatic else cv
+        cv = _default_folds(model) if is_automatic else cv
         found = guess_out_of_fold(model, X, y, cv, sample_weight, groups, random_state=0)
         method = "cross-validated: each row was predicted by a copy of the model fitted on others"
         guesses = found if found.ndim == 1 else _widened(found, np.unique(truth), guesses.shape[1])
@@ -39,6 +39,12 @@ def gather(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any)
         method += f" ({len(rows):,} rows are covered)"
     answers = Answers(truth[rows], guesses[rows], None if weights is None else weights[rows])
     return Evidence(answers, rows, method)
+
+
+def _default_folds(model: Any) -> Any:
+    """A model's own splitter knows what shuffled folds would leak, such as the future."""
+    own = getattr(model, "cv", None)
+    return own if hasattr(own, "get_n_splits") else _N_FOLDS
 
 
 def _has_own_folds(model: Any, guesses: NDArray[np.float64]) -> bool:
@@ -51,7 +57,9 @@ def _has_own_folds(model: Any, guesses: NDArray[np.float64]) -> bool:
 
 
 def _may_be_training_rows(model: Any, n_rows: int) -> bool:
-    """False only if the model is known to have been fitted on another number of rows."""
+    """False if the model is known to have been fitted on another number of rows."""
+    if isinstance(getattr(model, "cv", None), str):
+        return False  # a stack of members that were fitted beforehand cannot be copied
     if (own := getattr(model, "oof_predictions_", None)) is not None:
         return len(own) == n_rows
     ensemble = getattr(model, "ensemble_", None)

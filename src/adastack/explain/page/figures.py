@@ -14,11 +14,10 @@ from adastack import plot
 from adastack.explain.models import NotExplainableError, classes_of, is_stack, is_tree_sum
 from adastack.explain.scoring import Answers
 from adastack.plot.fit import calibration, predicted_against_given, residuals
-from adastack.plot.style import airy_layout
+from adastack.plot.style import PANELS_A_ROW, airy_layout
 
 _HALF = (4.8, 3.7)
 _SHAPE = (3.3, 2.5)
-_SHAPES_A_ROW = 3
 
 
 def draw_figures(
@@ -48,10 +47,10 @@ def draw_figures(
 
 
 def _shapes(model: Any, X: Any, features: list[str]) -> Figure:
-    n_rows = -(-len(features) // _SHAPES_A_ROW)
-    size = _SHAPE[0] * _SHAPES_A_ROW, _SHAPE[1] * n_rows + 0.3
+    n_rows = -(-len(features) // PANELS_A_ROW)
+    size = _SHAPE[0] * PANELS_A_ROW, _SHAPE[1] * n_rows + 0.3
     figure = Figure(size, layout=airy_layout())
-    axes = figure.subplots(n_rows, _SHAPES_A_ROW, squeeze=False)
+    axes = figure.subplots(n_rows, PANELS_A_ROW, squeeze=False)
     plot.shapes(model, X, features=features, ax=axes)
     return figure
 
