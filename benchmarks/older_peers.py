@@ -1,7 +1,7 @@
 """Times a peer that needs older libraries. `fit.py older` runs this with another Python:
 
 python -m venv /tmp/older
-/tmp/older/bin/pip install "scikit-learn==1.5.*" daal4py==2024.7.0 "numpy<2" pandas
+/tmp/older/bin/pip install "scikit-learn==1.5.*" daal4py==2024.7.0 "numpy<2" pandas packaging
 python benchmarks/fit.py older --older-python /tmp/older/bin/python
 """
 
