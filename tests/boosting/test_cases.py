@@ -189,6 +189,13 @@ def test_r2_on_constant_columns():
     assert np.isfinite(model.feature_importances_).all()
 
 
+def test_late_trees_that_fit_noise_do_not_outvote_in_importances():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(2, size=500), random.random(500)])
+    model = AdaBoostRegressor(algorithm="gradient").fit(X, 9 * X[:, 0] + random.random(500))
+    assert_allclose(model.feature_importances_, [1, 0], atol=0.01)
+
+
 def test_one_class():
     model = AdaBoostClassifier().fit([[0], [1]], ["a", "a"])
     assert model.predict_proba([[2]]).tolist() == [[1.0]]

@@ -92,7 +92,7 @@ def test_importances_are_scikit_learns():
     model = AdaBoostClassifier(learner, n_estimators=8, random_state=0).fit(X, y)
     ensemble = from_sklearn(model.estimators_, model.estimator_weights_)
     assert_allclose(ensemble.importances(), model.feature_importances_)
-    assert_allclose(ensemble.importances(np.eye(8)[3]), model[3].feature_importances_)
+    assert_allclose(ensemble.take([3]).importances(), model[3].feature_importances_)
 
 
 @pytest.mark.parametrize(

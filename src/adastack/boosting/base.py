@@ -26,7 +26,7 @@ from adastack.boosting.resuming import replay
 from adastack.boosting.rows import count_categories
 from adastack.boosting.rules import Verdict
 from adastack.boosting.sampling import MAX_SEED
-from adastack.boosting.scores import AVERAGED
+from adastack.boosting.scores import ADDED, AVERAGED
 from adastack.boosting.training import Problem
 from adastack.columns import Schema, encode_weights, learn_schema
 from adastack.engine.workers import Workers
@@ -261,8 +261,13 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each feature's share of a learner's drop in impurity, averaged by the learners' say."""
+        """Each feature's share of a learner's fall in impurity, averaged by the learners' say.
+
+        For trees that are added up ("gentle", "logit", "gradient"), its share of the whole fall.
+        """
         self._require_fit()
+        if self.algorithm_ in ADDED and not isinstance(self.ensemble_, ForeignEnsemble):
+            return self.ensemble_.shares_of_fall()
         return self.ensemble_.importances()
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from adastack.boosting.recipe import Recipe
-from adastack.boosting.scores import AVERAGED
+from adastack.boosting.scores import ADDED, AVERAGED
 from adastack.columns import Schema
 from adastack.engine.grower import TreeShape
 from adastack.engine.table import MAX_BINS
@@ -156,7 +156,7 @@ def _refuse_conflicts(model: Any, n_classes: int, sampling: str, loss: str | Non
             "subsample needs sampling='reweight', since the other modes draw rows already.",
         ),
         (
-            model.l2_regularization and algorithm in (*AVERAGED, "R2"),
+            model.l2_regularization and algorithm not in ADDED,
             "l2_regularization shrinks steps that are added up, so it needs algorithm='gentle', "
             "'logit' or 'gradient'. Use min_samples_leaf instead.",
         ),

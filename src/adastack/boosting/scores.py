@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-# The algorithms whose `decision_function` is a weighted mean over the learners, not their sum.
+# The algorithms whose scores are a weighted mean over the learners, and those that add them up.
 AVERAGED = ("SAMME", "SAMME.R")
+ADDED = ("gentle", "logit", "gradient")
 MAX_NEWTON_STEP = 4.0
 _SMOOTHING = 0.05
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -14,7 +14,7 @@ from adastack.explain.frames import Sample, column_of, with_columns
 from adastack.explain.models import NotExplainableError, is_tree_sum
 from adastack.explain.scoring import Answers, guess, read_truth
 from adastack.explain.wording import figure, text_table
-from adastack.model.ensemble import LEAF, Ensemble
+from adastack.model.ensemble import Ensemble
 
 SAMPLE_ROWS = 2_000
 _MOST_SHUFFLES = 5
@@ -86,22 +86,12 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     if X is not None and y is not None:
         return _by_permutation(model, Sample(model, X, SAMPLE_ROWS), y)
     if isinstance(getattr(model, "ensemble_", None), Ensemble):
-        shares = np.bincount(model.schema_.sources, _shares_of_fall(model.ensemble_))
+        shares = np.bincount(model.schema_.sources, model.ensemble_.shares_of_fall())
         return Importances.ranked(model.schema_.names, shares, "share of the fall in impurity")
     raise NotExplainableError(
         f"{type(model).__name__} is not made of the built-in trees, so its importances come from "
         "shuffling each feature. Pass X and y."
     )
-
-
-def _shares_of_fall(ensemble: Ensemble) -> NDArray[np.float64]:
-    """Each tree counts by its own fall. Otherwise the many late trees, which fit noise, outvote."""
-    roots = ensemble.tree_start[:-1]
-    with np.errstate(invalid="ignore"):  # a huge target's variance is infinite
-        mass = np.where(ensemble.feature == LEAF, ensemble.cover * ensemble.impurity, 0.0)
-        falls = ensemble.impurity[roots] - np.add.reduceat(mass, roots)
-    falls = np.nan_to_num(falls, posinf=0.0).clip(0)
-    return ensemble.importances(ensemble.tree_weight * falls)
 
 
 def _from_effects(model: Any, values: NDArray[np.float64]) -> Importances:

@@ -228,25 +228,37 @@ class Ensemble:
         value[np.arange(len(value)), self.tree_output[self.node_tree]] = self.value[:, 0]
         return value
 
-    def importances(self, weights: ArrayLike | None = None) -> NDArray[np.float64]:
-        """Return each feature's share of a tree's fall in impurity, averaged over the trees.
+    def importances(self) -> NDArray[np.float64]:
+        """Return each feature's share of a tree's fall in impurity, averaged by the trees' weights.
 
-        The average is weighted by `weights`, by default `tree_weight`, and plain if they are all
-        zero. A tree that lowers no impurity counts as zeros.
+        This is AdaBoost's measure. A tree that lowers no impurity counts as zeros.
         """
+        features, trees, falls, says = self._falls()
+        totals = np.bincount(trees, falls, self.n_trees)[trees]
+        shares = np.divide(falls, totals, out=np.zeros_like(falls), where=totals > 0)
+        return np.bincount(features, shares * says[trees], self.n_features).astype(np.float64)
+
+    def shares_of_fall(self) -> NDArray[np.float64]:
+        """Return each feature's share of the fall in impurity over all trees.
+
+        Where trees fit residuals, this keeps the many late ones, which fit noise, from outvoting.
+        """
+        features, trees, falls, says = self._falls()
+        totals = np.bincount(features, falls * says[trees], self.n_features).astype(np.float64)
+        return totals / (totals.sum() or 1.0)
+
+    def _falls(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """Each split's feature, tree and fall in impurity, and each tree's share of the weight."""
         splits = np.flatnonzero(self.feature != LEAF)
-        tree = self.node_tree[splits]
-        left = self.tree_start[tree] + self.left[splits]
+        trees = self.node_tree[splits]
+        left = self.tree_start[trees] + self.left[splits]
         with np.errstate(over="ignore", invalid="ignore"):  # a huge target's variance is infinite
             mass = self.cover * self.impurity
-            fall = mass[splits] - mass[left] - mass[left + 1]
-        fall = np.where(np.isfinite(fall) & (fall > 0), fall, 0.0)
-        total = np.bincount(tree, fall, self.n_trees)[tree]
-        share = np.divide(fall, total, out=np.zeros_like(fall), where=total > 0)
-        say = np.abs(self.tree_weight if weights is None else np.asarray(weights, dtype=float))
-        say = say / say.max() if say.any() else np.ones_like(say)
-        shares = share * say[tree] / say.sum()
-        return np.bincount(self.feature[splits], shares, self.n_features).astype(np.float64)
+            falls = mass[splits] - mass[left] - mass[left + 1]
+        falls = np.where(np.isfinite(falls) & (falls > 0), falls, 0.0)
+        says = np.abs(self.tree_weight)
+        says = says / says.max() if says.any() else np.ones_like(says)
+        return self.feature[splits], trees, falls, says / (says.sum() or 1.0)
 
 
 def _starts(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
