@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
-from adastack.auto.portfolio import candidates
+from adastack.auto.losses import Vector
 from adastack.auto.queue import Queue
 from adastack.auto.search import Booster, merge, search
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
@@ -41,14 +40,13 @@ class _AutoBoost(Auto):
         self.verbose = verbose
 
     def _try_models(self, setup: Setup, queue: Queue) -> list[Booster]:
-        return search(setup.study, candidates(setup.study, self.additive, setup.monotonic), queue)
+        return search(setup.portfolio, queue)
 
-    def _keep(self, setup: Setup, models: Sequence[Booster], weights: NDArray[np.float64]) -> None:
-        used, n_features = setup.features.used, len(self.schema_.features)
-        self.ensemble_ = merge(setup.study, list(models), weights, used, n_features)
+    def _keep(self, setup: Setup, models: Sequence[Booster], weights: Vector) -> None:
+        self.ensemble_ = merge(setup.study, setup.features, models, weights)
 
     @property
-    def feature_importances_(self) -> NDArray[np.float64]:
+    def feature_importances_(self) -> Vector:
         """Each column's share of the fall in impurity, with that of the features made from it."""
         self._require_fit()
         shares = np.bincount(self.schema_.sources, self.ensemble_.importances())
@@ -56,8 +54,69 @@ class _AutoBoost(Auto):
 
 
 class AutoBoostClassifier(_AutoBoost, EnsembleClassifier):
-    """Boosted trees that need no tuning."""
+    """Boosted trees for classes that need no tuning and no preprocessing.
+
+    Several kinds of booster are cross-validated on one binned table. Each keeps its best number of
+    rounds, and the best weighted sum of them all becomes one ensemble.
+
+    Parameters
+    ----------
+    additive : bool, default=False
+        Keep to stumps, so that the model is one step function for each feature.
+    time_limit : float, optional
+        Seconds for `fit`. With a limit, the model depends on the machine's speed.
+    scoring : str or callable, optional
+        A scikit-learn scorer for `cv_score_`, `leaderboard_` and the choice among the boosters.
+        By default, the negative log loss.
+    cv : int, splitter or list of index pairs, optional
+        By default ten folds, five or one held-out part, by the table's size. Rows are shuffled, so
+        give a time series a `TimeSeriesSplit`.
+    categorical_features : "from_dtype", None, or array-like of names, positions or booleans
+        Which columns of numbers are categories. Text always is.
+    monotonic_cst : dict or array-like of -1, 0 and 1, optional
+        Columns that the second class's probability may only fall or rise with.
+    n_jobs : int, optional
+        By default, every allowed core. It does not change the model.
+    random_state : int or RandomState, optional
+    verbose : int, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    cv_score_ : float
+        The score of `oof_predictions_`: an estimate of the score on new rows. Higher is better.
+    oof_predictions_ : ndarray of shape (n_samples, n_classes)
+        Each row's probabilities from trees, rounds and weights that were chosen without it. NaN
+        where no fold tests the row.
+    leaderboard_ : Leaderboard
+        Each booster's out-of-fold score, weight and fit time.
+    n_folds_ : int
+    ensemble_ : Ensemble
+        All the trees, over `schema_.features`.
+    classes_, feature_importances_, feature_names_in_, n_features_in_, schema_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = AutoBoostClassifier(scoring="accuracy", cv=3, random_state=0).fit(X, y)
+    >>> model.cv_score_ > 0.9
+    True
+    """
 
 
 class AutoBoostRegressor(_AutoBoost, EnsembleRegressor):
-    """Boosted trees that need no tuning."""
+    """Boosted trees for values that need no tuning and no preprocessing.
+
+    The parameters and attributes are those of `AutoBoostClassifier`, with these differences. The
+    default score is the negative RMSE. With `scoring="neg_mean_absolute_error"` the model predicts
+    medians. `oof_predictions_` has shape (n_samples,).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = AutoBoostRegressor(scoring="r2", cv=3, random_state=0).fit(X, y)
+    >>> model.cv_score_ > 0.4
+    True
+    """

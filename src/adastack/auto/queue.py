@@ -15,13 +15,13 @@ from adastack.stacking.budget import native_limit
 from adastack.threads import thread_count, thread_limit
 
 
-@dataclass
+@dataclass(frozen=True)
 class Queue:
     """`deadline` is in terms of `time.time`. `step` is called after each fit."""
 
-    n_jobs: int | None
-    deadline: float
-    step: Callable[[], None]
+    n_jobs: int | None = None
+    deadline: float = math.inf
+    step: Callable[[], None] = lambda: None
 
     @property
     def is_timed(self) -> bool:
@@ -34,27 +34,35 @@ class Queue:
     @property
     def n_workers(self) -> int:
         backend, n_jobs = get_active_backend(prefer="threads")
-        if getattr(backend, "uses_threads", False):
+        if _is_local(backend):
             return thread_count(self.n_jobs or n_jobs)
         return int(joblib.effective_n_jobs(self.n_jobs or n_jobs or -1))
+
+    def share(self, value: Any) -> Any:
+        """What to pass to `run` in place of a large value. A Dask cluster then gets it only once."""
+        client = getattr(get_active_backend()[0], "client", None)
+        return value if client is None else client.scatter([value], broadcast=True, hash=False)[0]
 
     def run(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
         """Yield `task(*call)` for each of `calls`, in order."""
         backend = get_active_backend(prefer="threads")[0]
-        n_workers = max(1, min(self.n_workers, len(calls)))
-        n_threads = max(1, thread_count(self.n_jobs) // n_workers)
-        is_local = getattr(backend, "uses_threads", False)
+        n_at_once = max(1, min(self.n_workers, len(calls)))
+        n_threads = max(1, thread_count(self.n_jobs) // n_at_once)
         parallel = Parallel(
-            n_workers if is_local else self.n_workers,
+            n_at_once if _is_local(backend) else self.n_workers,
             prefer="threads",
             batch_size=1,
             pre_dispatch="all",
             return_as="generator" if backend.supports_return_generator else "list",
         )
-        with native_limit(n_threads) if is_local else nullcontext():
+        with native_limit(n_threads) if _is_local(backend) else nullcontext():
             for result in parallel(delayed(_run)(task, n_threads, *call) for call in calls):
                 self.step()
                 yield result
+
+
+def _is_local(backend: Any) -> bool:
+    return bool(getattr(backend, "uses_threads", False))
 
 
 def _run(task: Callable[..., Any], n_threads: int, *arguments: Any) -> Any:

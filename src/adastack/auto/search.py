@@ -2,20 +2,21 @@
 
 import math
 import time
-from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adastack.auto.losses import Scores, row_losses
-from adastack.auto.portfolio import Candidate
+from adastack.auto.features import Features
+from adastack.auto.losses import Scores
+from adastack.auto.portfolio import Candidate, Portfolio
 from adastack.auto.queue import Queue
 from adastack.auto.study import Study
-from adastack.auto.trials import Trial, run_trial
+from adastack.auto.trials import Checkpoint, Trial, run_trial
 from adastack.model.ensemble import LEAF, Ensemble
+
+_REFIT_TURNS = 1.5  # a fit on all rows, beside one on a fold
 
 
 class Booster(NamedTuple):
@@ -24,59 +25,48 @@ class Booster(NamedTuple):
     `gains` is what it adds to each tested row's prior, with the rounds chosen without that row.
     """
 
-    candidate: Candidate
+    name: str
     gains: Scores
     seconds: float
-    n_rounds: int
-    ensembles: list[Ensemble]  # one for each kept fold
-
-    @property
-    def name(self) -> str:
-        return self.candidate.name
+    recipe: Any
+    ensembles: list[Ensemble]  # one for each fold, or the one that was fitted on all rows
 
 
-def search(study: Study, candidates: list[Candidate], queue: Queue) -> list[Booster]:
-    """Try the candidates: all at once or, under a time limit, in turn for as long as it allows."""
-    study = study.without_matrices()
+def search(portfolio: Portfolio, queue: Queue) -> list[Booster]:
+    """Try the pilot, then the others: at once or, under a time limit, in turn while time lasts."""
+    study, started = portfolio.study, time.time()
+    shared = queue.share(study)
+    boosters = _try(study, shared, [portfolio.pilot()], queue)
+    followers = portfolio.followers(boosters[0].recipe.n_rounds)
     if not queue.is_timed:
-        return _try(study, candidates, queue)
-    boosters: list[Booster] = []
-    needed = 0.0
-    for candidate in candidates:
-        if boosters and queue.seconds_left < needed / 2:
-            break
-        started = time.time()
-        boosters += _try(study, [candidate], queue)
-        needed = time.time() - started
+        return boosters + _try(study, shared, followers, queue)
+    needed = (time.time() - started) / 2
+    for candidate in followers:
+        if queue.seconds_left > needed:
+            boosters += _try(study, shared, [candidate], queue)
     return boosters
 
 
-def _try(study: Study, candidates: list[Candidate], queue: Queue) -> list[Booster]:
-    n_folds = len(study.folds)
-    n_turns = math.ceil(n_folds / queue.n_workers) + 1.5 * bool(study.final)
+def _try(study: Study, shared: Any, candidates: list[Candidate], queue: Queue) -> list[Booster]:
+    plan, n_workers = study.plan, queue.n_workers
+    n_turns = math.ceil(len(plan.folds) / n_workers) + _REFIT_TURNS * plan.refits
     now, turn = time.time(), queue.seconds_left / n_turns
     calls = [
-        (study, each.recipe, number, _seed(study, each, number), deadline)
-        for each in candidates
-        for number in range(n_folds)
-        for deadline in [now + turn * (1 + number // queue.n_workers)]
+        (shared, recipe, number, _seed(study, name, number), now + turn * (1 + number // n_workers))
+        for name, recipe in candidates
+        for number in range(len(plan.folds))
     ]
-    trials = queue.run(run_trial, calls)
-    boosters = [_choose_rounds(study, each, list(islice(trials, n_folds))) for each in candidates]
-    next(trials, None)
-    return _refit(study, boosters, queue) if study.final else boosters
-
-
-def _refit(study: Study, boosters: list[Booster], queue: Queue) -> list[Booster]:
-    number = len(study.folds)
+    boosters: list[Booster] = []
+    trials = []
+    for trial in queue.run(run_trial, calls):
+        trials.append(trial)
+        if len(trials) == len(plan.folds):
+            boosters.append(_choose_rounds(study, candidates[len(boosters)], trials))
+            trials = []
+    if not plan.refits:
+        return boosters
     calls = [
-        (
-            study,
-            replace(each.candidate.recipe, n_rounds=each.n_rounds),
-            number,
-            _seed(study, each.candidate, number),
-            queue.deadline,
-        )
+        (shared, each.recipe, plan.whole, _seed(study, each.name, plan.whole), queue.deadline)
         for each in boosters
     ]
     return [
@@ -85,59 +75,48 @@ def _refit(study: Study, boosters: list[Booster], queue: Queue) -> list[Booster]
     ]
 
 
-def _seed(study: Study, candidate: Candidate, number: int) -> int:
-    entropy = [study.seed, number, *candidate.name.encode()]
-    return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+def _seed(study: Study, name: str, number: int) -> int:
+    return int(np.random.SeedSequence([study.seed, number, *name.encode()]).generate_state(1)[0])
 
 
 def _choose_rounds(study: Study, candidate: Candidate, trials: list[Trial]) -> Booster:
     """All folds keep the same number of rounds, or all that they have if they stopped before."""
-    options = sorted({n_rounds for trial in trials for n_rounds in trial.rounds})
-    n_parts = study.parts.max() + 1
-    losses = np.zeros((len(options), n_parts))
-    for number, (fold, trial) in enumerate(zip(study.folds, trials, strict=True)):
-        y, weights, parts = study.y[fold.test], study.weights[fold.test], study.parts[fold.test]
-        prior = study.prior(number)
-        own = [
-            np.bincount(parts, weights * row_losses(prior + gains, y, study.n_classes), n_parts)
-            for gains in trial.gains
-        ]
-        losses += [own[_checkpoint(trial, n_rounds)] for n_rounds in options]
+    options = sorted({each.n_rounds for trial in trials for each in trial.checkpoints})
+    states = [[_latest(trial.checkpoints, n_rounds) for trial in trials] for n_rounds in options]
+    losses = np.array([sum(each.losses for each in state) for state in states])
     totals = losses.sum(axis=1, keepdims=True)
-    gains = np.zeros((study.n_rows, study.n_outputs))
-    for part, option in enumerate((totals - losses).argmin(axis=0)):
-        blocks = [trial.gains[_checkpoint(trial, options[option])] for trial in trials]
-        gains[study.parts == part] = study.gather(blocks)[study.parts == part]
+    best_without = (totals - losses).argmin(axis=0)
+    gains, parts = np.zeros((study.n_rows, study.n_outputs)), study.plan.parts
+    for option in np.unique(best_without):
+        rows = (parts >= 0) & (best_without[parts] == option)
+        gains[rows] = study.gather([each.gains for each in states[option]])[rows]
     n_rounds = options[totals.argmin()]
-    ensembles = [t.ensemble.take(np.flatnonzero(t.ensemble.tree_round < n_rounds)) for t in trials]
-    return Booster(candidate, gains, sum(trial.seconds for trial in trials), n_rounds, ensembles)
+    ensembles = [trial.ensemble.take(slice(n_rounds)) for trial in trials]
+    seconds = sum(trial.seconds for trial in trials)
+    recipe = replace(candidate.recipe, n_rounds=n_rounds)
+    return Booster(candidate.name, gains, seconds, recipe, ensembles)
 
 
-def _checkpoint(trial: Trial, n_rounds: int) -> int:
-    return max(0, bisect_right(trial.rounds, n_rounds) - 1)
+def _latest(checkpoints: list[Checkpoint], n_rounds: int) -> Checkpoint:
+    return next((each for each in checkpoints[::-1] if each.n_rounds <= n_rounds), checkpoints[0])
 
 
 def merge(
-    study: Study,
-    boosters: list[Booster],
-    weights: NDArray[np.float64],
-    used: NDArray[np.intp],
-    n_features: int,
+    study: Study, features: Features, boosters: Sequence[Booster], weights: Iterable[float]
 ) -> Ensemble:
-    """One ensemble: the prior, plus each booster's weight times the mean of its folds' trees.
-
-    The trees were grown on the columns `used` of a matrix with `n_features`.
-    """
+    """One ensemble: the prior, plus each booster's weight times the mean of its folds' trees."""
     parts = [
-        replace(ensemble, tree_weight=ensemble.tree_weight * (weight / len(booster.ensembles)))
+        replace(each, tree_weight=each.tree_weight * (weight * study.unit / len(booster.ensembles)))
         for booster, weight in zip(boosters, weights, strict=True)
-        for ensemble in booster.ensembles
+        for each in booster.ensembles
         if weight > 0
     ]
     merged = Ensemble.concatenate(parts or [boosters[0].ensembles[0].take([])])
+    prior = np.mean([each.baseline for each in boosters[0].ensembles], axis=0)
+    feature = np.where(merged.feature == LEAF, LEAF, features.used[merged.feature])
     return replace(
         merged,
-        n_features=n_features,
-        baseline=np.mean([study.prior(number) for number in study.kept_folds], axis=0),
-        feature=np.where(merged.feature == LEAF, LEAF, used[merged.feature]).astype(np.int32),
+        n_features=len(features.schema.features),
+        baseline=study.restore(prior),
+        feature=feature.astype(np.int32),
     )
