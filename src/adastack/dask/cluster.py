@@ -15,12 +15,10 @@ from functools import reduce
 from operator import add
 from typing import Any, Self
 
-import numpy as np
 from distributed import Future, LocalCluster, wait
-from numpy.typing import NDArray
 
 from adastack.boosting.rows import Step
-from adastack.dask.hosts import Host, Message, add_in_place, pack_step
+from adastack.dask.hosts import Host, Message, Sums, add_up, pack_step
 from adastack.dask.loading import Loader
 from adastack.dask.placement import find_workers, require_room, share_out
 from adastack.dask.source import ClusterSource
@@ -92,10 +90,10 @@ class ClusterRows:
     def largest(self, step: Step, *arguments: Any) -> float:
         return max(self._by_partition(step, arguments))
 
-    def exact_total(self, step: Step, *arguments: Any) -> NDArray[np.int64]:
-        """`total` for new arrays of integers, which each host adds up before it answers."""
+    def exact_total(self, step: Step, *arguments: Any) -> Sums:
+        """`total` for arrays of integers, which each host adds up before it answers."""
         answers = self._ask(step, arguments, is_exact=True)
-        return reduce(add_in_place, (total for (total,) in answers.values()))
+        return add_up(sums for (sums,) in answers.values())
 
     def open_source(self, shape: TreeShape) -> ClusterSource:
         return ClusterSource(self, self._loader.empty_table(), shape)

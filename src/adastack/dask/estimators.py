@@ -57,7 +57,7 @@ class DaskAdaBoost(AdaBoost):
             template, 0 if classes is None else len(classes), loader.n_rows, schema
         )
         assert recipe.shape is not None
-        sample: Any = loader.take_samples(self.max_bins)
+        sample = loader.take_samples(self.max_bins)
         check_size(loader.empty_table(), recipe.shape, loader.n_rows)
 
         monitor = EarlyStopping(self.n_iter_no_change, self.tol)
@@ -67,8 +67,9 @@ class DaskAdaBoost(AdaBoost):
             watchers = [*watchers, monitor] if self.early_stopping else list(watchers)
             outcome = self._run(rule, watchers, monitor)
         ensemble = assemble(outcome, recipe, schema.is_categorical)
-        calibrate = partial(scale_from_sample, *sample or (), recipe, ensemble, Workers(1))
-        self._finish(classes, recipe, calibrate)
+        if sample is not None:
+            calibrate = partial(scale_from_sample, *sample, recipe, ensemble, Workers(1))
+            self._finish(classes, recipe, calibrate)
         self._describe_input(schema)
         self._adopt(ensemble, outcome, recipe, template, monitor.scores)
         return self
@@ -171,7 +172,7 @@ class DaskAdaBoostClassifier(DaskAdaBoost, AdaBoostClassifier):
     """
 
     _local_class = AdaBoostClassifier
-    __init__ = partialmethod(AdaBoostClassifier.__init__, max_bins=MAX_BINS)  # type: ignore[assignment]
+    __init__ = partialmethod(AdaBoostClassifier.__init__, max_bins=MAX_BINS)
 
     def predict_proba(self, X: Any) -> Any:
         """Return the probability of each of `classes_`, as lazily as `predict`."""
@@ -211,7 +212,7 @@ class DaskAdaBoostRegressor(DaskAdaBoost, AdaBoostRegressor):
     """
 
     _local_class = AdaBoostRegressor
-    __init__ = partialmethod(AdaBoostRegressor.__init__, max_bins=MAX_BINS, sampling="reweight")  # type: ignore[assignment]
+    __init__ = partialmethod(AdaBoostRegressor.__init__, max_bins=MAX_BINS, sampling="reweight")
 
 
 def _current_client() -> Client:

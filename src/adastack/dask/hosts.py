@@ -1,9 +1,8 @@
 """What a worker keeps during a fit: its partitions as shards, inside one Dask actor."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,8 @@ from numpy.typing import NDArray
 from adastack.boosting.rows import Shard, Step
 from adastack.engine.table import Table
 from adastack.engine.workers import Workers
+
+Sums = Sequence[NDArray[np.int64]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Message(NamedTuple):
     """Steps for every shard to run. Only the last one's results are wanted."""
 
     steps: tuple[bytes, ...]
-    is_exact: bool  # whether those are integers, which a host can add up in any order
+    is_exact: bool  # whether those are `Sums`, which a host can add up in any order
 
 
 def pack_step(step: Step, arguments: tuple[Any, ...]) -> bytes:
@@ -80,16 +81,21 @@ class Host:
         def run_lot(lot: int) -> list[Any]:
             own = shards[len(shards) * lot // n_lots : len(shards) * (lot + 1) // n_lots]
             results = (_run_steps(shard, steps) for shard in own)
-            return [reduce(add_in_place, results)] if is_exact else list(results)
+            return [add_up(results)] if is_exact else list(results)
 
         with self._workers:
             results = [result for lot in self._workers.run(run_lot, n_lots) for result in lot]
-        return pickle.dumps([reduce(add_in_place, results)] if is_exact else results, protocol=5)
+        return pickle.dumps([add_up(results)] if is_exact and n_lots > 1 else results, protocol=5)
 
 
-def add_in_place(total: NDArray[np.int64], more: NDArray[np.int64]) -> NDArray[np.int64]:
-    total += more
-    return total
+def add_up(parts: Iterable[Sums]) -> Sums:
+    """The sum, array by array. A part may be a shard's own state, and is not changed."""
+    rest = iter(parts)
+    totals = [array.copy() for array in next(rest)]
+    for part in rest:
+        for total, array in zip(totals, part, strict=True):
+            total += array
+    return totals
 
 
 def _run_steps(shard: Shard, steps: Sequence[tuple[Step, tuple[Any, ...]]]) -> Any:

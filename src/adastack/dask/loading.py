@@ -156,10 +156,11 @@ class Loader:
                 spaced, drawn = slice(-before % stride, None, stride), own_places[owners == index]
                 tasks[number] = partial(self._parts[number].sample, spaced, drawn)
         samples = self._partitions.visit("sample", tasks, self._targets)
+        for_scale = self.client.map(_for_scale, samples) if len(places) else []
         self.edges = self._find_edges(samples, max_bins)
-        if self.encoding.classes is None:
+        if not for_scale:
             return None
-        problems = self.client.gather(self.client.map(_for_scale, samples))
+        problems = self.client.gather(for_scale)
         arrived = np.argsort(owners, kind="stable")
         return ScaleSample(_concatenate(problems), np.argsort(arrived), draw)
 

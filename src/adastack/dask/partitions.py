@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
 
 
 class Partitions:
-    """The partitions of one table or more, numbered on from one table to the next.
+    """The partitions of a table and then, numbered on, those of any validation table.
 
     Nothing is kept: each visit computes its partitions afresh, unless the user has persisted them.
     """
@@ -33,8 +33,8 @@ class Partitions:
         self._keys: list[tuple[Any, ...]] = []
         self.counts: list[int] = []  # of each table's partitions
         graphs = []
-        for table in tables:
-            columns = _split(table)
+        for table, suffix in zip(tables, ("", "_val"), strict=False):
+            columns = _split(table, suffix)
             graphs += [parts[0].dask for parts in columns if parts[0] is not None]
             self._keys += [tuple(map(_key, parts)) for parts in zip(*columns, strict=True)]
             self.counts.append(len(columns[0]))
@@ -51,7 +51,7 @@ class Partitions:
         Given the results of an `earlier` visit, start `task(X, result)`, and read X alone.
         """
         name = f"adastack-{name}-{uuid4().hex}"
-        layer = {
+        layer: dict[Any, Any] = {
             (name, number): (
                 (partial(_call, number, task), self._keys[number][0], earlier[number])
                 if earlier
@@ -93,19 +93,20 @@ _SAME_PARTITIONS = (
 )
 
 
-def _split(table: Inputs) -> list[Sequence[Delayed | None]]:
+def _split(table: Inputs, suffix: str) -> list[Sequence[Delayed | None]]:
     if table.y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    X = by_rows(table.X)
+    X = by_rows(table.X, f"X{suffix}")
     columns: list[Sequence[Delayed | None]] = [_delayed(X)]
-    for name, values in list(table._asdict().items())[1:]:
+    for field, values in zip(table._fields[1:], table[1:], strict=True):
+        name = field + suffix
         if values is None:
             columns.append([None] * len(columns[0]))
             continue
         columns.append(_delayed(_chunked_like(X, by_rows(values, name), name)))
         if len(columns[-1]) != len(columns[0]):
             raise ValueError(
-                f"X has {len(columns[0])} partitions and {name} has {len(columns[-1])}. "
+                f"X{suffix} has {len(columns[0])} partitions and {name} has {len(columns[-1])}. "
                 f"{_SAME_PARTITIONS}"
             )
     return columns
@@ -116,7 +117,7 @@ def _chunked_like(X: Any, values: Any, name: str) -> Any:
     if not all(isinstance(each, da.Array) and np.isfinite(each.shape[0]) for each in (X, values)):
         return values
     if len(X) != len(values):
-        raise ValueError(f"X has {len(X)} rows and {name} has {len(values)}.")
+        raise ValueError(f"{name} has {len(values)} rows, but should have {len(X)}.")
     return values.rechunk({0: X.chunks[0]})
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.boosting.rows import Shard
+from adastack.dask.hosts import Sums
 from adastack.engine.grower import TreeShape
 from adastack.engine.memory import MemorySource
 from adastack.engine.nodes import open_root
@@ -41,14 +42,13 @@ class ClusterSource:
 
     def root(self) -> tuple[NDArray[np.int64], int]:
         # The root's histogram is nearly always wanted next, so it comes along.
-        sums, n_lanes = self._rows.exact_total(_sum_root), len(self.growth.units)
-        self.growth.histograms[ROOT_SLOT] = sums[n_lanes + 1 :]
-        return sums[:n_lanes], int(sums[n_lanes])
+        totals, n_active, self.growth.histograms[ROOT_SLOT] = self._rows.exact_total(_sum_root)
+        return totals, n_active.item()
 
     def search(self, depth: int) -> int:
         if depth:
             slots = self.growth.nodes["slot"][_summed_nodes(self.growth)]
-            self.growth.histograms[slots] = self._rows.exact_total(_sum_level, *self._tree())
+            (self.growth.histograms[slots],) = self._rows.exact_total(_sum_level, *self._tree())
         return self._searcher.search(depth)
 
     def partition(self, depth: int) -> None:
@@ -88,16 +88,16 @@ def _adopt(growth: Growth, settings: bytes, nodes: bytes) -> None:
     growth.nodes.view(np.uint8)[: len(nodes)] = np.frombuffer(nodes, np.uint8)
 
 
-def _sum_root(shard: Shard) -> NDArray[np.int64]:
+def _sum_root(shard: Shard) -> Sums:
     source = shard.source
     totals, n_active = source.root()
     open_root(source.growth, totals, n_active, 0)
     source.growth.nodes["is_summed"][0] = True  # even if this shard alone could not be split
     source.search(0)
-    return np.concatenate([totals, [n_active], source.growth.histograms[ROOT_SLOT]])
+    return totals, np.array([n_active]), source.growth.histograms[ROOT_SLOT]
 
 
-def _sum_level(shard: Shard, settings: bytes, nodes: bytes) -> NDArray[np.int64]:
+def _sum_level(shard: Shard, settings: bytes, nodes: bytes) -> Sums:
     """Nodes take the scratch slot in turn, so a shard holds no more histograms as trees deepen."""
     growth = shard.source.growth
     _adopt(growth, settings, nodes)
@@ -108,7 +108,7 @@ def _sum_level(shard: Shard, settings: bytes, nodes: bytes) -> NDArray[np.int64]
         is_summed[index] = True
         shard.source.search(growth.nodes["depth"][index])
         histogram[:], is_summed[index] = growth.histograms[SCRATCH_SLOT], False
-    return histograms
+    return (histograms,)
 
 
 def _partition(shard: Shard, depth: int, settings: bytes, nodes: bytes) -> None:

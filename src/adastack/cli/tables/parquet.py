@@ -41,9 +41,9 @@ class ParquetFiles:
     """Files with the same columns, under the name `source`. Only their footers are read here."""
 
     def __init__(self, source: str, paths: Sequence[Path]) -> None:
-        self.source, self.names = source, []
+        self.source, self.n_rows = source, 0
+        self.names: list[str] = []
         self._files: list[Piece] = []
-        self.n_rows = 0
         for path in paths:
             name = source if len(paths) == 1 else str(path)
             names, n_rows = _read_footer(name, path)
