@@ -4,24 +4,24 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, indexable
 
-from adastack.auto import folds as default_folds
 from adastack.auto.blend import blend
 from adastack.auto.features import Features
-from adastack.auto.judging import Judge
-from adastack.auto.losses import predictions_of
+from adastack.auto.folds import make_plan
+from adastack.auto.judging import Judge, loss_for
+from adastack.auto.losses import Vector
+from adastack.auto.portfolio import Portfolio
 from adastack.auto.queue import Queue
 from adastack.auto.study import Study
 from adastack.boosting.options import monotonic_directions
 from adastack.boosting.predicting import EnsembleModel
 from adastack.boosting.sampling import MAX_SEED
+from adastack.boosting.scores import probabilities
 from adastack.columns import encode_labels, encode_values, learn_schema
 from adastack.engine.workers import Workers
 from adastack.parameters import (
@@ -39,23 +39,20 @@ from adastack.parameters import (
 )
 from adastack.progress import progress
 from adastack.stacking.data import Data
-from adastack.stacking.folds import Fold, make_folds
 from adastack.stacking.leaderboard import Leaderboard
 from adastack.threads import thread_count
 
-MOST_ROWS_TO_CROSS_VALIDATE = 100_000
+MAX_CLASSES = 1_000
 _FITTING_SHARE = 0.9  # of a time limit; the rest is for blending and merging
-_CELLS_A_SECOND = 100_000  # about what five folds of one candidate get through
+_SPLITS = Allowed(
+    "a splitter or an iterable of index pairs",
+    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
+)
 
 SHARED_PARAMETERS = {
     "time_limit": NONE | real(0, math.inf, "()"),
     "scoring": NONE | instance("a str", str) | CALLABLE,
-    "cv": NONE
-    | integer(2)
-    | Allowed(
-        "a splitter or an iterable of index pairs",
-        lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
-    ),
+    "cv": NONE | integer(2) | _SPLITS,
     "n_jobs": N_JOBS,
     "random_state": RANDOM_STATE,
     "verbose": VERBOSE,
@@ -68,7 +65,7 @@ class Setup(NamedTuple):
     data: Data
     features: Features
     study: Study
-    monotonic: tuple[int, ...] | None  # for each feature in use
+    portfolio: Portfolio
 
 
 class Auto(EnsembleModel):
@@ -84,7 +81,7 @@ class Auto(EnsembleModel):
         """Run the folds. Each result has a `name`, out-of-fold `gains` and `seconds`."""
         raise NotImplementedError
 
-    def _keep(self, setup: Setup, models: Sequence[Any], weights: NDArray[np.float64]) -> None:
+    def _keep(self, setup: Setup, models: Sequence[Any], weights: Vector) -> None:
         """Set the attributes that predict."""
         raise NotImplementedError
 
@@ -97,6 +94,7 @@ class Auto(EnsembleModel):
             It may hold missing values, strings, categories and dates.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
+            Only their ratios matter.
         groups : array-like of shape (n_samples,), optional
             No group is then on both sides of a fold, so `cv_score_` is that on new groups.
 
@@ -106,84 +104,79 @@ class Auto(EnsembleModel):
         """
         started = time.time()
         check_parameters(self, self._allowed)
-        setup = self._set_up(X, y, sample_weight, groups)
-        study, judge = setup.study, Judge(self.scoring, setup.data, sample_weight is not None)
         deadline = started + _FITTING_SHARE * (self.time_limit or math.inf)
+        setup = self._set_up(X, y, sample_weight, groups)
+        study, judge = setup.study, Judge(self.scoring, setup.data)
+        tested = np.flatnonzero(study.plan.parts >= 0)
+
+        def score(scores: Any) -> float:
+            return judge(study.restore(scores[tested]), tested)
+
+        score(study.priors)  # a scorer that does not suit the target fails now, not at the end
         with progress("Fitting folds", None, show=bool(self.verbose)) as step:
             models = self._try_models(setup, Queue(self.n_jobs, deadline, step))
-        weights, scores = blend(
-            study, [model.gains for model in models], None if judge.is_loss else judge
-        )
-        tested = np.flatnonzero(study.parts >= 0)
+        weights, scores = blend(study, [model.gains for model in models], judge)
         rows = [
             {
-                "model": model.name,
-                "score": judge((study.priors + model.gains)[tested], tested),
-                "weight": float(weight),
-                "seconds": model.seconds,
+                "model": m.name,
+                "score": score(study.priors + m.gains),
+                "weight": w,
+                "seconds": m.seconds,
             }
-            for model, weight in zip(models, weights, strict=True)
+            for m, w in zip(models, weights.tolist(), strict=True)
         ]
         self.leaderboard_ = Leaderboard(sorted(rows, key=lambda row: -row["score"]))
-        self.cv_score_ = judge(scores[tested], tested)
-        self.oof_predictions_ = predictions_of(scores, study.n_classes)
-        self.n_folds_ = len(study.folds)
-        if setup.data.classes is not None:
+        self.cv_score_, self.n_folds_ = score(scores), len(study.plan.folds)
+        if setup.data.classes is None:
+            self.oof_predictions_ = study.restore(scores[:, 0])
+        else:
+            self.oof_predictions_ = probabilities(scores, study.n_classes)
             self.classes_, self.probability_scale_ = setup.data.classes, 1.0
         self._describe_input(setup.features.schema)
         self._keep(setup, models, weights)
         return self
 
     def _set_up(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Setup:
+        additive = bool(getattr(self, "additive", False))
         schema, matrix = learn_schema(X, self.categorical_features)
-        data = self._checked(X, matrix, y, sample_weight, groups)
+        data = self._check_rows(X, matrix, y, sample_weight, groups)
         directions = monotonic_directions(getattr(self, "monotonic_cst", None), schema)
-        if directions is not None and data.n_classes > 2:
-            raise ParameterError("monotonic_cst has no meaning with more than two classes.")
         ordered = np.flatnonzero(directions or ()).tolist()
-        features = Features.learn(schema, matrix, data, getattr(self, "additive", False), ordered)
-        if directions is not None:
-            padded = np.pad(directions, (0, len(features.schema.derived)))
-            directions = tuple(padded[features.used].tolist())
+        if ordered and data.n_classes > 2:
+            raise ParameterError("monotonic_cst has no meaning with more than two classes.")
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
-        random, targets = np.random.default_rng(seed), replace(data, X=data.y)
-        folds, final = self._folds(data, targets, len(features.used), random)
-        parts = default_folds.tested_parts(folds, targets, random)
+        features = Features.learn(schema, matrix, data, seed, additive, ordered)
+        monotonic = None
+        if directions and ordered:
+            padded = np.pad(directions, (0, len(features.schema.derived)))
+            monotonic = tuple(padded[features.used].tolist())
+        may_be_slow = not (additive or self.time_limit)
+        plan = make_plan(self.cv, data, len(features.used), self.time_limit, may_be_slow, seed)
+        loss = loss_for(self.scoring, data, bool(ordered))
         with Workers(thread_count(self.n_jobs)) as workers:
-            study = Study.prepare(data, features, folds, final, parts, seed, workers)
-        return Setup(data, features, study, directions)
+            study = Study.prepare(data, features, plan, loss, seed, workers)
+        return Setup(data, features, study, Portfolio(study, additive, monotonic))
 
-    def _checked(self, X: Any, matrix: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
+    def _check_rows(self, X: Any, matrix: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
         n_rows, classes = matrix.shape[0], None
         if is_classifier(self):
             classes, y = encode_labels(y, n_rows)
-            if len(classes) < 2:
-                raise ValueError(
-                    f"y has only one class, {classes[0]!r}: there is nothing to learn."
-                )
+            _check_classes(classes)
         else:
             y = encode_values(y, n_rows)
-        data = Data.checked(matrix, y, classify=False, sample_weight=sample_weight, groups=groups)
+        data = Data.checked(y, y, classify=False, sample_weight=sample_weight, groups=groups)
         weights = data.sample_weight
-        if weights is not None:  # penalties are in rows, whatever the weights' unit
+        if weights is not None:  # penalties are counted in rows, whatever the weights' unit
             weights = weights / weights.max()
             weights /= weights[weights > 0].mean()
-        return replace(data, X=X, y=y, classes=classes, sample_weight=weights)
+        return replace(data, X=indexable(X)[0], y=y, classes=classes, sample_weight=weights)
 
-    def _folds(
-        self, data: Data, targets: Data, n_features: int, random: np.random.Generator
-    ) -> tuple[list[Fold], Fold | None]:
-        """The folds, and one of all rows if the user's folds leave some that none learns from."""
-        if self.cv is None:
-            is_hurried = data.n_rows * n_features > _CELLS_A_SECOND * (self.time_limit or math.inf)
-            if data.n_rows > MOST_ROWS_TO_CROSS_VALIDATE or (is_hurried and data.n_rows > 5_000):
-                return default_folds.one_fold(targets, random), None
-        if self.cv is None or isinstance(self.cv, Integral):
-            return default_folds.k_folds(
-                targets, int(self.cv or default_folds.N_FOLDS), random
-            ), None
-        folds, every_row = make_folds(self.cv, data), np.arange(data.n_rows)
-        is_learned = np.zeros(data.n_rows, bool)
-        for fold in folds:
-            is_learned[fold.train] = True
-        return folds, None if is_learned.all() else Fold(every_row, every_row[:0])
+
+def _check_classes(classes: Any) -> None:
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes[0]}, so there is nothing to learn.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. If it holds "
+            "amounts, use a regressor."
+        )

@@ -1,38 +1,26 @@
-"""What models get to see of a table: the columns that vary, dates' parts and levels' effects.
+"""What models get to see of a table: the columns that vary, dates' parts and levels' effects."""
 
-A level's *effect* is how far the target's mean at that level lies from the overall mean, shrunk
-towards 0 where the level is rare. It stands in for a column with too many levels to split on.
-Effects are the only features made from the target, so each fold has its own: its test rows take
-them from its training rows, and its training rows from each other, never from themselves.
-"""
-
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from adastack.auto.effects import LevelledColumn, Targets
 from adastack.auto.folds import N_FOLDS, deal
-from adastack.columns import MAX_LEVELS, DatePart, LevelEffect, Matrix, Schema
-from adastack.columns.cells import Level, plain
+from adastack.boosting.rows import count_categories
+from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema
 from adastack.columns.derived import CYCLES
-from adastack.columns.levels import MISSING, Coded, code_array, count_levels
-from adastack.columns.table import as_table
 from adastack.stacking.data import Data
+from adastack.stacking.folds import Fold
 
-MOST_LEVELS_TO_SPLIT = 48
-_FEWEST_ROWS_A_LEVEL = 3
+T = TypeVar("T")
+
+_FEW_LEVELS, _MANY_LEVELS = 12, 48
+_ROWS_A_LEVEL_IF_FEW, _ROWS_A_LEVEL = 2, 20  # with less, a split on the levels fits their noise
 _LEAST_REPEATED_SHARE = 0.02  # of the rows; with less, a column is an identifier
-_PRIOR_ROWS = 5.0
-_MOST_EFFECTS_A_COLUMN = 12
-
-
-class _Levels(NamedTuple):
-    source: int
-    levels: tuple[Level, ...]
-    codes: NDArray[np.intp]  # of each row, or MISSING
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,60 +30,62 @@ class Features:
     schema: Schema
     used: NDArray[np.intp]
     _fixed: Matrix  # all that are used, but for the effects
-    _by_effect: list[_Levels]
+    _by_effect: list[LevelledColumn]
+    _data: Data
+    _seed: int
 
     @classmethod
     def learn(
-        cls, schema: Schema, matrix: Matrix, data: Data, additive: bool, whole: Collection[int]
+        cls,
+        schema: Schema,
+        matrix: Matrix,
+        data: Data,
+        seed: int,
+        additive: bool = False,
+        ordered: Collection[int] = (),
     ) -> "Features":
-        """`matrix` is `data.X` encoded by `schema`. The dates in `whole` get no parts."""
+        """`matrix` is `data.X` encoded by `schema`. Dates at the positions `ordered` get no parts."""
         if sparse.issparse(matrix):
-            return cls(schema, np.arange(schema.n_features), matrix, [])
-        assert isinstance(matrix, np.ndarray)
+            return cls(schema, np.arange(schema.n_features), matrix, [], data, seed)
         is_used, by_effect = _varies(matrix), []
-        # An additive model is there to be read, and levels read better than their effects.
-        most_levels = MAX_LEVELS if additive else MOST_LEVELS_TO_SPLIT
         for position in np.flatnonzero(schema.is_categorical).tolist():
-            if _has_many_levels(schema, matrix, position, most_levels):
-                column = _read_levels(data.X, position)
-                counts = np.bincount(column.codes[column.codes != MISSING])
-                is_used[position] = len(counts) <= min(
-                    most_levels, counts.sum() / _FEWEST_ROWS_A_LEVEL
-                )
+            if not _can_be_split(schema, matrix, position, additive):
+                column = LevelledColumn.read(data.X, position)
+                counts = column.counts()
+                is_used[position] = _are_few(len(counts), counts.sum(), additive)
                 is_repeated = counts[counts > 1].sum() >= _LEAST_REPEATED_SHARE * counts.sum()
                 if not is_used[position] and (is_repeated or counts.sum() < data.n_rows):
                     by_effect.append(column)
-        parts = _date_parts(schema, matrix, whole)
-        is_used[0] |= not (is_used.any() or by_effect)  # a model needs something to look at
+        parts = _date_parts(schema, matrix, ordered)
         fixed = matrix if is_used.all() else matrix[:, is_used]
+        if not (is_used.any() or by_effect):  # a model needs a column, even an empty one
+            is_used[0], fixed = True, np.full((data.n_rows, 1), np.nan)
         if parts:
             fixed = np.column_stack([fixed, *parts.values()])
-        derived = (*parts, *(each for column in by_effect for each in _final(column, data)))
-        used = np.flatnonzero(np.append(is_used, np.ones(len(derived), bool)))
-        return cls(replace(schema, derived=derived), used, fixed, by_effect)
+        effects = [each for column in by_effect for each in column.derive(Targets.of(data))]
+        used = np.flatnonzero(np.append(is_used, np.ones(len(parts) + len(effects), bool)))
+        return cls(replace(schema, derived=(*parts, *effects)), used, fixed, by_effect, data, seed)
 
     @property
-    def differ_by_fold(self) -> bool:
-        return bool(self._by_effect)
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self._fixed))
 
     @property
     def n_categories(self) -> NDArray[np.int64]:
         """The number of levels of each feature in use, or 0 for a number."""
-        columns = [self.schema.features[position] for position in self.used]
-        return np.array([max(len(c.categories), c.kind == "category") for c in columns], np.int64)
+        return np.pad(count_categories(self.schema), (0, len(self.schema.derived)))[self.used]
 
-    def matrix(self, data: Data, train: NDArray[np.intp], seed: int) -> Matrix:
-        """The features in use, for all rows, made from the targets of the rows `train` alone."""
+    def for_each(self, folds: Sequence[Fold], make: Callable[[Matrix], T]) -> list[T]:
+        """What `make` gives for each fold's matrix. It is called once if all have the same."""
         if not self._by_effect:
-            return self._fixed
-        hands = deal(replace(data, X=data.y).take(train), N_FOLDS, np.random.default_rng(seed))
-        targets, blocks = _targets(data)[1], []
-        for column in self._by_effect:
-            block = _fit_effects(column, targets, data, train)[column.codes]
-            for hand in range(hands.max() + 1):
-                rows, others = train[hands == hand], train[hands != hand]
-                block[rows] = _fit_effects(column, targets, data, others)[column.codes[rows]]
-            blocks.append(block)
+            return [make(self._fixed)] * len(folds)
+        return [make(self._matrix(fold.train)) for fold in folds]
+
+    def _matrix(self, train: NDArray[np.intp]) -> Matrix:
+        """The features in use, for all rows, made from the targets of the rows `train` alone."""
+        hands = deal(self._data, N_FOLDS, np.random.default_rng(self._seed), train)
+        targets = Targets.of(self._data)
+        blocks = [column.out_of_fold(targets, train, hands) for column in self._by_effect]
         return np.column_stack([self._fixed, *blocks])
 
 
@@ -105,30 +95,30 @@ def _varies(matrix: NDArray[Any]) -> NDArray[np.bool_]:
     return has_gaps | (np.fmin.reduce(matrix, axis=0) < np.fmax.reduce(matrix, axis=0))
 
 
-def _has_many_levels(schema: Schema, matrix: NDArray[Any], position: int, most: int) -> bool:
-    """Whether a column may have too many: the schema keeps only some, and calls the rest missing."""
+def _are_few(n_levels: int, n_rows: int, additive: bool) -> bool:
+    """Whether trees should split on a column's levels themselves."""
+    if n_levels <= _FEW_LEVELS:
+        return n_levels <= 1 or n_rows >= _ROWS_A_LEVEL_IF_FEW * n_levels
+    if additive:  # the model is there to be read, and levels read better than their effects
+        return n_levels <= MAX_LEVELS and n_rows >= _ROWS_A_LEVEL_IF_FEW * n_levels
+    return n_levels <= _MANY_LEVELS and n_rows >= _ROWS_A_LEVEL * n_levels
+
+
+def _can_be_split(schema: Schema, matrix: NDArray[Any], position: int, additive: bool) -> bool:
+    """Whether the matrix alone shows that a column's levels are few."""
     n_levels = len(schema.columns[position].categories)
     n_unknown = np.count_nonzero(np.isnan(matrix[:, position]))
-    is_thin = n_levels * _FEWEST_ROWS_A_LEVEL > len(matrix) - n_unknown
-    return n_levels > most or is_thin or (n_unknown > 0 and n_levels + n_unknown > MAX_LEVELS)
-
-
-def _read_levels(X: Any, position: int) -> _Levels:
-    values = as_table(X).read(position, exact=True)
-    coded = values if isinstance(values, Coded) else code_array(values)
-    levels = tuple(count_levels(coded))
-    code_of: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
-    recoded = [code_of.get(plain(value), MISSING) for value in coded.values]
-    return _Levels(position, levels, np.array([*recoded, MISSING], np.intp)[coded.codes])
+    may_have_more = n_levels + n_unknown > MAX_LEVELS  # levels that a schema drops look missing
+    return not may_have_more and _are_few(n_levels, len(matrix) - int(n_unknown), additive)
 
 
 def _date_parts(
-    schema: Schema, matrix: NDArray[Any], whole: Collection[int]
+    schema: Schema, matrix: NDArray[Any], ordered: Collection[int]
 ) -> dict[DatePart, NDArray[np.float32]]:
     parts = [
         DatePart(position, label)
         for position, column in enumerate(schema.columns)
-        if column.kind == "date" and position not in whole
+        if column.kind == "date" and position not in ordered
         for label in CYCLES
     ]
     computed = {part: part.compute(matrix[:, part.source]) for part in parts}
@@ -137,39 +127,3 @@ def _date_parts(
         for part, values in computed.items()
         if np.fmin.reduce(values) < np.fmax.reduce(values)
     }
-
-
-def _targets(data: Data) -> tuple[list[str], NDArray[Any]]:
-    """The effects' labels and what they are means of: the target, or the commonest classes."""
-    if data.classes is None:
-        size = np.abs(data.y).max() or 1.0  # keeps any target within float32
-        return ["effect"], data.y[:, np.newaxis] / size
-    if data.n_classes == 2:
-        return ["effect"], data.y[:, np.newaxis]
-    chosen = np.sort(np.argsort(-np.bincount(data.y), kind="stable")[:_MOST_EFFECTS_A_COLUMN])
-    return [f"effect on {data.classes[code]}" for code in chosen], data.y[:, np.newaxis] == chosen
-
-
-def _fit_effects(
-    column: _Levels, targets: NDArray[Any], data: Data, rows: NDArray[np.intp]
-) -> NDArray[np.float32]:
-    """The effects that `rows` show, of shape (levels + 1, targets). The last is NaN, for missing."""
-    weights = np.ones(len(rows)) if data.sample_weight is None else data.sample_weight[rows]
-    slots, n_slots = column.codes[rows] - MISSING, len(column.levels) + 1
-    sums = np.column_stack(
-        [np.bincount(slots, weights * target, n_slots) for target in targets[rows].T]
-    )
-    totals = np.bincount(slots, weights, n_slots)[:, np.newaxis]
-    effects = (sums - totals * sums.sum(axis=0) / (totals.sum() or 1.0)) / (totals + _PRIOR_ROWS)
-    effects[0] = np.nan
-    return np.roll(effects, MISSING, axis=0).astype(np.float32)
-
-
-def _final(column: _Levels, data: Data) -> list[LevelEffect]:
-    """The effects for new rows, from all the training rows."""
-    labels, targets = _targets(data)
-    effects = _fit_effects(column, targets, data, np.arange(data.n_rows))[:-1]
-    return [
-        LevelEffect(column.source, label, column.levels, values.copy())
-        for label, values in zip(labels, effects.T, strict=True)
-    ]

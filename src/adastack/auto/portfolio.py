@@ -1,14 +1,25 @@
-"""The boosters worth trying on a table, the most promising first."""
+"""The boosters worth trying on a table.
+
+A *pilot* goes first. The rounds that it needs tell how noisy the table is, and set the learning
+rate of the others: slow and careful where there is little to learn, fast where there is much.
+"""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from adastack.auto.folds import MOST_ROWS_TO_CROSS_VALIDATE
+from adastack.auto.losses import ValueLoss
 from adastack.auto.study import Study
 from adastack.boosting.recipe import Recipe
 from adastack.engine.grower import TreeShape
-from adastack.engine.table import MAX_BINS
 
-MOST_ROUNDS = 4_000
+_MOST_ROUNDS, _FEWEST_ROUNDS = 1_000, 100
+_MOST_VALUES = 4_000  # rounds times classes, which a model's size and time grow with
+_SLOWEST, _FASTEST = 0.3, 2.0  # as multiples of the pilot's rate
+_HUBER_QUANTILE = 0.95
 
 
 class Candidate(NamedTuple):
@@ -16,46 +27,89 @@ class Candidate(NamedTuple):
     recipe: Recipe
 
 
-class _Setting(NamedTuple):
+class Style(NamedTuple):
+    """A kind of booster. `pace` is the number of the pilot's rounds at which it keeps that rate."""
+
     depth: int
-    rate: float
     leaf: int
-    l2: float
     features: float
-    is_random: bool = False
+    slack: float  # see `TreeShape`; 0 draws cuts from all edges
+    pace: int = 300
+    is_robust: bool = False
 
 
-_SETTINGS = (
-    _Setting(6, 0.1, 5, 1.0, 0.4),
-    _Setting(7, 0.1, 2, 1.0, 0.5, True),
-    _Setting(2, 0.1, 5, 1.0, 0.4),
-)
-_ADDITIVE_SETTINGS = (_Setting(1, 0.2, 5, 1.0, 0.5), _Setting(1, 0.2, 5, 1.0, 0.5, True))
+PILOT = Style(depth=6, leaf=5, features=0.4, slack=3.0)
+DEEP = Style(depth=8, leaf=2, features=0.6, slack=0.0)
+SHALLOW = Style(depth=3, leaf=5, features=0.4, slack=2.0, pace=200)
+ROBUST = Style(depth=4, leaf=10, features=0.5, slack=2.0, is_robust=True)
+LARGE_PILOT = Style(depth=8, leaf=20, features=0.5, slack=1.0)
+LARGE_DEEP = Style(depth=10, leaf=20, features=0.6, slack=0.0)
+STUMPS = Style(depth=1, leaf=3, features=0.5, slack=2.0)
+SMOOTH_STUMPS = Style(depth=1, leaf=3, features=0.5, slack=0.0)
 
 
-def candidates(study: Study, additive: bool, monotonic: tuple[int, ...] | None) -> list[Candidate]:
-    settings = _ADDITIVE_SETTINGS if additive else _SETTINGS
-    return [_candidate(setting, study, monotonic) for setting in settings]
+@dataclass(frozen=True)
+class Portfolio:
+    study: Study
+    additive: bool = False
+    monotonic: tuple[int, ...] | None = None  # for each feature in use
+
+    def pilot(self) -> Candidate:
+        return self._candidate(self._styles()[0], 1.0)
+
+    def followers(self, n_pilot_rounds: int) -> list[Candidate]:
+        """The other candidates, the most promising first."""
+        return [
+            self._candidate(style, float(np.clip(n_pilot_rounds / style.pace, _SLOWEST, _FASTEST)))
+            for style in self._styles()[1:]
+        ]
+
+    def _styles(self) -> list[Style]:
+        study = self.study
+        if self.additive:
+            return [STUMPS, SMOOTH_STUMPS]
+        if study.n_rows > MOST_ROWS_TO_CROSS_VALIDATE:
+            return [LARGE_PILOT, LARGE_DEEP]
+        # Huber's leaves are quantiles, which can break a monotonic order.
+        has_outliers = study.loss == ValueLoss(2) and not self.monotonic and _is_heavy_tailed(study)
+        return [PILOT, DEEP, SHALLOW, *[ROBUST] * has_outliers]
+
+    def _candidate(self, style: Style, speed: float) -> Candidate:
+        study = self.study
+        shape = TreeShape(
+            n_values=study.n_outputs,
+            max_depth=style.depth,
+            min_samples_leaf=max(1, min(style.leaf, study.n_rows // 20)),
+            l2=study.n_outputs**-0.5,  # each of many classes has little curvature
+            max_features=math.ceil(style.features * study.n_features),
+            random_thresholds=True,
+            slack=style.slack,
+            monotonic=self.monotonic,
+        )
+        algorithm, loss = self._rule(style)
+        n_rounds = np.clip(_MOST_VALUES // study.n_outputs, _FEWEST_ROUNDS, _MOST_ROUNDS)
+        rate = 0.3 if self.additive else 0.15 if study.n_classes > 2 else 0.1
+        recipe = Recipe(
+            algorithm=algorithm,
+            n_classes=study.n_classes,
+            n_rounds=int(n_rounds) * (2 if self.additive else 1),
+            learning_rate=rate * speed,
+            shape=shape,
+            loss=loss,
+            quantile=_HUBER_QUANTILE,
+        )
+        cuts = "near-best cuts" if style.slack else "random cuts"
+        rule = loss.removesuffix("_error") or algorithm
+        return Candidate(f"{rule}, depth {style.depth}, {cuts}", recipe)
+
+    def _rule(self, style: Style) -> tuple[str, str]:
+        if self.study.n_classes:
+            return "logit", ""
+        if self.study.loss == ValueLoss(1):
+            return "gradient", "absolute_error"
+        return "gradient", "huber" if style.is_robust else "squared_error"
 
 
-def _candidate(setting: _Setting, study: Study, monotonic: tuple[int, ...] | None) -> Candidate:
-    shape = TreeShape(
-        n_values=study.n_outputs,
-        max_depth=setting.depth,
-        min_samples_leaf=max(1, min(setting.leaf, study.n_rows // 20)),
-        l2=setting.l2,
-        max_features=math.ceil(setting.features * study.n_features),
-        random_thresholds=setting.is_random,
-        monotonic=monotonic,
-    )
-    recipe = Recipe(
-        algorithm="logit" if study.n_classes else "gradient",
-        n_classes=study.n_classes,
-        n_rounds=MOST_ROUNDS,
-        learning_rate=setting.rate,
-        shape=shape,
-        max_bins=MAX_BINS,
-        loss="" if study.n_classes else "squared_error",
-    )
-    name = f"{recipe.algorithm}, depth {setting.depth}" + ", random cuts" * setting.is_random
-    return Candidate(name, recipe)
+def _is_heavy_tailed(study: Study) -> bool:
+    """Whether the target's kurtosis is over twice a normal distribution's."""
+    return bool(np.average(study.y**4, weights=study.weights) > 6)

@@ -1,51 +1,44 @@
 """`AutoStackClassifier` and `AutoStackRegressor`."""
 
-import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
-from sklearn.base import clone
 
+from adastack.auto.auditions import Audition, Voice, audition
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
-from adastack.auto.losses import Scores, logits_of
+from adastack.auto.losses import Vector
 from adastack.auto.members import Member, default_members
-from adastack.auto.portfolio import candidates
 from adastack.auto.queue import Queue
 from adastack.auto.search import Booster, merge, search
-from adastack.auto.study import Study
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
+from adastack.parameters import NONE, Allowed, ParameterError
+from adastack.stacking.fitting import require_weight_support
+from adastack.stacking.outputs import choose_method
+from adastack.threads import thread_count
+
+_BOOSTERS_SHARE = 0.6  # of a time limit, at most
+_NAMED_ESTIMATORS = Allowed(
+    "a list of (name, estimator)",
+    lambda entries: isinstance(entries, list | tuple) and all(map(_is_named_estimator, entries)),
+)
 
 
-class FoldModel(NamedTuple):
-    model: Any
-    prior: NDArray[np.float64]
+class KeptMember(NamedTuple):
+    """A member adds `factor` times the sum of its voices' gains to the scores."""
 
-    def gains(self, X: Any, n_classes: int) -> Scores:
-        if not n_classes:
-            return self.model.predict(X)[:, np.newaxis] - self.prior
-        shares = np.full((X.shape[0], n_classes), 0.01)
-        shares[:, self.model.classes_] += self.model.predict_proba(X)
-        return logits_of(shares) - self.prior
-
-
-class Tried(NamedTuple):
     name: str
-    gains: Scores
-    seconds: float
-    models: list[FoldModel]
-
-
-def _fit(study: Study, member: Member, number: int) -> tuple[FoldModel, Scores]:
-    (train, test), X = study.fold(number), study.matrices[number]
-    model = clone(member.estimator).fit(X[train], study.y[train], study.weights[train])
-    fitted = FoldModel(model, study.prior(number))
-    return fitted, fitted.gains(X[test], study.n_classes)
+    factor: float
+    voices: list[Voice]
+    is_raw: bool
 
 
 class _AutoStack(Auto):
-    _allowed = SHARED_PARAMETERS
+    _allowed = SHARED_PARAMETERS | {"extra_estimators": NONE | _NAMED_ESTIMATORS}
 
     def __init__(
         self,
@@ -68,46 +61,113 @@ class _AutoStack(Auto):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _try_models(self, setup: Setup, queue: Queue) -> list[Any]:
-        study = setup.study
-        models: list[Any] = search(study, candidates(study, False, None), queue)
-        for member in default_members(study):
-            started = time.time()
-            fits = list(queue.run(_fit, [(study, member, k) for k in range(len(study.folds))]))
-            gains = study.gather([fit[1] for fit in fits])
-            models.append(Tried(member.name, gains, time.time() - started, [f[0] for f in fits]))
-        return models
+    def _try_models(self, setup: Setup, queue: Queue) -> list[Booster | Audition]:
+        defaults = default_members(setup.study, setup.features.is_sparse)
+        extras = audition(setup, self._extra_members(setup, defaults), queue)
+        spared = (1 - _BOOSTERS_SHARE) * queue.seconds_left if queue.is_timed else 0.0
+        boosters = search(setup.portfolio, replace(queue, deadline=queue.deadline - spared))
+        return [*boosters, *audition(setup, defaults, queue), *extras]
 
-    def _keep(self, setup: Setup, models: Sequence[Any], weights: NDArray[np.float64]) -> None:
+    def _extra_members(self, setup: Setup, defaults: list[Member]) -> list[Member]:
+        names, members = [member.name for member in defaults], []
+        for name, estimator in self.extra_estimators or ():
+            if name in names:
+                raise ParameterError(f"extra_estimators: another member is named {name!r}.")
+            choose_method(name, estimator, "predict_proba" if setup.study.n_classes else "predict")
+            if setup.data.sample_weight is not None:
+                require_weight_support(name, estimator)
+            names.append(name)
+            members.append(Member(name, estimator, estimator, doubt=1e-3, is_raw=True))
+        return members
+
+    def _keep(self, setup: Setup, models: Sequence[Booster | Audition], weights: Vector) -> None:
         boosters = [model for model in models if isinstance(model, Booster)]
-        self.used_features_ = used = setup.features.used
-        n_features = len(self.schema_.features)
-        self.boosters_ = merge(setup.study, boosters, weights[: len(boosters)], used, n_features)
+        self.boosters_ = merge(setup.study, setup.features, boosters, weights[: len(boosters)])
+        self.used_features_ = setup.features.used
         self.members_ = [
-            (float(weight), model.models)
-            for model, weight in zip(models, weights, strict=True)
-            if weight and not isinstance(model, Booster)
+            KeptMember(m.name, weight * setup.study.unit / len(m.voices), m.voices, m.is_raw)
+            for m, weight in zip(models, weights.tolist(), strict=True)
+            if weight and isinstance(m, Audition)
         ]
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
         matrix = self._encode(X)
-        scores = self.boosters_.predict(matrix)
-        n_classes = len(getattr(self, "classes_", ()))
-        for weight, models in self.members_:
-            for model in models:
-                scores += model.gains(matrix[:, self.used_features_], n_classes) * (
-                    weight / len(models)
-                )
+        scores = self.boosters_.predict(matrix, thread_count(self.n_jobs))
+        features = matrix[:, self.used_features_]
+        for member in self.members_:
+            given = self._as_in_fit(X) if member.is_raw else features
+            scores += member.factor * sum(voice.gains(given) for voice in member.voices)
         return scores
+
+    def _as_in_fit(self, X: Any) -> Any:
+        """A frame with its columns in the order of `fit`, which other libraries insist on."""
+        if not (self.schema_.named and is_into_dataframe(X)):
+            return X
+        frame = nw.from_native(X, eager_only=True)
+        is_reordered = frame.columns != (names := self.schema_.names)
+        return (
+            frame.select(names).to_native()
+            if is_reordered and set(names) <= set(frame.columns)
+            else X
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "members_" in vars(self)
 
 
+def _is_named_estimator(entry: Any) -> bool:
+    is_pair = isinstance(entry, list | tuple) and len(entry) == 2
+    return is_pair and isinstance(entry[0], str) and hasattr(entry[1], "fit")
+
+
 class AutoStackClassifier(_AutoStack, EnsembleClassifier):
-    """A stack of diverse models that needs no tuning."""
+    """A blend of diverse classifiers that needs no tuning and no preprocessing.
+
+    The members are AutoBoost's boosters and, where they suit the table's size, a linear model,
+    extra trees, a random forest, kernel ridge, a small neural network and nearest neighbours. The
+    stack's logits are a weighted sum of theirs, with weights chosen out of fold.
+
+    Parameters
+    ----------
+    extra_estimators : list of (str, estimator), optional
+        More members, with `predict_proba`. They get X as it is given, so one that needs
+        preprocessing should be a `Pipeline`.
+    time_limit, scoring, cv, categorical_features, n_jobs, random_state, verbose
+        As for `AutoBoostClassifier`.
+
+    Attributes
+    ----------
+    cv_score_, oof_predictions_, leaderboard_, n_folds_
+        As for `AutoBoostClassifier`. They are of the whole stack, with a row of the leaderboard
+        for each member.
+    boosters_ : Ensemble
+        The prior and all the boosters' trees.
+    members_ : list
+        The other members that have a weight above zero.
+    classes_, feature_names_in_, n_features_in_, schema_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = AutoStackClassifier(cv=3, random_state=0).fit(X, y)
+    >>> "kernel ridge" in model.leaderboard_["model"]
+    True
+    """
 
 
 class AutoStackRegressor(_AutoStack, EnsembleRegressor):
-    """A stack of diverse models that needs no tuning."""
+    """A blend of diverse regressors that needs no tuning and no preprocessing.
+
+    The parameters and attributes are those of `AutoStackClassifier`. The default score is the
+    negative RMSE, and `oof_predictions_` has shape (n_samples,).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = AutoStackRegressor(scoring="r2", cv=3, random_state=0).fit(X, y)
+    >>> model.cv_score_ > 0.45
+    True
+    """

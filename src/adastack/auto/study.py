@@ -1,6 +1,6 @@
-"""All that the fits of one Auto estimator share. It goes to each worker of a cluster once."""
+"""All that the fits of one Auto estimator share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,65 +8,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.auto.features import Features
-from adastack.auto.losses import Scores, logits_of
+from adastack.auto.folds import Plan
+from adastack.auto.losses import Loss, Scores, Vector
 from adastack.boosting.rows import build_table
-from adastack.columns import Matrix
 from adastack.engine.table import MAX_BINS, Table
 from adastack.engine.workers import Workers
 from adastack.stacking.data import Data
-from adastack.stacking.folds import Fold, count_tests
+from adastack.stacking.folds import count_tests
 
-_PRIOR_ROWS_A_CLASS = 0.5  # so that a class that a fold lacks is unlikely, not impossible
+_MOST_BINS_IN_ALL = 30_000  # on a wide table, scanning the bins costs more than filling them
+_FEWEST_BINS = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Rows, folds and features.
+    """Rows, folds and binned features.
 
-    Each of `folds` has a matrix and a table, which are the same objects unless the features differ
-    by fold. If the folds leave rows that no model learns from, as a time series' do, `final` is one
-    more fold, of all the rows, for the models that are kept.
+    A regression target is held as `(y - centre) / unit`, so that no setting depends on its scale.
+    Each fold has a table. They are one object unless the features differ by fold.
     """
 
     y: NDArray[Any]
-    weights: NDArray[np.float64]
+    centre: float
+    unit: float
+    weights: Vector
     n_classes: int
-    folds: list[Fold]
-    final: Fold | None
-    parts: NDArray[np.intp]  # see `folds.tested_parts`
+    loss: Loss
+    plan: Plan
     n_categories: NDArray[np.int64]
-    matrices: list[Matrix]
     tables: list[Table]
     seed: int
 
     @classmethod
     def prepare(
-        cls,
-        data: Data,
-        features: Features,
-        folds: list[Fold],
-        final: Fold | None,
-        parts: NDArray[np.intp],
-        seed: int,
-        workers: Workers,
+        cls, data: Data, features: Features, plan: Plan, loss: Loss, seed: int, workers: Workers
     ) -> "Study":
-        every = [*folds, final] if final else folds
-        distinct = every if features.differ_by_fold else every[:1]
-        n_categories, n_copies = features.n_categories, len(every) // len(distinct)
-        matrices = [features.matrix(data, fold.train, seed) for fold in distinct]
-        tables = [build_table(X, n_categories, MAX_BINS, workers) for X in matrices]
-        return cls(
-            y=data.y.astype(np.int32) if data.n_classes else data.y,
-            weights=np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight,
-            n_classes=data.n_classes,
-            folds=folds,
-            final=final,
-            parts=parts,
-            n_categories=n_categories,
-            matrices=matrices * n_copies,
-            tables=tables * n_copies,
-            seed=seed,
+        n_categories = features.n_categories
+        n_bins = int(np.clip(_MOST_BINS_IN_ALL // len(n_categories), _FEWEST_BINS, MAX_BINS))
+        tables = features.for_each(
+            [plan.fold(number) for number in range(len(plan.folds) + plan.refits)],
+            lambda matrix: build_table(matrix, n_categories, n_bins, workers),
         )
+        weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
+        y, centre, unit = data.y.astype(np.int32) if data.n_classes else data.y, 0.0, 1.0
+        if not data.n_classes:
+            y, centre, unit = _standardise(np.where(weights > 0, y, y[weights.argmax()]), weights)
+        return cls(y, centre, unit, weights, data.n_classes, loss, plan, n_categories, tables, seed)
 
     @property
     def n_rows(self) -> int:
@@ -80,43 +67,31 @@ class Study:
     def n_outputs(self) -> int:
         return self.n_classes if self.n_classes > 2 else 1
 
-    @property
-    def kept_folds(self) -> list[int]:
-        """The numbers of the folds whose models predict new rows."""
-        return [len(self.folds)] if self.final else list(range(len(self.folds)))
-
-    def fold(self, number: int) -> Fold:
-        return self.final if self.final and number == len(self.folds) else self.folds[number]
-
-    def without_matrices(self) -> "Study":
-        """Boosting reads the tables alone."""
-        return replace(self, matrices=[])
-
-    def prior(self, number: int) -> NDArray[np.float64]:
+    def prior(self, number: int) -> Vector:
         """The scores that a fold's training rows give before any feature is seen."""
-        rows = self.fold(number).train
-        y, weights = self.y[rows], self.weights[rows]
-        if not self.n_classes:
-            return np.array([np.average(y, weights=weights)])
-        counts = np.bincount(y, weights, self.n_classes) + _PRIOR_ROWS_A_CLASS
-        return logits_of(counts[np.newaxis])[0].astype(np.float64)
-
-    def gather(self, blocks: list[Scores]) -> Scores:
-        """Scores for all rows from those of each fold's test rows. Repeats are averaged."""
-        scores = np.zeros((self.n_rows, self.n_outputs))
-        for fold, block in zip(self.folds, blocks, strict=True):
-            scores[fold.test] += block
-        return scores / self._n_tests
+        rows = self.plan.fold(number).train
+        return self.loss.prior(self.y[rows], self.weights[rows])
 
     @cached_property
     def priors(self) -> Scores:
         """Each tested row's prior, from the folds that test it."""
-        return self.gather([self.prior(number) for number in range(len(self.folds))])
+        return self.gather([self.prior(number) for number in range(len(self.plan.folds))])
 
-    @cached_property
-    def _n_tests(self) -> NDArray[np.intp]:
-        return np.maximum(count_tests(self.folds, self.n_rows), 1)[:, np.newaxis]
+    def gather(self, blocks: list[Scores]) -> Scores:
+        """Scores for all rows from those of each fold's test rows. Repeats are averaged."""
+        scores = np.zeros((self.n_rows, self.n_outputs))
+        for fold, block in zip(self.plan.folds, blocks, strict=True):
+            scores[fold.test] += block
+        return scores / np.maximum(count_tests(self.plan.folds, self.n_rows), 1)[:, np.newaxis]
 
-    def __sizeof__(self) -> int:
-        # joblib's Dask back end sends an argument once, not once a task, if it is over a kilobyte.
-        return 1024 + self.y.nbytes * (1 + self.n_features)
+    def restore(self, scores: Scores) -> Scores:
+        """Scores in the user's units."""
+        return self.centre + self.unit * scores
+
+
+def _standardise(y: Vector, weights: Vector) -> tuple[Vector, float, float]:
+    size = float(np.abs(y).max()) or 1.0  # divided out first, so that squares stay finite
+    mean = float(np.average(y / size, weights=weights))
+    gaps = y / size - mean
+    deviation = float(np.average(gaps**2, weights=weights)) ** 0.5 or 1.0
+    return gaps / deviation, mean * size, deviation * size

@@ -6,87 +6,93 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adastack.auto.losses import Scores
+from adastack.auto.losses import Scores, Vector
 from adastack.auto.study import Study
 from adastack.boosting.assembly import assemble
 from adastack.boosting.loop import boost, start
 from adastack.boosting.recipe import Recipe
 from adastack.boosting.rows import Shard
 from adastack.boosting.rules import Round, Rule
+from adastack.boosting.stopping import REASON
 from adastack.engine.workers import Workers
 from adastack.model.ensemble import Ensemble
 from adastack.threads import thread_count
 
-_LEAST_STEP, _GROWTH = 4, 0.08  # between checkpoints
+_LEAST_STEP, _GROWTH = 5, 0.1  # between checkpoints
 _LEAST_PATIENCE, _PATIENCE = 24, 0.2  # in rounds, and as a share of the rounds so far
-_TOLERANCE = 1e-3
+_TOLERANCE = 0.002
+_NEGLIGIBLE = 1e-4  # as a share of the first checkpoint's loss
 _FASTEST_RATE = 0.5
-_TRAVEL = 20.0  # learning rate times rounds, which most tables need
+_TRAVEL = 20.0  # learning rate times rounds, which is enough for most tables
+
+
+class Checkpoint(NamedTuple):
+    n_rounds: int
+    gains: Scores  # what the trees so far add to the test rows' prior
+    losses: Vector  # of the test rows, summed by part
 
 
 class Trial(NamedTuple):
-    """`gains` has what the trees add to the prior of the test rows, at each of `rounds`."""
-
     ensemble: Ensemble
-    rounds: list[int]
-    gains: list[Scores]
+    checkpoints: list[Checkpoint]
     seconds: float
-    is_hurried: bool  # whether time ran out first
 
 
 def run_trial(study: Study, recipe: Recipe, number: int, seed: int, deadline: float) -> Trial:
     """Boost until the test rows stop gaining, the recipe's rounds end, or `deadline` comes."""
-    started, fold = time.perf_counter(), study.fold(number)
-    weights = np.zeros(study.n_rows)
-    for rows in fold:
-        weights[rows] = study.weights[rows]
-    prior = study.prior(number)
+    started, fold = time.perf_counter(), study.plan.fold(number)
+    weights, prior = np.zeros(study.n_rows), study.prior(number)
+    weights[fold.train] = study.weights[fold.train]
     with Workers(thread_count()) as workers:
         shard = Shard(study.tables[number], study.y, weights, workers, fold.test)
-        rule = start(shard, recipe, np.random.RandomState(seed), is_watched=True, baseline=prior)
-        checkpoints, clock = _Checkpoints(shard, prior), _Clock(deadline)
-        outcome = boost(rule, [checkpoints, clock] if deadline < math.inf else [checkpoints])
-        checkpoints.record(rule)
+        rule = start(shard, recipe, np.random.RandomState(seed), baseline=prior)
+        recorder = _Recorder(study, shard)
+        outcome = boost(rule, [recorder, _Clock(deadline)] if deadline < math.inf else [recorder])
+        recorder.record(rule)
     ensemble = assemble(outcome, recipe, study.n_categories > 0)
-    seconds = time.perf_counter() - started
-    return Trial(ensemble, checkpoints.rounds, checkpoints.gains, seconds, clock.has_rung)
+    return Trial(ensemble, recorder.checkpoints, time.perf_counter() - started)
 
 
-class _Checkpoints:
-    """Keeps the test rows' scores at ever wider steps, and stops once they no longer improve."""
+class _Recorder:
+    """Takes checkpoints at ever wider steps, and stops once they no longer improve."""
 
-    def __init__(self, shard: Shard, prior: NDArray[np.float64]) -> None:
-        self.rounds: list[int] = []
-        self.gains: list[Scores] = []
-        self._shard, self._prior = shard, prior
+    def __init__(self, study: Study, shard: Shard) -> None:
+        self.checkpoints: list[Checkpoint] = []
+        self._shard, self._loss, self._n_parts = shard, study.loss, study.plan.parts.max() + 1
+        rows = shard.held_out
+        self._y, self._weights, self._parts = (
+            study.y[rows],
+            study.weights[rows],
+            study.plan.parts[rows],
+        )
         self._round, self._next = 0, _LEAST_STEP
         self._mark, self._marked_round = math.inf, 0
 
     def __call__(self, rule: Rule, played: Round) -> str | None:
         self._round += 1
-        if self._round < self._next or not len(self._shard.held_out):
+        if self._round < self._next or not len(self._y):
             return None
         self._next += max(_LEAST_STEP, int(_GROWTH * self._round))
         self.record(rule)
-        if (loss := rule.held_out_loss()) < self._mark * (1 - _TOLERANCE):
+        loss, first = self.checkpoints[-1].losses.sum(), self.checkpoints[0].losses.sum()
+        if loss < self._mark * (1 - _TOLERANCE) - first * _NEGLIGIBLE:
             self._mark, self._marked_round = loss, self._round
         patience = _LEAST_PATIENCE + _PATIENCE * self._marked_round
-        return "early_stopping" if self._round - self._marked_round >= patience else None
+        return REASON if self._round - self._marked_round >= patience else None
 
     def record(self, rule: Rule) -> None:
-        if self._round not in self.rounds[-1:]:
-            self.rounds.append(self._round)
-            gains = rule.held_out_scores(self._shard) - self._prior
-            self.gains.append(gains.astype(np.float32) if rule.recipe.n_classes else gains)
+        scores = rule.held_out_scores(self._shard)
+        losses = self._weights * self._loss.of_rows(scores, self._y)
+        by_part = np.bincount(self._parts, losses, self._n_parts).astype(np.float64)
+        gains = (scores - rule.baseline).astype(np.float32)
+        self.checkpoints.append(Checkpoint(self._round, gains, by_part))
 
 
 class _Clock:
     """Stops at the deadline. If few rounds will fit before it, it makes their steps larger."""
 
     def __init__(self, deadline: float) -> None:
-        self.has_rung = False
         self._deadline, self._last = deadline, time.time()
         self._n_rounds, self._travel, self._quickest = 0, 0.0, math.inf
 
@@ -97,7 +103,6 @@ class _Clock:
         self._travel += played.say
         n_left = (self._deadline - now) / max(self._quickest, 1e-6)
         if n_left < 1:
-            self.has_rung = True
             return "time_limit"
         rate = min(_FASTEST_RATE, (_TRAVEL - self._travel) / n_left)
         if self._n_rounds in (2, 4, 8, 16) and rate > rule.recipe.learning_rate:

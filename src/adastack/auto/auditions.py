@@ -1,0 +1,149 @@
+"""Fits a stack's members on the folds, and turns what they predict into scores."""
+
+import math
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.auto.base import Setup
+from adastack.auto.losses import Scores, Vector, logits_of
+from adastack.auto.members import Member
+from adastack.auto.queue import Queue
+from adastack.auto.study import Study
+from adastack.boosting.scores import probabilities
+from adastack.stacking import jobs
+from adastack.stacking.data import Data
+from adastack.stacking.outputs import predict_columns
+from adastack.threads import thread_count
+
+_PROBE_ROWS = 1_000
+_LEAST_SECONDS = 0.3  # that are worth starting a member with
+
+
+class Voice(NamedTuple):
+    """A fitted model, and what makes its output a gain on the prior, in the study's units."""
+
+    model: Any
+    seen: NDArray[np.intp] | None  # the classes that its codes stand for
+    n_classes: int
+    doubt: float
+    prior: Vector  # in the model's own units
+    unit: float
+
+    def gains(self, X: Any) -> Scores:
+        method = "predict_proba" if self.n_classes else "predict"
+        return self.gains_of(predict_columns(self.model, self.seen, method, X, self.n_classes))
+
+    def gains_of(self, columns: NDArray[Any]) -> Scores:
+        if not self.n_classes:
+            return (columns - self.prior) / self.unit
+        shares = np.hstack([1 - columns, columns]) if self.n_classes == 2 else columns
+        floor = self.doubt * probabilities(self.prior[np.newaxis].copy(), self.n_classes)
+        return logits_of(np.maximum(shares, 0) + floor) - self.prior
+
+
+class Audition(NamedTuple):
+    """A member that has been through the folds. New rows get the mean gain of its `voices`."""
+
+    name: str
+    gains: Scores
+    seconds: float
+    voices: list[Voice]
+    is_raw: bool
+
+
+def audition(setup: Setup, members: Sequence[Member], queue: Queue) -> list[Audition]:
+    """Fit all members at once or, under a time limit, in turn those that there is time for."""
+    if not members or queue.seconds_left < _LEAST_SECONDS:
+        return []
+    study, plan = setup.study, setup.study.plan
+    folds = [plan.fold(number) for number in range(plan.whole + 1)]
+
+    def pair(data: Data) -> tuple[Data, Any]:
+        return data, queue.share(data)
+
+    if members[0].is_raw:
+        pairs = [pair(setup.data)] * len(folds)
+    else:
+        pairs = setup.features.for_each(folds, lambda X: pair(replace(setup.data, X=X, y=study.y)))
+    shared = [each for _, each in pairs]
+    with warnings.catch_warnings():
+        if not members[
+            0
+        ].is_raw:  # the user can do nothing about these, and the blend allows for it
+            warnings.simplefilter("ignore", UserWarning)
+            warnings.filterwarnings("error", "Training interrupted")  # a network's word for Ctrl-C
+        if not queue.is_timed:
+            return _run(study, members, shared, queue)
+        return [
+            done
+            for member in members
+            if member.is_raw or _is_in_time(study, member, pairs[0][0], queue)
+            for done in _run(study, [member], shared, queue)
+        ]
+
+
+def _run(study: Study, members: Sequence[Member], data: list[Any], queue: Queue) -> list[Audition]:
+    plans = [_jobs(study, member) for member in members]
+    calls = [
+        (job, data[number], *_rows(study, number), queue.deadline)
+        for plan in plans
+        for number, job in plan.items()
+    ]
+    fits = iter(list(queue.run(_fit, calls)))
+    results = [{number: next(fits) for number in plan} for plan in plans]
+    return [
+        _collect(study, member, done)
+        for member, done in zip(members, results, strict=True)
+        if None not in done.values()
+    ]
+
+
+def _jobs(study: Study, member: Member) -> dict[int, jobs.Job]:
+    """A member's fits by the number of their fold, the longest first."""
+    plan, method = study.plan, "predict_proba" if study.n_classes else "predict"
+    final = member.on_folds if member.on_all_rows is None and plan.refits else member.on_all_rows
+    on_folds = jobs.Member(member.name, member.on_folds, method)
+    planned = {number: jobs.Job(on_folds, number, final is None) for number in range(plan.whole)}
+    if final is None:
+        return planned
+    return {plan.whole: jobs.Job(on_folds._replace(estimator=final), None), **planned}
+
+
+def _rows(study: Study, number: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """A fold's training rows with weight, and its test rows. A fit must predict at least one."""
+    train, test = study.plan.fold(number)
+    return train[study.weights[train] > 0], test if len(test) else train[:1]
+
+
+def _fit(job: jobs.Job, data: Data, train: Any, test: Any, deadline: float) -> jobs.Fit | None:
+    return jobs.run_job(job, data, train, test, thread_count()) if time.time() < deadline else None
+
+
+def _collect(study: Study, member: Member, fits: dict[int, jobs.Fit]) -> Audition:
+    voices = {}
+    for number, fit in fits.items():
+        prior, unit = study.prior(number), 1.0
+        if member.is_raw:
+            prior, unit = study.restore(prior), study.unit
+        voices[number] = Voice(fit.model, fit.seen, study.n_classes, member.doubt, prior, unit)
+    blocks = [voices[n].gains_of(np.asarray(fits[n].held_out)) for n in range(study.plan.whole)]
+    kept = [voice for voice in voices.values() if voice.model is not None]
+    seconds = sum(fit.seconds for fit in fits.values())
+    return Audition(member.name, study.gather(blocks), seconds, kept, member.is_raw)
+
+
+def _is_in_time(study: Study, member: Member, data: Data, queue: Queue) -> bool:
+    """A scikit-learn fit cannot be stopped, so its time is foretold from a fit on a few rows."""
+    if queue.seconds_left < _LEAST_SECONDS:
+        return False
+    planned, (train, test) = _jobs(study, member), _rows(study, 0)
+    sample = train[:: math.ceil(len(train) / _PROBE_ROWS)]
+    seconds = jobs.run_job(planned[0], data, sample, test[:_PROBE_ROWS], 1).seconds
+    n_turns = math.ceil(len(planned) / queue.n_workers) + 2  # the fit on all rows is longer
+    return seconds * len(train) / len(sample) * n_turns < queue.seconds_left

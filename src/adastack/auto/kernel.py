@@ -1,0 +1,108 @@
+"""Kernel ridge models that choose their own penalty, at a cost linear in the rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from adastack.boosting.scores import probabilities
+from adastack.boosting.temperature import LogLoss, best_scale
+
+_PENALTIES = (0.003, 0.03, 0.3, 3.0)
+_JITTER = 1e-10
+_BLOCK = 2_000
+_MOST_ROWS_TO_JUDGE = 1_000
+
+
+class _KernelRidge(BaseEstimator):
+    """Ridge regression on a Gaussian kernel's values at some of the rows (Nyström's method).
+
+    Parameters
+    ----------
+    sharpness : float
+        The kernel is exp(-sharpness) between two rows at the mean squared distance.
+    n_landmarks : int
+    random_state : int
+    """
+
+    def __init__(self, sharpness: float = 2.0, n_landmarks: int = 1_000, random_state: int = 0):
+        self.sharpness = sharpness
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def _solve(
+        self, X: NDArray[np.float64], targets: NDArray[np.float64], weights: NDArray[np.float64]
+    ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Fit, and return some rows with what the model would predict had it not seen each."""
+        order = np.random.default_rng(self.random_state).permutation(len(X))
+        self.landmarks_, judged = X[order[: self.n_landmarks]], order[-_MOST_ROWS_TO_JUDGE:]
+        self.gamma_ = self.sharpness / (2 * X.var(axis=0).sum() or 1.0)
+        self.intercept_ = np.average(targets, axis=0, weights=weights)
+        roots = np.sqrt(weights)[:, np.newaxis]
+        wanted = (targets - self.intercept_) * roots
+        gram, moments = 0.0, 0.0
+        for rows in _blocks(len(X)):
+            block = self._kernel(X[rows]) * roots[rows]
+            gram, moments = gram + block.T @ block, moments + block.T @ wanted[rows]
+        norm, sample = self._kernel(self.landmarks_), self._kernel(X[judged]) * roots[judged]
+        jitter = _JITTER * (1 + np.trace(gram)) * np.eye(len(norm))
+        trials = []
+        for penalty in _PENALTIES:
+            factor = cholesky(gram + penalty * norm + jitter, lower=True, check_finite=False)
+            coefficients = cho_solve((factor, True), moments, check_finite=False)
+            halves = solve_triangular(factor, sample.T, lower=True, check_finite=False)
+            leverages = np.einsum("lr,lr->r", halves, halves)[:, np.newaxis]
+            errors = (wanted[judged] - sample @ coefficients) / np.maximum(1 - leverages, 1e-9)
+            trials.append((np.sum(errors**2), coefficients, errors))
+        _, self.coefficients_, errors = min(trials, key=lambda trial: trial[0])
+        return judged, targets[judged] - errors / roots[judged]
+
+    def _kernel(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+        exponents = X @ (2 * self.gamma_ * self.landmarks_.T)
+        exponents -= self.gamma_ * (X**2).sum(axis=1, keepdims=True)
+        exponents -= self.gamma_ * (self.landmarks_**2).sum(axis=1)
+        # Products of smaller numbers would be subnormal, and those are very slow.
+        return np.exp(np.maximum(exponents, -60.0, out=exponents), out=exponents)
+
+    def _outputs(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+        blocks = [self._kernel(X[rows]) @ self.coefficients_ for rows in _blocks(len(X))]
+        return np.vstack(blocks) + self.intercept_
+
+
+class KernelRegressor(RegressorMixin, _KernelRidge):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on complete numbers. Weights must be above zero."""
+        self._solve(
+            X, y[:, np.newaxis], np.ones(len(y)) if sample_weight is None else sample_weight
+        )
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Return the predicted value of each row."""
+        return self._outputs(X)[:, 0]
+
+
+class KernelClassifier(ClassifierMixin, _KernelRidge):
+    """Fits the classes' indicators. A scale chosen on left-out rows turns them into logits."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on complete numbers. Weights must be above zero."""
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        n_classes = len(self.classes_)
+        targets = codes[:, np.newaxis] - 0.5 if n_classes == 2 else np.eye(n_classes)[codes]
+        rows, left_out = self._solve(X, targets, weights)
+        labels = codes[rows].astype(np.int32)
+        loss = LogLoss(left_out.T.copy(), labels, weights[rows], smoothing=1 / (len(rows) + 2))
+        self.scale_ = best_scale(loss, 4.0, 1e-3)[0]
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the probability of each of `classes_`."""
+        return probabilities(self._outputs(X) * self.scale_, len(self.classes_))
+
+
+def _blocks(n_rows: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, n_rows, _BLOCK)]

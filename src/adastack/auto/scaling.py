@@ -1,0 +1,84 @@
+"""Turns features into the complete, comparable numbers that members other than boosters need."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+_N_KNOTS = 65
+MOST_FLAGS = 24
+_FEWEST_ROWS_A_LEVEL = 2
+_MOST_DEVIATIONS = 5.0
+_FLAG_HEIGHT = 2**0.5  # gives an even split of two levels the variance of a number
+_UNIFORM_DEVIATION = 12**-0.5
+
+
+class Scaler(TransformerMixin, BaseEstimator):
+    """Centres numbers and tames their outliers. Gaps and common levels get a column each.
+
+    Parameters
+    ----------
+    is_categorical : ndarray of bool, one for each column
+    rank_share : float
+        0 keeps a number's distances, and 1 only its rank. Values between mix the two.
+    """
+
+    def __init__(self, is_categorical: Any, rank_share: float = 0.0) -> None:
+        self.is_categorical = is_categorical
+        self.rank_share = rank_share
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each number's scale, and the levels and gaps that get a column."""
+        X = _dense(X)
+        self.curves_: list[tuple[int, NDArray[np.float64], NDArray[np.float64]]] = []
+        flags: list[tuple[int, float]] = []
+        for position, column in enumerate(X.T):
+            values = column[~np.isnan(column)].astype(np.float64)
+            if self.is_categorical[position]:
+                flags += [(position, level) for level in _common_levels(values)]
+            elif len(values):
+                self.curves_.append((position, *_curve(values, self.rank_share)))
+            if 0 < len(values) < len(column):
+                flags.append((position, np.nan))
+        self.flag_columns_ = np.array([position for position, _ in flags], np.intp)
+        self.flag_values_ = np.array([value for _, value in flags])
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Return the scaled numbers, with 0 for a missing one, and then the flags."""
+        X = _dense(X)
+        numbers = np.zeros((len(X), max(1, len(self.curves_))), order="F")
+        for scaled, (position, knots, images) in zip(numbers.T, self.curves_, strict=False):
+            column = X[:, position]
+            scaled[:] = np.where(np.isnan(column), 0.0, np.interp(column, knots, images))
+        cells, wanted = X[:, self.flag_columns_], self.flag_values_
+        flags = (cells == wanted) | (np.isnan(cells) & np.isnan(wanted))
+        return np.hstack([numbers, flags * _FLAG_HEIGHT])
+
+
+def _dense(X: Any) -> NDArray[Any]:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def _common_levels(codes: NDArray[np.float64]) -> list[int]:
+    counts = np.bincount(codes.astype(np.intp))
+    commonest = np.argsort(-counts, kind="stable")[:MOST_FLAGS]
+    return commonest[counts[commonest] >= _FEWEST_ROWS_A_LEVEL].tolist()
+
+
+def _curve(
+    values: NDArray[np.float64], rank_share: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Points of a rising curve from values to scaled values. Beyond the ends it is flat."""
+    values = np.sort(values)
+    size = np.abs(values).max() or 1.0  # so that squares stay finite
+    mean, deviation = (values / size).mean(), (values / size).std() or 1.0
+    reach = np.clip(
+        mean + deviation * np.array([-1, 1]) * _MOST_DEVIATIONS, *values[[0, -1]] / size
+    )
+    knots = np.union1d(values[np.linspace(0, len(values) - 1, _N_KNOTS).astype(int)], reach * size)
+    standard = (np.clip(knots / size, *reach) - mean) / deviation
+    ranks = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / (2 * len(values))
+    return knots, (1 - rank_share) * standard + rank_share * (ranks - 0.5) / _UNIFORM_DEVIATION
