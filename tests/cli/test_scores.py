@@ -5,7 +5,8 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from adastack.cli.choices import Metric, Task
-from adastack.cli.scores import SCORING, Answers, score
+from adastack.cli.scores import score
+from adastack.scoring import METRICS, Answers
 
 
 @pytest.mark.parametrize("metric", Metric)
@@ -17,7 +18,7 @@ def test_each_metric_is_the_one_that_tuning_uses(metric, n_classes):
     model = LinearRegression() if metric.task == Task.REGRESSION else LogisticRegression()
     model.fit(X, y)
     guess = model.predict_proba(X) if is_classifier(model) else model.predict(X)
-    expected = metrics.get_scorer(SCORING[metric])(model, X, y, sample_weight=weights)
+    expected = metrics.get_scorer(METRICS[metric].scorer)(model, X, y, sample_weight=weights)
     assert score(Answers(y, guess, weights), "", metric).model[metric] == pytest.approx(
         abs(expected)
     )
@@ -27,3 +28,12 @@ def test_a_metric_that_the_rows_do_not_define_is_left_out():
     one_class = Answers(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]]))
     assert list(score(one_class, "").model) == [Metric.ACCURACY, Metric.LOG_LOSS]
     assert Metric.R2 not in score(Answers(np.ones(2), np.zeros(2)), "").model
+
+
+def test_a_chosen_metric_is_not_left_out_in_silence(capsys):
+    score(Answers(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]])), "", Metric.ROC_AUC)
+    assert "no roc_auc to show" in capsys.readouterr().err
+
+
+def test_a_constant_that_does_not_round_evenly_has_no_r2():
+    assert Metric.R2 not in score(Answers(np.full(3, 0.1), np.zeros(3)), "").model

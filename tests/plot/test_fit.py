@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from adastack.explain.scoring import Answers
 from adastack.plot.fit import calibration, residuals
+from adastack.scoring import Answers
 
 
 def test_calibration_weighs_the_rows_of_each_group(ax):

@@ -13,7 +13,7 @@ from adastack.boosting.predicting import EnsembleClassifier
 from adastack.boosting.recipe import Recipe
 from adastack.boosting.scores import plain_scale
 from adastack.boosting.training import Problem
-from adastack.columns import encode_labels
+from adastack.columns import encode_known_labels, encode_labels
 from adastack.engine.grower import MAX_CLASSES
 from adastack.parameters import NONE, Allowed, instance, one_of
 
@@ -196,13 +196,9 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
         self.random_state = random_state
 
     def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
-        found, codes = encode_labels(y, n_rows)
         if classes is None:
-            return found, codes
-        code_of = {label: code for code, label in enumerate(classes.tolist())}
-        if unknown := [label for label in found.tolist() if label not in code_of]:
-            raise ValueError(f"The labels {unknown[:5]} are not among the model's classes.")
-        return classes, np.array([code_of[label] for label in found.tolist()], np.int32)[codes]
+            return encode_labels(y, n_rows)
+        return classes, encode_known_labels(y, n_rows, classes)
 
     def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> Recipe:
         if n_classes > MAX_CLASSES:

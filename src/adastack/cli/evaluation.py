@@ -1,20 +1,18 @@
 """Score a saved model on a table, a batch of rows at a time."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from adastack.cli.choices import Metric, Task
 from adastack.cli.dialect import Dialect
 from adastack.cli.inputs import Inputs
 from adastack.cli.messages import InputError, quote, some, working
 from adastack.cli.saved import SavedModel
-from adastack.cli.scores import Answers, Scores, score
+from adastack.cli.scores import Scores, score
 from adastack.cli.tables import LINE, Table
 from adastack.cli.tables.categories import level_positions
 from adastack.cli.training.target import note_unlabelled, read_weights
+from adastack.scoring import Answers, guess
 
 
 def score_table(
@@ -42,9 +40,8 @@ def score_table(
                 weights = (
                     read_weights(inputs.reader, rows, weight) if weight else np.ones(rows.height)
                 )
-                parts.append(
-                    (truth.drop_nulls().to_numpy(), _guess(model, inputs.read(rows)), weights)
-                )
+                guesses = guess(model.estimator, inputs.read(rows))
+                parts.append((truth.drop_nulls().to_numpy(), guesses, weights))
             reach(table.share_read())
     note_unlabelled(table, target, pl.concat(unlabelled), n_rows)
     inputs.note_new_categories()
@@ -68,12 +65,3 @@ def _read_truth(inputs: Inputs, rows: pl.DataFrame, target: str) -> pl.Series:
             f"{some(map(quote, classes))}. To leave such rows out, pass --missing {label}."
         )
     return positions.cast(pl.Int64)
-
-
-def _guess(model: SavedModel, X: Any) -> NDArray[Any]:
-    if hasattr(model.estimator, "predict_proba"):
-        return np.asarray(model.estimator.predict_proba(X))
-    predictions = np.asarray(model.estimator.predict(X))
-    if model.classes is None:
-        return predictions
-    return (predictions[:, None] == model.estimator.classes_).astype(float)

@@ -54,11 +54,11 @@ def require_reasons(saved: SavedModel) -> None:
         )
 
 
-def reason_columns(saved: SavedModel, X: Any, top: int, taken: Sequence[str]) -> list[pl.Series]:
+def reason_columns(saved: SavedModel, X: Any, taken: Sequence[str], top: int) -> list[pl.Series]:
     """The prediction and its reasons, under names that are not `taken`."""
     table = reasons(saved.estimator, X, top=top)
     table = table.with_columns(pl.col(pl.Float64).round_sig_figs(_EFFECT_DIGITS))
-    columns = saved.results(X, taken=taken)
+    columns = saved.results(X, taken)
     used = {*taken, *(column.name for column in columns)}
     while used.intersection(table.columns):
         table = table.rename(lambda name: f"explain_{name}")

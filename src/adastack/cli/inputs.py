@@ -1,5 +1,6 @@
 """A table's rows as the `X` that a saved model expects."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,9 @@ from adastack.cli.tables import KINDS, CellReader, Table
 from adastack.cli.tables.categories import as_levels
 from adastack.cli.tables.text import as_written
 from adastack.columns import MAX_LEVELS, Column
+
+Answer = Callable[[SavedModel, Any, Sequence[str]], list[pl.Series]]
+"""From a model and its `X` to columns of output, which avoid the given names."""
 
 NewCategories = dict[str, tuple[int, str]]
 """By column: how many rows have a category that the model does not know, and an example."""
@@ -33,9 +37,9 @@ class Inputs:
         X = pl.DataFrame([self._read_column(rows, name).alias(name) for name in self._sources])
         return X if self._is_named else X.to_numpy()
 
-    def answer(self, rows: pl.DataFrame, copied: list[str], proba: bool) -> list[pl.Series]:
-        """The output of `predict` for a batch of rows, after the columns `copied` from them."""
-        results = self.model.results(self.read(rows), proba=proba, taken=copied)
+    def answer(self, rows: pl.DataFrame, copied: list[str], answer: Answer) -> list[pl.Series]:
+        """The output for a batch of rows, after the columns `copied` from them."""
+        results = answer(self.model, self.read(rows), copied)
         return [*(as_written(rows[name]) for name in copied), *results]
 
     def find_target(self) -> str:
@@ -117,7 +121,17 @@ def _known_columns(estimator: Any) -> dict[str, Column]:
     if hasattr(estimator, "schema_"):
         return {column.name: column for column in estimator.schema_.columns}
     columns: dict[str, Column] = {}
-    if hasattr(estimator, "named_estimators_"):
-        for member in estimator.estimators_:
-            columns |= _known_columns(member)
+    for reader in _first_readers(estimator):
+        columns |= _known_columns(reader)
     return columns
+
+
+def _first_readers(estimator: Any) -> list[Any]:
+    """The fitted estimators inside this one that get its columns as they are."""
+    if isinstance(estimator, list):  # a member's fold models
+        return estimator
+    if hasattr(estimator, "named_estimators_"):
+        return list(estimator.estimators_)
+    if hasattr(estimator, "steps"):
+        return [estimator.steps[0][1]]
+    return [estimator.best_estimator_] if hasattr(estimator, "best_estimator_") else []

@@ -50,6 +50,19 @@ trust_option = click.option(
     multiple=True,
     help="Allow this Python type in a stack's model file. Repeatable.",
 )
+any_version_option = click.option(
+    "--any-version",
+    is_flag=True,
+    help="Open a stack even if a library has changed since, and may predict otherwise.",
+)
+output_option = click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    metavar="FILE",
+    help="A .csv, .tsv or .csv.gz file to write, instead of stdout.",
+)
+id_option = column_option("--id", "ids", multiple=True, help="Copy it into the output. Repeatable.")
 
 
 def _separator(_context: Any, _option: Any, text: str | None) -> str | None:

@@ -38,19 +38,26 @@ class SavedModel:
             answer = "numbers" if self.classes is None else "only labels"
             raise InputError(f"This model predicts {answer}, so it has no probabilities to add.")
 
-    def results(self, X: Any, *, proba: bool = False, taken: Sequence[str] = ()) -> list[pl.Series]:
+    def results(self, X: Any, taken: Sequence[str], *, proba: bool = False) -> list[pl.Series]:
         """The columns of output for these rows, under names that are not `taken`."""
-        name = self.target or "prediction"
-        while name in taken:
-            name = f"predicted_{name}"
+        name = _free_name(self.target or "prediction", taken)
         predictions = np.asarray(self.estimator.predict(X))
         if predictions.ndim > 1:
             raise InputError("This model predicts several columns; only Python can use it.")
         columns = [pl.Series(name, predictions, pl.String if predictions.dtype == object else None)]
         if proba:
             shares = zip(self.classes or [], self.estimator.predict_proba(X).T, strict=True)
-            columns += [pl.Series(f"probability_{label}", share) for label, share in shares]
+            columns += [
+                pl.Series(_free_name(f"probability_{label}", [*taken, name]), share)
+                for label, share in shares
+            ]
         return columns
+
+
+def _free_name(name: str, taken: Sequence[str]) -> str:
+    while name in taken:
+        name = f"predicted_{name}"
+    return name
 
 
 def save_model(estimator: Any, path: Path, target: str, layout: list[str], habits: Dialect) -> None:
@@ -64,11 +71,14 @@ def save_model(estimator: Any, path: Path, target: str, layout: list[str], habit
     save(estimator, path, metadata={_METADATA_KEY: record})
 
 
-def load_model(path: Path, trusted: Sequence[str] = ()) -> SavedModel:
+def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedModel:
     try:
-        estimator, metadata = load_with_metadata(path, trusted=trusted)
-    except ModelFileError as error:
-        raise InputError(re.sub(r"trusted=\[.*\]", _as_options, str(error))) from None
+        estimator, metadata = load_with_metadata(
+            path, trusted=trusted, check_versions=not any_version
+        )
+    except ModelFileError as error:  # its advice is in Python's terms
+        message = str(error).replace("load(..., check_versions=False)", "--any-version")
+        raise InputError(re.sub(r"trusted=\[.*\]", _as_options, message)) from None
     match metadata.get(_METADATA_KEY):
         case {
             "target": str(target),

@@ -5,7 +5,12 @@ from adastack.columns.learning import Census, learn_schema, take_census
 from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.schema import Column, Schema
 from adastack.columns.table import Matrix
-from adastack.columns.targets import encode_labels, encode_values, encode_weights
+from adastack.columns.targets import (
+    encode_known_labels,
+    encode_labels,
+    encode_values,
+    encode_weights,
+)
 
 __all__ = [
     "MAX_LEVELS",
@@ -15,6 +20,7 @@ __all__ = [
     "LevelEffect",
     "Matrix",
     "Schema",
+    "encode_known_labels",
     "encode_labels",
     "encode_values",
     "encode_weights",

@@ -45,6 +45,21 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]
     return classes, codes.astype(np.int32, copy=False)
 
 
+def encode_known_labels(y: Any, n_rows: int, classes: NDArray[Any]) -> NDArray[np.int32]:
+    """Return each row's position among the `classes` of a fitted model.
+
+    Examples
+    --------
+    >>> encode_known_labels(["c", "b"], 2, np.array(["a", "b", "c"])).tolist()
+    [2, 1]
+    """
+    found, codes = encode_labels(y, n_rows)
+    code_of = {label: code for code, label in enumerate(classes.tolist())}
+    if unknown := [label for label in found.tolist() if label not in code_of]:
+        raise ValueError(f"The labels {unknown[:5]} are not among the model's classes.")
+    return np.array([code_of[label] for label in found.tolist()], np.int32)[codes]
+
+
 def encode_values(y: Any, n_rows: int) -> NDArray[np.float64]:
     """Return a regression target as finite numbers. The result may be `y` itself.
 

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from adastack.explain.answers import read_truth
 from adastack.explain.attribution import centred_effects
 from adastack.explain.frames import Sample, column_of, with_columns
 from adastack.explain.models import NotExplainableError, is_tree_sum
-from adastack.explain.scoring import Answers, guess, read_truth
 from adastack.explain.wording import figure, text_table
 from adastack.model.ensemble import Ensemble
+from adastack.scoring import METRICS, Answers, guess
 
 SAMPLE_ROWS = 2_000
 _MOST_SHUFFLES = 5
@@ -102,8 +103,8 @@ def _from_effects(model: Any, values: NDArray[np.float64]) -> Importances:
 
 def _by_permutation(model: Any, sample: Sample, y: Any) -> Importances:
     truth, n_rows = read_truth(model, y, sample.n_given)[sample.rows], len(sample.rows)
-    metric = "log loss" if hasattr(model, "predict_proba") else "error rate"
-    metric = metric if is_classifier(model) else "RMSE"
+    metric = "log_loss" if hasattr(model, "predict_proba") else "accuracy"
+    metric = metric if is_classifier(model) else "rmse"
     n_shuffles = min(_MOST_SHUFFLES, SAMPLE_ROWS // n_rows)
     random = np.random.default_rng(0)
     shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_shuffles)])
@@ -111,11 +112,13 @@ def _by_permutation(model: Any, sample: Sample, y: Any) -> Importances:
     X = sample.take(repeated)  # all shuffles in one call, since a stack is slow to call
 
     def loss(rows: Any) -> float:
-        return Answers(truth[repeated], guess(model, rows)).measure(metric)
+        value = Answers(truth[repeated], guess(model, rows)).measure(metric)
+        return 1 - value if metric == "accuracy" else value
 
     losses = [
         loss(with_columns(X, {position: column_of(sample.X, position)[shuffled]}))
         for position in range(sample.schema.n_features)
     ]
     rises = np.array(losses) - loss(X)
-    return Importances.ranked(sample.schema.names, rises, f"rise in {metric} when shuffled")
+    title = "error rate" if metric == "accuracy" else METRICS[metric].title
+    return Importances.ranked(sample.schema.names, rises, f"rise in {title} when shuffled")

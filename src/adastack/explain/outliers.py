@@ -10,7 +10,8 @@ from sklearn.base import is_classifier
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
 from adastack.columns import encode_labels, encode_values
 from adastack.columns.table import as_table
-from adastack.explain.scoring import covered, guess_out_of_fold
+from adastack.explain.answers import guess_out_of_fold
+from adastack.scoring import covered
 
 _FEW_CLASSES = 20
 _FEWEST_ROWS_TO_STOP_EARLY = 500

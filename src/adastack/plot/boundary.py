@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from adastack.columns import Column
+from adastack.explain.answers import read_truth
 from adastack.explain.frames import Sample, column_of, find_feature, with_columns
 from adastack.explain.models import classes_of
-from adastack.explain.scoring import read_truth
 from adastack.plot.rounds import require_rounds
 from adastack.plot.style import (
     BESIDE,

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from adastack.explain.frames import some_rows
-from adastack.explain.scoring import Answers
 from adastack.plot.style import BLUE, GREY, ORANGE, class_label, finish, label
+from adastack.scoring import Answers
 
 _MOST_GROUPS = 10
 _FEWEST_ROWS_A_GROUP = 20

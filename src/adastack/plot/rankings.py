@@ -13,6 +13,7 @@ from adastack.explain import importance
 from adastack.explain.models import NotExplainableError
 from adastack.explain.wording import figure
 from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
+from adastack.scoring import covered
 
 _MOST_MEMBERS_WITH_FIGURES = 10
 
@@ -103,7 +104,7 @@ def _correlation(model: Any) -> tuple[list[str], NDArray[np.float64]]:
             f"This {type(model).__name__} does not hold each member's out-of-fold predictions. "
             "Use leaderboard and member_weights."
         )
-    columns = model.oof_predictions_[~np.isnan(model.oof_predictions_).any(axis=1)]
+    columns = model.oof_predictions_[covered(model.oof_predictions_)]
     blocks = [columns[:, span] - columns[:, span].mean(axis=0) for span in _member_columns(model)]
     correlation = np.full((len(blocks), len(blocks)), np.nan)
     for row, column in np.ndindex(correlation.shape):

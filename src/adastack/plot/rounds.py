@@ -11,8 +11,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from adastack.columns.table import as_table
+from adastack.explain.answers import read_truth
 from adastack.explain.models import NotExplainableError
-from adastack.explain.scoring import read_truth
 from adastack.explain.tracing import Trace
 from adastack.explain.wording import figure
 from adastack.plot.style import BLUE, ORANGE, finish, one_axes

@@ -4,16 +4,17 @@ import time
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin, is_classifier
-from sklearn.utils import Bunch, check_scalar, get_tags
+from sklearn.utils import Bunch, get_tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
+from adastack.parameters import BOOLEAN, N_JOBS, VERBOSE, check_parameters
+from adastack.scoring import covered
 from adastack.stacking import routing
 from adastack.stacking.composition import NamedEstimators
 from adastack.stacking.data import Data, count_columns
@@ -135,11 +136,11 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         self.__dict__.pop("final_estimator_", None)  # a failure must not leave a mix of two fits
         self._remember_input(data)
         self._remember_members(members)
-        covered = np.flatnonzero(~np.isnan(self.oof_predictions_).any(axis=1))
-        self._ranking = rank_members(members, data, covered)
+        tested = covered(self.oof_predictions_)
+        self._ranking = rank_members(members, data, tested)
         rows = replace(data, X=self._with_passthrough(self.oof_predictions_.copy(), data.X))
-        if len(covered) < data.n_rows:
-            rows, routed = rows.take(covered), data.take_params(routed, covered)
+        if len(tested) < data.n_rows:
+            rows, routed = rows.take(tested), data.take_params(routed, tested)
         with blame("The final estimator failed"):
             final, self._final_seen = fit_model(unfitted_copy(self._unfitted_final()), rows, routed)
         self.final_estimator_ = final
@@ -194,10 +195,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         return isinstance(self.cv, str) and self.cv == "prefit"
 
     def _check_settings(self, estimators: dict[str, Any]) -> None:
-        check_scalar(self.refit, "refit", (bool, np.bool_))
-        check_scalar(self.verbose, "verbose", (Integral, np.bool_), min_val=0)
-        if self.n_jobs is not None:
-            check_scalar(self.n_jobs, "n_jobs", Integral)
+        check_parameters(self, {"refit": BOOLEAN, "verbose": VERBOSE, "n_jobs": N_JOBS})
         for name, estimator in estimators.items():
             if not self.refit and get_tags(estimator).input_tags.pairwise:
                 raise ValueError(f"{name!r} takes a precomputed kernel, which needs refit=True.")

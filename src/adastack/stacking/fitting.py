@@ -14,8 +14,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from adastack.stacking.data import Data
 from adastack.stacking.labels import recode_parameters
-from adastack.stacking.parts import last_step
-from adastack.stacking.stopping import hold_out, needs_validation_rows, validation_arguments
+from adastack.stacking.stopping import (
+    needs_validation_rows,
+    split_off_validation,
+    validation_arguments,
+)
+from adastack.weighting import last_step
 
 
 def fit_model(
@@ -60,7 +64,7 @@ def require_weight_support(name: str, estimator: Any) -> None:
 
 def _fit_unrouted(estimator: Any, data: Data) -> None:
     if needs_validation_rows(last_step(estimator)[1], data):
-        _fit_with_validation(estimator, *hold_out(data))
+        _fit_with_validation(estimator, *split_off_validation(data))
     else:
         estimator.fit(data.X, data.y, **_row_arguments(estimator, data))
 

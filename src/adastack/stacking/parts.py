@@ -6,6 +6,8 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from adastack.weighting import last_step
+
 
 def parts_of(estimator: Any) -> list[Any]:
     """The estimator and the values of its parameters at any depth, inner estimators included."""
@@ -14,15 +16,6 @@ def parts_of(estimator: Any) -> list[Any]:
 
 def library_of(part: Any) -> str:
     return type(part).__module__.partition(".")[0]
-
-
-def last_step(estimator: Any) -> tuple[str, Any]:
-    """The estimator that ends a pipeline, after the prefix of its fit parameters."""
-    prefix = ""
-    while isinstance(estimator, Pipeline):
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return prefix, estimator
 
 
 def unfitted_copy(estimator: Any) -> Any:

@@ -9,64 +9,47 @@ from typing import Any
 
 import numpy as np
 
+from adastack.scoring import Answers
 from adastack.stacking.data import Data
 from adastack.stacking.runner import FittedMember
-
-SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
 def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> list[dict[str, Any]]:
     """The leaderboard's rows, best first, from the predictions for `rows`."""
-    weights = np.ones(len(rows)) if data.sample_weight is None else data.sample_weight[rows]
-    shares, y = weights / (weights.sum() or math.nan), data.y[rows]
+    weights = None if data.sample_weight is None else data.sample_weight[rows]
     board = []
     for member in members:
-        columns = member.oof[rows].astype(np.float64, copy=False)
+        answers = Answers(data.y[rows], member.oof[rows].astype(np.float64, copy=False), weights)
         if data.classes is None:
-            scores = _regression_scores(columns[:, 0], y, shares)
-        elif y.ndim > 1:
-            scores = _multilabel_scores(columns, member.method, y, shares)
+            answers = answers._replace(guess=answers.guess[:, 0])
+            scores = {"score": answers.measure("r2"), "rmse": answers.measure("rmse")}
+        elif data.y.ndim > 1:
+            scores = {"score": _share_wholly_right(answers, member.method)}
         else:
-            scores = _class_scores(columns, member, y, shares, data.classes)
+            scores = _class_scores(answers, member, data.classes)
         board.append({"member": member.name, **scores, "seconds": member.seconds})
     return sorted(board, key=lambda row: math.inf if math.isnan(row["score"]) else -row["score"])
 
 
-def _regression_scores(values: np.ndarray, y: np.ndarray, shares: np.ndarray) -> dict[str, float]:
-    error = float(np.sum(shares * (y - values) ** 2))
-    variance = float(np.sum(shares * (y - np.sum(shares * y)) ** 2))
-    return {"score": 1 - error / variance if variance else math.nan, "rmse": math.sqrt(error)}
+def _share_wholly_right(answers: Answers, method: str) -> float:
+    """The accuracy, for several labels a row."""
+    if answers.guess.shape != answers.truth.shape:
+        return math.nan
+    return answers.mean(((answers.guess > _threshold(method)) == answers.truth).all(axis=1))
 
 
-def _multilabel_scores(
-    columns: np.ndarray, method: str, y: np.ndarray, shares: np.ndarray
-) -> dict[str, float]:
-    if columns.shape != y.shape:
-        return {"score": math.nan}
-    right = (columns > _threshold(method)) == y
-    return {"score": float(shares[right.all(axis=1)].sum())}
-
-
-def _class_scores(
-    columns: np.ndarray,
-    member: FittedMember,
-    y: np.ndarray,
-    shares: np.ndarray,
-    classes: np.ndarray,
-) -> dict[str, float]:
-    scores = {"score": math.nan, "log_loss": math.nan}
+def _class_scores(answers: Answers, member: FittedMember, classes: np.ndarray) -> dict[str, float]:
+    scores, columns = {"score": math.nan, "log_loss": math.nan}, answers.guess
     if columns.shape[1] == 1 and member.method == "predict":
-        right = _nearest_class(columns[:, 0], member, classes) == y
-    else:
-        if columns.shape[1] == 1 and len(classes) == 2:
-            columns = np.hstack([2 * _threshold(member.method) - columns, columns])
-        if columns.shape[1] != len(classes):  # scores of pairs of classes, for instance
-            return scores
-        right = columns.argmax(axis=1) == y
-    scores["score"] = float(shares[right].sum())
-    if member.method == "predict_proba":
-        given = np.maximum(columns[np.arange(len(y)), y], SMALLEST_PROBABILITY)
-        scores["log_loss"] = float(np.sum(shares * -np.log(given)))
+        is_right = _nearest_class(columns[:, 0], member, classes) == answers.truth
+        return scores | {"score": answers.mean(is_right)}
+    if columns.shape[1] == 1 and len(classes) == 2:
+        columns = np.hstack([2 * _threshold(member.method) - columns, columns])
+    if columns.shape[1] == len(classes):  # unlike the scores of pairs of classes, for instance
+        answers = answers._replace(guess=columns)
+        scores["score"] = answers.measure("accuracy")
+        if member.method == "predict_proba":
+            scores["log_loss"] = answers.measure("log_loss")
     return scores
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from adastack.holdout import hold_out
 from adastack.stacking.data import Data
 
 VALIDATION_SHARE = 0.1
@@ -27,20 +28,11 @@ def needs_validation_rows(estimator: Any, data: Data) -> bool:
     return bool(stops) and has_fit_parameter(estimator, "X_val")
 
 
-def hold_out(data: Data) -> tuple[Data, Data]:
-    """Split off a tenth of the groups, or of the rows. Every class stays in the training part."""
-    units = np.arange(data.n_rows)
-    if data.groups is not None:
-        units = np.unique(data.groups, return_inverse=True)[1]
-    order = np.random.default_rng(0).permutation(units.max() + 1)
-    candidates = order
-    if data.n_classes:
-        first_of_each_class = np.unique(data.y, return_index=True)[1]
-        candidates = order[~np.isin(order, units[first_of_each_class])]
-    held = np.isin(units, candidates[: max(1, round(VALIDATION_SHARE * len(order)))])
-    if held.all() or not held.any():
-        raise ValueError("There are too few rows or groups to hold some out for early stopping.")
-    return data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
+def split_off_validation(data: Data) -> tuple[Data, Data]:
+    """The rows to train on, and those to watch."""
+    labels, remedy = data.y if data.n_classes else None, "Switch it off for this member."
+    held = hold_out(data.n_rows, labels, data.groups, VALIDATION_SHARE, 0, remedy)
+    return data.take(np.delete(np.arange(data.n_rows), held)), data.take(held)
 
 
 def validation_arguments(estimator: Any, valid: Data) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from adastack.cli.messages import count, show, show_json
 @options.weight_option
 @options.json_option
 @options.trust_option
+@options.any_version_option
 @options.dialect_options
 def evaluate(
     model: Path,
@@ -27,6 +28,7 @@ def evaluate(
     weight: str | None,
     json: bool,
     trust: tuple[str, ...],
+    any_version: bool,
     dialect: Dialect,
 ) -> None:
     """Score a model against the right answers in the table DATA.
@@ -41,7 +43,7 @@ def evaluate(
     from adastack.cli.scores import show_scores
     from adastack.cli.tables import open_table
 
-    saved = load_model(model, trust)
+    saved = load_model(model, trust, any_version)
     with open_table(data, dialect) as table:
         scores = score_table(saved, table, dialect, target, weight, metric)
     if json:

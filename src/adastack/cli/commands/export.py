@@ -14,7 +14,8 @@ from adastack.cli.messages import InputError, show, show_json, some
 @click.option("--onnx", type=options.FILE, metavar="FILE", required=True, help="Where to write it.")
 @options.json_option
 @options.trust_option
-def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...]) -> None:
+@options.any_version_option
+def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_version: bool) -> None:
     """Convert a model to ONNX, to run it without Python.
 
     This needs the extra: pip install 'adastack[onnx]'
@@ -30,7 +31,7 @@ def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...]) -> None:
     from adastack.cli.saved import load_model
 
     try:
-        converted = adastack.to_onnx(load_model(model, trust).estimator)
+        converted = adastack.to_onnx(load_model(model, trust, any_version).estimator)
     except TypeError as refusal:
         raise InputError(str(refusal)) from None
     with atomic_write(onnx) as file:

@@ -133,4 +133,4 @@ def fit(
     if report:  # last, so that nothing that goes wrong here can lose the model or its score
         from adastack.cli.training.report import write_report
 
-        write_report(trained, data, report)
+        write_report(trained, data, metric, report)

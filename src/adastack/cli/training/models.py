@@ -10,9 +10,10 @@ from sklearn.base import clone
 import adastack
 from adastack.cli.choices import Metric, ModelKind, Task
 from adastack.cli.messages import on_terminal, working
-from adastack.cli.scores import SCORING, Answers, Scores, score
+from adastack.cli.scores import Scores, score
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.folds import describe_folds, make_folds
+from adastack.scoring import METRICS, Answers, covered
 from adastack.stacking.folds import Fold
 
 # Past this, one held-out sample gives as steady a score as five folds, at a fraction of the cost.
@@ -55,14 +56,14 @@ def _train_auto(data: TrainingData, recipe: Recipe) -> Trained:
         "AutoStack" if recipe.kind == ModelKind.STACK else "AutoBoost",
         data.target.task,
         time_limit=recipe.time_limit,
-        scoring=recipe.metric and SCORING[recipe.metric],
+        scoring=recipe.metric and METRICS[recipe.metric].scorer,
         cv=None if data.times is None else make_folds(data, recipe.seed),
         random_state=recipe.seed,
         **({"additive": True} if recipe.kind == ModelKind.ADDITIVE else {}),
     )
     _fit(estimator, data, groups=data.groups)
     guesses = estimator.oof_predictions_
-    tested = np.flatnonzero(~np.isnan(guesses.reshape(len(guesses), -1)[:, 0]))
+    tested = covered(guesses)
     method = describe_folds(data, estimator.n_folds_, len(tested))
     answers = _answers(data, tested, guesses[tested])
     return Trained(estimator, score(answers, method, recipe.metric), tested, answers)

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from adastack.columns import encode_weights
 from adastack.columns.table import as_table
-from adastack.explain.scoring import Answers, covered, guess, guess_out_of_fold, read_truth
+from adastack.explain.answers import guess_out_of_fold, read_truth
 from adastack.model.ensemble import Ensemble
+from adastack.scoring import METRICS, Answers, covered, guess
 
 _N_FOLDS = 5
 
@@ -19,6 +20,8 @@ class Evidence(NamedTuple):
     answers: Answers
     rows: NDArray[np.intp]
     method: str
+    metric: str | None = None
+    """The one of `METRICS` to show first."""
 
 
 def gather(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any) -> Evidence:
@@ -38,7 +41,12 @@ def gather(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any)
     if len(rows := covered(guesses)) < n_rows:
         method += f" ({len(rows):,} rows are covered)"
     answers = Answers(truth[rows], guesses[rows], None if weights is None else weights[rows])
-    return Evidence(answers, rows, method)
+    return Evidence(answers, rows, method, _tuned_metric(model))
+
+
+def _tuned_metric(model: Any) -> str | None:
+    scoring = getattr(model, "scoring", None)
+    return next((name for name, metric in METRICS.items() if metric.scorer == scoring), None)
 
 
 def _default_folds(model: Any) -> Any:

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from adastack import plot
 from adastack.explain.models import NotExplainableError, classes_of, is_stack, is_tree_sum
-from adastack.explain.scoring import Answers
 from adastack.plot.fit import calibration, predicted_against_given, residuals
 from adastack.plot.style import PANELS_A_ROW, airy_layout
+from adastack.scoring import Answers
 
 _HALF = (4.8, 3.7)
 _SHAPE = (3.3, 2.5)

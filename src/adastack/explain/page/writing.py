@@ -18,15 +18,14 @@ from adastack.explain.importance import importances
 from adastack.explain.models import classes_of, is_stack, is_stump_sum, is_tree_sum
 from adastack.explain.outliers import rank_rows
 from adastack.explain.page.evidence import Evidence, gather
-from adastack.explain.scoring import Answers
 from adastack.explain.wording import figure, one_line
+from adastack.scoring import METRICS, Answers
 
 _N_SUSPECTS = 20
 _N_SUSPECT_COLUMNS = 4
 _N_SHAPES = 12
 _MOST_CLASSES_IN_A_GRID = 15
 _N_CONFUSIONS = 15
-_LOWER_IS_BETTER = ("log loss", "RMSE", "MAE")
 
 
 def report(
@@ -93,6 +92,7 @@ def write_page(
     from adastack.explain.page.figures import draw_figures  # Matplotlib is slow to import
 
     classes, answers = classes_of(model), evidence.answers
+    has_probabilities = hasattr(model, "predict_proba")
     ranking = importances(model, X, y)
     leading = [name for name, value in zip(ranking.features, ranking.values, strict=True) if value]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -105,7 +105,8 @@ def write_page(
         classes=classes,
         n_rows=as_table(X).shape[0],
         method=evidence.method,
-        scores=_scores(answers, hasattr(model, "predict_proba")),
+        scores=answers.beside_naive(evidence.metric, has_probabilities=has_probabilities),
+        metrics=METRICS,
         confusion=classes and _confusion(answers, classes),
         ranking=ranking,
         is_additive=is_stump_sum(model),
@@ -120,24 +121,6 @@ def write_page(
         with atomic_write(path) as file:
             file.write(page.encode())
     return page
-
-
-def _scores(answers: Answers, has_probabilities: bool) -> list[tuple[str, float, float, str]]:
-    if answers.guess.ndim == 1:
-        metrics = ["RMSE", "MAE", "R²"] if len(answers.truth) > 1 else ["RMSE"]
-    else:
-        metrics = ["accuracy", "log loss"] if has_probabilities else ["accuracy"]
-        if has_probabilities and answers.guess.shape[1] == len(np.unique(answers.truth)) == 2:
-            metrics.append("ROC AUC")
-    return [
-        (
-            metric,
-            answers.measure(metric),
-            0.0 if metric == "R²" else answers.naive().measure(metric),
-            "lower" if metric in _LOWER_IS_BETTER else "higher",
-        )
-        for metric in metrics
-    ]
 
 
 def _confusion(answers: Answers, classes: list[Any]) -> dict[str, Any]:
