@@ -49,7 +49,8 @@ class MemorySource:
             self.rows.status["sorted_by"],
         )
         self._is_labelled = False
-        self.is_small = len(self._spans) == 1 and len(table.ranks) < _CELLS_IN_ONE_CALL
+        n_entries = len(table.ranks) + len(table.small_ranks)
+        self.is_small = len(self._spans) == 1 and n_entries < _CELLS_IN_ONE_CALL
         self.stages = SUM | SEARCH
 
     def load_classes(
