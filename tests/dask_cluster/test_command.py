@@ -2,6 +2,7 @@
 
 import json
 import socket
+from collections import Counter
 from pathlib import Path
 
 import joblib
@@ -155,6 +156,9 @@ def test_fits_spread_over_joblibs_dask_back_end_with_the_data_sent_once(model, c
     monkeypatch.setattr(client, "scatter", lambda x, **more: sent.append(x) or scatter(x, **more))
     with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
         model.fit(X, y)
-    assert sum(isinstance(each, Data | Study) for each in sent) == 1
+    sent = [each for batch in sent for each in (batch if isinstance(batch, list) else [batch])]
+    # AutoStack sends two forms of the table: bins for its boosters, and values for the others.
+    forms = Counter(type(each) for each in sent if isinstance(each, Data | Study))
+    assert set(forms.values()) == {1}
     assert {task["worker"] for task in stream.data} == set(client.nthreads())
     assert_allclose(model.oof_predictions_, expected, atol=1e-9)

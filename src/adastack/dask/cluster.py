@@ -118,7 +118,7 @@ class ClusterRows:
                 return answers
         raise LostWorkersError(
             f"Workers were lost {MAX_LOSSES_IN_A_ROW + 1} times in a row with no progress. They "
-            "may be running out of memory: see their logs."
+            "may be running out of memory (see their logs), or be out of the client's reach."
         )
 
     def _send(self, links: Sequence[_Link]) -> dict[_Link, Any]:
