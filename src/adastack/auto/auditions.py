@@ -2,15 +2,12 @@
 
 import math
 import time
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.auto.base import Setup
 from adastack.auto.losses import Scores, Vector, logits_of
 from adastack.auto.members import Member
 from adastack.auto.queue import Queue
@@ -57,48 +54,34 @@ class Audition(NamedTuple):
     is_raw: bool
 
 
-def audition(setup: Setup, members: Sequence[Member], queue: Queue) -> list[Audition]:
-    """Fit all members at once or, under a time limit, in turn those that there is time for."""
-    if not members or queue.seconds_left < _LEAST_SECONDS:
-        return []
-    study, plan = setup.study, setup.study.plan
-    folds = [plan.fold(number) for number in range(plan.whole + 1)]
+def audition(
+    study: Study, members: Sequence[Member], queue: Queue, raw: Data | None = None
+) -> list[Audition]:
+    """Fit all members at once or, under a time limit, in turn those that there is time for.
 
-    def pair(data: Data) -> tuple[Data, Any]:
-        return data, queue.share(data)
-
-    if members[0].is_raw:
-        pairs = [pair(setup.data)] * len(folds)
-    else:
-        pairs = setup.features.for_each(folds, lambda X: pair(replace(setup.data, X=X, y=study.y)))
-    shared = [each for _, each in pairs]
-    with warnings.catch_warnings():
-        if not members[
-            0
-        ].is_raw:  # the user can do nothing about these, and the blend allows for it
-            warnings.simplefilter("ignore", UserWarning)
-            warnings.filterwarnings("error", "Training interrupted")  # a network's word for Ctrl-C
-        if not queue.is_timed:
-            return _run(study, members, shared, queue)
-        return [
-            done
-            for member in members
-            if member.is_raw or _is_in_time(study, member, pairs[0][0], queue)
-            for done in _run(study, [member], shared, queue)
-        ]
+    They get the study's features, or else `raw`, the rows as the user gave them.
+    """
+    if not queue.is_timed:
+        return _run(study, members, queue, raw)
+    return [
+        done
+        for member in members
+        if raw or _is_in_time(study, member, queue)
+        for done in _run(study, [member], queue, raw)
+    ]
 
 
-def _run(study: Study, members: Sequence[Member], data: list[Any], queue: Queue) -> list[Audition]:
+def _run(study: Study, members: Sequence[Member], queue: Queue, raw: Data | None) -> list[Audition]:
     plans = [_jobs(study, member) for member in members]
     calls = [
-        (job, data[number], *_rows(study, number), queue.deadline)
+        (job, queue.share(raw or study), number, *_rows(study, number), queue.deadline)
         for plan in plans
         for number, job in plan.items()
     ]
     fits = iter(list(queue.run(_fit, calls)))
     results = [{number: next(fits) for number in plan} for plan in plans]
     return [
-        _collect(study, member, done)
+        _collect(study, member, done, is_raw=raw is not None)
         for member, done in zip(members, results, strict=True)
         if None not in done.values()
     ]
@@ -121,29 +104,32 @@ def _rows(study: Study, number: int) -> tuple[NDArray[np.intp], NDArray[np.intp]
     return train[study.weights[train] > 0], test if len(test) else train[:1]
 
 
-def _fit(job: jobs.Job, data: Data, train: Any, test: Any, deadline: float) -> jobs.Fit | None:
+def _fit(
+    job: jobs.Job, source: Study | Data, number: int, train: Any, test: Any, deadline: float
+) -> jobs.Fit | None:
+    data = source.data(number) if isinstance(source, Study) else source
     return jobs.run_job(job, data, train, test, thread_count()) if time.time() < deadline else None
 
 
-def _collect(study: Study, member: Member, fits: dict[int, jobs.Fit]) -> Audition:
+def _collect(study: Study, member: Member, fits: dict[int, jobs.Fit], is_raw: bool) -> Audition:
     voices = {}
     for number, fit in fits.items():
         prior, unit = study.prior(number), 1.0
-        if member.is_raw:
+        if is_raw:
             prior, unit = study.restore(prior), study.unit
         voices[number] = Voice(fit.model, fit.seen, study.n_classes, member.doubt, prior, unit)
     blocks = [voices[n].gains_of(np.asarray(fits[n].held_out)) for n in range(study.plan.whole)]
     kept = [voice for voice in voices.values() if voice.model is not None]
     seconds = sum(fit.seconds for fit in fits.values())
-    return Audition(member.name, study.gather(blocks), seconds, kept, member.is_raw)
+    return Audition(member.name, study.gather(blocks), seconds, kept, is_raw)
 
 
-def _is_in_time(study: Study, member: Member, data: Data, queue: Queue) -> bool:
+def _is_in_time(study: Study, member: Member, queue: Queue) -> bool:
     """A scikit-learn fit cannot be stopped, so its time is foretold from a fit on a few rows."""
     if queue.seconds_left < _LEAST_SECONDS:
         return False
     planned, (train, test) = _jobs(study, member), _rows(study, 0)
     sample = train[:: math.ceil(len(train) / _PROBE_ROWS)]
-    seconds = jobs.run_job(planned[0], data, sample, test[:_PROBE_ROWS], 1).seconds
+    seconds = jobs.run_job(planned[0], study.data(0), sample, test[:_PROBE_ROWS], 1).seconds
     n_turns = math.ceil(len(planned) / queue.n_workers) + 2  # the fit on all rows is longer
     return seconds * len(train) / len(sample) * n_turns < queue.seconds_left

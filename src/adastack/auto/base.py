@@ -70,6 +70,7 @@ class Setup(NamedTuple):
 
 class Auto(EnsembleModel):
     _allowed: ClassVar[Mapping[str, Allowed]]
+    _needs_matrices: ClassVar[bool] = False
     time_limit: float | None
     scoring: Any
     cv: Any
@@ -150,11 +151,10 @@ class Auto(EnsembleModel):
         if directions and ordered:
             padded = np.pad(directions, (0, len(features.schema.derived)))
             monotonic = tuple(padded[features.used].tolist())
-        may_be_slow = not (additive or self.time_limit)
-        plan = make_plan(self.cv, data, len(features.used), self.time_limit, may_be_slow, seed)
+        plan = make_plan(self.cv, data, len(features.used), self.time_limit, seed)
         loss = loss_for(self.scoring, data, bool(ordered))
         with Workers(thread_count(self.n_jobs)) as workers:
-            study = Study.prepare(data, features, plan, loss, seed, workers)
+            study = Study.prepare(data, features, plan, loss, seed, workers, self._needs_matrices)
         return Setup(data, features, study, Portfolio(study, additive, monotonic))
 
     def _check_rows(self, X: Any, matrix: Any, y: Any, sample_weight: Any, groups: Any) -> Data:

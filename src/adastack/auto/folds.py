@@ -46,9 +46,7 @@ class Plan(NamedTuple):
         return self.folds[number]
 
 
-def make_plan(
-    cv: Any, data: Data, n_features: int, time_limit: float | None, may_be_slow: bool, seed: int
-) -> Plan:
+def make_plan(cv: Any, data: Data, n_features: int, time_limit: float | None, seed: int) -> Plan:
     """Follow the user's `cv`, or else choose folds by the table's size and the time there is."""
     random, refits = np.random.default_rng(seed), False
     n_cells = data.n_rows * n_features * max(1, data.n_classes / 4)
@@ -63,7 +61,7 @@ def make_plan(
         folds = _one_fold(data, random)
     else:
         is_small = data.n_rows <= _MOST_ROWS_IF_SMALL and n_cells <= _MOST_CELLS_IF_SMALL
-        folds = k_folds(data, _N_FOLDS_IF_SMALL if is_small and may_be_slow else N_FOLDS, random)
+        folds = k_folds(data, _N_FOLDS_IF_SMALL if is_small and not time_limit else N_FOLDS, random)
     return Plan(folds, _parts(folds, data, random), refits)
 
 

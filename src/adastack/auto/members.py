@@ -30,19 +30,17 @@ class Member(NamedTuple):
     """A model for the folds and, unless the folds' own models are to be kept, one for all rows.
 
     `doubt` is the share of the prior that is mixed into its probabilities, so that none is 0.
-    `is_raw` says that it takes the user's X and y.
     """
 
     name: str
     on_folds: Any
     on_all_rows: Any = None
     doubt: float = 2e-4
-    is_raw: bool = False
 
 
 def default_members(study: Study, is_sparse: bool) -> list[Member]:
     """The members that suit the table, the most useful for their cost first."""
-    n_rows, is_weighted = study.n_rows, bool(np.ptp(study.weights))
+    n_rows = study.n_rows
     width = int(np.clip(study.n_categories, 1, MOST_FLAGS).sum())
     is_affordable = n_rows * width <= _MOST_CELLS
     choices = [
@@ -51,7 +49,7 @@ def default_members(study: Study, is_sparse: bool) -> list[Member]:
         (_kernel(study), is_affordable and n_rows <= 50_000 and width <= 2_000),
         (_network(study), is_affordable and n_rows >= 100 and width <= 1_000),
         (_forest(study, width, is_extra=False), is_affordable and n_rows <= 3_000),
-        (_neighbours(study), n_rows <= 5_000 and width <= 100 and not is_weighted),
+        (_neighbours(study), n_rows <= 5_000 and width <= 100 and not study.is_weighted),
     ]
     return [member for member, suits in choices if suits]
 

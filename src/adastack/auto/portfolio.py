@@ -34,6 +34,7 @@ class Style(NamedTuple):
     leaf: int
     features: float
     slack: float  # see `TreeShape`; 0 draws cuts from all edges
+    l2: float = 1.0
     pace: int = 300
     is_robust: bool = False
 
@@ -44,8 +45,8 @@ SHALLOW = Style(depth=3, leaf=5, features=0.4, slack=2.0, pace=200)
 ROBUST = Style(depth=4, leaf=10, features=0.5, slack=2.0, is_robust=True)
 LARGE_PILOT = Style(depth=8, leaf=20, features=0.5, slack=1.0)
 LARGE_DEEP = Style(depth=10, leaf=20, features=0.6, slack=0.0)
-STUMPS = Style(depth=1, leaf=3, features=0.5, slack=2.0)
-SMOOTH_STUMPS = Style(depth=1, leaf=3, features=0.5, slack=0.0)
+STUMPS = Style(depth=1, leaf=2, features=1.0, slack=1.0, l2=3.0)
+SMOOTH_STUMPS = Style(depth=1, leaf=5, features=1.0, slack=0.0, l2=3.0, pace=200)
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Portfolio:
             n_values=study.n_outputs,
             max_depth=style.depth,
             min_samples_leaf=max(1, min(style.leaf, study.n_rows // 20)),
-            l2=study.n_outputs**-0.5,  # each of many classes has little curvature
+            l2=style.l2 / study.n_outputs**0.5,  # each of many classes has little curvature
             max_features=math.ceil(style.features * study.n_features),
             random_thresholds=True,
             slack=style.slack,
@@ -88,12 +89,11 @@ class Portfolio:
         )
         algorithm, loss = self._rule(style)
         n_rounds = np.clip(_MOST_VALUES // study.n_outputs, _FEWEST_ROUNDS, _MOST_ROUNDS)
-        rate = 0.3 if self.additive else 0.15 if study.n_classes > 2 else 0.1
         recipe = Recipe(
             algorithm=algorithm,
             n_classes=study.n_classes,
-            n_rounds=int(n_rounds) * (2 if self.additive else 1),
-            learning_rate=rate * speed,
+            n_rounds=int(n_rounds),
+            learning_rate=min(1.0, self._pilot_rate() * speed),
             shape=shape,
             loss=loss,
             quantile=_HUBER_QUANTILE,
@@ -101,6 +101,11 @@ class Portfolio:
         cuts = "near-best cuts" if style.slack else "random cuts"
         rule = loss.removesuffix("_error") or algorithm
         return Candidate(f"{rule}, depth {style.depth}, {cuts}", recipe)
+
+    def _pilot_rate(self) -> float:
+        if self.additive:  # a stump learns little in a round, and on many rows hardly overfits
+            return float(np.clip(self.study.n_rows**0.5 / 140, 0.1, 1.0))
+        return 0.15 if self.study.n_classes > 2 else 0.1
 
     def _rule(self, style: Style) -> tuple[str, str]:
         if self.study.n_classes:

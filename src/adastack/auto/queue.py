@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import joblib
@@ -22,6 +22,7 @@ class Queue:
     n_jobs: int | None = None
     deadline: float = math.inf
     step: Callable[[], None] = lambda: None
+    _sent: dict[int, Any] = field(default_factory=dict)
 
     @property
     def is_timed(self) -> bool:
@@ -39,9 +40,11 @@ class Queue:
         return int(joblib.effective_n_jobs(self.n_jobs or n_jobs or -1))
 
     def share(self, value: Any) -> Any:
-        """What to pass to `run` in place of a large value. A Dask cluster then gets it only once."""
+        """What to pass to `run` for a large value, so that a Dask cluster is sent it only once."""
         client = getattr(get_active_backend()[0], "client", None)
-        return value if client is None else client.scatter([value], broadcast=True, hash=False)[0]
+        if client is not None and id(value) not in self._sent:
+            self._sent[id(value)] = client.scatter(value, broadcast=True, hash=False)
+        return self._sent.get(id(value), value)
 
     def run(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
         """Yield `task(*call)` for each of `calls`, in order."""

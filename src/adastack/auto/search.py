@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from adastack.auto.portfolio import Candidate, Portfolio
 from adastack.auto.queue import Queue
 from adastack.auto.study import Study
 from adastack.auto.trials import Checkpoint, Trial, run_trial
+from adastack.boosting.recipe import Recipe
 from adastack.model.ensemble import LEAF, Ensemble
 
 _REFIT_TURNS = 1.5  # a fit on all rows, beside one on a fold
@@ -28,27 +29,26 @@ class Booster(NamedTuple):
     name: str
     gains: Scores
     seconds: float
-    recipe: Any
+    recipe: Recipe  # with the rounds that were chosen
     ensembles: list[Ensemble]  # one for each fold, or the one that was fitted on all rows
 
 
 def search(portfolio: Portfolio, queue: Queue) -> list[Booster]:
     """Try the pilot, then the others: at once or, under a time limit, in turn while time lasts."""
     study, started = portfolio.study, time.time()
-    shared = queue.share(study)
-    boosters = _try(study, shared, [portfolio.pilot()], queue)
+    boosters = _try(study, [portfolio.pilot()], queue)
     followers = portfolio.followers(boosters[0].recipe.n_rounds)
     if not queue.is_timed:
-        return boosters + _try(study, shared, followers, queue)
+        return boosters + _try(study, followers, queue)
     needed = (time.time() - started) / 2
     for candidate in followers:
         if queue.seconds_left > needed:
-            boosters += _try(study, shared, [candidate], queue)
+            boosters += _try(study, [candidate], queue)
     return boosters
 
 
-def _try(study: Study, shared: Any, candidates: list[Candidate], queue: Queue) -> list[Booster]:
-    plan, n_workers = study.plan, queue.n_workers
+def _try(study: Study, candidates: list[Candidate], queue: Queue) -> list[Booster]:
+    plan, n_workers, shared = study.plan, queue.n_workers, queue.share(study)
     n_turns = math.ceil(len(plan.folds) / n_workers) + _REFIT_TURNS * plan.refits
     now, turn = time.time(), queue.seconds_left / n_turns
     calls = [

@@ -1,5 +1,6 @@
 """`AutoStackClassifier` and `AutoStackRegressor`."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -39,6 +40,7 @@ class KeptMember(NamedTuple):
 
 class _AutoStack(Auto):
     _allowed = SHARED_PARAMETERS | {"extra_estimators": NONE | _NAMED_ESTIMATORS}
+    _needs_matrices = True
 
     def __init__(
         self,
@@ -63,10 +65,14 @@ class _AutoStack(Auto):
 
     def _try_models(self, setup: Setup, queue: Queue) -> list[Booster | Audition]:
         defaults = default_members(setup.study, setup.features.is_sparse)
-        extras = audition(setup, self._extra_members(setup, defaults), queue)
+        extras = audition(setup.study, self._extra_members(setup, defaults), queue, setup.data)
         spared = (1 - _BOOSTERS_SHARE) * queue.seconds_left if queue.is_timed else 0.0
         boosters = search(setup.portfolio, replace(queue, deadline=queue.deadline - spared))
-        return [*boosters, *audition(setup, defaults, queue), *extras]
+        with warnings.catch_warnings():
+            # A member that has not converged is no concern of the user's: the blend allows for it.
+            warnings.simplefilter("ignore", UserWarning)
+            warnings.filterwarnings("error", "Training interrupted")  # a network's word for Ctrl-C
+            return [*boosters, *audition(setup.study, defaults, queue), *extras]
 
     def _extra_members(self, setup: Setup, defaults: list[Member]) -> list[Member]:
         names, members = [member.name for member in defaults], []
@@ -77,7 +83,7 @@ class _AutoStack(Auto):
             if setup.data.sample_weight is not None:
                 require_weight_support(name, estimator)
             names.append(name)
-            members.append(Member(name, estimator, estimator, doubt=1e-3, is_raw=True))
+            members.append(Member(name, estimator, estimator, doubt=1e-3))
         return members
 
     def _keep(self, setup: Setup, models: Sequence[Booster | Audition], weights: Vector) -> None:

@@ -1,4 +1,4 @@
-"""All that the fits of one Auto estimator share."""
+"""All that the fits of one Auto estimator share. A cluster is sent it once."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +11,7 @@ from adastack.auto.features import Features
 from adastack.auto.folds import Plan
 from adastack.auto.losses import Loss, Scores, Vector
 from adastack.boosting.rows import build_table
+from adastack.columns import Matrix
 from adastack.engine.table import MAX_BINS, Table
 from adastack.engine.workers import Workers
 from adastack.stacking.data import Data
@@ -25,7 +26,8 @@ class Study:
     """Rows, folds and binned features.
 
     A regression target is held as `(y - centre) / unit`, so that no setting depends on its scale.
-    Each fold has a table. They are one object unless the features differ by fold.
+    Each fold has a table for boosters and, in a stack, a matrix for the other members. All folds
+    have the same objects unless the features differ by fold.
     """
 
     y: NDArray[Any]
@@ -37,23 +39,43 @@ class Study:
     plan: Plan
     n_categories: NDArray[np.int64]
     tables: list[Table]
+    matrices: list[Matrix]
     seed: int
 
     @classmethod
     def prepare(
-        cls, data: Data, features: Features, plan: Plan, loss: Loss, seed: int, workers: Workers
+        cls,
+        data: Data,
+        features: Features,
+        plan: Plan,
+        loss: Loss,
+        seed: int,
+        workers: Workers,
+        with_matrices: bool,
     ) -> "Study":
         n_categories = features.n_categories
         n_bins = int(np.clip(_MOST_BINS_IN_ALL // len(n_categories), _FEWEST_BINS, MAX_BINS))
-        tables = features.for_each(
-            [plan.fold(number) for number in range(len(plan.folds) + plan.refits)],
-            lambda matrix: build_table(matrix, n_categories, n_bins, workers),
+        pairs = features.for_each(
+            [plan.fold(number) for number in range(plan.whole + (plan.refits or with_matrices))],
+            lambda X: (build_table(X, n_categories, n_bins, workers), X if with_matrices else None),
         )
         weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
         y, centre, unit = data.y.astype(np.int32) if data.n_classes else data.y, 0.0, 1.0
-        if not data.n_classes:
+        if not data.n_classes:  # a row of no weight may hold any value, and must not set the scale
             y, centre, unit = _standardise(np.where(weights > 0, y, y[weights.argmax()]), weights)
-        return cls(y, centre, unit, weights, data.n_classes, loss, plan, n_categories, tables, seed)
+        return cls(
+            y=y,
+            centre=centre,
+            unit=unit,
+            weights=weights,
+            n_classes=data.n_classes,
+            loss=loss,
+            plan=plan,
+            n_categories=n_categories,
+            tables=[table for table, _ in pairs],
+            matrices=[matrix for _, matrix in pairs if matrix is not None],
+            seed=seed,
+        )
 
     @property
     def n_rows(self) -> int:
@@ -64,8 +86,18 @@ class Study:
         return len(self.n_categories)
 
     @property
+    def is_weighted(self) -> bool:
+        return bool(np.ptp(self.weights))
+
+    @property
     def n_outputs(self) -> int:
         return self.n_classes if self.n_classes > 2 else 1
+
+    def data(self, number: int) -> Data:
+        """All the rows with a fold's features, as stacking's jobs take them."""
+        classes = np.arange(self.n_classes) if self.n_classes else None
+        weights = self.weights if self.is_weighted else None
+        return Data(self.matrices[number], self.y, classes, weights)
 
     def prior(self, number: int) -> Vector:
         """The scores that a fold's training rows give before any feature is seen."""

@@ -92,12 +92,14 @@ class _Recorder:
 class _Clock:
     """Stops at the deadline. If few rounds will fit before it, it makes their steps larger."""
 
+    now = staticmethod(time.time)
+
     def __init__(self, deadline: float) -> None:
-        self._deadline, self._last = deadline, time.time()
+        self._deadline, self._last = deadline, self.now()
         self._n_rounds, self._travel, self._quickest = 0, 0.0, math.inf
 
     def __call__(self, rule: Rule, played: Round) -> str | None:
-        now = time.time()
+        now = self.now()
         self._quickest, self._last = min(self._quickest, now - self._last), now
         self._n_rounds += 1
         self._travel += played.say
