@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from adastack import (
     AdaBoostClassifier,
     AdaBoostRegressor,
+    AutoStackRegressor,
     StackingClassifier,
     StackingRegressor,
     explain,
@@ -49,6 +50,16 @@ def test_weights(stack):
 def test_correlation(stack):
     drawn = member_correlation(stack).images[0].get_array()
     assert_allclose(drawn, np.corrcoef(stack.oof_predictions_.T))
+
+
+def test_the_correlation_of_an_automatic_stack():
+    twins = [("ridge", Ridge()), ("twin", Ridge())]
+    model = AutoStackRegressor(extra_estimators=twins, cv=2, random_state=0)
+    X, y = load_diabetes(return_X_y=True)
+    drawn = member_correlation(model.fit(X[:80], y[:80])).images[0].get_array()
+    ridge, twin = (model.leaderboard_["model"].index(name) for name, _ in twins)
+    assert drawn[ridge, twin] == pytest.approx(1)
+    assert drawn[ridge].min() < 0.99
 
 
 def test_members_with_a_column_for_each_class():

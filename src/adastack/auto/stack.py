@@ -20,6 +20,7 @@ from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
 from adastack.parameters import NONE, Allowed, ParameterError
 from adastack.stacking.fitting import require_weight_support
 from adastack.stacking.outputs import choose_method
+from adastack.stacking.scores import correlate
 from adastack.threads import thread_count
 
 _BOOSTERS_SHARE = 0.6  # of a time limit, at most
@@ -89,6 +90,8 @@ class _AutoStack(Auto):
     def _keep(self, setup: Setup, models: Sequence[Booster | Audition], weights: Vector) -> None:
         boosters = [model for model in models if isinstance(model, Booster)]
         self.boosters_ = merge(setup.study, setup.features, boosters, weights[: len(boosters)])
+        gains = {model.name: model.gains[setup.study.plan.parts >= 0] for model in models}
+        self.member_correlation_ = correlate([gains[name] for name in self.leaderboard_["model"]])
         self.used_features_ = setup.features.used
         self.members_ = [
             KeptMember(m.name, weight * setup.study.unit / len(m.voices), m.voices, m.is_raw)
@@ -147,6 +150,8 @@ class AutoStackClassifier(_AutoStack, EnsembleClassifier):
     cv_score_, oof_predictions_, leaderboard_, n_folds_
         As for `AutoBoostClassifier`. They are of the whole stack, with a row of the leaderboard
         for each member.
+    member_correlation_ : ndarray of shape (n_members, n_members)
+        The correlation of the members' out-of-fold scores, in the leaderboard's order.
     boosters_ : Ensemble
         The prior and all the boosters' trees.
     members_ : list

@@ -14,6 +14,7 @@ from adastack.explain.models import NotExplainableError
 from adastack.explain.wording import figure
 from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
 from adastack.scoring import covered
+from adastack.stacking.scores import correlate
 
 _MOST_MEMBERS_WITH_FIGURES = 10
 
@@ -98,20 +99,15 @@ def member_correlation(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _correlation(model: Any) -> tuple[list[str], NDArray[np.float64]]:
-    _board(model)
-    if not hasattr(model, "member_names_") or not hasattr(model, "oof_predictions_"):
+    board = _board(model)
+    if hasattr(model, "member_correlation_"):
+        return board["model"], model.member_correlation_
+    if not hasattr(model, "member_names_"):
         raise NotExplainableError(
-            f"This {type(model).__name__} does not hold each member's out-of-fold predictions. "
-            "Use leaderboard and member_weights."
+            f"{type(model).__name__} is not a stack. Use leaderboard and member_weights."
         )
     columns = model.oof_predictions_[covered(model.oof_predictions_)]
-    blocks = [columns[:, span] - columns[:, span].mean(axis=0) for span in _member_columns(model)]
-    correlation = np.full((len(blocks), len(blocks)), np.nan)
-    for row, column in np.ndindex(correlation.shape):
-        one, other = blocks[row], blocks[column]
-        if one.shape == other.shape and np.ptp(one, axis=0).any() and np.ptp(other, axis=0).any():
-            correlation[row, column] = np.corrcoef(one.ravel(), other.ravel())[0, 1]
-    return model.member_names_, correlation
+    return model.member_names_, correlate([columns[:, span] for span in _member_columns(model)])
 
 
 def _member_columns(model: Any) -> list[slice]:

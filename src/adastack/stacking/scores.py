@@ -31,6 +31,19 @@ def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> l
     return sorted(board, key=lambda row: math.inf if math.isnan(row["score"]) else -row["score"])
 
 
+def correlate(blocks: list[np.ndarray]) -> np.ndarray:
+    """The correlation of each pair of members' columns; NaN if constant, or of unlike widths."""
+    units = []
+    for block in blocks:
+        centred = block - block.mean(axis=0, dtype=np.float64)
+        is_varied = np.ptp(block, axis=0).any()
+        scaled = centred / (np.abs(centred).max() if is_varied else math.nan)
+        units.append(scaled / np.linalg.norm(scaled))
+    return np.array(
+        [[np.vdot(a, b) if a.shape == b.shape else math.nan for b in units] for a in units]
+    )
+
+
 def _share_wholly_right(answers: Answers, method: str) -> float:
     """The accuracy, for several labels a row."""
     if answers.guess.shape != answers.truth.shape:
@@ -43,6 +56,10 @@ def _class_scores(answers: Answers, member: FittedMember, classes: np.ndarray) -
     if columns.shape[1] == 1 and member.method == "predict":
         is_right = _nearest_class(columns[:, 0], member, classes) == answers.truth
         return scores | {"score": answers.mean(is_right)}
+    if member.seen[0] is None and len(getattr(member.models[0], "classes_", classes)) != len(
+        classes
+    ):
+        return scores  # fitted beforehand on other classes, so its columns are not these
     if columns.shape[1] == 1 and len(classes) == 2:
         columns = np.hstack([2 * _threshold(member.method) - columns, columns])
     if columns.shape[1] == len(classes):  # unlike the scores of pairs of classes, for instance
