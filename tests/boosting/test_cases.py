@@ -107,6 +107,64 @@ def test_probabilities_claim_no_skill_on_noise(n_rows):
     assert log_loss(y[1::2], model.predict_proba(X[1::2])) < 0.71
 
 
+def test_a_tally_with_counts_as_weights_gives_its_shares():
+    for scale in (1, 0.001):
+        counts = np.array([900, 100, 100, 900]) * scale
+        model = AdaBoostClassifier().fit([[0], [0], [1], [1]], [0, 1, 0, 1], counts)
+        assert model.predict_proba([[1]])[0, 1] == pytest.approx(
+            0.9, abs=0.01 if scale == 1 else 0.1
+        )
+
+
+@pytest.mark.parametrize(("copies", "jitter"), [(5, 0), (20, 0), (400, 0), (10, 1e-6)])
+def test_copies_and_groups_do_not_make_it_overconfident(copies, jitter):
+    X, y = datasets.make_classification(2100, flip_y=0.5, random_state=0)
+    rows = np.arange(100).repeat(copies)
+    X_train = X[rows] + jitter * np.random.default_rng(0).normal(size=X[rows].shape)
+    model = AdaBoostClassifier().fit(X_train, y[rows], groups=rows if jitter else None)
+    assert log_loss(y[100:], model.predict_proba(X[100:])) < 0.72
+
+
+def test_rows_that_coincide_by_chance_are_not_taken_for_copies():
+    X = np.random.default_rng(0).integers(8, size=(3000, 2))
+    y = X.sum(axis=1) % 2
+    assert log_loss(y, AdaBoostClassifier(max_depth=6).fit(X, y).predict_proba(X)) < 0.05
+
+
+def test_a_large_model_gets_a_twin_that_can_learn_what_it_did():
+    random = np.random.default_rng(0)
+    X = random.integers(250, size=(40_000, 6))
+    y = random.normal(size=(6, 250))[np.arange(6), X].sum(axis=1) > 0
+    model = AdaBoostClassifier(categorical_features=range(6)).fit(X[:30_000], y[:30_000])
+    assert log_loss(y[30_000:], model.predict_proba(X[30_000:])) < 0.25
+
+
+def test_a_twin_that_fails_does_not_fail_the_fit():
+    X, y = pd.DataFrame({"x": [*"ab" * 30, *"cdefghijkl"]}), [0, 1] * 35
+    model = AdaBoostClassifier(make_pipeline(OneHotEncoder(), LogisticRegression()), n_estimators=2)
+    assert 0.6 < model.fit(X, y).predict_proba(X)[1, 1] < 0.95
+    with (
+        pytest.raises(TypeError, match="must be a frame"),
+        pytest.warns(UserWarning, match="names"),
+    ):
+        model.predict(X.to_numpy())
+
+
+def test_numbers_that_an_array_holds_as_text_are_numbers():
+    X, y = IRIS[0].astype(str), IRIS[1]
+    expected = AdaBoostClassifier().fit(*IRIS).predict_proba(IRIS[0])
+    assert_allclose(AdaBoostClassifier().fit(X, y).predict_proba(X.astype(object)), expected)
+    X[3, 0] = "?"
+    with pytest.raises(ValueError, match=r"'x0'.*found the text '\?' among them"):
+        AdaBoostClassifier().fit(X, y)
+
+
+def test_a_value_in_most_rows_leaves_the_bins_to_the_others():
+    x = np.append(np.zeros(50_000), np.linspace(1, 2, 500))
+    model = AdaBoostRegressor(algorithm="gradient", max_bins=255, max_depth=8, n_estimators=1)
+    assert len(np.unique(model.fit(x[:, None], x).predict(x[:, None]))) > 100
+
+
 def test_calibration_leaves_the_trees_alone():
     real, plain = (
         AdaBoostClassifier(sampling="resample", random_state=0, probability=kind).fit(*IRIS)

@@ -6,14 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
-from adastack.boosting.stopping import hold_out
+from adastack.holdout import hold_out
 
 X, Y = make_classification(600, 6, n_informative=4, flip_y=0.3, random_state=0)
 MODELS = [
@@ -64,6 +66,31 @@ def test_validation_scores_are_those_of_the_stages(algorithm, scoring, metric):
     model.fit(X[:400], Y[:400], X_val=X[400:], y_val=Y[400:])
     expected = [metric(Y[400:], p[:, 1]) for p in model.staged_predict_proba(X[400:])]
     assert_allclose(model.validation_score_[: len(expected)], expected)
+
+
+def test_r2_s_validation_scores_are_those_of_its_stages():
+    model, y = AdaBoostRegressor(early_stopping=True, random_state=0), X[:, 0] + X[:, 1] ** 2
+    model.fit(X[:400], y[:400], X_val=X[400:], y_val=y[400:])
+    expected = [-np.mean((stage - y[400:]) ** 2) for stage in model.staged_predict(X[400:])]
+    assert_allclose(model.validation_score_[: len(expected)], expected)
+
+
+def test_a_score_that_is_never_defined_is_an_error():
+    with pytest.raises(ValueError, match="nothing to go by"):
+        AdaBoostClassifier(early_stopping=True, scoring=lambda *_: np.nan).fit(X, Y)
+
+
+def test_a_warm_start_holds_out_the_same_rows():
+    model = AdaBoostClassifier(early_stopping=True, warm_start=True, n_estimators=3)
+    first = model.fit(X, Y).validation_score_[0]
+    assert model.set_params(n_estimators=6).fit(X, Y).validation_score_[0] == pytest.approx(first)
+
+
+def test_a_pipeline_gets_its_weights_with_metadata_routing_on():
+    model = AdaBoostClassifier(make_pipeline(LogisticRegression()), n_estimators=3)
+    with config_context(enable_metadata_routing=True):
+        routed = model.fit(X, Y).estimator_weights_
+    assert_array_equal(routed, model.fit(X, Y).estimator_weights_)
 
 
 @given(

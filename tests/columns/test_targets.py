@@ -78,7 +78,7 @@ def test_bad_targets(encode, y, message):
         (encode_labels, [0.5, 1], "Unknown label type: continuous"),
         (encode_labels, np.array(["a", 1], dtype=object), "mix int and str"),
         (encode_labels, ["a", np.nan], "missing value"),
-        (encode_values, ["1", "a"], "y: Expected numbers, but found the text '1'"),
+        (encode_values, ["1", "a"], "y: Expected numbers, but found the text 'a'"),
     ],
 )
 def test_targets_of_the_wrong_type(encode, y, message):

@@ -6,18 +6,16 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 from sklearn.base import MetaEstimatorMixin, is_classifier
-from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import Tags, check_random_state, get_tags
 
 from adastack.boosting import stopping
 from adastack.boosting.calibration import probability_scale
 from adastack.boosting.foreign import ForeignEnsemble
+from adastack.boosting.inputs import encode_for, learner_input
 from adastack.boosting.loop import Outcome, Watcher, boost, start
 from adastack.boosting.options import is_built_in, template_of
 from adastack.boosting.predicting import EnsembleModel
@@ -28,8 +26,9 @@ from adastack.boosting.rules import Verdict
 from adastack.boosting.sampling import MAX_SEED
 from adastack.boosting.scores import ADDED, AVERAGED
 from adastack.boosting.training import Problem
-from adastack.columns import Schema, encode_weights, learn_schema
+from adastack.columns import encode_groups, encode_weights, learn_schema
 from adastack.engine.workers import Workers
+from adastack.holdout import hold_out
 from adastack.parameters import Allowed, ParameterError, check_parameters
 from adastack.progress import progress
 from adastack.threads import thread_count
@@ -72,7 +71,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
         groups : array-like of shape (n_samples,), optional
-            Early stopping then holds out whole groups.
+            Early stopping and calibration then hold out whole groups.
         X_val, y_val, sample_weight_val : optional
             The rows for early stopping to score, in place of a part of X.
 
@@ -93,8 +92,8 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
     ) -> Self:
         check_parameters(self, self._allowed)
         is_resumed = self.warm_start and self.__sklearn_is_fitted__()
-        schema, problem = self._read(X, y, sample_weight, is_resumed)
-        problem = self._weigh(self._with_validation(problem, schema, groups, *validation))
+        schema, problem = self._read(X, y, sample_weight, groups, is_resumed)
+        problem = self._weigh(self._with_validation(problem, schema, *validation))
         template = template_of(self)
         n_classes = 0 if problem.classes is None else len(problem.classes)
         recipe = self._recipe(template, n_classes, len(problem.y) - len(problem.held_out), schema)
@@ -113,23 +112,31 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         self._adopt(ensemble, outcome, recipe, template, scores)
         return self
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, is_resumed: bool) -> tuple[Any, Problem]:
-        if is_resumed:
-            schema, matrix = self.schema_, self._encode(X)
-        elif getattr(X, "ndim", 2) > 2 and not is_built_in(self.estimator):
-            schema, matrix = None, X  # images, say: the learner's own business
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, is_resumed: bool
+    ) -> tuple[Any, Problem]:
+        schema: Any = None
+        if getattr(X, "ndim", 2) > 2 and not is_built_in(self.estimator):
+            matrix = X  # images, say: the learner's own business
+        elif is_resumed:
+            schema, matrix = self.schema_, self.schema_.encode(X, type(self).__name__)
         else:
             schema, matrix = learn_schema(X, self.categorical_features)
-            matrix = _input_for(self.estimator, schema, X, matrix)
+        X = learner_input(self.estimator, schema, X, matrix) if schema else X
         n_rows, known = matrix.shape[0], getattr(self, "classes_", None) if is_resumed else None
         classes, y = self._encode_target(y, n_rows, known)
-        n_categories = count_categories(schema) if schema else np.zeros(0, np.int64)
         return schema, Problem(
-            matrix, y, encode_weights(sample_weight, n_rows), classes, n_categories
+            X=X,
+            y=y,
+            sample_weight=encode_weights(sample_weight, n_rows),
+            classes=classes,
+            n_categories=count_categories(schema) if schema else np.zeros(0, np.int64),
+            encoded=None if X is matrix else matrix,
+            groups=encode_groups(groups, n_rows),
         )
 
     def _encode(self, X: Any) -> Any:
-        return _encoded(self.estimator_, self.schema_, X, type(self).__name__)
+        return encode_for(self.estimator_, self.schema_, X, type(self).__name__)
 
     def _check_validation(self, X_val: Any, y_val: Any, weights: Any) -> None:
         if (X_val is None) != (y_val is None) or (weights is not None and X_val is None):
@@ -138,21 +145,24 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             raise ParameterError("X_val and y_val are for early stopping. Set early_stopping=True.")
 
     def _with_validation(
-        self, problem: Problem, schema: Any, groups: Any, X_val: Any, y_val: Any, weights: Any
+        self, problem: Problem, schema: Any, X_val: Any, y_val: Any, weights_val: Any
     ) -> Problem:
-        self._check_validation(X_val, y_val, weights)
+        self._check_validation(X_val, y_val, weights_val)
         if not self.early_stopping:
             return problem
         n_rows = len(problem.y)
         if X_val is None:
             labels = None if problem.classes is None else problem.y
-            seed = check_random_state(self.random_state).randint(MAX_SEED)
-            rows = stopping.hold_out(n_rows, labels, groups, self.validation_fraction, seed)
+            if not (self.warm_start and hasattr(self, "_split_seed")):  # or it would see those rows
+                self._split_seed = int(check_random_state(self.random_state).randint(MAX_SEED))
+            rows = hold_out(
+                n_rows, labels, problem.groups, self.validation_fraction, self._split_seed
+            )
             return replace(problem, held_out=rows)
-        X_val = _encoded(self.estimator, schema, X_val, type(self).__name__)
+        X_val = encode_for(self.estimator, schema, X_val, type(self).__name__)
         sizes = n_rows, X_val.shape[0]
         y = np.concatenate([problem.y, self._encode_target(y_val, sizes[1], problem.classes)[1]])
-        given = problem.sample_weight, encode_weights(weights, sizes[1])
+        given = problem.sample_weight, encode_weights(weights_val, sizes[1])
         weights = [np.ones(n) if own is None else own for own, n in zip(given, sizes, strict=True)]
         held_out = np.arange(n_rows, len(y))
         return replace(
@@ -211,8 +221,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
                 UserWarning,
                 stacklevel=5,
             )
-        n_kept = max(monitor.best_round, len(earlier)) if monitor.scores else None
-        return outcome._replace(rounds=outcome.rounds[:n_kept])
+        return monitor.best_of(outcome, len(earlier))
 
     def _adopt(
         self, ensemble: Any, outcome: Outcome, recipe: Recipe, template: Any, scores: list[float]
@@ -289,14 +298,3 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             own = get_tags(self.estimator).input_tags
             tags.input_tags.allow_nan, tags.input_tags.sparse = own.allow_nan, own.sparse
         return tags
-
-
-def _encoded(estimator: Any, schema: Schema | None, X: Any, owner: str) -> Any:
-    return X if schema is None else _input_for(estimator, schema, X, schema.encode(X, owner))
-
-
-def _input_for(estimator: Any, schema: Schema, X: Any, matrix: Any) -> Any:
-    """A pipeline does its own preprocessing, perhaps by column name, so it gets the frame."""
-    if isinstance(estimator, Pipeline) and schema.named and is_into_dataframe(X):
-        return nw.from_native(X, eager_only=True).select(schema.names).to_native()
-    return matrix

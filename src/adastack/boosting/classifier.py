@@ -118,7 +118,7 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
     Examples
     --------
     >>> from adastack import AdaBoostClassifier
-    >>> X = [[22, "male"], [38, "female"], [None, "female"], [35, "male"]]
+    >>> X = [[22, "male"], [28, "female"], [None, "female"], [35, "male"]]
     >>> model = AdaBoostClassifier().fit(X, ["died", "lived", "lived", "died"])
     >>> model.predict([[30, "female"]]).tolist()
     ['lived']
@@ -213,18 +213,15 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
             return problem
         assert problem.classes is not None
         n_rows, weights = problem.X.shape[0], problem.sample_weight
-        own = None if weights is None else weights[:n_rows]
+        own = None if weights is None else weights[:n_rows] / weights.max()
         totals = np.bincount(problem.y[:n_rows], own, len(problem.classes))
         factors = class_factors(self.class_weight, problem.classes, totals)[problem.y]
         return replace(problem, sample_weight=factors if weights is None else factors * weights)
 
     def _finish(self, classes: Any, recipe: Recipe, calibrate: Callable[[], float]) -> None:
         scale = plain_scale(recipe.algorithm, recipe.n_classes)
-        if (
-            self.probability == "calibrated"
-            and recipe.algorithm != "logit"
-            and recipe.n_classes > 1
-        ):
+        needs_scale = recipe.algorithm != "logit" and recipe.n_classes > 1
+        if needs_scale and self.probability == "calibrated":
             scale = calibrate()
         self.classes_, self.n_classes_ = classes, recipe.n_classes
         self.probability_scale_ = scale
@@ -255,7 +252,7 @@ def class_factors(
     """Each class's factor under `class_weight`, given the total sample weight of each."""
     if class_weight == "balanced":
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-    labels = classes.tolist()
+    labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
     # A fold may lack a class, so an unknown label counts as a mistake only if one is left over.
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):

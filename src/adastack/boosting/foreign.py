@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing  # public and documented, despite its name
 
@@ -14,11 +15,9 @@ from adastack.boosting.loop import Outcome
 from adastack.boosting.recipe import Recipe
 from adastack.boosting.rows import Shard, Step, Task
 from adastack.boosting.sampling import Chance, cumulative_ranges, pose_and_draw, targets_of
-from adastack.boosting.scores import AVERAGED, learner_scores
+from adastack.boosting.scores import AVERAGED, MAX_NEWTON_STEP, learner_scores
 from adastack.model.median import weighted_median
 from adastack.weighting import weight_keyword
-
-_MAX_WORKING_RESPONSE = 4.0  # as the LogitBoost paper advises
 
 
 @dataclass
@@ -65,7 +64,8 @@ class ForeignLearner:
         if self._keyword and self.recipe.sampling != "resample":
             each = task.weights[rows] / (task.counts[rows] if len(task.counts) else 1)
             weights[self._keyword] = each * self.total_weight
-        estimator.fit(X, self._target(shard, whole)[rows], **weights)
+        with config_context(enable_metadata_routing=False):  # we route the weights ourselves
+            estimator.fit(X, self._target(shard, whole)[rows], **weights)
         return self.adopt(estimator)
 
     def skip(self) -> None:
@@ -96,7 +96,7 @@ class ForeignLearner:
         if self.recipe.algorithm == "R2":
             return shard.y
         targets = targets_of(task)[0]
-        limit = _MAX_WORKING_RESPONSE if self.recipe.algorithm == "logit" else np.inf
+        limit = MAX_NEWTON_STEP if self.recipe.algorithm == "logit" else np.inf
         return targets.clip(-limit, limit)
 
 

@@ -93,4 +93,5 @@ def _heaviest(shard: Shard) -> float:
 def _divide_weights(shard: Shard, divisor: float) -> float:
     if divisor != 1:
         shard.sample_weight /= divisor
+        shard.held_out_weight /= divisor
     return float(shard.sample_weight.sum())

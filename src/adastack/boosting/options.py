@@ -146,6 +146,10 @@ def _refuse_conflicts(model: Any, n_classes: int, sampling: str, loss: str | Non
     is_monotonic = model.monotonic_cst is not None
     conflicts = (
         (
+            not n_classes and type(model.estimator) is DecisionTreeClassifier,
+            "A regressor needs a DecisionTreeRegressor as estimator, not a DecisionTreeClassifier.",
+        ),
+        (
             has_estimator
             and (model.max_depth or model.min_samples_leaf > 1 or model.min_weight_fraction_leaf),
             "max_depth, min_samples_leaf and min_weight_fraction_leaf shape the default tree. With "
@@ -253,8 +257,8 @@ def monotonic_directions(constraints: Any, schema: Schema) -> tuple[int, ...] | 
             f"monotonic_cst must give -1, 0 or 1 for each of the {len(names)} columns, or be a "
             f"dict from column names to those. Got {constraints!r} instead."
         )
-    for position in np.flatnonzero((directions != 0) & schema.is_categorical):
+    if len(positions := np.flatnonzero((directions != 0) & schema.is_categorical)):
         raise ParameterError(
-            f"monotonic_cst cannot order {names[position]!r}, which is a column of categories."
+            f"monotonic_cst cannot order {names[positions[0]]!r}, a column of categories."
         )
     return tuple(directions.astype(int).tolist())

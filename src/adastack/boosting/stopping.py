@@ -1,4 +1,4 @@
-"""Early stopping: the rows to hold out, and the watcher that keeps the best round."""
+"""Early stopping: the watcher that keeps the best round."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from adastack.boosting.loop import Outcome
 from adastack.boosting.rows import Shard
-from adastack.boosting.rules import Round, Rule
+from adastack.boosting.rules import Round, Rule, Verdict
 from adastack.boosting.scores import probabilities
 
 REASON = "early_stopping"
@@ -38,40 +39,29 @@ class EarlyStopping:
             score = self._score(rule)
         self.scores.append(score)
         n_rounds = len(self.scores)
-        if not self.best_round or score > self.scores[self.best_round - 1]:
+        if score > (self.scores[self.best_round - 1] if self.best_round else -np.inf):
             self.best_round = n_rounds
         # The tolerance is relative, so that the unit of a regression target does not matter.
         if score - self._tolerance * abs(score) > self._mark:
             self._mark, self._marked_round = score, n_rounds
         return REASON if n_rounds - self._marked_round >= self._patience else None
 
+    def best_of(self, outcome: Outcome, n_earlier: int = 0) -> Outcome:
+        """The outcome up to the best round, but with all those of an earlier fit."""
+        if self.scores and not self.best_round:
+            raise ValueError(
+                f"Early stopping has nothing to go by: the validation score is {self.scores[0]} in "
+                "every round. Check that the scoring is defined on the held-out rows."
+            )
+        n_kept = max(self.best_round, n_earlier)
+        if not self.scores or n_kept == len(outcome.rounds):
+            return outcome
+        reason = REASON if outcome.stop_reason == Verdict.GOOD.value else outcome.stop_reason
+        return Outcome(outcome.rounds[:n_kept], outcome.baseline, reason)
+
 
 def _held_out_weight(shard: Shard) -> float:
     return float(shard.held_out_weight.sum())
-
-
-def hold_out(
-    n_rows: int, labels: NDArray[np.int32] | None, groups: Any, share: float, seed: int
-) -> NDArray[np.intp]:
-    """About `share` of the rows: whole groups, or else from each class, leaving it at least one."""
-    random = np.random.default_rng(seed)
-    if groups is not None:
-        names, group_of = np.unique(np.asarray(groups), return_inverse=True)
-        if group_of.shape != (n_rows,):
-            raise ValueError(f"groups has shape {group_of.shape}, but X has {n_rows} rows.")
-        count = min(len(names) - 1, int(np.ceil(share * len(names))))
-        rows = np.flatnonzero(random.permutation(len(names))[group_of] < count)
-    else:
-        labels = np.zeros(n_rows, np.int32) if labels is None else labels
-        order, sizes = random.permutation(n_rows), np.bincount(labels)
-        by_class = order[np.argsort(labels[order], kind="stable")]
-        place = np.arange(n_rows) - np.repeat(sizes.cumsum() - sizes, sizes)
-        quotas = np.minimum(sizes - 1, np.ceil(share * sizes))
-        rows = np.sort(by_class[place < np.repeat(quotas, sizes)])
-    if not len(rows):
-        cause = "there is only one group" if groups is not None else f"X has {n_rows} sample(s)"
-        raise ValueError(f"Early stopping cannot hold out any rows: {cause}. Pass X_val and y_val.")
-    return rows
 
 
 def scorer_on(
@@ -88,8 +78,7 @@ def scorer_on(
         scores = rule.held_out_scores(shard)
         if classes is None:
             return float(scorer(known_model(scores, None), X, y, **weights))
-        rule.held_out_loss()  # which fits the scale of a rule that needs one
-        known = known_model(scores * getattr(rule, "scale", 1.0), classes)
+        known = known_model(scores * rule.held_out_scale(), classes)
         return float(scorer(known, X, classes[y], **weights))
 
     return score
@@ -114,6 +103,9 @@ class _KnownClasses(ClassifierMixin, BaseEstimator):
     def __init__(self, logits: NDArray[np.float64], classes: NDArray[Any]) -> None:
         self.logits, self.classes = logits, classes
         self.classes_ = classes
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        return self.logits[:, 0] if len(self.classes_) == 2 else self.logits
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return probabilities(self.logits.copy(), len(self.classes_))

@@ -11,8 +11,8 @@ _MAX_STEPS = 40
 class LogLoss:
     """The weighted log loss of `softmax(scale * scores)`, as a function of the scale.
 
-    `scores` has shape (outputs, rows). A share `smoothing` of each label is spread over all
-    classes, so that rows which are all right do not call for an infinite scale.
+    `scores` has shape (outputs, rows). A share `smoothing` of each label is replaced by the
+    probabilities at the scale `prior`, so that rows which are all right do not call for infinity.
     """
 
     def __init__(
@@ -21,12 +21,15 @@ class LogLoss:
         labels: NDArray[np.int32],
         weights: NDArray[np.float64],
         smoothing: float,
+        prior: float = 0.0,
     ) -> None:
         if len(scores) == 1:
             scores = np.concatenate([np.zeros_like(scores), scores])
         self._gaps, self._weights = scores - scores.max(axis=0), weights
         own = self._gaps[labels, np.arange(len(labels))]
-        expected = (1 - smoothing) * own + smoothing / len(scores) * self._gaps.sum(axis=0)
+        shares = np.exp(prior * self._gaps)
+        smoothed = (shares * self._gaps).sum(axis=0) / shares.sum(axis=0)
+        expected = (1 - smoothing) * own + smoothing * smoothed
         self._expected = (weights * expected).sum()
 
     def __call__(self, scale: float) -> NDArray[np.float64]:

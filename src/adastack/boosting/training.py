@@ -1,6 +1,6 @@
 """A fit on rows in this process: sets up the shard and the learner for the loop."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -17,14 +17,14 @@ from adastack.boosting.recipe import Recipe
 from adastack.boosting.rows import NO_ROWS, Shard, build_table
 from adastack.engine.table import Table
 from adastack.engine.workers import Workers
-from adastack.model.ensemble import Ensemble
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Checked training data. `y`, `sample_weight` and `held_out` count on through `X_val`.
 
-    X is the encoded matrix or, for a learner that wants it, the user's frame.
+    X is the encoded matrix or, for a learner that wants it, the user's frame; `encoded` then holds
+    the matrix. `groups` are codes for the rows of X.
     """
 
     X: Any
@@ -34,6 +34,8 @@ class Problem:
     n_categories: NDArray[np.int64]
     held_out: NDArray[np.intp] = field(default_factory=NO_ROWS.copy)
     X_val: Any = None
+    encoded: Any = None
+    groups: NDArray[np.intp] | None = None
 
     @property
     def parts(self) -> list[Any]:
@@ -59,9 +61,19 @@ class Problem:
     def rows_of_X(self, rows: NDArray[np.intp]) -> Any:
         return self.X[rows] if isinstance(self.X, np.ndarray) else _safe_indexing(self.X, rows)
 
+    def numbers(self) -> Any:
+        """X as a matrix, whatever the learner gets."""
+        X = self.X if self.encoded is None else self.encoded
+        return X.tocsr() if sparse.issparse(X) else np.reshape(X, (len(X), -1))
+
     def part(self, rows: NDArray[np.intp], weights: NDArray[np.float64]) -> "Problem":
+        encoded, groups = (
+            None if own is None else own[rows] for own in (self.encoded, self.groups)
+        )
         X, y = self.rows_of_X(rows), self.y[rows]
-        return replace(self, X=X, y=y, sample_weight=weights, held_out=NO_ROWS, X_val=None)
+        return Problem(
+            X, y, weights, self.classes, self.n_categories, encoded=encoded, groups=groups
+        )
 
     def prepare(
         self, recipe: Recipe, workers: Workers, table: Table | None = None
@@ -75,7 +87,7 @@ class Problem:
         shard = Shard(table, self.y, self.sample_weight, workers, self.held_out)
         return shard, learner if table is None else TreeLearner
 
-    def ensemble(self, outcome: Outcome, recipe: Recipe) -> Ensemble | ForeignEnsemble:
+    def ensemble(self, outcome: Outcome, recipe: Recipe) -> Any:
         if recipe.shape is None:
             return ForeignEnsemble.of(outcome, recipe, self.classes)
         return assemble(outcome, recipe, self.n_categories > 0)

@@ -6,6 +6,7 @@ from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.schema import Column, Schema
 from adastack.columns.table import Matrix
 from adastack.columns.targets import (
+    encode_groups,
     encode_known_labels,
     encode_labels,
     encode_values,
@@ -20,6 +21,7 @@ __all__ = [
     "LevelEffect",
     "Matrix",
     "Schema",
+    "encode_groups",
     "encode_known_labels",
     "encode_labels",
     "encode_values",

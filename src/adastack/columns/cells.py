@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Collection
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 Level: TypeAlias = str | int | float | bool
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NUMBER = re.compile(r"\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan)\s*")
 _PANDAS_MISSING = ("NAType", "NaTType")
 
 
@@ -77,3 +79,8 @@ def nested_cell_error(cell: Any) -> TypeError:
     return TypeError(
         f"A cell's argument must be a string or a real number, not {type(cell).__name__!r}."
     )
+
+
+def spelled_number(text: Any) -> float | None:
+    """Return the number that a text spells, or None."""
+    return float(text) if _NUMBER.fullmatch(str(text)) else None

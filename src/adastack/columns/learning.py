@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from adastack.columns.cells import Level, is_date, plain
+from adastack.columns.cells import Level, is_date, plain, spelled_number
 from adastack.columns.levels import Coded, choose_levels, code_array, count_levels
 from adastack.columns.names import find, naming, require_unique
 from adastack.columns.readers import Values
 from adastack.columns.schema import Column, Kind, Schema, infinity_error
 from adastack.columns.table import Matrix, Table, as_table
+
+_MANY_NUMBERS = 20  # distinct ones for each word, beyond which the words are strays
 
 
 @dataclass(frozen=True)
@@ -152,9 +154,26 @@ def _kind(values: Values, *, from_dtype: bool) -> Kind:
         return "category"
     cells = values.used()
     # A column with nothing in it may hold anything later: as categories, that counts as missing.
-    if not cells or any(isinstance(plain(cell), str) for cell in cells):
+    texts = [cell for cell in cells if isinstance(plain(cell), str)]
+    if not cells or (texts and (values.declared or not _holds_numbers(cells, texts))):
         return "category"
     return "date" if is_date(cells[0]) else "number"
+
+
+def _holds_numbers(cells: list[Any], texts: list[Any]) -> bool:
+    """Whether an untyped column with text is numbers, as scikit-learn would read it.
+
+    Text that spells only whole numbers stays text, since codes are written that way.
+    """
+    if len(texts) == len(cells) and not any("." in str(text) for text in texts):
+        return False
+    words = [text for text in texts if spelled_number(text) is None]
+    if words and len(cells) > _MANY_NUMBERS * len(words):
+        raise ValueError(
+            f"Expected numbers, but found the text {words[0]!r} among them. Make it a missing "
+            "value, or name the column in categorical_features."
+        )
+    return not words
 
 
 def _chosen_positions(categorical_features: Any, table: Table) -> set[int] | None:

@@ -29,7 +29,7 @@ def read_numpy(array: NDArray[Any], *, exact: bool = False) -> Values:
     cells = array.tolist()
     if not exact and cells and all(issubclass(t, _PLAIN_NUMBERS) for t in set(map(type, cells))):
         return array.astype(np.float64)
-    return code_objects(cells, declared=kind in "UST")
+    return code_objects(cells)
 
 
 def read_pandas(array: Any, *, exact: bool = False) -> Values:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.cells import Level, is_date, plain, seconds
+from adastack.columns.cells import Level, is_date, plain, seconds, spelled_number
 from adastack.columns.derived import DatePart, Derived
 from adastack.columns.levels import Coded, code_array
 from adastack.columns.names import locate, naming
@@ -49,16 +49,22 @@ class Column:
         codes = [code_of.get(plain(value), np.nan) for value in coded.values]
         if code_of and all(code is np.nan for code in codes):
             self._require_same_type(coded.used())
+        for value, code in zip(coded.values, codes, strict=True):
+            if code is np.nan and isinstance(value, int) and str(value) in code_of:
+                self._refuse_type(value, str(value))
         return coded.spread(codes, np.float32)
 
     def _require_same_type(self, cells: list[Any]) -> None:
         # 7 for "7" comes from a file read with other types. It would pass for a new level.
         was_text = {isinstance(level, str) for level in self.categories}
         if cells and was_text.isdisjoint(isinstance(plain(cell), str) for cell in cells):
-            raise ValueError(
-                f"Expected categories such as {self.categories[0]!r}, but found {cells[0]!r}. "
-                "Give the column the type that it had in fit."
-            )
+            self._refuse_type(cells[0], self.categories[0])
+
+    def _refuse_type(self, found: Any, expected: Level) -> NoReturn:
+        raise ValueError(
+            f"Expected categories such as {expected!r}, but found {found!r}. "
+            "Give the column the type that it had in fit."
+        )
 
 
 @dataclass(frozen=True)
@@ -171,12 +177,14 @@ def as_numbers(values: Values, *, dates: bool = False) -> NDArray[Any]:
     expected = "dates" if dates else "numbers"
     if isinstance(values, Coded):
         for cell in values.used():
-            if isinstance(plain(cell), str):
+            if isinstance(plain(cell), str) and (values.declared or spelled_number(cell) is None):
                 raise ValueError(f"Expected {expected}, but found the text {cell!r}.")
             if is_date(cell) != dates:
                 raise ValueError(f"Expected {expected}, but found {cell!r}.")
         cells = map(plain, values.values)
-        return values.spread([None if isinstance(c, str) else c for c in cells], np.float64)
+        return values.spread(
+            [spelled_number(c) if isinstance(c, str) else c for c in cells], np.float64
+        )
     numbers = seconds(values) if values.dtype.kind in "mM" else values
     if (values.dtype.kind == "M") != dates and not np.isnan(numbers).all():
         raise ValueError(f"Expected {expected}, but found {'numbers' if dates else 'dates'}.")

@@ -1,6 +1,7 @@
 """Class labels, regression targets and sample weights, checked and as plain vectors."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -98,6 +99,25 @@ def encode_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | Non
     if not weights.any():
         raise ValueError("Every sample weight is zero. At least one must be positive.")
     return weights
+
+
+def encode_groups(groups: Any, n_rows: int) -> NDArray[np.intp] | None:
+    """Return each row's group as a number from 0, in the groups' order, or None for None.
+
+    Examples
+    --------
+    >>> encode_groups(["b", "a", "b"], 3).tolist()
+    [1, 0, 1]
+    """
+    if groups is None:
+        return None
+    values = np.asarray(groups)
+    if values.shape != (n_rows,):
+        raise ValueError(f"groups needs one value a row, shape ({n_rows},); got {values.shape}.")
+    with suppress(TypeError):
+        if (values == values).all():
+            return np.unique(values, return_inverse=True)[1]
+    raise ValueError("groups has missing values, or values of mixed types.")
 
 
 def _read_if_series(data: Any, *, exact: bool) -> Values | None:

@@ -44,14 +44,26 @@ def _edges(values: NDArray[np.floating], max_bins: int) -> NDArray[np.float64]:
     if np.count_nonzero(rises) < max_bins:
         cuts = np.flatnonzero(rises) + 1
     else:
-        marks = values[np.arange(1, max_bins) * len(values) // max_bins]
-        # A value that spans two marks is cut off on both sides.
-        repeated = marks[1:][marks[1:] == marks[:-1]]
-        cuts = np.union1d(values.searchsorted(marks), values.searchsorted(repeated, "right"))
-        cuts = cuts[(cuts > 0) & (cuts < len(values))]
+        cuts = _even_cuts(values, max_bins)
+        if len(cuts) < max_bins * 3 // 4:
+            # A few values hold most rows. Cut as if none had more than two bins' worth of the rest.
+            counts = np.diff(np.flatnonzero(rises), prepend=-1, append=len(rises))
+            most = counts.max()
+            while (fewer := 2 * np.minimum(counts, most).sum() // max_bins) < most:
+                most = fewer
+            thinned = np.unique(values).repeat(np.minimum(counts, most))
+            cuts = values.searchsorted(thinned[_even_cuts(thinned, max_bins)])
     lower, upper = values[cuts - 1].astype(np.float64), values[cuts].astype(np.float64)
     middle = lower / 2 + upper / 2
     return np.where((lower <= middle) & (middle < upper), middle, lower)
+
+
+def _even_cuts(values: NDArray[np.floating], n_bins: int) -> NDArray[np.intp]:
+    """Where sorted values part into even bins. One that spans two cuts is cut off on both sides."""
+    marks = values[np.arange(1, n_bins) * len(values) // n_bins]
+    repeated = marks[1:][marks[1:] == marks[:-1]]
+    cuts = np.union1d(values.searchsorted(marks), values.searchsorted(repeated, "right"))
+    return cuts[(cuts > 0) & (cuts < len(values))]
 
 
 def binned_table(

@@ -49,8 +49,7 @@ class MemorySource:
             self.rows.status["sorted_by"],
         )
         self._is_labelled = False
-        n_entries = len(table.ranks) + len(table.small_ranks)
-        self.is_small = len(self._spans) == 1 and n_entries < _CELLS_IN_ONE_CALL
+        self.is_small = len(self._spans) == 1 and _n_entries(table) < _CELLS_IN_ONE_CALL
         self.stages = SUM | SEARCH
 
     def load_classes(
@@ -116,9 +115,13 @@ class MemorySource:
         return self.rows.node_of
 
 
+def _n_entries(table: Table) -> int:
+    return len(table.ranks) + len(table.small_ranks)
+
+
 def _feature_spans(table: Table, shape: TreeShape, n_threads: int) -> list[tuple[int, int]]:
     n_features = len(table.columns)
-    n_entries = len(table.ranks) + len(table.small_ranks)
+    n_entries = _n_entries(table)
     work = n_entries * (1 if shape.n_classes and shape.max_depth == 1 else 3)
     work += 4 * len(table.bin_start) * shape.n_lanes * min(shape.max_depth, 8) ** 2 // 4
     n_parts = max(1, min(n_threads, n_features, work // _CELLS_PER_THREAD))

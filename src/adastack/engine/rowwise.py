@@ -95,3 +95,25 @@ def logit_derivatives(
             curvature[row] = max(share * (1 - share), least_curvature) * weights[row]
     for row in range(labels.size):
         totals[row] = abs(pulls[uint64(0 if is_binary else labels[row]), row])
+
+
+@kernel
+def insert_into_medians(
+    history: NDArray[np.float64], count: int, values: NDArray[np.float64], weight: float
+) -> None:
+    """Insert each row's value, and overwrite it with the row's new weighted median.
+
+    `history[row, :count]` holds the row's values in order, each with the weight up to and at it.
+    """
+    for row in range(values.size):
+        own, at = history[row], count
+        while at and own[uint64(at - 1), 0] > values[row]:
+            own[uint64(at), 0] = own[uint64(at - 1), 0]
+            own[uint64(at), 1] = own[uint64(at - 1), 1] + weight
+            at -= 1
+        own[at, 0], own[at, 1] = values[row], weight + (own[at - 1, 1] if at else 0.0)
+        low, high = 0, count
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if 2 * own[middle, 1] >= own[count, 1] else (middle + 1, high)
+        values[row] = own[low, 0]

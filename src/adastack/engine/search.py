@@ -55,7 +55,7 @@ def search_level(
     while True:
         for turn in range(settings.level_start, settings.level_stop):
             # Siblings are 2k - 1 and 2k. One that is summed goes before one that is subtracted.
-            index, sibling = turn, (turn - 1 ^ 1) + 1
+            index, sibling = turn, ((turn - 1) ^ 1) + 1
             if turn and not nodes[min(index, sibling)].is_summed:
                 index, sibling = sibling, index
             node = nodes[index]

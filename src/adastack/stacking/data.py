@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import is_multilabel
 
-from adastack.columns import encode_labels, encode_values, encode_weights
+from adastack.columns import encode_groups, encode_labels, encode_values, encode_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,9 @@ class Data:
         else:
             classes, target = None, encode_values(y, n_rows)
         weights = encode_weights(sample_weight, n_rows)
-        return cls(X, target, classes, weights, _checked_groups(groups, n_rows), X_test)
+        encode_groups(groups, n_rows)  # to check them; splitters and members get the user's own
+        groups = None if groups is None else np.asarray(groups)
+        return cls(X, target, classes, weights, groups, X_test)
 
     @property
     def n_rows(self) -> int:
@@ -105,18 +107,3 @@ def _encode_classes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         return classes, codes.reshape(marks.shape).astype(np.intp)
     classes, codes = encode_labels(y, n_rows)
     return classes, codes.astype(np.intp)
-
-
-def _checked_groups(groups: ArrayLike | None, n_rows: int) -> np.ndarray | None:
-    if groups is None:
-        return None
-    values = np.asarray(groups)
-    if values.shape != (n_rows,):
-        raise ValueError(f"groups needs one value a row, shape ({n_rows},); got {values.shape}.")
-    try:
-        is_complete = bool((values == values).all()) and np.unique(values)[0] is not None
-    except TypeError:
-        is_complete = False
-    if not is_complete:
-        raise ValueError("groups has missing values, or values of mixed types.")
-    return values

@@ -79,6 +79,10 @@ class Rule(ABC):
     def scores_of(self, fitted: Fitted) -> NDArray[np.float64]:
         return learner_scores(self.recipe.algorithm, self.recipe.n_classes, fitted.means)
 
+    def held_out_scale(self) -> float:
+        """The factor from a classifier's scores so far to log-odds."""
+        return 1.0
+
     def held_out_scores(self, shard: Shard) -> NDArray[np.float64]:
         """The ensemble's scores so far on a local shard's held-out rows: (rows, outputs)."""
         return shard.scores.take(shard.held_out, axis=1).T
@@ -87,16 +91,22 @@ class Rule(ABC):
 class VotingRule(Rule):
     """A rule whose scores rank the classes, but need a scale to be log-odds."""
 
-    scale = 0.0
+    _scale = 0.0
 
     def held_out_loss(self) -> float:
+        return self._fit_scale()[1]
+
+    def held_out_scale(self) -> float:
+        return self._fit_scale()[0]
+
+    def _fit_scale(self) -> tuple[float, float]:
         smoothing = 1 / (2 + self.dataset.total(_count_held_out))
         self.dataset.apply(_prepare_loss, smoothing)
         plain = plain_scale(self.recipe.algorithm, self.recipe.n_classes)
-        self.scale, loss = best_scale(
-            lambda scale: self.dataset.total(_loss_at, scale), self.scale or plain, plain * 1e-6
+        self._scale, loss = best_scale(
+            lambda scale: self.dataset.total(_loss_at, scale), self._scale or plain, plain * 1e-6
         )
-        return loss
+        return self._scale, loss
 
 
 def class_weights(shard: Shard, n_classes: int) -> NDArray[np.float64]:

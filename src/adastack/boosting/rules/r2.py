@@ -9,7 +9,7 @@ from adastack.boosting.learners import Fitted
 from adastack.boosting.rows import Shard, Task
 from adastack.boosting.rules.base import Round, Rule, Verdict
 from adastack.boosting.weights import RowWeights
-from adastack.model.median import weighted_median
+from adastack.engine.rowwise import insert_into_medians
 
 _ROUNDING = 1e-15  # a residual this small beside the targets comes from rounding a mean
 
@@ -20,7 +20,6 @@ class R2(Rule):
     def start(self) -> None:
         self.weights = RowWeights(self.dataset, self.recipe.max_weight)
         self._negligible = _ROUNDING * self.dataset.largest(_largest_target)
-        self._says: list[float] = []
 
     def play(self, attempt: int) -> Round:
         fitted = self.learner.fit(_pose, self.weights.key)
@@ -50,15 +49,11 @@ class R2(Rule):
         self.weights.multiply(_fade, say)
 
     def _record(self, fitted: Fitted, say: float) -> None:
-        self._says.append(say)
         if self.keeps_scores:
-            self.dataset.apply(_remember, fitted.means[:, 0])
-
-    def held_out_scores(self, shard: Shard) -> NDArray[np.float64]:
-        return _medians(shard, np.array(self._says))[:, None]
+            self.dataset.apply(_update_medians, fitted.means[:, 0], say)
 
     def held_out_loss(self) -> float:
-        return float(self.dataset.total(_held_out_loss, np.array(self._says)))
+        return float(self.dataset.total(_held_out_loss))
 
 
 def _largest_target(shard: Shard) -> float:
@@ -95,14 +90,17 @@ def _fade(shard: Shard, weights: NDArray[np.float64], say: float) -> None:
     weights *= np.exp(exponents, out=exponents)
 
 
-def _remember(shard: Shard, outputs: NDArray[np.float64]) -> None:
-    shard.arrays.setdefault("history", []).append(outputs[shard.leaves()[shard.held_out]])
+def _update_medians(shard: Shard, outputs: NDArray[np.float64], say: float) -> None:
+    """Keep each held-out row's predictions in order, and their median as its score."""
+    rows = shard.held_out
+    history, count = shard.arrays.get("history", (np.empty((len(rows), 0, 2)), 0))
+    if count == history.shape[1]:
+        history = np.concatenate([history, np.empty((len(rows), count + 8, 2))], axis=1)
+    newest = outputs[shard.leaves()[rows]]
+    insert_into_medians(history, count, newest, say)
+    shard.arrays["history"], shard.scores[0, rows] = (history, count + 1), newest
 
 
-def _medians(shard: Shard, says: NDArray[np.float64]) -> NDArray[np.float64]:
-    return weighted_median(np.column_stack(shard.arrays["history"]), says)
-
-
-def _held_out_loss(shard: Shard, says: NDArray[np.float64]) -> float:
-    residuals = _medians(shard, says) - shard.y[shard.held_out]
+def _held_out_loss(shard: Shard) -> float:
+    residuals = shard.scores[0, shard.held_out] - shard.y[shard.held_out]
     return float((residuals * residuals * shard.held_out_weight).sum())

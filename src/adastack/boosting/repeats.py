@@ -1,0 +1,70 @@
+"""Tells how many independent observations a table's rows are worth, from a sample of them.
+
+Equal rows may be separate observations that fall in the same cell, as in a table of a few
+categories, or copies of one observation, as after oversampling. A weight may stand for either too.
+Copies flatter a model, so they count once. What tells them apart is whether the columns have few
+enough values for rows to coincide by chance.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+_FEWEST_CELLS = 30  # with fewer distinct rows, a table is taken to hold every kind that there is
+_CHANCE_MARGIN = 10  # columns that go together make rows coincide more often than otherwise
+_NEGLIGIBLE = 0.1  # repeats a row
+
+
+class Repeats(NamedTuple):
+    """`cell` numbers each sampled row by the first that equals it, or that is in its group."""
+
+    cell: NDArray[np.intp]
+    are_copies: bool
+    n_observations: float  # in the whole table
+    n_sampled: float  # in the sample
+
+
+def find_repeats(X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any = None) -> Repeats:
+    """`X`, `weights` and `groups` are those of a sample of `n_rows` rows."""
+    size = len(weights)
+    labels = _fingerprints(X) if groups is None else groups
+    _, first, inverse, counts = np.unique(labels, True, True, True)
+    others = float(counts @ (counts - 1)) / size * n_rows / size  # a row's equals in the table
+    # Whole weights are counts. Other weights are worth as much as their mean says of one row.
+    are_counts = bool((weights == np.floor(weights)).all()) and weights.max() < 2**53
+    shares = weights if are_counts else weights / weights.max() / (weights / weights.max()).mean()
+    total, heaviness = n_rows * shares.mean(), float(shares @ shares / shares.sum())
+    repeats, by_chance = heaviness - 1 + others * shares.mean(), 0.0
+    if groups is None and repeats > _NEGLIGIBLE:
+        is_complete = len(first) < _FEWEST_CELLS and others > 0
+        by_chance = np.inf if is_complete else _CHANCE_MARGIN * total * _coincidence(X)
+    n_observations = total / max(1.0, (1 + repeats) / (1 + by_chance))
+    are_copies = others > _NEGLIGIBLE and others * shares.mean() > by_chance
+    n_sampled = min(n_observations, len(first) if are_copies else n_observations * size / n_rows)
+    return Repeats(first[inverse], are_copies, n_observations, n_sampled)
+
+
+def _fingerprints(X: Any) -> NDArray[np.uint64]:
+    """A number for each row, which equal rows share."""
+    factors = (2 * np.arange(X.shape[1], dtype=np.uint64) + np.uint64(1)) ** np.uint64(5)
+    bits = (X.data if sparse.issparse(X) else X).astype(np.float64).view(np.uint64)
+    bits ^= bits >> np.uint64(31)
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits ^= bits >> np.uint64(29)
+    return (type(X)((bits, X.indices, X.indptr), X.shape) if sparse.issparse(X) else bits) @ factors
+
+
+def _coincidence(X: Any) -> float:
+    """The chance that two rows are equal, if the columns had nothing to do with each other."""
+    if sparse.issparse(X):
+        filled = (X != 0).mean(axis=0)
+        return float(np.prod(np.square(filled) + np.square(1 - filled)))
+    chance = 1.0
+    for column in X.T:
+        shares = np.unique(column, return_counts=True)[1] / len(X)
+        chance *= float(shares @ shares)
+        if chance < 1e-12:
+            break
+    return chance
