@@ -1,7 +1,7 @@
 """Times whole `fit` calls beside the peers, and prints Markdown tables.
 
     python benchmarks/fit.py headline family newton shapes scaling memory startup
-    python benchmarks/fit.py tables noise --data FOLDER
+    python benchmarks/fit.py tables quality noise --data FOLDER
 
 scikit-learn is timed on a few rounds of a large table and scaled, since each of its rounds costs
 the same. Ratios are the peer's time over ours.
@@ -24,7 +24,7 @@ from common import classification, geometric_mean, real_splits, regression, seco
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn import ensemble
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
@@ -235,39 +235,70 @@ def plain_matrices(split):
 
 def tables(arguments):
     """Default fits on real tables: we get the raw frame, and scikit-learn a prepared matrix."""
-    show("Table", "x scikit-learn", "Same model", "Log loss ratio, depth 1", "depth 6")
-    speeds, losses = [], []
+    show("Table", "adastack, ms", "x scikit-learn")
+    ratios = []
     for split in real_splits(arguments.data):
         if split.number:
             continue
-        X, X_test = plain_matrices(split)
-        y, is_regression = split.y_train, split.task == "regression"
-        name = "AdaBoostRegressor" if is_regression else "AdaBoostClassifier"
-        seed = 0 if is_regression else None  # so that both draw the same rows
-        model, peer = globals()[name](random_state=seed), getattr(ensemble, name)(random_state=0)
-        ours = fit_seconds(model, split.X_train, y, 1)
-        speeds.append(seconds(partial(peer.fit, X, y), 2) / ours)
-        if is_regression:
-            show(split.table, speeds[-1], "", "", "")
+        if split.task == "regression":  # seeded, so that both draw the same rows
+            pair = AdaBoostRegressor(random_state=0), ensemble.AdaBoostRegressor(random_state=0)
+        else:
+            pair = AdaBoostClassifier(), ensemble.AdaBoostClassifier()
+        ours = fit_seconds(pair[0], split.X_train, split.y_train, 1)
+        theirs = seconds(partial(pair[1].fit, plain_matrices(split)[0], split.y_train))
+        ratios.append(theirs / ours)
+        show(split.table, ours * 1e3, ratios[-1])
+    show("geometric mean", "", geometric_mean(ratios))
+
+
+def quality(arguments):
+    """Whether stumps are scikit-learn's on the same matrix, and our test log loss over its own."""
+    rows, verdicts = [], {}
+    for split in real_splits(arguments.data):
+        if split.task == "regression":
             continue
-        same = clone(model).fit(X, y)
-        is_same = "no"
-        if np.allclose(same.decision_function(X), peer.decision_function(X), atol=1e-8):
-            is_same = "yes"
-        elif np.allclose(same.estimator_errors_, peer.estimator_errors_, atol=1e-10):
-            is_same = "up to ties"
-        deep = clone(peer).set_params(estimator=DecisionTreeClassifier(max_depth=6)).fit(X, y)
-        models = model, AdaBoostClassifier(max_depth=6).fit(split.X_train, y)
-        theirs = [
-            log_loss(split.y_test, p.predict_proba(X_test), labels=p.classes_) for p in (peer, deep)
-        ]
-        losses.append(np.divide([split.loss(own) for own in models], theirs))
-        show(split.table, speeds[-1], is_same, *losses[-1])
-    show("geometric mean", geometric_mean(speeds), "", *map(geometric_mean, np.transpose(losses)))
+        (X, X_test), y = plain_matrices(split), split.y_train
+        for depth in (6, 1):
+            tree = DecisionTreeClassifier(max_depth=depth)
+            peer = ensemble.AdaBoostClassifier(tree, random_state=0).fit(X, y)
+            theirs = log_loss(split.y_test, peer.predict_proba(X_test), labels=peer.classes_)
+            ours = split.loss(AdaBoostClassifier(tree).fit(split.X_train, y))
+            rows.append((split.table, depth, ours, theirs))
+        same = AdaBoostClassifier().fit(X, y)
+        is_same = np.allclose(same.decision_function(X), peer.decision_function(X), atol=1e-8)
+        verdicts.setdefault(split.table, []).append(is_same or first_difference(same, peer))
+    means = pd.DataFrame(rows).groupby([0, 1], sort=False).mean()
+    ratios = (means[2] / means[3]).unstack()[[1, 6]]
+    show("Table", "Same stumps", "Log loss ratio, depth 1", "depth 6")
+    for table, own in ratios.iterrows():
+        show(table, ", ".join(sorted({"yes" if v is True else v for v in verdicts[table]})), *own)
+    show("geometric mean", "", *map(geometric_mean, ratios.T.to_numpy()))
+
+
+def first_difference(ours, theirs):
+    """Whether the first stumps that differ are equally good."""
+    for pair in zip(ours, theirs, strict=False):
+        own, other = (stump.tree_ for stump in pair)
+        if (own.feature[0], own.threshold[0]) != (other.feature[0], other.threshold[0]):
+            impurities = [t.impurity[1:] @ t.weighted_n_node_samples[1:] for t in (own, other)]
+            return "up to a tie" if np.isclose(*impurities, rtol=1e-10) else "no"
+    return "no"
 
 
 if __name__ == "__main__":
-    sections = headline, family, newton, older, noise, shapes, scaling, memory, startup, tables
+    sections = (
+        headline,
+        family,
+        newton,
+        older,
+        noise,
+        shapes,
+        scaling,
+        memory,
+        startup,
+        tables,
+        quality,
+    )
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sections", nargs="+", choices=[section.__name__ for section in sections])
     parser.add_argument("--data", help="a folder of tables with a manifest.json")

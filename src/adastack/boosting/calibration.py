@@ -26,6 +26,7 @@ from adastack.model.predictor import predict_once
 SAMPLE_ROWS = 2_250  # two thirds of a sample fit the twin
 _FEWEST_OF_A_CLASS = 30
 _ROWS_PER_LEAF = 12
+_FEW_ROWS = 1_000
 _MOST_SCORES = 2_000_000  # rows times classes
 _PRIOR_ROWS = 3  # how much the plain scale counts beside the rows
 _FLATTERING_ROWS = 10  # what training rows are worth, where no twin can be had
@@ -37,7 +38,7 @@ class Draw(NamedTuple):
 
     places: NDArray[np.intp]  # among the training rows, once sorted stably by class
     weights: NDArray[np.float64]
-    is_scored: NDArray[np.bool_]  # the other rows fit the twin
+    thirds: NDArray[np.intp]  # one third scores a twin that the other two fit
     n_rows: int  # drawn from
 
 
@@ -53,9 +54,9 @@ def draw_sample(sizes: NDArray[np.int64], n_wanted: int = SAMPLE_ROWS) -> Draw:
         first + (random.choice(size, quota, False) if quota < size else random.permutation(size))
         for first, size, quota in zip(starts.tolist(), sizes.tolist(), quotas.tolist(), strict=True)
     ]
-    is_scored = (np.arange(quotas.sum()) - (quotas.cumsum() - quotas).repeat(quotas)) % 3 == 1
+    thirds = (np.arange(quotas.sum()) - (quotas.cumsum() - quotas).repeat(quotas) + 2) % 3
     weights = (sizes / np.maximum(quotas, 1) * (quotas.sum() / n_rows)).repeat(quotas)
-    return Draw(np.concatenate(picks), weights, is_scored, n_rows)
+    return Draw(np.concatenate(picks), weights, thirds, n_rows)
 
 
 def probability_scale(problem: Problem, recipe: Recipe, ensemble: Any, workers: Workers) -> float:
@@ -105,22 +106,22 @@ class _Sample:
     def scale(self, recipe: Recipe, ensemble: Any, workers: Workers) -> float:
         worth, every_row = self.repeats.n_sampled, np.arange(len(self.problem.y))
         if not self.is_fair_to(recipe, ensemble):
-            fitting, scoring = self._split()
-            scoring = _thinned(scoring, recipe)
-            n_rounds = int(ensemble.tree_round[-1]) + 1
-            scores = self._twin_scores(
-                replace(recipe, n_rounds=n_rounds), fitting, scoring, workers
-            )
-            if scores is not None:
-                return self._best_scale(scores, scoring, worth, recipe)
+            twin = replace(recipe, n_rounds=int(ensemble.tree_round[-1]) + 1)
+            # Deep trees on few rows vary so much that each third needs its turn.
+            varies = recipe.shape and recipe.shape.max_depth > 1 and len(every_row) < _FEW_ROWS
+            splits = [self._split(third, recipe) for third in range(3 if varies else 1)]
+            scores = [self._twin_scores(twin, *split, workers) for split in splits]
+            if all(own is not None for own in scores):
+                scored = np.concatenate([scoring for _, scoring in splits])
+                return self._best_scale(np.concatenate(scores), scored, worth, recipe)
             worth = min(worth, _FLATTERING_ROWS)
         rows = _thinned(every_row, recipe)
         X = self.problem.X if len(rows) == len(every_row) else self.problem.rows_of_X(rows)
         return self._best_scale(ensemble.predict(X), rows, worth, recipe)
 
-    def _split(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def _split(self, third: int, recipe: Recipe) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows that fit the twin, and those that score it."""
-        cell, y, is_scored = self.repeats.cell, self.problem.y, self.draw.is_scored
+        cell, y, is_scored = self.repeats.cell, self.problem.y, self.draw.thirds == third
         if self.repeats.are_copies:
             is_scored = is_scored[cell]
         is_shared = np.zeros(len(y), bool)
@@ -128,11 +129,12 @@ class _Sample:
             # Equal rows with other labels and weights are a tally. Each alone would mislead.
             is_shared[cell[y != y[cell]]] = True
             is_shared = is_shared[cell]
-        return np.flatnonzero(~is_scored | is_shared), np.flatnonzero(is_scored | is_shared)
+        scoring = _thinned(np.flatnonzero(is_scored | is_shared), recipe)
+        return np.flatnonzero(~is_scored | is_shared), scoring
 
     def _twin_scores(
         self, recipe: Recipe, fitting: NDArray[np.intp], scoring: NDArray[np.intp], workers: Workers
-    ) -> NDArray[np.float64] | None:
+    ) -> Any:
         """The twin's scores, or None if these rows are too few for the learner."""
         if not (len(fitting) and len(scoring)):
             return None

@@ -14,6 +14,7 @@ from scipy import sparse
 
 _FEWEST_CELLS = 30  # with fewer distinct rows, a table is taken to hold every kind that there is
 _CHANCE_MARGIN = 10  # columns that go together make rows coincide more often than otherwise
+_COMMON = 0.1  # a row that is this share of a table, such as one of all zeros, is no copy
 _NEGLIGIBLE = 0.1  # repeats a row
 
 
@@ -31,6 +32,10 @@ def find_repeats(X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any 
     size = len(weights)
     labels = _fingerprints(X) if groups is None else groups
     _, first, inverse, counts = np.unique(labels, True, True, True)
+    cell = first[inverse]
+    if groups is None and len(first) >= _FEWEST_CELLS and counts.max() > _COMMON * size:
+        is_common = counts > _COMMON * size
+        cell, counts = np.where(is_common[inverse], np.arange(size), cell), counts[~is_common]
     others = float(counts @ (counts - 1)) / size * n_rows / size  # a row's equals in the table
     # Whole weights are counts. Other weights are worth as much as their mean says of one row.
     are_counts = bool((weights == np.floor(weights)).all()) and weights.max() < 2**53
@@ -43,7 +48,7 @@ def find_repeats(X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any 
     n_observations = total / max(1.0, (1 + repeats) / (1 + by_chance))
     are_copies = others > _NEGLIGIBLE and others * shares.mean() > by_chance
     n_sampled = min(n_observations, len(first) if are_copies else n_observations * size / n_rows)
-    return Repeats(first[inverse], are_copies, n_observations, n_sampled)
+    return Repeats(cell, are_copies, n_observations, n_sampled)
 
 
 def _fingerprints(X: Any) -> NDArray[np.uint64]:
