@@ -70,7 +70,9 @@ def covered(guesses: NDArray[np.float64]) -> NDArray[np.intp]:
 
 
 def _rmse(answers: Answers) -> float:
-    return math.sqrt(answers.mean((answers.truth - answers.guess) ** 2))
+    errors = answers.truth - answers.guess
+    unit = float(np.abs(errors).max()) or 1.0  # squares of the errors themselves may overflow
+    return unit * math.sqrt(answers.mean((errors / unit) ** 2))
 
 
 def _mae(answers: Answers) -> float:

@@ -37,3 +37,9 @@ def test_a_chosen_metric_is_not_left_out_in_silence(capsys):
 
 def test_a_constant_that_does_not_round_evenly_has_no_r2():
     assert Metric.R2 not in score(Answers(np.full(3, 0.1), np.zeros(3)), "").model
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_the_target_does_not_matter(unit):
+    scores = score(Answers(np.array([0, 4 * unit]), np.array([unit, 3 * unit])), "").model
+    assert (scores["rmse"] / unit, scores["r2"]) == pytest.approx((1, 0.75))

@@ -93,3 +93,11 @@ def test_shap_plots_take_the_explanation(titanic):
     ax = shap.plots.waterfall(explanation[0], show=False)
     assert "female = sex" in [text.get_text() for text in ax.get_yticklabels()]
     pyplot.close("all")
+
+
+def test_effects_that_cancel_are_no_reason(monkeypatch):
+    X = np.arange(8.0).reshape(4, 2)
+    model = AdaBoostClassifier().fit(X, [0, 0, 1, 1])
+    values = np.array([[[0.1 + 0.2 - 0.3], [2.0]]])
+    monkeypatch.setattr("adastack.explain.attribution.effects", lambda *_: values)
+    assert reasons(model, X[3:], top=2).select("reason_1", "reason_2").row(0) == ("x1", None)

@@ -65,3 +65,9 @@ def test_no_reported_score_shows_skill_on_noise():
 
     assert cross_validated(DecisionTreeRegressor(random_state=0)) > 0.9  # the trap is there
     assert cross_validated(NonNegativeRegressor()) < 0
+
+
+def test_a_member_fitted_beforehand_on_more_classes_gets_no_score():
+    X, y = np.arange(30.0)[:, None], np.arange(30) // 10
+    stack = StackingClassifier([("bayes", GaussianNB().fit(X, y))], cv="prefit")
+    assert np.isnan(stack.fit(X[:20], y[:20]).leaderboard_[0]["score"])

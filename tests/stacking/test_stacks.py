@@ -179,8 +179,8 @@ def test_default_adaboost_is_about_as_good_stacked_as_alone():
     ("settings", "labels", "error", "message"),
     [
         ({"stack_method": "transform"}, y, ValueError, "method must be 'auto' or one of"),
-        ({"refit": "no"}, y, TypeError, "refit must be"),
-        ({"n_jobs": 1.5}, y, TypeError, "n_jobs must be"),
+        ({"refit": "no"}, y, TypeError, "'refit' .* must be"),
+        ({"n_jobs": 1.5}, y, TypeError, "'n_jobs' .* must be"),
         ({"cv": "five"}, y, ValueError, "Got five"),
         ({"memory": 3}, y, ValueError, "'memory' should be"),
         ({"final_estimator": Ridge()}, y, ValueError, "should be a classifier"),

@@ -40,7 +40,9 @@ def score_table(
                 weights = (
                     read_weights(inputs.reader, rows, weight) if weight else np.ones(rows.height)
                 )
-                guesses = guess(model.estimator, inputs.read(rows))
+                X = inputs.read(rows)
+                with model.predicting():
+                    guesses = guess(model.estimator, X)
                 parts.append((truth.drop_nulls().to_numpy(), guesses, weights))
             reach(table.share_read())
     note_unlabelled(table, target, pl.concat(unlabelled), n_rows)

@@ -39,7 +39,9 @@ class Inputs:
 
     def answer(self, rows: pl.DataFrame, copied: list[str], answer: Answer) -> list[pl.Series]:
         """The output for a batch of rows, after the columns `copied` from them."""
-        results = answer(self.model, self.read(rows), copied)
+        X = self.read(rows)
+        with self.model.predicting():
+            results = answer(self.model, X, copied)
         return [*(as_written(rows[name]) for name in copied), *results]
 
     def find_target(self) -> str:
@@ -59,7 +61,7 @@ class Inputs:
     def note_new_categories(self) -> None:
         for name, (n_rows, example) in self.new_categories.items():
             note(
-                f"Column {quote(name)} has a category that the model does not know, such as "
+                f"Column {quote(name)} has a category that is new or was rare in training, such as "
                 f"{quote(example)}, in {count(n_rows, 'row')}. It counts as missing."
             )
 
@@ -117,10 +119,10 @@ def _input_names(estimator: Any) -> list[str]:
 
 
 def _known_columns(estimator: Any) -> dict[str, Column]:
-    """The types that a model was trained on. A plain stack leaves them to its members."""
+    """The types that a model was trained on. A plain stack leaves most of that to its members."""
     if hasattr(estimator, "schema_"):
         return {column.name: column for column in estimator.schema_.columns}
-    columns: dict[str, Column] = {}
+    columns = {name: Column(name, "category") for name in getattr(estimator, "text_features_", ())}
     for reader in _first_readers(estimator):
         columns |= _known_columns(reader)
     return columns

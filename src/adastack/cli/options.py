@@ -18,6 +18,7 @@ from adastack.cli.messages import InputError
 from adastack.cli.patterns import matching_files
 
 FILE = click.Path(path_type=Path, readable=False)  # opening it gives the better message
+_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -148,6 +149,12 @@ def check_output(output: Path | None, *inputs: Path) -> None:
     for path in (path for pattern in inputs for path in matching_files(pattern)):
         if written is not None and written == _identity(path, sys.stdin):
             raise InputError(f"The output would overwrite {output or path}, which is an input.")
+
+
+def check_not_table(output: Path, option: str) -> None:
+    """A table's name is a slip, and writing a model or a page there could destroy data."""
+    if output.suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError(f"{option} does not write a table, so it cannot be called {output}.")
 
 
 def _identity(path: Path, stream: Any) -> tuple[int, int] | None:

@@ -1,7 +1,8 @@
 """A model as the command saves it: the estimator, and a record of its training file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,19 @@ class SavedModel:
         if not hasattr(self.estimator, "predict_proba"):
             answer = "numbers" if self.classes is None else "only labels"
             raise InputError(f"This model predicts {answer}, so it has no probabilities to add.")
+
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        """Other libraries' estimators get the types that a file suggests, and may object."""
+        try:
+            yield
+        except (TypeError, KeyError, AttributeError) as error:
+            if hasattr(self.estimator, "ensemble_"):
+                raise
+            raise InputError(
+                f"The model cannot take the table's columns as they were read ({error}). "
+                "Predict in Python, from a frame with the types that it was fitted on."
+            ) from None
 
     def results(self, X: Any, taken: Sequence[str], *, proba: bool = False) -> list[pl.Series]:
         """The columns of output for these rows, under names that are not `taken`."""

@@ -25,7 +25,7 @@ def guess_out_of_fold(
     estimator: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any, random_state: Any
 ) -> NDArray[np.float64]:
     """As `scoring.guess`, by copies that did not see the row. NaN where no fold covers it."""
-    if isinstance(cv, int):  # shuffled, since files are often sorted
+    if isinstance(cv, int | np.integer):  # shuffled, since files are often sorted
         kind = KFold if groups is None else GroupKFold
         cv = kind(cv, shuffle=True, random_state=random_state)
     method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"

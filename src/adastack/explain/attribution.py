@@ -14,6 +14,7 @@ from adastack.explain.treeshap import shapley_values
 from adastack.threads import thread_count
 
 _CELLS_AT_ONCE = 1 << 23
+_ROUNDING = 1e-12  # of a row's largest effect: what is left of effects that cancel
 
 
 def contributions(model: Any, X: Any, *, scale: str = "score") -> NDArray[np.float64]:
@@ -151,6 +152,7 @@ def _largest_effects(model: Any, matrix: Any, top: int) -> tuple[NDArray[Any], N
         values = _towards_prediction(model, matrix[rows])
         features[rows] = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :top]
         largest[rows] = np.take_along_axis(values, features[rows], axis=1)
+    largest[np.abs(largest) < _ROUNDING * np.abs(largest[:, :1])] = 0
     return features, largest
 
 

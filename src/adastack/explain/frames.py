@@ -37,7 +37,10 @@ class Sample:
         X = X.toarray() if sparse.issparse(X) else X
         self.schema, self.matrix = describe(model, X)
         if is_into_dataframe(X) and self.schema.named and _has_columns(X, self.schema.names):
-            X = nw.maybe_reset_index(nw.from_native(X).select(self.schema.names)).to_native()
+            frame = nw.from_native(X, eager_only=True)
+            if frame.columns != self.schema.names:
+                frame = frame.select(self.schema.names)
+            X = nw.maybe_reset_index(frame).to_native()
         self.X = X
 
     def take(self, rows: NDArray[np.intp]) -> Any:

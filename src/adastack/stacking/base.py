@@ -24,7 +24,7 @@ from adastack.stacking.jobs import Member, blame
 from adastack.stacking.leaderboard import Leaderboard
 from adastack.stacking.outputs import average, choose_method, is_vote, predict_columns
 from adastack.stacking.parts import unfitted_copy
-from adastack.stacking.passthrough import column_names, join, passed_positions
+from adastack.stacking.passthrough import column_names, join, passed_positions, text_columns
 from adastack.stacking.runner import FittedMember, FoldRunner
 from adastack.stacking.scores import rank_members
 
@@ -214,6 +214,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         self._n_classes = data.n_classes
         self._n_columns = count_columns(data.X)
         self._passed = passed_positions(self.passthrough, data.X)
+        self.text_features_ = text_columns(data.X)
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(data.X):
             self.feature_names_in_ = np.array(names, dtype=object)

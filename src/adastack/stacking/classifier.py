@@ -58,6 +58,8 @@ class StackingClassifier(ClassifierMixin, BaseStacking):
         Each member's out-of-fold `score` (accuracy), `log_loss` and `seconds`, best first.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
+    text_features_ : list of str
+        Those of them that held text, for the command to read as text.
 
     Examples
     --------

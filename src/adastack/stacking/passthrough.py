@@ -18,6 +18,17 @@ def column_names(X: Any) -> list[str] | None:
     return list(names)
 
 
+def text_columns(X: Any) -> list[str]:
+    """The names of a frame's columns of text, which a file does not tell from numbers: 007."""
+    if not (nw.dependencies.is_into_dataframe(X) and (names := column_names(X))):
+        return []
+    if len(set(names)) < len(names):
+        return []
+    frame = nw.from_native(X, eager_only=True)
+    worded = (name for name, dtype in frame.schema.items() if not dtype.is_numeric())
+    return [name for name in worded if _starts_with_text(frame.get_column(name))]
+
+
 def passed_positions(passthrough: Any, X: Any) -> list[int]:
     """The positions of the columns that `passthrough` selects."""
     is_flag = isinstance(passthrough, bool | np.bool_)
@@ -53,6 +64,10 @@ def join(columns: np.ndarray, X: Any, positions: list[int], names: list[str], by
     index = nw.maybe_get_index(kept)
     result = nw.concat([predicted, nw.maybe_reset_index(kept)], how="horizontal").to_native()
     return result if index is None else result.set_axis(index)
+
+
+def _starts_with_text(values: nw.Series[Any]) -> bool:
+    return any(isinstance(first, str) for first in values.drop_nulls().head(1).to_list())
 
 
 def _position(column: Any, names: dict[str, int], n_columns: int) -> int:

@@ -32,7 +32,7 @@ class StackingRegressor(RegressorMixin, BaseStacking):
     leaderboard_ : Leaderboard
         Each member's out-of-fold `score` (R squared), `rmse` and `seconds`, best first.
     estimators_, named_estimators_, member_names_, final_estimator_, oof_names_
-        As in `StackingClassifier`, like `n_features_in_` and `feature_names_in_`.
+        As in `StackingClassifier`, like the attributes that describe the input.
 
     Examples
     --------

@@ -147,3 +147,36 @@ def test_tables_with_nothing_to_learn(run, content, message):
 )
 def test_wrong_usage_exits_with_2(run, options):
     assert run(f"{FIT} {options}", fails=True).code == 2
+
+
+@pytest.mark.parametrize("option", ["--output", "--report"])
+def test_another_table_is_not_overwritten(run, titanic, option):
+    Path("test.csv").write_text("precious")
+    assert option in run(f"fit train.csv -t survived {option} test.csv", fails=True).error
+    assert Path("test.csv").read_text() == "precious"
+
+
+def test_time_folds_pass_over_moments_without_weight(run):
+    rows = (f"{day},{int(20 <= day < 44)},{day % 2},{day % 2}" for day in range(90))
+    Path("days.csv").write_text("\n".join(["day,w,x,y", *rows]))
+    line = "fit days.csv -t y --model adaboost --time-column day --weight w --json"
+    result = run(line).json
+    assert (result["rows_scored"], result["scores"]["accuracy"]) == (20, 1)
+
+
+def test_the_report_shows_the_chosen_metric(run, titanic):
+    result = run("fit train.csv -t survived --model adaboost --metric f1 --report r.html --json")
+    assert f"F1</th><td>{result.json['scores']['f1']:.4g}<" in Path("r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('[{"a":1,"y":2},{"a":1,"y":2}]', "is JSON"), ("*,y\n1,2\n", "rename '*'")],
+)
+def test_what_cannot_be_read_is_named(run, content, cause):
+    Path("table").write_text(content)
+    assert cause in run("fit table -t y", fails=True).error
+
+
+def test_a_quantity_is_not_offered_to_be_categorical(run, titanic):
+    assert "--categorical" not in run("fit train.csv -t sex --task regression", fails=True).error

@@ -59,3 +59,7 @@ def test_the_user_has_the_last_word(read):
 
 def test_an_index_has_no_name(read):
     assert read(",x\n0,5\n1,6\n") == {"column_1": [0, 1], "x": [5, 6]}
+
+
+def test_one_unit_makes_a_row_of_units(read):
+    assert read("item,price,n\n,$,-\n" + "a,1,2\nb,3,4\n" * 10)["price"] == [1, 3] * 10

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from adastack import AdaBoostClassifier, StackingClassifier
 from adastack.explain.page.evidence import gather
@@ -49,3 +49,13 @@ def test_a_stack_of_fitted_members_is_scored_as_it_is():
     X, y = np.arange(20)[:, None] % 2, np.arange(20) % 2
     stack = StackingClassifier([("boost", AdaBoostClassifier().fit(X, y))], cv="prefit").fit(X, y)
     assert "too good" in gather(stack, X, y, "auto", None, None).method
+
+
+@pytest.mark.parametrize(
+    "cv", [[(np.arange(60), np.arange(60, 90))], PredefinedSplit([-1] * 60 + [0] * 30)]
+)
+def test_a_stack_on_listed_folds_is_scored_on_them(cv):
+    X, y = np.arange(90)[:, None] % 2, np.arange(90) % 2
+    stack = StackingClassifier([("boost", AdaBoostClassifier())], cv=cv).fit(X, y)
+    assert_array_equal(gather(stack, X, y, "auto", None, None).rows, np.arange(60, 90))
+    assert stack.cv is cv

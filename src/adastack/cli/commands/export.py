@@ -26,12 +26,19 @@ def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_vers
     if str(onnx) == "-":
         raise click.UsageError("--onnx must name a file.")
     options.check_output(onnx, model)
+    options.check_not_table(onnx, "--onnx")
 
     from adastack.atomic import atomic_write
     from adastack.cli.saved import load_model
+    from adastack.explain.models import is_stack
 
+    estimator = load_model(model, trust, any_version).estimator
+    if is_stack(estimator):
+        raise InputError(
+            "A stack cannot be converted to ONNX. Fit with --model auto, additive or adaboost."
+        )
     try:
-        converted = adastack.to_onnx(load_model(model, trust, any_version).estimator)
+        converted = adastack.to_onnx(estimator)
     except TypeError as refusal:
         raise InputError(str(refusal)) from None
     with atomic_write(onnx) as file:

@@ -96,8 +96,10 @@ def fit(
         raise click.UsageError("--output must name a file for the model.")
     if report and (str(report) == "-" or report.resolve() == output.resolve()):
         raise click.UsageError("--report must name a file of its own.")
-    for path in filter(None, [output, report]):
-        options.check_output(path, train)
+    for option, path in ("--output", output), ("--report", report):
+        if path is not None:
+            options.check_output(path, train)
+            options.check_not_table(path, option)
 
     from adastack.cli.saved import save_model
     from adastack.cli.scores import show_scores

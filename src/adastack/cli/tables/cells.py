@@ -77,7 +77,7 @@ class CellReader:
             values.count() < _MOSTLY * (values.count() + n_unread) or values.n_unique() <= _MANY
         ):
             return self.words(rows, name)
-        return self._checked(rows, values)
+        return self._checked(rows, values, may_be_codes=self._is_training)
 
     def numbers(self, rows: pl.DataFrame, name: str) -> pl.Series:
         if self._is_plain(rows, name):
@@ -110,7 +110,9 @@ class CellReader:
             return positions
         return positions.filter(self._values(cells.gather(positions)).is_not_null())
 
-    def _checked(self, rows: pl.DataFrame, values: pl.Series) -> pl.Series:
+    def _checked(
+        self, rows: pl.DataFrame, values: pl.Series, *, may_be_codes: bool = False
+    ) -> pl.Series:
         name, is_number = values.name, values.dtype == pl.Float64
         wrong = self._unread(rows[name], values)
         if is_number and not len(wrong):
@@ -120,7 +122,7 @@ class CellReader:
             wrong = values.is_infinite().arg_true()
         if len(wrong):
             cell = quote(as_written(rows[name].gather(wrong[0]))[0].strip())
-            as_text = f", or --categorical {quote(name)} if it holds codes" * self._is_training
+            as_text = f", or --categorical {quote(name)} if it holds codes" * may_be_codes
             raise InputError(
                 f"{self._place(rows, wrong[0], name)} has {cell}, which is not a "
                 f"{'finite number' if is_number else 'date'}. Correct it, or pass --missing "

@@ -18,6 +18,7 @@ from adastack.cli.tables.delimited import open_delimited
 from adastack.cli.tables.table import Table
 
 _GZIP = b"\x1f\x8b"
+_JSON = (b'{"', b"[{", b"[\n", b"{\n", b"[\r\n", b"{\r\n")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -42,6 +43,8 @@ def open_table(path: Path, dialect: Dialect) -> Iterator[Table]:
             from adastack.cli.tables.excel import read_excel
 
             yield read_excel(path, source, dialect)
+        elif signature.startswith(_JSON):
+            raise InputError(f"{source} is JSON. Save the table as CSV, Parquet or Excel.")
         else:
             stream = gzip.GzipFile(fileobj=file) if signature.startswith(_GZIP) else file
             try:

@@ -15,6 +15,7 @@ _MOST_HEADINGS = 8
 
 # Loose on purpose: numbers, dates and times in any spelling.
 _FIGURE = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d[\d\s.,:/'eETZ+\-%)$€£]*")
+_UNIT = re.compile(r"[$€£¥₩₹%]|°.?|\[.+\]")
 
 Row = list[str]
 
@@ -142,7 +143,8 @@ def _is_heading(row: Row, figures: list[int]) -> bool:
         return False
     words = [cell for cell in cells if cell.lower() not in NOT_A_VALUE]
     only_dashes = set(row) == {"", "-"}
-    return len(words) > 1 or only_dashes or not any(row)
+    has_unit = any(map(_UNIT.fullmatch, words))
+    return len(words) > 1 or has_unit or only_dashes or not any(row)
 
 
 def _could_name_columns(row: Row, figures: list[int]) -> bool:

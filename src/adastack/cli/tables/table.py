@@ -36,8 +36,8 @@ class Table:
 
     def __post_init__(self) -> None:
         for name in self.names:
-            if name.startswith("^") and name.endswith("$"):  # Polars takes these for patterns
-                raise InputError(f"{self.source}: rename {quote(name)}; ^...$ cannot be a name.")
+            if name == "*" or (name.startswith("^") and name.endswith("$")):  # Polars' patterns
+                raise InputError(f"{self.source}: rename {quote(name)}; no name can be * or ^...$.")
 
     def place(self, line: int) -> str:
         return f"{self.source}, {self.row_word} {line}"

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
 from adastack.auto.folds import N_FOLDS, k_folds
+from adastack.cli.messages import InputError
 from adastack.cli.training.data import TrainingData
 from adastack.stacking.data import Data
 from adastack.stacking.folds import Fold
@@ -15,9 +16,15 @@ def make_folds(data: TrainingData, seed: int) -> list[Fold]:
         y = data.target.values
         rows = Data.checked(y, y, classify=False, sample_weight=data.weights, groups=data.groups)
         return k_folds(rows, N_FOLDS, np.random.default_rng(seed))
-    moments = np.arange(data.times.max() + 1)
+    # A moment without weight can neither train a fold nor score one.
+    moments = np.unique(data.times if data.weights is None else data.times[data.weights > 0])
+    if len(moments) < 3:
+        raise InputError("Making folds by time takes 3 moments whose rows have some weight.")
     splits = TimeSeriesSplit(min(N_FOLDS, len(moments) - 1)).split(moments)
-    return [Fold(*(np.flatnonzero(np.isin(data.times, part)) for part in pair)) for pair in splits]
+    return [
+        Fold(*(np.flatnonzero(np.isin(data.times, moments[part])) for part in pair))
+        for pair in splits
+    ]
 
 
 def describe_folds(data: TrainingData, n_folds: int, n_tested: int) -> str:

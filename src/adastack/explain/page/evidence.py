@@ -1,9 +1,12 @@
 """The predictions that a report judges a model by, none made by a model that saw the row."""
 
+from collections.abc import Iterable
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.model_selection import PredefinedSplit
 
 from adastack.columns import encode_weights
 from adastack.columns.table import as_table
@@ -34,8 +37,10 @@ def gather(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any)
     if is_automatic and _has_own_folds(model, guesses):
         guesses, method = model.oof_predictions_, "from the model's own cross-validation"
     elif _may_be_training_rows(model, n_rows) if is_automatic else cv is not None:
-        cv = _default_folds(model) if is_automatic else cv
-        found = guess_out_of_fold(model, X, y, cv, sample_weight, groups, random_state=0)
+        cv = _default_folds(model, n_rows) if is_automatic else cv
+        found = guess_out_of_fold(
+            _for_any_rows(model), X, y, cv, sample_weight, groups, random_state=0
+        )
         method = "cross-validated: each row was predicted by a copy of the model fitted on others"
         guesses = found if found.ndim == 1 else _widened(found, np.unique(truth), guesses.shape[1])
     if len(rows := covered(guesses)) < n_rows:
@@ -49,10 +54,19 @@ def _tuned_metric(model: Any) -> str | None:
     return next((name for name, metric in METRICS.items() if metric.scorer == scoring), None)
 
 
-def _default_folds(model: Any) -> Any:
-    """A model's own splitter knows what shuffled folds would leak, such as the future."""
+def _default_folds(model: Any, n_rows: int) -> Any:
+    """A model's own folds know what shuffled ones would leak, such as the future."""
     own = getattr(model, "cv", None)
+    if isinstance(own, list | tuple):
+        return own if len(getattr(model, "oof_predictions_", ())) == n_rows else _N_FOLDS
     return own if hasattr(own, "get_n_splits") else _N_FOLDS
+
+
+def _for_any_rows(model: Any) -> Any:
+    """Folds that list the training rows cannot split the fewer rows that a copy gets."""
+    own = getattr(model, "cv", None)
+    lists_rows = isinstance(own, Iterable | PredefinedSplit) and not isinstance(own, str)
+    return copy(model).set_params(cv=None) if lists_rows else model
 
 
 def _has_own_folds(model: Any, guesses: NDArray[np.float64]) -> bool:
