@@ -7,15 +7,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from stacking.spies import FITS, Spy, numbered, numbers
+from stacking.spies import Spy, numbered, numbers
 from threadpoolctl import threadpool_info
 
 from adastack import StackingRegressor
-from adastack.stacking import NonNegativeRegressor, runner
 from adastack.stacking.data import Data
-from adastack.stacking.folds import make_folds
-from adastack.stacking.jobs import Member
-from adastack.stacking.runner import FittedMember, FoldRunner
 from adastack.threads import thread_count, thread_limit
 
 X, y = numbered(12)
@@ -117,23 +113,3 @@ def test_verbose_shows_a_bar_over_all_fits(verbose, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "8/8" in err if verbose else not err
-
-
-def test_a_deadline_keeps_the_members_that_finished(monkeypatch):
-    monkeypatch.setattr(runner, "time", type("Clock", (), {"time": lambda: len(FITS)}))
-    data = Data.checked(X, y, classify=False)
-    members = [Member(name, Spy(), "predict") for name in "abc"]
-    fitted = FoldRunner(data, make_folds(3, data)).fit_members(members, refit=False, deadline=5)
-    assert [member.name for member in fitted] == ["a"]
-    assert len(FITS) == 5
-
-
-def test_a_member_can_hand_in_its_own_out_of_fold_predictions():
-    data = Data.checked(X, y, classify=False)
-    mean = Member("mean", DummyRegressor(), "predict")
-    fitted = FoldRunner(data, make_folds(3, data)).fit_members([mean], refit=False)
-    ready = FittedMember("ready", "predict", [Ridge(0).fit(X, y)], [None], X, seconds=1.0)
-    stack = StackingRegressor([], NonNegativeRegressor(), refit=False)
-    stack.fit_final(data, [*fitted, ready])
-    assert stack.leaderboard_["member"] == ["ready", "mean"]
-    assert stack.predict(X) == pytest.approx(y)

@@ -126,26 +126,6 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
             raise AttributeError(f"{type(self).__name__} object has no attribute n_features_in_")
         return self._models()[0][0].n_features_in_
 
-    def fit_final(
-        self, data: Data, members: list[FittedMember], routed: dict[str, Any] | None = None
-    ) -> Self:
-        """The second half of `fit`, for code that drives a `FoldRunner` itself.
-
-        All fitted state is set here. `refit` must be what the members were fitted with.
-        """
-        self.__dict__.pop("final_estimator_", None)  # a failure must not leave a mix of two fits
-        self._remember_input(data)
-        self._remember_members(members)
-        tested = covered(self.oof_predictions_)
-        self._ranking = rank_members(members, data, tested)
-        rows = replace(data, X=self._with_passthrough(self.oof_predictions_.copy(), data.X))
-        if len(tested) < data.n_rows:
-            rows, routed = rows.take(tested), data.take_params(routed, tested)
-        with blame("The final estimator failed"):
-            final, self._final_seen = fit_model(unfitted_copy(self._unfitted_final()), rows, routed)
-        self.final_estimator_ = final
-        return self
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "final_estimator_")
 
@@ -189,7 +169,24 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
             fitted = [_adopt(member, data) for member in members]
         else:
             fitted = self._runner(data, cover_all).fit_members(members, refit=self.refit)
-        return self.fit_final(data, fitted, routed.get(routing.FINAL))
+        return self._fit_final(data, fitted, routed.get(routing.FINAL))
+
+    def _fit_final(
+        self, data: Data, members: list[FittedMember], routed: dict[str, Any] | None
+    ) -> Self:
+        """All fitted state is set here."""
+        self.__dict__.pop("final_estimator_", None)  # a failure must not leave a mix of two fits
+        self._remember_input(data)
+        self._remember_members(members)
+        tested = covered(self.oof_predictions_)
+        self._ranking = rank_members(members, data, tested)
+        rows = replace(data, X=self._with_passthrough(self.oof_predictions_.copy(), data.X))
+        if len(tested) < data.n_rows:
+            rows, routed = rows.take(tested), data.take_params(routed, tested)
+        with blame("The final estimator failed"):
+            final, self._final_seen = fit_model(unfitted_copy(self._unfitted_final()), rows, routed)
+        self.final_estimator_ = final
+        return self
 
     def _is_prefit(self) -> bool:
         return isinstance(self.cv, str) and self.cv == "prefit"

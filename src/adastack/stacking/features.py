@@ -73,6 +73,6 @@ def out_of_fold(
     )
     runner = FoldRunner(data, make_folds(cv, data), n_jobs)
     jobs = [Job(member, fold, keep_model=False) for fold in range(len(runner.folds))]
-    fits = [fit for fit in runner.run(jobs) if fit is not None]
+    fits = runner.run(jobs)
     tests = [fit.test for fit in fits if fit.test is not None]
     return runner.collect(member, fits).oof, average(tests) if tests else None

@@ -1,7 +1,5 @@
 """The fold-running core: all (member, fold) fits as one flat joblib queue."""
 
-import math
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -24,7 +22,7 @@ from adastack.threads import thread_count
 
 
 class FittedMember(NamedTuple):
-    """A member ready for a stack. One that cross-validates itself can be written down directly.
+    """A member ready for a stack.
 
     `oof` is laid out as `outputs.predict_columns` does, with NaN where no fold covers a row. New
     rows get the mean over `models`. `seen` has, for each, the classes that its codes stand for, or
@@ -41,49 +39,41 @@ class FittedMember(NamedTuple):
 
 @dataclass
 class FoldRunner:
-    """Fits members on fixed folds of fixed rows. It can be called any number of times.
-
-    `prefer` is joblib's hint, which gives way to a back end that the user has chosen.
-    """
+    """Fits members on fixed folds of fixed rows."""
 
     data: Data
     folds: list[Fold]
     n_jobs: int | None = None
     memory: Any = None
     verbose: int = 0
-    prefer: str | None = None
 
-    def fit_members(
-        self, members: Sequence[Member], *, refit: bool, deadline: float = math.inf
-    ) -> list[FittedMember]:
-        """Run every member on every fold, in order, and return the members that finished."""
-        plans = [self.plan(member, refit=refit) for member in members]
-        fits = iter(self.run([job for plan in plans for job in plan], deadline))
-        fitted = []
-        for member, plan in zip(members, plans, strict=True):
-            done = [fit for fit in [next(fits) for _ in plan] if fit is not None]
-            if len(done) == len(plan):
-                fitted.append(self.collect(member, done))
-        return fitted
+    def fit_members(self, members: Sequence[Member], *, refit: bool) -> list[FittedMember]:
+        """Run every member on every fold."""
+        plans = [self._plan(member, refit=refit) for member in members]
+        fits = iter(self.run([job for plan in plans for job in plan]))
+        return [
+            self.collect(member, [next(fits) for _ in plan])
+            for member, plan in zip(members, plans, strict=True)
+        ]
 
-    def plan(self, member: Member, *, refit: bool) -> list[Job]:
+    def _plan(self, member: Member, *, refit: bool) -> list[Job]:
         """A member's jobs: one for each fold, after the fit on all rows if there is one."""
         on_folds = [Job(member, fold, keep_model=not refit) for fold in range(len(self.folds))]
         return [Job(member, None), *on_folds] if refit else on_folds
 
-    def run(self, jobs: Sequence[Job], deadline: float = math.inf) -> list[Fit | None]:
-        """Return the fit of each job, or None if it had not started by `deadline` (`time.time`)."""
+    def run(self, jobs: Sequence[Job]) -> list[Fit]:
+        """Return the fit of each job."""
         cache = None if self.memory is None else FitCache(self.memory)
         keys = self._keys(jobs) if cache else []
-        fits = [cache.get(key) for key in keys] if cache else [None] * len(jobs)
-        waiting = {number: job for number, job in enumerate(jobs) if fits[number] is None}
+        fits = {number: cache.get(key) for number, key in enumerate(keys)} if cache else {}
+        waiting = {number: job for number, job in enumerate(jobs) if fits.get(number) is None}
         with progress("Fitting folds", len(waiting), show=bool(self.verbose and waiting)) as step:
-            for number, fit in self._execute(waiting, deadline):
+            for number, fit in self._execute(waiting):
                 fits[number] = fit
-                if cache and fit:
+                if cache:
                     cache.put(keys[number], fit)
                 step()
-        return fits
+        return [fits[number] for number in range(len(jobs))]
 
     def collect(self, member: Member, fits: Sequence[Fit]) -> FittedMember:
         """Put the fits of a member's whole plan together. Repeated predictions are averaged."""
@@ -101,29 +91,28 @@ class FoldRunner:
     def n_tests(self) -> np.ndarray:
         return count_tests(self.folds, self.data.n_rows)
 
-    def _execute(self, jobs: dict[int, Job], deadline: float) -> Iterator[tuple[int, Fit | None]]:
+    def _execute(self, jobs: dict[int, Job]) -> Iterator[tuple[int, Fit]]:
         """Yield each numbered job's fit as it ends."""
         if not jobs:
             return
         n_jobs = self.n_jobs and thread_count(self.n_jobs)
         n_workers = joblib.effective_n_jobs(n_jobs)
-        backend = get_active_backend(prefer=self.prefer)[0]
+        backend = get_active_backend()[0]
         if n_workers == 1:
             for number, job in jobs.items():
-                yield _run_in_time(number, deadline, job, self.data, *self._rows(job), None)
+                yield _run_numbered(number, job, self.data, *self._rows(job), None)
             return
         n_threads = max(1, thread_count() // min(n_workers, len(jobs)))
         queue = Parallel(
             n_jobs,
-            prefer=self.prefer,
             batch_size=1,  # a batch sized on a quick member would lump a slow one's folds together
             return_as="generator_unordered" if backend.supports_return_generator else "list",
         )
-        task = delayed(_run_in_time)
+        task = delayed(_run_numbered)
         # BLAS has one limit a process, which threads would otherwise restore under one another.
         with native_limit(n_threads) if getattr(backend, "uses_threads", False) else nullcontext():
             yield from queue(
-                task(number, deadline, job, self.data, *self._rows(job), n_threads)
+                task(number, job, self.data, *self._rows(job), n_threads)
                 for number, job in jobs.items()
             )
 
@@ -149,5 +138,5 @@ class FoldRunner:
         }
 
 
-def _run_in_time(number: int, deadline: float, *arguments: Any) -> tuple[int, Fit | None]:
-    return number, run_job(*arguments) if time.time() < deadline else None
+def _run_numbered(number: int, *arguments: Any) -> tuple[int, Fit]:
+    return number, run_job(*arguments)

@@ -104,3 +104,8 @@ def test_day_or_month_first(column):
 @pytest.mark.parametrize("cell", ["18.00.00", "1.2.10", "10-20", "555-12-3456", "1-2-3"])
 def test_codes_are_not_dates(column, cell):
     assert column(cell) == [cell]
+
+
+@pytest.mark.parametrize(("later", "month"), [("25/01/2024", 2), ("01/25/2024", 1)])
+def test_a_later_column_settles_the_order_of_dates(read, later, month):
+    assert read(f"start,end,blank\n01/02/2024,{later},\n")["start"][0].month == month

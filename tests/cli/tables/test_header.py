@@ -63,3 +63,10 @@ def test_an_index_has_no_name(read):
 
 def test_one_unit_makes_a_row_of_units(read):
     assert read("item,price,n\n,$,-\n" + "a,1,2\nb,3,4\n" * 10)["price"] == [1, 3] * 10
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_files_joined_end_to_end_are_one_table(read, capsys, start):
+    part = start + "size,label\n" + "1,a\n2,b\n" * 3
+    assert read(part * 3) == {"size": [1, 2] * 9, "label": ["a", "b"] * 9}
+    assert "2 repeats of the column names" in capsys.readouterr().err

@@ -7,7 +7,7 @@ import polars as pl
 from adastack.cli.dialect import DateOrder, Dialect
 from adastack.cli.messages import InputError, note, quote
 from adastack.cli.tables.categories import as_words
-from adastack.cli.tables.dates import look_like_dates, parse_dates
+from adastack.cli.tables.dates import evident_order, look_like_dates, parse_dates
 from adastack.cli.tables.numbers import OTHER_MARK, decimal_marks, parse_numbers, plain_columns
 from adastack.cli.tables.table import LINE, Table
 from adastack.cli.tables.text import NOT_A_VALUE, as_written
@@ -206,13 +206,15 @@ class CellReader:
     def _choose_date_order(
         self, rows: pl.DataFrame, text: pl.Series, spellings: pl.Series
     ) -> DateOrder | None:
+        if order := evident_order(spellings):
+            return order
         by_day, by_month = (parse_dates(spellings, order) for order in DateOrder)
-        if by_day.count() != by_month.count():
-            return (
-                DateOrder.DAY_FIRST if by_day.count() > by_month.count() else DateOrder.MONTH_FIRST
-            )
         if by_day.equals(by_month):
             return None
+        others = (cells.drop_nulls() for cells in rows if cells.dtype == pl.String)
+        dated = (cells.unique() for cells in others if look_like_dates(cells.head(_SAMPLE_SIZE)))
+        if len(orders := set(map(evident_order, dated)) - {None}) == 1:
+            return orders.pop()
         example = spellings.filter(by_day.ne_missing(by_month))[0]
         found = (
             f"{self._place(rows, (text == example).arg_true()[0], text.name)} has {quote(example)}"

@@ -22,6 +22,14 @@ def look_like_dates(text: pl.Series) -> bool:
     )
 
 
+def evident_order(text: pl.Series) -> DateOrder | None:
+    """The order that makes dates of more of these cells, if one does."""
+    by_day, by_month = (parse_dates(text, order).count() for order in DateOrder)
+    if by_day == by_month:
+        return None
+    return DateOrder.DAY_FIRST if by_day > by_month else DateOrder.MONTH_FIRST
+
+
 def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
     """Datetimes, null where a cell is no date. A time with a zone becomes UTC.
 

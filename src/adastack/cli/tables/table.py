@@ -28,7 +28,7 @@ class Table:
     blocks: Iterator[pl.DataFrame]
     has_header: bool = True
     typed_by_hand: bool = True
-    """Whether there may be empty rows and a row of totals, which are no data."""
+    """Whether there may be empty rows, repeated headers and a row of totals, which are no data."""
     suggests_decimal_comma: bool = False
     """Semicolons are the separator where a comma is the decimal mark."""
     row_word: str = "line"
@@ -102,16 +102,21 @@ class Table:
 
     def _data_rows(self) -> Iterator[pl.DataFrame]:
         held = None  # only the last block can end in totals, so each waits for the next
-        n_empty = 0
+        n_empty = n_repeats = 0
         for block in self.blocks:
             filled = self._without_empty_rows(block)
             n_empty += block.height - filled.height
+            repeats = self._repeats_of_header(filled)
+            if n_found := int(repeats.sum()):
+                n_repeats, filled = n_repeats + n_found, filled.filter(~repeats)
             if filled.height:
                 if held is not None:
                     yield held
                 held = filled
         if n_empty:
             note(f"{self.source}: skipped {count(n_empty, 'empty row')}.")
+        if n_repeats:
+            note(f"{self.source}: skipped {count(n_repeats, 'repeat')} of the column names.")
         if held is not None:
             yield self._without_totals(held)
 
@@ -124,6 +129,17 @@ class Table:
             if not empty.any():
                 return block
         return block.filter(~empty)
+
+    def _repeats_of_header(self, block: pl.DataFrame) -> pl.Series:
+        """Files that were joined end to end have their headers among the rows."""
+        names = [name for at, name in enumerate(self.names) if name != unnamed(at)]
+        repeats = pl.repeat(self.has_header and len(names) > 1, block.height, eager=True)
+        for name in names:
+            if not repeats.any():
+                break
+            cells = block[name].cast(pl.String).str.strip_chars(' \ufeff"')
+            repeats &= cells.eq_missing(name)
+        return repeats
 
     def _without_totals(self, block: pl.DataFrame) -> pl.DataFrame:
         cells = {name: cell for name, cell in block.row(-1, named=True).items() if cell}
