@@ -19,6 +19,7 @@ from adastack.stacking.outputs import predict_columns
 from adastack.threads import thread_count
 
 _PROBE_ROWS = 1_000
+_SPARE_TURNS = 4  # a forest on all rows has three times the trees, and they are deeper
 _LEAST_SECONDS = 0.3  # that are worth starting a member with
 
 
@@ -78,7 +79,7 @@ def _run(study: Study, members: Sequence[Member], queue: Queue, raw: Data | None
         for plan in plans
         for number, job in plan.items()
     ]
-    fits = iter(list(queue.run(_fit, calls)))
+    fits = iter(queue.run(_fit, calls))
     results = [{number: next(fits) for number in plan} for plan in plans]
     return [
         _collect(study, member, done, is_raw=raw is not None)
@@ -131,5 +132,5 @@ def _is_in_time(study: Study, member: Member, queue: Queue) -> bool:
     planned, (train, test) = _jobs(study, member), _rows(study, 0)
     sample = train[:: math.ceil(len(train) / _PROBE_ROWS)]
     seconds = jobs.run_job(planned[0], study.data(0), sample, test[:_PROBE_ROWS], 1).seconds
-    n_turns = math.ceil(len(planned) / queue.n_workers) + 2  # the fit on all rows is longer
+    n_turns = math.ceil(len(planned) / queue.n_workers) + _SPARE_TURNS
     return seconds * len(train) / len(sample) * n_turns < queue.seconds_left

@@ -2,7 +2,7 @@
 
 A blend is the prior plus a weighted sum of what each model adds to it. No weight is negative, so
 the blend cannot exploit what out-of-fold scores give away about their own fold. The weights need
-not total 1: that calibrates the blend, and lets it fall back on the prior where there is only noise.
+not total 1: that calibrates the blend, and lets it fall back on the prior on pure noise.
 """
 
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ import numpy as np
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
 from adastack.auto.losses import Vector
 from adastack.auto.queue import Queue
-from adastack.auto.search import Booster, merge, search
+from adastack.auto.search import Booster, merge, try_followers, try_pilot
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
 from adastack.parameters import BOOLEAN
 
@@ -40,7 +40,8 @@ class _AutoBoost(Auto):
         self.verbose = verbose
 
     def _try_models(self, setup: Setup, queue: Queue) -> list[Booster]:
-        return search(setup.portfolio, queue)
+        pilot = try_pilot(setup.portfolio, queue)
+        return [pilot, *try_followers(setup.portfolio, pilot, queue)]
 
     def _keep(self, setup: Setup, models: Sequence[Booster], weights: Vector) -> None:
         self.ensemble_ = merge(setup.study, setup.features, models, weights)

@@ -44,7 +44,7 @@ class Features:
         additive: bool = False,
         ordered: Collection[int] = (),
     ) -> "Features":
-        """`matrix` is `data.X` encoded by `schema`. Dates at the positions `ordered` get no parts."""
+        """`matrix` is `data.X` encoded by `schema`. Dates in `ordered` get no parts."""
         if sparse.issparse(matrix):
             return cls(schema, np.arange(schema.n_features), matrix, [], data, seed)
         is_used, by_effect = _varies(matrix), []

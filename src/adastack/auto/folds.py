@@ -76,7 +76,8 @@ def deal(
 ) -> NDArray[np.intp]:
     """Number all rows, or those given, from 0 to below `n_hands`.
 
-    Groups stay whole. Otherwise the target is spread evenly, so a class of two rows is in two hands.
+    Groups stay whole. Otherwise the target is spread evenly, so no class is in one hand if it
+    could be in two.
     """
     data = data if rows is None else replace(data, X=data.y).take(rows)
     is_weightless = np.zeros(data.n_rows) if data.sample_weight is None else data.sample_weight == 0

@@ -33,7 +33,7 @@ class _KernelRidge(BaseEstimator):
         self.random_state = random_state
 
     def _solve(
-        self, X: NDArray[np.float64], targets: NDArray[np.float64], weights: NDArray[np.float64]
+        self, X: NDArray[np.float64], targets: NDArray[Any], weights: NDArray[np.float64]
     ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Fit, and return some rows with what the model would predict had it not seen each."""
         order = np.random.default_rng(self.random_state).permutation(len(X))
@@ -42,12 +42,14 @@ class _KernelRidge(BaseEstimator):
         self.intercept_ = np.average(targets, axis=0, weights=weights)
         roots = np.sqrt(weights)[:, np.newaxis]
         wanted = (targets - self.intercept_) * roots
-        gram, moments = 0.0, 0.0
+        size = len(self.landmarks_)
+        gram, moments = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
         for rows in _blocks(len(X)):
             block = self._kernel(X[rows]) * roots[rows]
-            gram, moments = gram + block.T @ block, moments + block.T @ wanted[rows]
+            gram += block.T @ block
+            moments += block.T @ wanted[rows]
         norm, sample = self._kernel(self.landmarks_), self._kernel(X[judged]) * roots[judged]
-        jitter = _JITTER * (1 + np.trace(gram)) * np.eye(len(norm))
+        jitter = _JITTER * (1 + np.trace(gram)) * np.eye(size)
         trials = []
         for penalty in _PENALTIES:
             factor = cholesky(gram + penalty * norm + jitter, lower=True, check_finite=False)

@@ -24,6 +24,7 @@ _HUBER_QUANTILE = 0.95
 
 class Candidate(NamedTuple):
     name: str
+    depth: int
     recipe: Recipe
 
 
@@ -42,7 +43,7 @@ class Style(NamedTuple):
 PILOT = Style(depth=6, leaf=5, features=0.4, slack=3.0)
 DEEP = Style(depth=8, leaf=2, features=0.6, slack=0.0)
 SHALLOW = Style(depth=3, leaf=5, features=0.4, slack=2.0, pace=200)
-ROBUST = Style(depth=4, leaf=10, features=0.5, slack=2.0, is_robust=True)
+ROBUST = Style(depth=6, leaf=10, features=0.5, slack=2.0, is_robust=True)
 LARGE_PILOT = Style(depth=8, leaf=20, features=0.5, slack=1.0)
 LARGE_DEEP = Style(depth=10, leaf=20, features=0.6, slack=0.0)
 STUMPS = Style(depth=1, leaf=2, features=1.0, slack=1.0, l2=3.0)
@@ -100,7 +101,7 @@ class Portfolio:
         )
         cuts = "near-best cuts" if style.slack else "random cuts"
         rule = loss.removesuffix("_error") or algorithm
-        return Candidate(f"{rule}, depth {style.depth}, {cuts}", recipe)
+        return Candidate(f"{rule}, depth {style.depth}, {cuts}", style.depth, recipe)
 
     def _pilot_rate(self) -> float:
         if self.additive:  # a stump learns little in a round, and on many rows hardly overfits

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,10 +34,10 @@ class Queue:
 
     @property
     def n_workers(self) -> int:
-        backend, n_jobs = get_active_backend(prefer="threads")
-        if _is_local(backend):
-            return thread_count(self.n_jobs or n_jobs)
-        return int(joblib.effective_n_jobs(self.n_jobs or n_jobs or -1))
+        n_jobs = self.n_jobs or get_active_backend()[1]  # with `prefer`, joblib would answer 1
+        if _is_local(get_active_backend(prefer="threads")[0]):
+            return thread_count(n_jobs)
+        return int(joblib.effective_n_jobs(n_jobs or -1))
 
     def share(self, value: Any) -> Any:
         """What to pass to `run` for a large value, so that a Dask cluster is sent it only once."""
@@ -46,8 +46,8 @@ class Queue:
             self._sent[id(value)] = client.scatter(value, broadcast=True, hash=False)
         return self._sent.get(id(value), value)
 
-    def run(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
-        """Yield `task(*call)` for each of `calls`, in order."""
+    def run(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Return `task(*call)` for each of `calls`, in order."""
         backend = get_active_backend(prefer="threads")[0]
         n_at_once = max(1, min(self.n_workers, len(calls)))
         n_threads = max(1, thread_count(self.n_jobs) // n_at_once)
@@ -58,10 +58,12 @@ class Queue:
             pre_dispatch="all",
             return_as="generator" if backend.supports_return_generator else "list",
         )
+        results = []
         with native_limit(n_threads) if _is_local(backend) else nullcontext():
             for result in parallel(delayed(_run)(task, n_threads, *call) for call in calls):
                 self.step()
-                yield result
+                results.append(result)
+        return results
 
 
 def _is_local(backend: Any) -> bool:

@@ -17,6 +17,7 @@ from adastack.auto.trials import Checkpoint, Trial, run_trial
 from adastack.boosting.recipe import Recipe
 from adastack.model.ensemble import LEAF, Ensemble
 
+_LEAST_SHARE = 0.5  # of the pilot's time; with less, another booster would add nothing
 _REFIT_TURNS = 1.5  # a fit on all rows, beside one on a fold
 
 
@@ -26,53 +27,53 @@ class Booster(NamedTuple):
     `gains` is what it adds to each tested row's prior, with the rounds chosen without that row.
     """
 
-    name: str
+    candidate: Candidate  # with the rounds that were chosen
     gains: Scores
+    loss: float
     seconds: float
-    recipe: Recipe  # with the rounds that were chosen
     ensembles: list[Ensemble]  # one for each fold, or the one that was fitted on all rows
 
-
-def search(portfolio: Portfolio, queue: Queue) -> list[Booster]:
-    """Try the pilot, then the others: at once or, under a time limit, in turn while time lasts."""
-    study, started = portfolio.study, time.time()
-    boosters = _try(study, [portfolio.pilot()], queue)
-    followers = portfolio.followers(boosters[0].recipe.n_rounds)
-    if not queue.is_timed:
-        return boosters + _try(study, followers, queue)
-    needed = (time.time() - started) / 2
-    for candidate in followers:
-        if queue.seconds_left > needed:
-            boosters += _try(study, [candidate], queue)
-    return boosters
+    @property
+    def name(self) -> str:
+        return self.candidate.name
 
 
-def _try(study: Study, candidates: list[Candidate], queue: Queue) -> list[Booster]:
-    plan, n_workers, shared = study.plan, queue.n_workers, queue.share(study)
+def try_pilot(portfolio: Portfolio, queue: Queue) -> Booster:
+    """The one model that every fit gets, however little time there is."""
+    return _try(portfolio.study, portfolio.pilot(), queue)
+
+
+def try_followers(portfolio: Portfolio, pilot: Booster, queue: Queue) -> list[Booster]:
+    """Try the other candidates while time lasts. If deeper trees do better, skip shallower ones."""
+    study, tried = portfolio.study, [pilot]
+    needed = _LEAST_SHARE * pilot.seconds / min(queue.n_workers, len(study.plan.folds))
+    for candidate in portfolio.followers(pilot.candidate.recipe.n_rounds):
+        best = min(tried, key=lambda booster: booster.loss)
+        is_wrong_way = candidate.depth < pilot.candidate.depth < best.candidate.depth
+        if queue.seconds_left > needed and not is_wrong_way:
+            tried.append(_try(study, candidate, queue))
+    return tried[1:]
+
+
+def _try(study: Study, candidate: Candidate, queue: Queue) -> Booster:
+    plan, n_workers = study.plan, queue.n_workers
+    # Under a time limit, the folds that run together get an equal share of it.
     n_turns = math.ceil(len(plan.folds) / n_workers) + _REFIT_TURNS * plan.refits
     now, turn = time.time(), queue.seconds_left / n_turns
-    calls = [
-        (shared, recipe, number, _seed(study, name, number), now + turn * (1 + number // n_workers))
-        for name, recipe in candidates
-        for number in range(len(plan.folds))
-    ]
-    boosters: list[Booster] = []
-    trials = []
-    for trial in queue.run(run_trial, calls):
-        trials.append(trial)
-        if len(trials) == len(plan.folds):
-            boosters.append(_choose_rounds(study, candidates[len(boosters)], trials))
-            trials = []
+
+    def run(recipe: Recipe, deadlines: dict[int, float]) -> list[Trial]:
+        calls = [
+            (queue.share(study), recipe, number, _seed(study, candidate.name, number), deadline)
+            for number, deadline in deadlines.items()
+        ]
+        return queue.run(run_trial, calls)
+
+    deadlines = {number: now + turn * (1 + number // n_workers) for number in range(plan.whole)}
+    booster = _choose_rounds(study, candidate, run(candidate.recipe, deadlines))
     if not plan.refits:
-        return boosters
-    calls = [
-        (shared, each.recipe, plan.whole, _seed(study, each.name, plan.whole), queue.deadline)
-        for each in boosters
-    ]
-    return [
-        each._replace(ensembles=[trial.ensemble], seconds=each.seconds + trial.seconds)
-        for each, trial in zip(boosters, queue.run(run_trial, calls), strict=True)
-    ]
+        return booster
+    (trial,) = run(booster.candidate.recipe, {plan.whole: queue.deadline})
+    return booster._replace(ensembles=[trial.ensemble], seconds=booster.seconds + trial.seconds)
 
 
 def _seed(study: Study, name: str, number: int) -> int:
@@ -93,8 +94,8 @@ def _choose_rounds(study: Study, candidate: Candidate, trials: list[Trial]) -> B
     n_rounds = options[totals.argmin()]
     ensembles = [trial.ensemble.take(slice(n_rounds)) for trial in trials]
     seconds = sum(trial.seconds for trial in trials)
-    recipe = replace(candidate.recipe, n_rounds=n_rounds)
-    return Booster(candidate.name, gains, seconds, recipe, ensembles)
+    chosen = candidate._replace(recipe=replace(candidate.recipe, n_rounds=n_rounds))
+    return Booster(chosen, gains, float(totals.min()), seconds, ensembles)
 
 
 def _latest(checkpoints: list[Checkpoint], n_rounds: int) -> Checkpoint:

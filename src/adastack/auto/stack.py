@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -15,7 +14,7 @@ from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
 from adastack.auto.losses import Vector
 from adastack.auto.members import Member, default_members
 from adastack.auto.queue import Queue
-from adastack.auto.search import Booster, merge, search
+from adastack.auto.search import Booster, merge, try_followers, try_pilot
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
 from adastack.parameters import NONE, Allowed, ParameterError
 from adastack.stacking.fitting import require_weight_support
@@ -23,7 +22,6 @@ from adastack.stacking.outputs import choose_method
 from adastack.stacking.scores import correlate
 from adastack.threads import thread_count
 
-_BOOSTERS_SHARE = 0.6  # of a time limit, at most
 _NAMED_ESTIMATORS = Allowed(
     "a list of (name, estimator)",
     lambda entries: isinstance(entries, list | tuple) and all(map(_is_named_estimator, entries)),
@@ -67,13 +65,13 @@ class _AutoStack(Auto):
     def _try_models(self, setup: Setup, queue: Queue) -> list[Booster | Audition]:
         defaults = default_members(setup.study, setup.features.is_sparse)
         extras = audition(setup.study, self._extra_members(setup, defaults), queue, setup.data)
-        spared = (1 - _BOOSTERS_SHARE) * queue.seconds_left if queue.is_timed else 0.0
-        boosters = search(setup.portfolio, replace(queue, deadline=queue.deadline - spared))
+        pilot = try_pilot(setup.portfolio, queue)
         with warnings.catch_warnings():
             # A member that has not converged is no concern of the user's: the blend allows for it.
             warnings.simplefilter("ignore", UserWarning)
             warnings.filterwarnings("error", "Training interrupted")  # a network's word for Ctrl-C
-            return [*boosters, *audition(setup.study, defaults, queue), *extras]
+            others = audition(setup.study, defaults, queue)
+        return [pilot, *try_followers(setup.portfolio, pilot, queue), *others, *extras]
 
     def _extra_members(self, setup: Setup, defaults: list[Member]) -> list[Member]:
         names, members = [member.name for member in defaults], []
