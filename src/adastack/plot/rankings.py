@@ -81,7 +81,7 @@ def member_correlation(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     names, correlation = _correlation(model)
     side = 2.5 + 0.45 * len(names)
-    ax = one_axes(ax, (side + 1, side))
+    ax = one_axes(ax, (side + 2, side))
     lowest = min(0.95, np.nanmin(correlation, initial=1))
     image = ax.imshow(correlation, cmap="Blues", vmin=lowest - (1 - lowest) / 5, vmax=1)
     if len(names) > _MOST_MEMBERS_WITH_FIGURES:
@@ -92,8 +92,10 @@ def member_correlation(model: Any, *, ax: Axes | None = None) -> Axes:
             text = "" if np.isnan(value) else f"{value:.2f}"
             size = "medium" if len(names) < 6 else "x-small"
             ax.text(column, row, text, color=colour, size=size, ha="center", va="center")
-    name_ticks(ax.xaxis, names, 20)
-    name_ticks(ax.yaxis, names, 20)
+    # Names that are cut to fit under the columns would no longer tell the members apart.
+    numbers = range(1, len(names) + 1)
+    ax.set_xticks(range(len(names)), map(str, numbers))
+    name_ticks(ax.yaxis, [f"{name} ({n})" for n, name in zip(numbers, names, strict=True)], 36)
     ax.set_title("correlation of predictions", size="medium")
     return finish(ax)
 
