@@ -97,6 +97,18 @@ def fit(name):
     return KINDS[name][2]().fit(*rows_for(name))
 
 
+def thinned(model):
+    """Keep a few trees of each part of an Auto model, which would otherwise take megabytes."""
+    if not hasattr(model, "cv_score_"):
+        return model
+    name = "boosters_" if hasattr(model, "boosters_") else "ensemble_"
+    setattr(model, name, getattr(model, name).take(slice(12)))
+    for member in getattr(model, "members_", []):
+        del member.voices[1:]
+        del getattr(member.voices[0].model[-1], "estimators_", [])[2:]
+    return model
+
+
 def predictions(model, name):
     rows = rows_for(name)[0][:N_CHECKED]
     methods = [method for method in ("predict", "predict_proba") if hasattr(model, method)]
@@ -112,7 +124,7 @@ def main():
     for name in arguments.names or KINDS:
         path = FOLDER / f"{name}.adastack"
         if arguments.replace or not path.exists():
-            model = fit(name)
+            model = thinned(fit(name))
             adastack.save(model, path)
             path.with_suffix(".json").write_text(json.dumps(predictions(model, name)) + "\n")
             print(f"{path.name}: {path.stat().st_size:,} bytes")
