@@ -47,7 +47,7 @@ ROBUST = Style(depth=6, leaf=10, features=0.5, slack=2.0, is_robust=True)
 LARGE_PILOT = Style(depth=8, leaf=20, features=0.5, slack=1.0)
 LARGE_DEEP = Style(depth=10, leaf=20, features=0.6, slack=0.0)
 STUMPS = Style(depth=1, leaf=2, features=1.0, slack=1.0, l2=3.0)
-SMOOTH_STUMPS = Style(depth=1, leaf=5, features=1.0, slack=0.0, l2=3.0, pace=200)
+SMOOTH_STUMPS = Style(depth=1, leaf=5, features=0.25, slack=6.0, pace=200)
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,9 @@ class Portfolio:
             loss=loss,
             quantile=_HUBER_QUANTILE,
         )
-        cuts = "near-best cuts" if style.slack else "random cuts"
+        cuts = "random" if not style.slack else "near-best" if style.slack <= 3 else "loose"
         rule = loss.removesuffix("_error") or algorithm
-        return Candidate(f"{rule}, depth {style.depth}, {cuts}", style.depth, recipe)
+        return Candidate(f"{rule}, depth {style.depth}, {cuts} cuts", style.depth, recipe)
 
     def _pilot_rate(self) -> float:
         if self.additive:  # a stump learns little in a round, and on many rows hardly overfits
