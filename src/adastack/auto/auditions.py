@@ -18,7 +18,7 @@ from adastack.stacking.data import Data
 from adastack.stacking.outputs import predict_columns
 from adastack.threads import thread_count
 
-_PROBE_ROWS = 1_000
+_FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
 _SPARE_TURNS = 4  # a forest on all rows has three times the trees, and they are deeper
 _LEAST_SECONDS = 0.3  # that are worth starting a member with
 
@@ -130,7 +130,8 @@ def _is_in_time(study: Study, member: Member, queue: Queue) -> bool:
     if queue.seconds_left < _LEAST_SECONDS:
         return False
     planned, (train, test) = _jobs(study, member), _rows(study, 0)
-    sample = train[:: math.ceil(len(train) / _PROBE_ROWS)]
-    seconds = jobs.run_job(planned[0], study.data(0), sample, test[:_PROBE_ROWS], 1).seconds
+    n_rows = int(np.clip(_PROBE_CELLS // study.n_features, _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS))
+    sample = train[:: math.ceil(len(train) / n_rows)]
+    seconds = jobs.run_job(planned[0], study.data(0), sample, test[:n_rows], 1).seconds
     n_turns = math.ceil(len(planned) / queue.n_workers) + _SPARE_TURNS
     return seconds * len(train) / len(sample) * n_turns < queue.seconds_left

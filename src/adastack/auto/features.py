@@ -19,7 +19,7 @@ from adastack.stacking.folds import Fold
 T = TypeVar("T")
 
 _FEW_LEVELS, _MANY_LEVELS = 12, 48
-_ROWS_A_LEVEL_IF_FEW, _ROWS_A_LEVEL = 2, 20  # with less, a split on the levels fits their noise
+_ROWS_A_LEVEL_IF_FEW, _ROWS_A_LEVEL = 2, 50  # with less, a split on the levels fits their noise
 _LEAST_REPEATED_SHARE = 0.02  # of the rows; with less, a column is an identifier
 
 
@@ -49,13 +49,16 @@ class Features:
             return cls(schema, np.arange(schema.n_features), matrix, [], data, seed)
         is_used, by_effect = _varies(matrix), []
         for position in np.flatnonzero(schema.is_categorical).tolist():
-            if not _can_be_split(schema, matrix, position, additive):
-                column = LevelledColumn.read(data.X, position)
-                counts = column.counts()
-                is_used[position] = _are_few(len(counts), counts.sum(), additive)
-                is_repeated = counts[counts > 1].sum() >= _LEAST_REPEATED_SHARE * counts.sum()
-                if not is_used[position] and (is_repeated or counts.sum() < data.n_rows):
-                    by_effect.append(column)
+            if _is_plainly_few(schema, matrix, position, additive):
+                continue
+            column = LevelledColumn.read(data.X, position)
+            counts = column.counts()
+            n_levels, n_present = len(counts), int(counts.sum())
+            is_used[position] &= _can_split(n_levels, n_present, additive)
+            is_identifier = counts[counts > 1].sum() < _LEAST_REPEATED_SHARE * data.n_rows
+            is_identifier &= n_present == data.n_rows  # or else its gaps may tell something
+            if _needs_effects(n_levels, n_present, additive) and not is_identifier:
+                by_effect.append(column)
         parts = _date_parts(schema, matrix, ordered)
         fixed = matrix if is_used.all() else matrix[:, is_used]
         if not (is_used.any() or by_effect):  # a model needs a column, even an empty one
@@ -95,21 +98,24 @@ def _varies(matrix: NDArray[Any]) -> NDArray[np.bool_]:
     return has_gaps | (np.fmin.reduce(matrix, axis=0) < np.fmax.reduce(matrix, axis=0))
 
 
-def _are_few(n_levels: int, n_rows: int, additive: bool) -> bool:
-    """Whether trees should split on a column's levels themselves."""
-    if n_levels <= _FEW_LEVELS:
-        return n_levels <= 1 or n_rows >= _ROWS_A_LEVEL_IF_FEW * n_levels
-    if additive:  # the model is there to be read, and levels read better than their effects
-        return n_levels <= MAX_LEVELS and n_rows >= _ROWS_A_LEVEL_IF_FEW * n_levels
-    return n_levels <= _MANY_LEVELS and n_rows >= _ROWS_A_LEVEL * n_levels
+def _can_split(n_levels: int, n_rows: int, additive: bool) -> bool:
+    """Whether trees get a column's levels themselves. They read better than their effects."""
+    is_lenient = additive or n_levels <= _FEW_LEVELS
+    rows_a_level = _ROWS_A_LEVEL_IF_FEW if is_lenient else _ROWS_A_LEVEL
+    return n_levels <= 1 or n_levels <= min(MAX_LEVELS, n_rows / rows_a_level)
 
 
-def _can_be_split(schema: Schema, matrix: NDArray[Any], position: int, additive: bool) -> bool:
-    """Whether the matrix alone shows that a column's levels are few."""
+def _needs_effects(n_levels: int, n_rows: int, additive: bool) -> bool:
+    is_many = n_levels > _MANY_LEVELS and not additive
+    return is_many or not _can_split(n_levels, n_rows, additive)
+
+
+def _is_plainly_few(schema: Schema, matrix: NDArray[Any], position: int, additive: bool) -> bool:
+    """Whether the matrix alone shows that a column needs no effects."""
     n_levels = len(schema.columns[position].categories)
-    n_unknown = np.count_nonzero(np.isnan(matrix[:, position]))
+    n_unknown = int(np.count_nonzero(np.isnan(matrix[:, position])))
     may_have_more = n_levels + n_unknown > MAX_LEVELS  # levels that a schema drops look missing
-    return not may_have_more and _are_few(n_levels, len(matrix) - int(n_unknown), additive)
+    return not may_have_more and not _needs_effects(n_levels, len(matrix) - n_unknown, additive)
 
 
 def _date_parts(
