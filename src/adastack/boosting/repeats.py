@@ -6,6 +6,7 @@ Copies flatter a model, so they count once. What tells them apart is whether the
 enough values for rows to coincide by chance.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import sparse
 _FEWEST_CELLS = 30  # with fewer distinct rows, a table is taken to hold every kind that there is
 _CHANCE_MARGIN = 10  # columns that go together make rows coincide more often than otherwise
 _COMMON = 0.1  # a row that is this share of a table, such as one of all zeros, is no copy
+_PAIRS = 512
 _NEGLIGIBLE = 0.1  # repeats a row
 
 
@@ -52,13 +54,24 @@ def find_repeats(X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any 
 
 
 def _fingerprints(X: Any) -> NDArray[np.uint64]:
-    """A number for each row, which equal rows share."""
-    factors = (2 * np.arange(X.shape[1], dtype=np.uint64) + np.uint64(1)) ** np.uint64(5)
-    bits = (X.data if sparse.issparse(X) else X).astype(np.float64).view(np.uint64)
-    bits ^= bits >> np.uint64(31)
-    bits *= np.uint64(0x9E3779B97F4A7C15)
-    bits ^= bits >> np.uint64(29)
-    return (type(X)((bits, X.indices, X.indptr), X.shape) if sparse.issparse(X) else bits) @ factors
+    """A number for each row, which equal rows share: a random sum of the bits of its cells."""
+    if sparse.issparse(X):
+        bits = X.data.astype(np.float64).view(np.uint64)
+        words = type(X)((bits ^ bits >> np.uint64(32), X.indices, X.indptr), X.shape)
+        return words @ _factors(X.shape[1])
+    words = _bits(X).view(np.uint32)
+    return np.einsum("ij,j->i", words, _factors(words.shape[1]))
+
+
+@lru_cache(maxsize=4)
+def _factors(size: int) -> NDArray[np.uint64]:
+    return np.random.PCG64(0).random_raw(size)
+
+
+def _bits(X: NDArray[Any]) -> NDArray[np.unsignedinteger]:
+    """The cells as integers, among which NaN equals itself."""
+    X = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64)
+    return X.view(f"u{X.itemsize}")
 
 
 def _coincidence(X: Any) -> float:
@@ -66,10 +79,5 @@ def _coincidence(X: Any) -> float:
     if sparse.issparse(X):
         filled = (X != 0).mean(axis=0)
         return float(np.prod(np.square(filled) + np.square(1 - filled)))
-    chance = 1.0
-    for column in X.T:
-        shares = np.unique(column, return_counts=True)[1] / len(X)
-        chance *= float(shares @ shares)
-        if chance < 1e-12:
-            break
-    return chance
+    one, other = _bits(X)[(_factors(2 * _PAIRS) % np.uint64(len(X))).astype(np.intp).reshape(2, -1)]
+    return float(np.prod(np.maximum((one == other).mean(axis=0), 1 / len(X))))

@@ -74,7 +74,7 @@ def cumulative_ranges(weights: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _count(weights: NDArray[np.float64], draws: NDArray[np.float64]) -> NDArray[np.int32]:
-    guide, counts = np.zeros(2 * len(weights) + 2, np.int32), np.zeros(len(weights), np.int32)
+    guide, counts = np.zeros(len(weights) + 2, np.int32), np.zeros(len(weights), np.int32)
     count_draws(weights, draws, np.empty(len(weights)), guide, counts)
     return counts
 

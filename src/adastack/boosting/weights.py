@@ -88,7 +88,7 @@ class RunningWeights(RowWeights):
             unit = statistics.unit_for(1.0, statistics.RUNNING_BITS)
             self._lightest = -self.dataset.largest(_pose_and_find_lightest, self.key)
             tree_learner.load_classes(unit, will_reweigh=True)
-            self.dataset.apply(_convert, self.key, np.array([1 / unit]))
+            self.dataset.apply(_convert, self.key, 1 / self._growth.units)
             self._is_running = True
         return tree_learner.grow(tree_learner.chance.seed())
 
@@ -171,7 +171,7 @@ def _normalise(shard: Shard, key: int, total: float, cap: float | None) -> None:
 
 
 def _convert(shard: Shard, key: int, units: NDArray[np.float64]) -> None:
-    shard.arrays[key] *= units.take(shard.y) if units.min() < units.max() else units[0]
+    rowwise.scale_by_class(shard.arrays[key], shard.y, units)
 
 
 def _reweigh(shard: Shard, key: int, common: int, factor: float) -> None:

@@ -50,7 +50,8 @@ def count_draws(
         guide[cell] = passed = passed + guide[cell]
     for draw in draws:
         row = uint64(guide[uint64(int64(draw * n_slices))])
-        row += uint64(ranges[row] <= draw)  # most searches end here, with no branch to mispredict
+        for _ in range(2):  # nearly all searches end here, with no branch to mispredict
+            row += uint64(ranges[row] <= draw)
         while ranges[row] <= draw:
             row += uint64(1)
         counts[row] += 1

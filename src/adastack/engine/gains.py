@@ -20,9 +20,10 @@ from adastack.engine.jit import Record, helper, inlined
 from adastack.engine.state import SQUARE_LANE
 
 NO_SPLIT = -1
-LEFT, RIGHT, _CROSS, _SQUARES, _MASS, _REACH, _SPREAD = range(7)
+LEFT, RIGHT, _CROSS, _SQUARES, _MASS, _TRAVEL, _REACH, _SPREAD = range(8)
 TIE_BITS = 16
 HALVING = 1 << (52 - TIE_BITS)  # what a ranked score loses when the score is halved
+_TINY = 1e-300
 UNKNOWN_DRIFT = 1e30
 
 
@@ -132,42 +133,48 @@ def bound_bins(
     for values, Cauchy-Schwarz bounds it through the sum of squares. And D strays from the straight
     line between the edges by at most the share `wander + drift` of that sum.
     """
-    left, right = floats[LEFT], floats[RIGHT]
-    mass, reach, spread = floats[_MASS], floats[_REACH], floats[_SPREAD]
+    left, right, gaps, inside = floats[LEFT], floats[RIGHT], floats[_CROSS], floats[_SQUARES]
+    mass, travel, reach, spread = floats[_MASS], floats[_TRAVEL], floats[_REACH], floats[_SPREAD]
     l2 = settings.l2
     total = weight_of(settings, sums, units) + 2 * l2
+    for j in range(n_bins):
+        mass[j] = reach[j] = spread[j] = 0.0
     for lane in range(settings.n_weight_lanes):
         below, unit = prefix[lane], units[lane]
         for j in range(n_bins):
-            mass[j] = (mass[j] if lane else 0.0) + (below[j + 1] - below[j]) * unit
+            mass[j] += (below[j + 1] - below[j]) * unit
     for lane in range(settings.first_output_lane, settings.stop_output_lane):
-        below, unit = prefix[lane], units[lane]
-        is_first, is_class = lane == settings.first_output_lane, settings.n_classes > 0
+        below, unit, is_class = prefix[lane], units[lane], settings.n_classes > 0
         square_lane = lane if is_class else SQUARE_LANE  # an indicator is its own square
         squares, square_unit = prefix[square_lane], units[square_lane] * (1 + 1e-14)
         mean = sums[lane] * unit / total
         slack = 1e-15 * abs(mean) * total
+        # Many small loops, because the compiler vectorises those and not one large one.
         for j in range(n_bins):
-            inside = (below[j + 1] - below[j]) * unit
+            inside[j] = (below[j + 1] - below[j]) * unit
+        for j in range(n_bins):
             square = (squares[j + 1] - squares[j]) * square_unit
-            deviation = max(0.0, square - 2 * mean * inside + mean * mean * mass[j])
-            if is_class:
-                travel = inside * (1 - 2 * mean) + mean * mass[j]
-            else:
-                travel = math.sqrt(mass[j] * deviation)
-            ends = below[j] * (2 * unit) + inside
-            ends -= mean * (left[j] + left[j + 1] + 2 * l2)
-            net = abs(inside - mean * mass[j])
-            furthest = (abs(ends) + min(travel, net + 2 * (wander[j] + drift) * travel)) / 2 + slack
-            reach[j] = (0.0 if is_first else reach[j]) + furthest * furthest
-            spread[j] = (0.0 if is_first else spread[j]) + deviation
+            travel[j] = max(0.0, square - 2 * mean * inside[j] + mean * mean * mass[j])
+        for j in range(n_bins):
+            spread[j] += travel[j]
+        for j in range(n_bins if is_class else 0):
+            travel[j] = inside[j] * (1 - 2 * mean) + mean * mass[j]
+        for j in range(0 if is_class else n_bins):
+            travel[j] = math.sqrt(mass[j] * travel[j])
+        for j in range(n_bins + 1):
+            gaps[j] = below[j] * unit - mean * (left[j] + l2)
+        for j in range(n_bins):
+            middle, rise, own = abs(gaps[j] + gaps[j + 1]), abs(gaps[j + 1] - gaps[j]), travel[j]
+            furthest = (middle + min(own, rise + 2 * (wander[j] + drift) * own)) / 2 + slack
+            reach[j] += furthest * furthest
 
     noise, factor = noise_of(settings, sums, units), total * total * (1 + 1e-9)
     for j in range(n_bins):
-        a, b = left[j] + l2, right[j + 1] + l2
+        a, b, squared, deviation = left[j] + l2, right[j + 1] + l2, reach[j], spread[j]
         product = min(a * (right[j] + l2), (left[j + 1] + l2) * b)
-        # In a node's first or last bin that product is 0. There, D^2 <= a * spread.
-        ratio = (reach[j] if product > 0 else spread[j]) / (product if product > 0 else a + b)
-        has_room = (a + b > 0) & (ratio == ratio)
-        key = ranked(ratio * factor + noise) if has_room else np.iinfo(np.int64).max
+        # In a node's first or last bin that product is 0. There, D^2 <= a * spread. In its only
+        # bin, a + b is 0 too, and the bound is infinite.
+        is_inner = product > 0
+        ratio = (squared if is_inner else deviation + _TINY) / (product if is_inner else a + b)
+        key = ranked(ratio * factor + noise)
         bounds[j] = key if mass[j] > 0 else NO_SPLIT

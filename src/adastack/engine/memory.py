@@ -159,7 +159,7 @@ def _new_scratch(
     return Scratch(
         before=np.zeros((3, n_lanes), np.int64),
         prefix=np.empty((n_lanes, MAX_EDGES), np.int64),
-        floats=np.empty((7, MAX_EDGES)),
+        floats=np.empty((8, MAX_EDGES)),
         keys=np.empty((3, MAX_EDGES), np.int64),
         tallies=np.empty((2, MAX_EDGES * n_lanes), np.int64),
         bounds=bounds,

@@ -21,6 +21,14 @@ def scale_by_leaf(
 
 
 @kernel
+def scale_by_class(
+    weights: NDArray[np.float64], labels: NDArray[np.int32], factors: NDArray[np.float64]
+) -> None:
+    for row in range(weights.size):
+        weights[row] *= factors[uint64(labels[row])]
+
+
+@kernel
 def normalise(
     weights: NDArray[np.float64], total: float, floor: float, sample_weight: NDArray[np.float64]
 ) -> None:

@@ -129,7 +129,7 @@ class Scratch(NamedTuple):
 
     before: NDArray[np.int64]  # (3, lanes): sums to the left of a bin and of a block, and zeros
     prefix: NDArray[np.int64]  # (lanes, MAX_EDGES)
-    floats: NDArray[np.float64]  # (7, MAX_EDGES)
+    floats: NDArray[np.float64]  # (8, MAX_EDGES)
     keys: NDArray[np.int64]  # (3, MAX_EDGES): gains, blocks' bounds, and an order of categories
     tallies: NDArray[np.int64]  # (2, MAX_EDGES * lanes): histograms over blocks and over rows
     bounds: NDArray[np.int64]  # (2, bins), with missing values to the right and to the left

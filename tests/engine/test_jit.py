@@ -1,0 +1,45 @@
+"""The kernel cache: an edited helper is noticed, and having nowhere to write is no error."""
+
+import os
+import subprocess
+import sys
+
+KERNEL = """
+from adastack.engine.jit import kernel
+from part import step
+
+@kernel
+def run(x):
+    return step(x)
+
+print(run(1))
+"""
+HELPER = """
+from adastack.engine.jit import helper
+
+@helper
+def step(x):
+    return x + {}
+"""
+
+
+def run(folder, added, **environment):
+    if not (folder / "whole.py").exists():  # Numba itself would notice a new copy
+        (folder / "whole.py").write_text(KERNEL)
+    (folder / "part.py").write_text(HELPER.format(added))
+    environment = {**os.environ, "NUMBA_CACHE_DIR": "", **environment}
+    return int(
+        subprocess.check_output([sys.executable, "-B", folder / "whole.py"], env=environment)
+    )
+
+
+def test_an_edit_to_a_helper_in_another_file_is_compiled(tmp_path):
+    assert run(tmp_path, 1) == 2
+    assert list(tmp_path.glob("__pycache__/*.nbi"))
+    assert run(tmp_path, 2) == 3
+
+
+def test_kernels_run_with_no_folder_to_cache_them_in(tmp_path):
+    blocked = tmp_path / "__pycache__"
+    blocked.touch()  # a file where each folder would go stops even the superuser
+    assert run(tmp_path, 1, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == 2
