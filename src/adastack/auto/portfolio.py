@@ -39,6 +39,12 @@ class Style(NamedTuple):
     pace: int = 300
     is_robust: bool = False
 
+    @property
+    def cuts(self) -> str:
+        if not self.slack:
+            return "random"
+        return "near-best" if self.slack <= PILOT.slack else "loose"
+
 
 PILOT = Style(depth=6, leaf=5, features=0.4, slack=3.0)
 DEEP = Style(depth=8, leaf=2, features=0.6, slack=0.0)
@@ -99,9 +105,8 @@ class Portfolio:
             loss=loss,
             quantile=_HUBER_QUANTILE,
         )
-        cuts = "random" if not style.slack else "near-best" if style.slack <= 3 else "loose"
         rule = loss.removesuffix("_error") or algorithm
-        return Candidate(f"{rule}, depth {style.depth}, {cuts} cuts", style.depth, recipe)
+        return Candidate(f"{rule}, depth {style.depth}, {style.cuts} cuts", style.depth, recipe)
 
     def _pilot_rate(self) -> float:
         if self.additive:  # a stump learns little in a round, and on many rows hardly overfits

@@ -112,12 +112,9 @@ class _AutoStack(Auto):
         if not (self.schema_.named and is_into_dataframe(X)):
             return X
         frame = nw.from_native(X, eager_only=True)
-        is_reordered = frame.columns != (names := self.schema_.names)
-        return (
-            frame.select(names).to_native()
-            if is_reordered and set(names) <= set(frame.columns)
-            else X
-        )
+        names = self.schema_.names
+        is_reordered = frame.columns != names and set(names) <= set(frame.columns)
+        return frame.select(names).to_native() if is_reordered else X
 
     def __sklearn_is_fitted__(self) -> bool:
         return "members_" in vars(self)
