@@ -37,7 +37,9 @@ def markdown_of(docstring):
 
 
 def section_of(name, member):
-    parts = [f"### {name}", f"`{signature_of(name, member)}`", markdown_of(inspect.getdoc(member))]
+    parts = [f"### {name}", markdown_of(inspect.getdoc(member))]
+    if inspect.isfunction(member) or hasattr(member, "fit"):  # users do not build the others
+        parts.insert(1, f"`{signature_of(name, member)}`")
     methods = inspect.getmembers(member, inspect.isfunction) if inspect.isclass(member) else []
     lines = [
         f"- `{signature_of(title, method)}` {' '.join(method.__doc__.split(chr(10) * 2)[0].split())}"

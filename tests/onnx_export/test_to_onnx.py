@@ -218,7 +218,7 @@ def test_levels_that_float64_cannot_hold(levels, input_type):
 
 
 def test_a_level_both_as_text_and_as_number_is_refused():
-    model = AdaBoostClassifier().fit(pd.DataFrame({"id": [1, "1"] * 4}), [0, 1] * 4)
+    model = AdaBoostClassifier().fit(pd.DataFrame({"id": [1, "1", "a"] * 4}), [0, 1, 1] * 4)
     with pytest.raises(TypeError, match="'id' holds 1 both as text and as a number"):
         to_onnx(model)
 
