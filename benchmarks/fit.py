@@ -211,17 +211,20 @@ def memory(arguments):
 
 def startup(arguments):
     script = (
-        "import numpy as np; from {} import AdaBoostClassifier as Model;"
-        "X = np.random.default_rng(0).random((1000, 10));"
-        "Model().fit(X, X[:, 0] > X[:, 1]).predict(X)"
+        "import time, numpy as np; from {} import AdaBoostClassifier as Model;"
+        "X = np.random.default_rng(0).random((1000, 10)); start = time.perf_counter();"
+        "Model().fit(X, X[:, 0] > X[:, 1]); print(time.perf_counter() - start)"
     )
     with tempfile.TemporaryDirectory() as cache:
 
         def run(package):
             command = [sys.executable, "-c", script.format(package)]
-            subprocess.run(command, check=True, env={**os.environ, "NUMBA_CACHE_DIR": cache})
+            return float(
+                subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+            )
 
-        show("First process ever, s", seconds(partial(run, "adastack"), 1))
+        start = time.perf_counter()
+        show("First fit ever, s", run("adastack"), "whole process", time.perf_counter() - start)
         ours, theirs = (seconds(partial(run, name)) for name in ("adastack", "sklearn.ensemble"))
         show("A later process, s beyond scikit-learn's", ours - theirs)
 

@@ -7,7 +7,7 @@ from adastack.engine import statistics
 from adastack.engine.grower import Tree, TreeShape, aligned_zeros, finished_tree, new_growth
 from adastack.engine.partition import NOT_SORTED, label_leaves, partition_level
 from adastack.engine.search import SEARCH, SUM, WHOLE_TREE, search_level
-from adastack.engine.state import MAX_EDGES, STATUS, Rows, Scratch
+from adastack.engine.state import HOT_BIN, MAX_EDGES, STATUS, Rows, Scratch
 from adastack.engine.table import Table
 from adastack.engine.workers import Workers
 
@@ -157,13 +157,14 @@ def _new_scratch(
 ) -> Scratch:
     widest = np.diff(table.bin_start.astype(np.int64))[table.bin_is_mixed[:-1]].max(initial=0)
     return Scratch(
-        before=np.zeros((3, n_lanes), np.int64),
+        before=np.zeros((2, n_lanes), np.int64),
         prefix=np.empty((n_lanes, MAX_EDGES), np.int64),
         floats=np.empty((8, MAX_EDGES)),
         keys=np.empty((3, MAX_EDGES), np.int64),
         tallies=np.empty((2, MAX_EDGES * n_lanes), np.int64),
         bounds=bounds,
         wander=wander,
+        hot_bins=np.empty(2 * np.count_nonzero(table.bin_is_mixed), HOT_BIN),
         members=np.empty(widest + 1, np.uint32),
         is_drawn=np.ones(len(table.columns), np.bool_),
     )

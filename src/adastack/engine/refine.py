@@ -34,11 +34,10 @@ def refine_bin(
     scratch: Scratch,
     index: int,
     part: int,
-    feature: int,
-    code: int,
-    missing_left: bool,
+    hot: Record,
 ) -> None:
-    """Offer the splits inside one bin. `scratch.before[0]` holds the sums to its left."""
+    """Offer the splits inside one bin."""
+    feature, code, missing_left = int64(hot.feature), hot.code, hot.missing_left
     settings, node, column = growth.settings[0], growth.nodes[index], table.columns[feature]
     sums, units, n_lanes = growth.sums[index], growth.units, growth.units.size
     place = index - settings.level_start
@@ -46,13 +45,19 @@ def refine_bin(
     prefix, floats, keys, bounds = scratch.prefix, scratch.floats, scratch.keys[0], scratch.keys[1]
     blocks, singles, before = scratch.tallies[0], scratch.tallies[1], scratch.before[1]
 
+    if hot.bound < max(best.key, node.key):
+        return
     order, members = table.order[column.first_entry :], scratch.members
     start, stop = table.bin_start[code], table.bin_start[code + 1]
     n_members = _find_members(rows, order, int64(start), int64(stop), index, members)
     if n_members < 2:
         return
+    histogram = growth.histograms[node.slot]
     for lane in range(n_lanes):
-        before[lane] = scratch.before[0, lane]
+        total = histogram[(column.first_bin + column.n_bins) * n_lanes + lane] * missing_left
+        for passed in range(column.first_bin, code):
+            total += histogram[uint64(passed * n_lanes + lane)]
+        before[lane] = total
     size, n_blocks, direction = n_members, 1, int64(growth.monotonic[feature])
     bounds[0] = np.iinfo(np.int64).max
     if n_members > 3 * _MIN_BLOCK:
@@ -84,8 +89,10 @@ def refine_bin(
                 if keys[edge] < max(best.key, 0):
                     continue
                 cut = rank_at(table, column.first_entry, members[top + edge])
-                if cut > members[top + edge - 1]:  # else the rows on both sides share a value
-                    offer(best, best_sums, keys[edge], feature, missing_left, cut, prefix, edge)
+                if cut <= members[top + edge - 1]:
+                    continue  # the rows on both sides share a value
+                if offer(best, best_sums, keys[edge], feature, missing_left, cut, prefix, edge):
+                    best.saw_missing, node.key = hot.saw_missing, max(node.key, best.key)
 
 
 @helper

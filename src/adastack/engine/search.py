@@ -68,8 +68,11 @@ def search_level(
                 subtract(histograms, slots, start, end)
             _draw_features(settings, index, scratch.is_drawn)
             drift = UNKNOWN_DRIFT if index else rows.status[0].drift
-            if _search_edges(table, growth, scratch, index, part, first, stop, drift):
-                _search_inside_bins(table, rows, growth, scratch, index, part, first, stop)
+            if not _search_edges(table, growth, scratch, index, part, first, stop, drift):
+                continue
+            if settings.n_classes or not _is_flat(rows, index, node.depth):  # or no bound bites
+                for hot in range(_list_hot_bins(table, growth, scratch, index, part, first, stop)):
+                    refine_bin(table, rows, growth, scratch, index, part, scratch.hot_bins[hot])
         if not stages & WHOLE_TREE:
             break
         take_splits(growth, part + 1)
@@ -123,7 +126,7 @@ def _search_edges(
             )
             bins, has_missing = ordered, False
         for side in range(1 + has_missing if n_bins else 0):
-            accumulate(prefix, missing if side else scratch.before[2], bins, n_bins)
+            accumulate(prefix, missing if side else scratch.before[0], bins, n_bins)
             direction = int64(growth.monotonic[feature])
             key = score_edges(settings, sums, units, prefix, n_bins + 1, direction, floats, keys)
             for edge in range(n_bins + 1 if side else 0):  # missing values go alone to the right
@@ -178,49 +181,29 @@ def _random_edge(settings: Record, keys: NDArray[np.int64], size: int, best: int
 
 
 @helper
-def _search_inside_bins(
-    table: Table,
-    rows: Rows,
-    growth: Growth,
-    scratch: Scratch,
-    index: int,
-    part: int,
-    first: int,
-    stop: int,
-) -> None:
+def _list_hot_bins(
+    table: Table, growth: Growth, scratch: Scratch, index: int, part: int, first: int, stop: int
+) -> int:
+    """List the bins whose bound reaches the best split so far, and count them."""
     settings, node, n_lanes = growth.settings[0], growth.nodes[index], growth.units.size
-    if not settings.n_classes and _is_flat(rows, index, node.depth):
-        return  # no bound would rule out any bin
-    best = growth.splits[part, index - settings.level_start]
-    histogram, before = growth.histograms[node.slot], scratch.before[0]
+    # Threads tell each other of their best through the node. A lost write only costs time.
+    floor = node.key = max(growth.splits[part, index - settings.level_start].key, node.key)
+    histogram, count = growth.histograms[node.slot], 0
     for feature in range(first, stop):
         column = table.columns[feature]
         if not (column.has_mixed_bins and scratch.is_drawn[feature]):
             continue
-        # Threads tell each other of their best through the node. A lost write only costs time.
-        if best.key > node.key:
-            node.key = best.key
         end = column.first_bin + column.n_bins
-        missing = histogram[end * n_lanes :]
-        has_missing = weight_of(settings, missing, growth.units) > 0
+        has_missing = weight_of(settings, histogram[end * n_lanes :], growth.units) > 0
         for side in range(1 + has_missing):
-            bounds, summed_to = scratch.bounds[side], column.first_bin
-            for lane in range(n_lanes):
-                before[lane] = missing[lane] * side
-            floor = max(best.key, node.key, 0)
+            bounds = scratch.bounds[side]
             for code in range(column.first_bin, end):
-                if bounds[uint64(code)] < floor or not table.bin_is_mixed[code]:
-                    continue
-                for lane in range(n_lanes):
-                    running = before[lane]
-                    for passed in range(summed_to, code):
-                        running += histogram[uint64(passed * n_lanes + lane)]
-                    before[lane] = running
-                summed_to = code
-                refine_bin(table, rows, growth, scratch, index, part, feature, code, side == 1)
-                floor = max(best.key, node.key, 0)
-        if best.key != NO_SPLIT and best.feature == feature:
-            best.saw_missing = has_missing
+                if bounds[uint64(code)] >= max(floor, 0) and table.bin_is_mixed[code]:
+                    hot = scratch.hot_bins[count]
+                    hot.feature, hot.code, hot.bound = feature, code, bounds[code]
+                    hot.missing_left, hot.saw_missing = side, has_missing
+                    count += 1
+    return count
 
 
 @inlined

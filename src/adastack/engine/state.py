@@ -80,6 +80,17 @@ NODE = np.dtype(
     align=True,
 )
 
+HOT_BIN = np.dtype(
+    [
+        ("bound", np.int64),
+        ("code", np.int64),
+        ("feature", np.int32),
+        ("missing_left", np.bool_),
+        ("saw_missing", np.bool_),
+    ],
+    align=True,
+)
+
 STATUS = np.dtype(
     [
         ("n_active", np.int64),
@@ -127,12 +138,13 @@ class Rows(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's work space."""
 
-    before: NDArray[np.int64]  # (3, lanes): sums to the left of a bin and of a block, and zeros
+    before: NDArray[np.int64]  # (2, lanes): zeros, and the sums to the left of a block of rows
     prefix: NDArray[np.int64]  # (lanes, MAX_EDGES)
     floats: NDArray[np.float64]  # (8, MAX_EDGES)
     keys: NDArray[np.int64]  # (3, MAX_EDGES): gains, blocks' bounds, and an order of categories
     tallies: NDArray[np.int64]  # (2, MAX_EDGES * lanes): histograms over blocks and over rows
     bounds: NDArray[np.int64]  # (2, bins), with missing values to the right and to the left
     wander: NDArray[np.float64]  # for each bin; see refine.py
+    hot_bins: Records  # those that may hold a better split
     members: NDArray[np.uint32]
     is_drawn: NDArray[np.bool_]

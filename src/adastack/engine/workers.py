@@ -101,7 +101,8 @@ class _Helper:
                 self._results.put(entry[0]())
             except BaseException as error:
                 self._results.put(error)
-            lookout.watch(entry[1] + 1)
+            number, entry = entry[1], None  # or the job would keep its arrays alive
+            lookout.watch(number + 1)
 
 
 class _Lookout:
