@@ -119,6 +119,20 @@ def test_a_split_that_gains_nothing_is_taken():
         np.testing.assert_array_equal(tree.means[leaves, -1], y)
 
 
+def test_a_stump_that_sums_only_its_drawn_features_is_the_root_of_a_deeper_tree():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 8)), random.normal(size=(300, 1))
+    table, _ = table_of("sorted", X, np.zeros(8, bool))
+    for seed in range(10):
+        stump, deeper = (
+            fit_tree(table, TreeShape(max_depth=depth, max_features=2), y, np.ones(300), seed=seed)[
+                0
+            ]
+            for depth in (1, 2)
+        )
+        assert stump.nodes[0]["threshold"] == deeper.nodes[0]["threshold"] != 0
+
+
 def test_random_choices_follow_the_seed_alone():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(300, 6)), random.integers(2, size=300)

@@ -26,8 +26,19 @@ def bin_span(table: Table, first: int, stop: int) -> tuple[int, int]:
 
 
 @helper
-def sum_rows(table: Table, rows: Rows, growth: Growth, index: int, first: int, stop: int) -> None:
-    """Bring a node's histogram up to date for the features from `first` to `stop`."""
+def sum_rows(
+    table: Table,
+    rows: Rows,
+    growth: Growth,
+    index: int,
+    first: int,
+    stop: int,
+    wanted: NDArray[np.uint32],
+) -> None:
+    """Bring a node's histogram up to date for the features from `first` to `stop`.
+
+    A tree of values on a dense table sums only the `wanted` ones among them.
+    """
     settings, node, n_lanes = growth.settings[0], growth.nodes[index], growth.units.size
     histogram = growth.histograms[node.slot]
     n_pending = rows.status[0].n_pending if node.slot == ROOT_SLOT else REBUILD
@@ -42,7 +53,7 @@ def sum_rows(table: Table, rows: Rows, growth: Growth, index: int, first: int, s
             histogram[uint64(cell)] = 0
 
     if not settings.n_classes:
-        _add_values(table, histogram, n_lanes, listed, amounts, first, stop)
+        _add_values(table, histogram, n_lanes, listed, amounts, first, stop, wanted)
     else:
         labels, lane = rows.labels, int64(_NO_LANE)
         for _ in range(1 + (settings.count_lane >= 0 and not is_update)):
@@ -110,6 +121,7 @@ def _add_values(
     amounts: NDArray[np.int64],
     first: int,
     stop: int,
+    wanted: NDArray[np.uint32],
 ) -> None:
     """Add all lanes of each row, four at a time."""
     codes, columns, lanes = table.codes, table.columns[first:stop], uint64(n_lanes)
@@ -120,7 +132,7 @@ def _add_values(
         coming = uint64(listed[uint64(min(i + _AHEAD, listed.size - 1))])
         prefetch(codes, coming * width + offset)
         prefetch(amounts, coming * lanes)
-        base = row * width + offset
+        base = row * width
         for group in range(n_lanes >> 2):
             lane = uint64(4 * group)
             source = row * lanes + lane
@@ -131,8 +143,13 @@ def _add_values(
                         histogram, uint64(table.row_bins[entry]) * lanes + lane, amounts, source
                     )
                 continue
-            for j in range(columns.size):
-                code = uint64(columns[j].first_bin) + uint64(codes[base + uint64(j)])
+            if wanted.size == columns.size:  # all of them, with one look-up fewer for each
+                for j in range(columns.size):
+                    code = uint64(columns[j].first_bin) + uint64(codes[base + offset + uint64(j)])
+                    add_four(histogram, code * lanes + lane, amounts, source)
+                continue
+            for j in range(wanted.size):
+                code = uint64(table.columns[wanted[j]].first_bin) + uint64(codes[base + wanted[j]])
                 add_four(histogram, code * lanes + lane, amounts, source)
 
 

@@ -166,5 +166,6 @@ def _new_scratch(
         wander=wander,
         hot_bins=np.empty(2 * np.count_nonzero(table.bin_is_mixed), HOT_BIN),
         members=np.empty(widest + 1, np.uint32),
+        wanted=np.empty(len(table.columns), np.uint32),
         is_drawn=np.ones(len(table.columns), np.bool_),
     )

@@ -59,14 +59,18 @@ def search_level(
             if turn and not nodes[min(index, sibling)].is_summed:
                 index, sibling = sibling, index
             node = nodes[index]
+            if node.is_open:
+                _draw_features(settings, index, scratch.is_drawn)
             if node.is_summed and stages & SUM:
-                sum_rows(table, rows, growth, index, first, stop)
+                # A stump has no children to subtract for, so it needs the drawn features alone.
+                needs_all = settings.max_depth > 1 or not stages & SEARCH
+                size = _list_wanted(scratch, first, stop, needs_all)
+                sum_rows(table, rows, growth, index, first, stop, scratch.wanted[:size])
             if not (node.is_open and stages & SEARCH):
                 continue
             if not node.is_summed:
                 slots = node.slot, nodes[node.parent].slot, nodes[sibling].slot
                 subtract(histograms, slots, start, end)
-            _draw_features(settings, index, scratch.is_drawn)
             drift = UNKNOWN_DRIFT if index else rows.status[0].drift
             if not _search_edges(table, growth, scratch, index, part, first, stop, drift):
                 continue
@@ -90,6 +94,15 @@ def _draw_features(settings: Record, index: int, is_drawn: NDArray[np.bool_]) ->
         chance = uniform(settings.seed, 2 * (index * n_features + feature))
         is_drawn[feature] = chance * (n_features - feature) < wanted
         wanted -= is_drawn[feature]
+
+
+@helper
+def _list_wanted(scratch: Scratch, first: int, stop: int, needs_all: bool) -> int:
+    size = 0
+    for feature in range(first, stop):
+        scratch.wanted[size] = feature
+        size += needs_all or scratch.is_drawn[feature]
+    return size
 
 
 @helper

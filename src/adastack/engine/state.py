@@ -148,3 +148,4 @@ class Scratch(NamedTuple):
     hot_bins: Records  # those that may hold a better split
     members: NDArray[np.uint32]
     is_drawn: NDArray[np.bool_]
+    wanted: NDArray[np.uint32]  # see `histograms.sum_rows`
