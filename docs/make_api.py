@@ -36,13 +36,17 @@ def markdown_of(docstring):
     return "\n\n".join(parts)
 
 
+def summary_of(method):
+    return " ".join(method.__doc__.split("\n\n")[0].split())
+
+
 def section_of(name, member):
     parts = [f"### {name}", markdown_of(inspect.getdoc(member))]
     if inspect.isfunction(member) or hasattr(member, "fit"):  # users do not build the others
         parts.insert(1, f"`{signature_of(name, member)}`")
     methods = inspect.getmembers(member, inspect.isfunction) if inspect.isclass(member) else []
     lines = [
-        f"- `{signature_of(title, method)}` {' '.join(method.__doc__.split(chr(10) * 2)[0].split())}"
+        f"- `{signature_of(title, method)}` {summary_of(method)}"
         for title, method in methods
         if method.__module__.startswith("adastack") and method.__doc__ and title[0] != "_"
     ]
