@@ -16,7 +16,8 @@ def signature_of(name, member):
         for parameter in signature.parameters.values()
         if parameter.name != "self"
     ]
-    return f"{name}{signature.replace(parameters=parameters, return_annotation=signature.empty)}"
+    text = str(signature.replace(parameters=parameters, return_annotation=signature.empty))
+    return name + re.sub(r"<function (\w+) at \w+>", r"\1", text)
 
 
 def markdown_of(docstring):
