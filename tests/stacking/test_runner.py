@@ -98,6 +98,7 @@ def test_dask_is_used_when_chosen_and_gets_the_data_once():
     stack = StackingRegressor([("ridge", Ridge()), ("mean", DummyRegressor())], cv=3)
     expected = stack.fit(X, y).predict(X)
     settings = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # else it wants port 8787
     with Client(processes=False, protocol="tcp", host="127.0.0.1", **settings) as client:
         sent, scatter = [], client.scatter
         client.scatter = lambda data, **options: sent.append(data) or scatter(data, **options)

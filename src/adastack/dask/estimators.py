@@ -165,7 +165,8 @@ class DaskAdaBoostClassifier(DaskAdaBoost, AdaBoostClassifier):
     >>> import dask.array as da
     >>> from distributed import Client
     >>> X = da.arange(100, chunks=25)[:, None]
-    >>> with Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None):
+    >>> any_port = {"dashboard_address": "127.0.0.1:0"}
+    >>> with Client(processes=False, host="127.0.0.1", protocol="tcp", **any_port):
     ...     model = DaskAdaBoostClassifier().fit(X, X[:, 0] >= 50)
     ...     model.predict(X[48:52]).compute().tolist()
     [False, False, True, True]
@@ -205,7 +206,8 @@ class DaskAdaBoostRegressor(DaskAdaBoost, AdaBoostRegressor):
     >>> import dask.array as da
     >>> from distributed import Client
     >>> X = da.arange(100, chunks=25)[:, None]
-    >>> with Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None):
+    >>> any_port = {"dashboard_address": "127.0.0.1:0"}
+    >>> with Client(processes=False, host="127.0.0.1", protocol="tcp", **any_port):
     ...     model = DaskAdaBoostRegressor(algorithm="gradient").fit(X, X[:, 0] // 50)
     >>> model.to_local().predict([[70]]).round(6).tolist()
     [1.0]
