@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import starts_of
+
 
 def hold_out(
     n_rows: int,
@@ -35,7 +37,7 @@ def _from_each_class(
 ) -> NDArray[np.intp]:
     order, sizes = random.permutation(len(labels)), np.bincount(labels)
     by_class = order[np.argsort(labels[order], kind="stable")]
-    place = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    place = np.arange(len(labels)) - np.repeat(starts_of(sizes), sizes)
     quotas = np.minimum(sizes - 1, np.ceil(share * sizes))
     return np.sort(by_class[place < np.repeat(quotas, sizes)])
 

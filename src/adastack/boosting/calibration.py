@@ -18,6 +18,7 @@ from adastack.boosting.repeats import Repeats, find_repeats
 from adastack.boosting.scores import plain_scale
 from adastack.boosting.temperature import LogLoss, best_scale
 from adastack.boosting.training import Problem
+from adastack.engine.arrays import starts_of
 from adastack.engine.sorting import sorted_table
 from adastack.engine.table import MAX_BINS
 from adastack.engine.workers import Workers
@@ -49,12 +50,12 @@ def draw_sample(sizes: NDArray[np.int64], n_wanted: int = SAMPLE_ROWS) -> Draw:
     """
     n_rows, fewest = int(sizes.sum()), min(_FEWEST_OF_A_CLASS, 3 + n_wanted // len(sizes))
     quotas = np.minimum(sizes, np.maximum(sizes * n_wanted // n_rows, fewest))
-    random, starts = np.random.default_rng(0), sizes.cumsum() - sizes
+    random, starts = np.random.default_rng(0), starts_of(sizes)
     picks = [
         first + (random.choice(size, quota, False) if quota < size else random.permutation(size))
         for first, size, quota in zip(starts.tolist(), sizes.tolist(), quotas.tolist(), strict=True)
     ]
-    thirds = (np.arange(quotas.sum()) - (quotas.cumsum() - quotas).repeat(quotas) + 2) % 3
+    thirds = (np.arange(quotas.sum()) - starts_of(quotas).repeat(quotas) + 2) % 3
     weights = (sizes / np.maximum(quotas, 1) * (quotas.sum() / n_rows)).repeat(quotas)
     return Draw(np.concatenate(picks), weights, thirds, n_rows)
 

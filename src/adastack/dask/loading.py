@@ -21,8 +21,9 @@ from adastack.columns import Schema
 from adastack.dask.hosts import Block
 from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
+from adastack.engine.arrays import starts_of
 from adastack.engine.binning import Edges, binned_table, find_edges, sample_stride
-from adastack.engine.table import Table, starts_of
+from adastack.engine.table import Table
 from adastack.engine.workers import Workers
 
 _COLUMNS_PER_TASK = 16

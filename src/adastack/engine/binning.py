@@ -6,8 +6,9 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import starts_of
 from adastack.engine.jit import kernel
-from adastack.engine.table import MAX_BINS, Cells, Table, cell, dense_columns, starts_of
+from adastack.engine.table import MAX_BINS, Cells, Table, cell, dense_columns
 from adastack.engine.workers import Workers
 
 SAMPLE_ROWS = 200_000

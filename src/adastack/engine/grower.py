@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import aligned_zeros
 from adastack.engine.jit import Records
 from adastack.engine.nodes import open_level, open_root, take_splits
 from adastack.engine.state import (
@@ -20,7 +21,6 @@ from adastack.engine.table import Table
 
 MAX_CLASSES = 10_000
 _HISTOGRAM_BYTES = 64 * 2**20
-_CACHE_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -147,14 +147,7 @@ def new_growth(
         nodes=np.zeros(2 * n_leaves, NODE),
         sums=np.empty((2 * n_leaves, n_lanes), np.int64),
         means=np.empty((2 * n_leaves, n_classes or shape.n_values)),
-        histograms=aligned_zeros(n_slots * n_cells).reshape(n_slots, n_cells),
+        histograms=aligned_zeros(n_slots, n_cells, np.int64),
         splits=np.zeros((n_parts, n_leaves), SPLIT),
         split_sums=np.empty((n_parts, n_leaves, n_lanes), np.int64),
     )
-
-
-def aligned_zeros(size: int) -> NDArray[np.int64]:
-    """Zeros that start on a cache line, so that no group of four lanes straddles two."""
-    space = np.zeros(size + _CACHE_LINE // 8, np.int64)
-    start = -space.__array_interface__["data"][0] % _CACHE_LINE // 8
-    return space[start : start + size]

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.engine import statistics
-from adastack.engine.grower import Tree, TreeShape, aligned_zeros, finished_tree, new_growth
+from adastack.engine.arrays import aligned_zeros
+from adastack.engine.grower import Tree, TreeShape, finished_tree, new_growth
 from adastack.engine.partition import NOT_SORTED, label_leaves, partition_level
 from adastack.engine.search import SEARCH, SUM, WHOLE_TREE, search_level
 from adastack.engine.state import HOT_BIN, MAX_EDGES, STATUS, Rows, Scratch
@@ -139,7 +140,7 @@ def _new_rows(
     n_labelled = n_rows if shape.n_classes else 0
     return Rows(
         status=np.zeros(1, STATUS),
-        amounts=aligned_zeros(n_rows if shape.n_classes else n_rows * shape.n_lanes),
+        amounts=aligned_zeros(n_rows, 1 if shape.n_classes else shape.n_lanes, np.int64).ravel(),
         labels=np.array(labels if shape.n_classes else (), np.uint16),
         counts=np.empty(n_labelled if shape.count_lane >= 0 else 0, np.int64),
         totals=np.zeros(shape.n_lanes, np.int64),

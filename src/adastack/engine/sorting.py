@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import starts_of
 from adastack.engine.jit import Records
 from adastack.engine.ranking import (
     LOSSY,
@@ -17,7 +18,7 @@ from adastack.engine.ranking import (
     rank_column,
     transpose,
 )
-from adastack.engine.table import COLUMN, MAX_BINS, Cells, Table, dense_columns, starts_of
+from adastack.engine.table import COLUMN, MAX_BINS, Cells, Table, dense_columns
 from adastack.engine.workers import Workers
 
 _CELLS_PER_THREAD = 100_000

@@ -104,7 +104,3 @@ def dense_columns(n_rows: int, is_categorical: NDArray[np.bool_]) -> Records:
     columns["n_entries"] = n_rows
     columns["is_categorical"] = is_categorical
     return columns
-
-
-def starts_of(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
-    return sizes.cumsum() - sizes

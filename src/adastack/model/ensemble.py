@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from adastack.engine.state import LEAF as LEAF
+
 if TYPE_CHECKING:
     from adastack.model.predictor import Predictor
     from adastack.model.steps import StepFunction
 
-LEAF = -1
 NUMERIC = -1
 MISSING_CODE = 255
 Matrix = Any  # a float array, or a SciPy CSR or CSC matrix

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import aligned_zeros
 from adastack.engine.jit import kernel
-from adastack.model.simd import aligned_empty, fill, load, look_up, scratch, store, where
+from adastack.model.simd import fill, load, look_up, scratch, store, where
 
 _LANES = 32
 
@@ -34,9 +35,7 @@ def weighted_median(
 def median_buffer(n_learners: int, n_rows: int) -> NDArray[np.float64]:
     """Zeros for the predictions that `bisect_medians` reads, of shape (learners, at least rows)."""
     # An odd number of whole vectors, so that the learners' rows share no sets of the CPU's cache.
-    buffer = aligned_empty(n_learners, _LANES * (-(-n_rows // _LANES) | 1), np.float64)
-    buffer.fill(0)
-    return buffer
+    return aligned_zeros(n_learners, _LANES * (-(-n_rows // _LANES) | 1), np.float64)
 
 
 @kernel

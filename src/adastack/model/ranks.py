@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import aligned_zeros, starts_of
 from adastack.engine.jit import helper, inlined, kernel
 from adastack.model.ensemble import MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.rows import BLOCK, Rows, category_code, read_column
-from adastack.model.simd import aligned_empty, count, fill, load, scratch, store, where
+from adastack.model.simd import count, fill, load, scratch, store, where
 
 _FAN_BITS = 3
 _FAN = 1 << _FAN_BITS
@@ -62,8 +63,8 @@ class Ranking:
         self.scales = Scales(
             feature=keys >> 1,
             n_ranks=np.where(keys & 1, MISSING_CODE + 1, n_edges + 2),
-            pivot_start=np.where(keys & 1, -1, room.cumsum() - room),
-            pivots=aligned_empty(1, room.sum(), np.float64)[0],
+            pivot_start=np.where(keys & 1, -1, starts_of(room)),
+            pivots=aligned_zeros(1, room.sum(), np.float64)[0],
         )
         _place_pivots(self.edges, self.edge_start, self.scales)
 

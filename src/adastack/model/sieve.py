@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import aligned_zeros, starts_of
 from adastack.engine.jit import inlined, kernel
 from adastack.model.bitsets import (
     EVERY_ROW,
@@ -24,7 +25,6 @@ from adastack.model.ensemble import LEAF, Ensemble
 from adastack.model.ranks import Ranking
 from adastack.model.rows import BLOCK, Route, Rows
 from adastack.model.simd import (
-    aligned_empty,
     fill,
     load,
     load_bits,
@@ -89,8 +89,8 @@ def sieve_route(ensemble: Ensemble, forest: Forest) -> Route:
     most_nodes = np.bincount(top.tree, minlength=1).max()
 
     def add(rows: Rows, start: int, stop: int, totals: NDArray[np.float64]) -> None:
-        bitsets = aligned_empty(plan.bitset_start[-1], WORDS, np.uint64)
-        reach = aligned_empty(most_nodes, WORDS, np.uint64)
+        bitsets = aligned_zeros(plan.bitset_start[-1], WORDS, np.uint64)
+        reach = aligned_zeros(most_nodes, WORDS, np.uint64)
         _sift(rows, start, stop, plan, sieve, forest, bitsets, reach, totals)
 
     return add
@@ -141,7 +141,7 @@ def _sieve(forest: Forest, top: _Top, splits: NDArray[Any]) -> Sieve:
     deep, n_labels = depth > _BYTE_DEPTH, 1 << depth
     deep_last = np.argsort(deep, kind="stable")
     label_start = np.empty_like(n_labels)
-    label_start[deep_last] = n_labels[deep_last].cumsum() - n_labels[deep_last]
+    label_start[deep_last] = starts_of(n_labels[deep_last])
     label_node = np.zeros(n_labels.sum(), np.uint32)
     label_node[(label_start[top.tree] + top.label)[~top.divides]] = top.node[~top.divides]
     trees = np.argsort(forest.tree_output, kind="stable")

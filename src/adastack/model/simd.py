@@ -11,24 +11,15 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
-from numpy.typing import DTypeLike, NDArray
 
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)
 _LANE_ORDER = range(8)[:: 1 if sys.byteorder == "little" else -1]  # of eight lanes in an integer
-
-
-def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray[Any]:
-    """An array that starts on a cache line, since a load that straddles two costs double."""
-    size = n_rows * n_columns * np.dtype(dtype).itemsize
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray((n_rows, n_columns), dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
 class Vector(types.Type):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import starts_of
 from adastack.engine.jit import kernel
 from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.ranks import Ranking, Scales, rank_block
@@ -47,7 +48,7 @@ class Steps:
         self._ranking = ranking = Ranking(ensemble, roots[splits])
         n_ranks = ranking.scales.n_ranks
         self.n_functions = len(n_ranks)
-        self._starts = n_ranks.cumsum() - n_ranks
+        self._starts = starts_of(n_ranks)
         steps = np.zeros((n_ranks.sum(), ensemble.n_outputs))
         nodes = ranking.nodes
         sides = values[nodes + 1], values[nodes + 2]

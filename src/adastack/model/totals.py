@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.engine.arrays import aligned_zeros
 from adastack.engine.jit import helper, inlined
 from adastack.model.rows import BLOCK
-from adastack.model.simd import aligned_empty, load, look_up, permute, scratch, store
+from adastack.model.simd import load, look_up, permute, scratch, store
 
 GROUP = 32  # trees or step functions that are added in one pass over the totals
 GROUP_PICKS = GROUP * BLOCK
@@ -24,7 +25,7 @@ def value_table(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """A copy of `values` in the layout that `add_picks` reads."""
     n_entries, width = values.shape
     padded = width if width == 1 else width + -width % LANES
-    table = aligned_empty(n_entries + LANES, padded, np.float64)  # a vector may start at any entry
+    table = aligned_zeros(n_entries + LANES, padded, np.float64)  # a vector may start at any entry
     table.fill(0)
     table[:n_entries, :width] = values
     return table
