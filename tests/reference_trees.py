@@ -94,7 +94,7 @@ def check_tree(tree, leaves, X, targets, weights, shape, is_categorical, edges=N
         np.testing.assert_allclose(node["weight"], own_weights.sum(), rtol=1e-9, atol=1e-15)
         slack = 1e-9 * (own_weights @ own**2).sum() + 1e-14
         mean = own_weights @ own / (own_weights.sum() + shape.l2)
-        np.testing.assert_allclose(tree.means[index], mean, atol=1e-9 + 1e-15 / own_weights.sum())
+        np.testing.assert_allclose(tree.values[index], mean, atol=1e-9 + 1e-15 / own_weights.sum())
         best = None
         if node["depth"] < shape.max_depth and len(active) >= shape.min_samples_split:
             limits = shape.min_samples_leaf, shape.l2, edges

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from adastack.atomic import atomic_write
+from adastack._utils.atomic import atomic_write
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -68,7 +68,7 @@ def test_redirected_stdout_is_appended_to(tmp_path):
     log = tmp_path / "log"
     log.write_bytes(b"old ")
     program = (
-        "from adastack.atomic import atomic_write\n"
+        "from adastack._utils.atomic import atomic_write\n"
         "with atomic_write('/dev/stdout') as file: file.write(b'new')"
     )
     with log.open("ab") as stdout:

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from adastack.auto.features import Features
 from adastack.columns import learn_schema
-from adastack.stacking.data import Data
-from adastack.stacking.folds import Fold
+from adastack.validation.data import Data
+from adastack.validation.folds import Fold
 
 
 def learn(X, y, classify=False, additive=False, **rows):

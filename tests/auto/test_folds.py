@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adastack.auto.folds import make_plan
-from adastack.stacking.data import Data
+from adastack.validation.data import Data
 
 
 def rows(y, **more):

@@ -1,7 +1,7 @@
 import joblib
 
+from adastack._utils.threads import thread_count
 from adastack.auto.queue import Queue
-from adastack.threads import thread_count
 
 
 def test_the_default_is_every_core_unless_joblib_is_told_otherwise():

@@ -8,6 +8,7 @@ from sklearn.datasets import load_iris, make_friedman1
 
 from adastack import AutoBoostClassifier, AutoBoostRegressor
 from adastack.auto import trials
+from adastack.model.predict import predict
 
 
 def test_checkpoints_are_what_the_trees_predict():
@@ -16,7 +17,7 @@ def test_checkpoints_are_what_the_trees_predict():
     trial = trials.run_trial(setup.study, setup.portfolio.pilot().recipe, 1, 0, math.inf)
     test = setup.study.plan.folds[1].test
     for n_rounds, gains, losses in trial.checkpoints:
-        scores = trial.ensemble.take(slice(n_rounds)).predict(X[test])
+        scores = predict(trial.ensemble.take(slice(n_rounds)), X[test])
         assert_allclose(gains + setup.study.prior(1), scores, atol=1e-5)
         likelihoods = np.exp(scores[np.arange(len(test)), y[test]]) / np.exp(scores).sum(axis=1)
         assert losses.sum() == pytest.approx(-np.log(likelihoods).sum())

@@ -19,6 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, export_text
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
+from adastack.model.predict import predict
 
 ALGORITHMS = ["SAMME", "SAMME.R", "gentle", "logit"]
 IRIS = datasets.load_iris(return_X_y=True)
@@ -270,7 +271,7 @@ def test_integer_weights_are_repeated_rows(algorithm):
     weighted = model.fit(X, y, counts).ensemble_
     repeated = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).ensemble_
     assert_array_equal(weighted.threshold, repeated.threshold)
-    assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-9)
+    assert_allclose(predict(weighted, X), predict(repeated, X), atol=1e-9)
 
 
 def imbalanced(shares, seed):

@@ -11,8 +11,8 @@ from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV
 
 from adastack import AdaBoostClassifier
-from adastack.engine.workers import Workers
-from adastack.threads import thread_count, thread_limit
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.threads import thread_count, thread_limit
 
 X, Y = make_classification(45_000, 12, n_informative=6, n_classes=3, random_state=0)
 
@@ -66,7 +66,7 @@ def test_an_interrupted_fit_leaves_no_thread_behind():
 
 
 def test_workers_return_results_in_order_and_raise_errors():
-    with Workers(3) as workers:
+    with ThreadPool(3) as workers:
         assert workers.split(lambda start, stop: (start, stop), 10, 3) == [(0, 3), (3, 6), (6, 10)]
         with pytest.raises(ZeroDivisionError):
             workers.run(lambda part: 1 / (part - 1), 3)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
 from adastack.boosting.loop import NoBetterThanChanceError
+from adastack.model.predict import apply
 
 N_TABLES = int(os.environ.get("ADASTACK_TEST_TABLES", "150"))
 
@@ -82,7 +83,7 @@ def test_any_settings_give_a_sound_model(seed):
     ensemble = model.ensemble_
     if model.sampling == "reweight" and model.subsample == 1:
         # Prediction sends the training rows where the grower did.
-        leaves = ensemble.apply(X[weights > 0]) + ensemble.tree_start[:-1]
+        leaves = apply(ensemble, X[weights > 0]) + ensemble.tree_start[:-1]
         reached = np.bincount(leaves.ravel(), minlength=len(ensemble.feature))
         assert (reached == ensemble.n_samples)[ensemble.feature < 0].all()
 
@@ -97,7 +98,7 @@ def test_every_round_of_samme_takes_the_best_stump(seed):
         return
     X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     targets, ensemble = np.eye(model.n_classes_)[y], model.ensemble_
-    for number, leaves in enumerate(ensemble.apply(X).T):
+    for number, leaves in enumerate(apply(ensemble, X).T):
         weights = np.maximum(weights / weights.sum(), np.finfo(float).eps)
         if leaves.any():
             best = best_gain(X, targets, weights, np.zeros(X.shape[1], bool))

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from adastack.cli.choices import Metric, Task
 from adastack.cli.scores import score
-from adastack.scoring import METRICS, Answers
+from adastack.validation.metrics import METRICS, Predictions
 
 
 @pytest.mark.parametrize("metric", Metric)
@@ -19,27 +19,27 @@ def test_each_metric_is_the_one_that_tuning_uses(metric, n_classes):
     model.fit(X, y)
     guess = model.predict_proba(X) if is_classifier(model) else model.predict(X)
     expected = metrics.get_scorer(METRICS[metric].scorer)(model, X, y, sample_weight=weights)
-    assert score(Answers(y, guess, weights), "", metric).model[metric] == pytest.approx(
+    assert score(Predictions(y, guess, weights), "", metric).model[metric] == pytest.approx(
         abs(expected)
     )
 
 
 def test_a_metric_that_the_rows_do_not_define_is_left_out():
-    one_class = Answers(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]]))
+    one_class = Predictions(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]]))
     assert list(score(one_class, "").model) == [Metric.ACCURACY, Metric.LOG_LOSS]
-    assert Metric.R2 not in score(Answers(np.ones(2), np.zeros(2)), "").model
+    assert Metric.R2 not in score(Predictions(np.ones(2), np.zeros(2)), "").model
 
 
 def test_a_chosen_metric_is_not_left_out_in_silence(capsys):
-    score(Answers(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]])), "", Metric.ROC_AUC)
+    score(Predictions(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]])), "", Metric.ROC_AUC)
     assert "no roc_auc to show" in capsys.readouterr().err
 
 
 def test_a_constant_that_does_not_round_evenly_has_no_r2():
-    assert Metric.R2 not in score(Answers(np.full(3, 0.1), np.zeros(3)), "").model
+    assert Metric.R2 not in score(Predictions(np.full(3, 0.1), np.zeros(3)), "").model
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_the_unit_of_the_target_does_not_matter(unit):
-    scores = score(Answers(np.array([0, 4 * unit]), np.array([unit, 3 * unit])), "").model
+    scores = score(Predictions(np.array([0, 4 * unit]), np.array([unit, 3 * unit])), "").model
     assert (scores["rmse"] / unit, scores["r2"]) == pytest.approx((1, 0.75))

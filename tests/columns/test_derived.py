@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_array_equal
 
-from adastack.columns import DatePart, LevelEffect, learn_schema
+from adastack.columns import DatePart, TargetEncoding, learn_schema
 
 
 def test_dates_parts_are_the_calendars():
@@ -22,7 +22,7 @@ def test_dates_parts_are_the_calendars():
 
 def test_derived_columns_follow_the_users_and_know_their_source():
     X = pd.DataFrame({"city": ["a", "b", None], "sold": pd.to_datetime(["2024-02-29", None, None])})
-    effect = LevelEffect(0, "effect", ("a",), np.array([2], np.float32))
+    effect = TargetEncoding(0, "effect", ("a",), np.array([2], np.float32))
     schema = replace(learn_schema(X)[0], derived=(DatePart(1, "day"), effect))
     assert [column.name for column in schema.features[2:]] == ["sold (day)", "city (effect)"]
     assert schema.sources.tolist() == [0, 1, 1, 0]

@@ -23,7 +23,7 @@ from adastack import (
 from adastack.auto.study import Study
 from adastack.cli import main
 from adastack.cli.cluster import connection, training
-from adastack.stacking.data import Data
+from adastack.validation.data import Data
 
 
 @pytest.fixture

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from adastack.boosting.rows import NO_ROWS, build_table
+from adastack._jit.thread_pool import ThreadPool
+from adastack.boosting.rows import NO_ROWS
 from adastack.dask.hosts import Block, Host, Message, OutOfStepError, pack_step
-from adastack.engine.workers import Workers
+from adastack.engine import bin_matrix
 
 
 def block(n_rows):
     X = np.arange(n_rows, dtype=float)[:, None]
-    return Block(build_table(X, np.zeros(1, int), 4, Workers(1)), X[:, 0], None, NO_ROWS, 0)
+    return Block(bin_matrix(X, np.zeros(1, int), 4, ThreadPool(1)), X[:, 0], None, NO_ROWS, 0)
 
 
 def ask(host, number, step, *arguments, is_exact=False):

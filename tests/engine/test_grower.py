@@ -8,29 +8,29 @@ from reference_trees import check_tree, random_column, random_weights
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
+from adastack._jit.thread_pool import ThreadPool
 from adastack.engine import grower, memory
-from adastack.engine.binning import binned_table, find_edges
-from adastack.engine.grower import TreeShape, grow
+from adastack.engine.binning import bin_by_edges, find_edges
+from adastack.engine.grower import TreeParams, grow
 from adastack.engine.memory import MemorySource
-from adastack.engine.sorting import sorted_table, sparse_table
+from adastack.engine.sorting import bin_sorted, bin_sparse
 from adastack.engine.state import COUNT_LANE, SQUARE_LANE, WEIGHT_LANE
-from adastack.engine.statistics import measure_values, unit_for
-from adastack.engine.workers import Workers
+from adastack.engine.statistics import gradient_totals, scale_for
 
 N_TABLES = int(os.environ.get("ADASTACK_TEST_TABLES", "150"))
 
 
 def fit_tree(table, shape, y, weights, n_threads=1, seed=0):
-    with Workers(n_threads) as workers:
+    with ThreadPool(n_threads) as workers:
         source = MemorySource(table, shape, y, workers)
         if shape.n_classes:
-            source.load_classes(weights, unit_for(1.0))
+            source.load_classes(weights, scale_for(1.0))
         else:
             pulls = np.ascontiguousarray(y.T * weights)
-            weight, _, size, square = measure_values(weights, pulls)
-            units = np.full(shape.n_lanes, unit_for(size))
-            units[[WEIGHT_LANE, COUNT_LANE, SQUARE_LANE]] = unit_for(weight), 1, unit_for(square)
-            source.load_values(weights, pulls, units)
+            weight, _, size, square = gradient_totals(weights, pulls)
+            units = np.full(shape.n_lanes, scale_for(size))
+            units[[WEIGHT_LANE, COUNT_LANE, SQUARE_LANE]] = scale_for(weight), 1, scale_for(square)
+            source.load_gradients(weights, pulls, units)
         tree = source.grow_at_once(seed) if n_threads == 1 else grow(source, shape.max_depth, seed)
         return tree, source.leaves()
 
@@ -47,7 +47,7 @@ def random_case(seed):
             X = X.astype(np.float32).clip(-3e38, 3e38)
     X = np.asarray(X, order=random.choice(["C", "F"]))
     n_classes = int(random.choice([0, 0, 2, 2, 3, 7]))
-    shape = TreeShape(
+    shape = TreeParams(
         n_classes=n_classes,
         n_values=1 if n_classes else int(random.choice([1, 1, 3])),
         max_depth=int(random.choice([1, 2, 4, 50 if n_rows < 100 else 3])),
@@ -62,13 +62,13 @@ def random_case(seed):
 
 
 def table_of(kind, X, is_categorical):
-    workers = Workers(1)
+    workers = ThreadPool(1)
     if kind == "sorted":
-        return sorted_table(X, is_categorical, workers), None
+        return bin_sorted(X, is_categorical, workers), None
     if kind == "sparse":
-        return sparse_table(sparse.csr_matrix(X), None, workers), None
+        return bin_sparse(sparse.csr_matrix(X), None, workers), None
     edges = find_edges(X, is_categorical, 16, workers)
-    return binned_table(X, edges, is_categorical * 10, workers), edges
+    return bin_by_edges(X, edges, is_categorical * 10, workers), edges
 
 
 @pytest.mark.parametrize("seed", range(N_TABLES))
@@ -91,7 +91,7 @@ def test_threads_change_nothing(seed, monkeypatch):
     (one, leaves), (three, same) = (fit_tree(table, shape, y, weights, n) for n in (1, 3))
     for name in ("feature", "threshold", "missing_left", "n_samples"):
         np.testing.assert_array_equal(one.nodes[name], three.nodes[name])
-    assert one.mean_bytes == three.mean_bytes
+    assert one.value_bytes == three.value_bytes
     np.testing.assert_array_equal(leaves, same)
 
 
@@ -102,9 +102,9 @@ def test_large_bins_are_refined_exactly(n_classes):
     y, weights = random.integers(n_classes, size=len(X)), random.random(len(X))
     weights /= weights.sum()
     table, _ = table_of("sorted", X, np.zeros(3, bool))
-    tree, leaves = fit_tree(table, TreeShape(n_classes, max_depth=2), y, weights)
+    tree, leaves = fit_tree(table, TreeParams(n_classes, max_depth=2), y, weights)
     theirs = DecisionTreeClassifier(max_depth=2).fit(X, y, weights)
-    np.testing.assert_allclose(tree.means[leaves], theirs.predict_proba(X), atol=1e-9)
+    np.testing.assert_allclose(tree.values[leaves], theirs.predict_proba(X), atol=1e-9)
 
 
 def test_a_split_that_gains_nothing_is_taken():
@@ -112,11 +112,11 @@ def test_a_split_that_gains_nothing_is_taken():
     y = np.array([0, 1, 1, 0])
     table, _ = table_of("sorted", X, np.zeros(2, bool))
     for shape, target in (
-        (TreeShape(2, max_depth=2), y),
-        (TreeShape(max_depth=2), y[:, None] * 1.0),
+        (TreeParams(2, max_depth=2), y),
+        (TreeParams(max_depth=2), y[:, None] * 1.0),
     ):
         tree, leaves = fit_tree(table, shape, target, np.full(4, 0.25))
-        np.testing.assert_array_equal(tree.means[leaves, -1], y)
+        np.testing.assert_array_equal(tree.values[leaves, -1], y)
 
 
 def test_a_stump_that_sums_only_its_drawn_features_is_the_root_of_a_deeper_tree():
@@ -125,9 +125,9 @@ def test_a_stump_that_sums_only_its_drawn_features_is_the_root_of_a_deeper_tree(
     table, _ = table_of("sorted", X, np.zeros(8, bool))
     for seed in range(10):
         stump, deeper = (
-            fit_tree(table, TreeShape(max_depth=depth, max_features=2), y, np.ones(300), seed=seed)[
-                0
-            ]
+            fit_tree(
+                table, TreeParams(max_depth=depth, max_features=2), y, np.ones(300), seed=seed
+            )[0]
             for depth in (1, 2)
         )
         assert stump.nodes[0]["threshold"] == deeper.nodes[0]["threshold"] != 0
@@ -137,7 +137,7 @@ def test_random_choices_follow_the_seed_alone():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(300, 6)), random.integers(2, size=300)
     table, _ = table_of("sorted", X, np.zeros(6, bool))
-    shape, weights = TreeShape(2, max_features=1, random_thresholds=True), np.full(300, 1 / 300)
+    shape, weights = TreeParams(2, max_features=1, random_thresholds=True), np.full(300, 1 / 300)
     roots = [fit_tree(table, shape, y, weights, seed=seed % 40)[0].nodes[0] for seed in range(41)]
     assert roots[0]["threshold"] == roots[40]["threshold"]
     assert {root["feature"] for root in roots} == set(range(6))
@@ -147,10 +147,10 @@ def test_random_choices_follow_the_seed_alone():
 def test_slack_picks_at_random_among_the_nearly_best_splits():
     X = np.column_stack([np.arange(200.0), np.random.default_rng(0).random(200)])
     y, weights = (X[:, :1] >= 100).astype(float), np.full(200, 1 / 200)
-    with Workers(1) as workers:
+    with ThreadPool(1) as workers:
         edges = find_edges(X, np.zeros(2, bool), 255, workers)
-        table = binned_table(X, edges, np.zeros(2, np.int64), workers)
-    shape = TreeShape(random_thresholds=True, slack=1.0)
+        table = bin_by_edges(X, edges, np.zeros(2, np.int64), workers)
+    shape = TreeParams(random_thresholds=True, random_strength=1.0)
     roots = [fit_tree(table, shape, y, weights, seed=seed)[0].nodes[0] for seed in range(50)]
     thresholds = {float(root["threshold"]) for root in roots}
     assert all(root["feature"] == 0 for root in roots)

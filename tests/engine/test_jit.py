@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 KERNEL = """
-from adastack.engine.jit import kernel
+from adastack._jit.decorators import kernel
 from part import step
 
 @kernel
@@ -15,7 +15,7 @@ def run(x):
 print(run(1))
 """
 HELPER = """
-from adastack.engine.jit import helper
+from adastack._jit.decorators import helper
 
 @helper
 def step(x):

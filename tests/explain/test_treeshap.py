@@ -12,6 +12,7 @@ from scipy import sparse
 
 from adastack.explain.treeshap import shapley_values
 from adastack.model.ensemble import LEAF
+from adastack.model.predict import predict
 
 
 def expected_scores(ensemble, row, known):
@@ -76,7 +77,7 @@ def test_deep_trees_add_up_on_any_number_of_threads():
     X = random_rows(ensemble, 1_100, dtype=np.float32)
     values = shapley_values(ensemble, X)
     assert len(ensemble.feature) > 2_000
-    assert_allclose(values.sum(axis=1), ensemble.predict(X), atol=1e-10)
+    assert_allclose(values.sum(axis=1), predict(ensemble, X), atol=1e-10)
     assert_array_equal(shapley_values(ensemble, X, n_threads=3), values)
 
 
@@ -84,7 +85,7 @@ def test_a_branch_without_weight_stays_finite():
     ensemble = random_ensemble(3, depth=5, n_features=2)
     ensemble = replace(ensemble, cover=np.where(ensemble.cover < 0.2, 0.0, ensemble.cover))
     X = random_rows(ensemble, 50)
-    assert_allclose(shapley_values(ensemble, X).sum(axis=1), ensemble.predict(X), atol=1e-10)
+    assert_allclose(shapley_values(ensemble, X).sum(axis=1), predict(ensemble, X), atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix])

@@ -11,6 +11,7 @@ from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from adastack.model.ensemble import Ensemble
+from adastack.model.predict import apply, predict, staged_predict
 
 KINDS = {
     "one output": {},
@@ -28,14 +29,14 @@ def ensemble(request):
 
 def test_apply_gives_the_leaves(ensemble):
     X = random_rows(ensemble, 150)
-    leaves = ensemble.apply(X)
+    leaves = apply(ensemble, X)
     assert leaves.dtype == np.int32
     assert_array_equal(leaves, reference.apply(ensemble, X))
 
 
 def test_each_stage_is_the_ensemble_so_far(ensemble):
     X = random_rows(ensemble, 70)
-    stages = list(ensemble.staged(X))
+    stages = list(staged_predict(ensemble, X))
     assert len(stages) == ensemble.n_rounds
     for number, scores in enumerate(stages):
         so_far = ensemble.take(ensemble.tree_round <= number)
@@ -46,7 +47,7 @@ def test_each_stage_is_the_ensemble_so_far(ensemble):
 def test_take_keeps_the_chosen_trees(ensemble, trees):
     X = random_rows(ensemble, 40)
     taken = ensemble.take(trees)
-    assert_array_equal(taken.apply(X), ensemble.apply(X)[:, trees])
+    assert_array_equal(apply(taken, X), apply(ensemble, X)[:, trees])
     assert_array_equal(np.unique(taken.tree_round), np.arange(taken.n_rounds))
     assert len(taken.category_sets) <= (taken.category_set >= 0).sum()
 
@@ -54,9 +55,9 @@ def test_take_keeps_the_chosen_trees(ensemble, trees):
 def test_no_trees_give_the_baseline():
     empty = random_ensemble(n_outputs=2).take([])
     X = np.zeros((3, 5))
-    assert_array_equal(empty.predict(X), np.tile(empty.baseline, (3, 1)))
-    assert empty.apply(X).shape == (3, 0)
-    assert list(empty.staged(X)) == []
+    assert_array_equal(predict(empty, X), np.tile(empty.baseline, (3, 1)))
+    assert apply(empty, X).shape == (3, 0)
+    assert list(staged_predict(empty, X)) == []
     assert_array_equal(empty.importances(), np.zeros(5))
 
 
@@ -67,7 +68,7 @@ def test_joined_ensembles_add_up():
     ]
     joined = Ensemble.concatenate(parts)
     X = random_rows(joined, 50)
-    assert_allclose(joined.predict(X), sum(part.predict(X) for part in parts))
+    assert_allclose(predict(joined, X), sum(predict(part, X) for part in parts))
     assert joined.n_rounds == 12
     for field in fields(Ensemble)[2:]:
         assert getattr(joined, field.name).dtype == getattr(parts[0], field.name).dtype
@@ -81,9 +82,9 @@ def test_unlike_ensembles_are_not_joined():
 def test_pickles_hold_no_cache(ensemble):
     X = random_rows(ensemble, 5)
     before = len(pickle.dumps(ensemble))
-    scores = ensemble.predict(X)
+    scores = predict(ensemble, X)
     assert len(pickle.dumps(ensemble)) == before
-    assert_array_equal(pickle.loads(pickle.dumps(ensemble)).predict(X), scores)
+    assert_array_equal(predict(pickle.loads(pickle.dumps(ensemble)), X), scores)
 
 
 def test_importances_are_scikit_learns():
@@ -109,5 +110,7 @@ def test_the_median_is_scikit_learns():
     X = X.astype(np.float32)
     model = AdaBoostRegressor(n_estimators=12, random_state=0).fit(X, y)
     ensemble = from_sklearn(model.estimators_, model.estimator_weights_, "median")
-    assert_array_equal(ensemble.predict(X)[:, 0], model.predict(X))
-    assert_array_equal(np.hstack(list(ensemble.staged(X))).T, list(model.staged_predict(X)))
+    assert_array_equal(predict(ensemble, X)[:, 0], predict(model, X))
+    assert_array_equal(
+        np.hstack(list(staged_predict(ensemble, X))).T, list(model.staged_predict(X))
+    )

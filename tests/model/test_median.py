@@ -3,7 +3,7 @@ import reference_ensemble as reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adastack.model.median import bisect_medians, median_buffer, weighted_median
+from adastack.model.predict.median import bisect_medians, median_buffer, weighted_median
 
 
 @settings(derandomize=True, deadline=None, database=None)

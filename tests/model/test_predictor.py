@@ -12,7 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference_ensemble import random_ensemble, random_rows
 from scipy import sparse
 
-from adastack.model import predictor, sieve
+from adastack.model.predict import (
+    apply,
+    bitvector,
+    predict,
+    predictor,
+    staged_predict,
+)
 
 KINDS = {
     "stumps": {"depth": 1, "n_trees": 60},
@@ -49,18 +55,18 @@ def _small_batches_take_the_routes_of_large_ones():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_scores_are_those_of_the_slow_walker(ensemble, dtype):
     X = random_rows(ensemble, 150, dtype=dtype)
-    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-13)
-    assert_array_equal(ensemble.apply(X), reference.apply(ensemble, X))
+    assert_allclose(predict(ensemble, X), reference.predict(ensemble, X), atol=1e-13)
+    assert_array_equal(apply(ensemble, X), reference.apply(ensemble, X))
 
 
 def test_scores_depend_on_neither_batch_nor_threads(ensemble):
     X = random_rows(ensemble, 3333)
-    scores = ensemble.predict(X)
-    assert_array_equal(ensemble.predict(X, n_threads=3), scores)
+    scores = predict(ensemble, X)
+    assert_array_equal(predict(ensemble, X, n_threads=3), scores)
     for size in (1, 7, 513):
-        batches = [ensemble.predict(X[first : first + size]) for first in range(0, 1100, size)]
+        batches = [predict(ensemble, X[first : first + size]) for first in range(0, 1100, size)]
         assert_array_equal(np.vstack(batches)[:1100], scores[:1100])
-    assert_array_equal(ensemble.apply(X)[-5:], ensemble.apply(X[-5:]))
+    assert_array_equal(apply(ensemble, X)[-5:], apply(ensemble, X[-5:]))
 
 
 def test_any_layout_gives_the_same_scores(ensemble):
@@ -76,24 +82,26 @@ def test_any_layout_gives_the_same_scores(ensemble):
         X.astype(X.dtype.newbyteorder()),
     ]
     for other in layouts:
-        assert_array_equal(ensemble.predict(other), ensemble.predict(X))
+        assert_array_equal(predict(ensemble, other), predict(ensemble, X))
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array])
 def test_sparse_rows_give_the_scores_of_dense_ones(ensemble, kind):
     X = random_rows(ensemble, 400)
     X[np.random.default_rng(0).random(X.shape) < 0.6] = 0
-    assert_array_equal(ensemble.predict(kind(X)), ensemble.predict(X))
-    assert_array_equal(ensemble.apply(kind(X)), ensemble.apply(X))
-    assert_array_equal(list(ensemble.staged(kind(X[:9]))), list(ensemble.staged(X[:9])))
+    assert_array_equal(predict(ensemble, kind(X)), predict(ensemble, X))
+    assert_array_equal(apply(ensemble, kind(X)), apply(ensemble, X))
+    assert_array_equal(
+        list(staged_predict(ensemble, kind(X[:9]))), list(staged_predict(ensemble, X[:9]))
+    )
 
 
 def test_a_wide_sparse_matrix_is_not_made_dense():
     ensemble = random_ensemble(n_features=100_000)
     X = sparse.eye_array(1000, 100_000, format="csr")
-    ensemble.predict(X)
+    predict(ensemble, X)
     tracemalloc.start()
-    ensemble.predict(X)
+    predict(ensemble, X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8e6
@@ -102,8 +110,8 @@ def test_a_wide_sparse_matrix_is_not_made_dense():
 def test_values_that_are_no_category_count_as_missing(ensemble):
     odd = [-1, -0.5, -0.0, 0.5, 254.5, 255, 256, 1e30, -1e300, np.inf, -np.inf, 5e-324, np.nan]
     X = np.random.default_rng(0).choice(odd, (60, ensemble.n_features))
-    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-13)
-    assert_array_equal(ensemble.predict(X[:9]), ensemble.predict(X)[:9])
+    assert_allclose(predict(ensemble, X), reference.predict(ensemble, X), atol=1e-13)
+    assert_array_equal(predict(ensemble, X[:9]), predict(ensemble, X)[:9])
 
 
 def test_more_thresholds_on_a_column_than_two_bytes_can_rank():
@@ -111,9 +119,9 @@ def test_more_thresholds_on_a_column_than_two_bytes_can_rank():
     ensemble = tree.take([0] * 258)
     threshold = np.random.default_rng(0).normal(size=len(ensemble.threshold))
     ensemble = replace(ensemble, threshold=threshold)
-    assert (ensemble.feature == 0).sum() > sieve.MAX_RANKS
+    assert (ensemble.feature == 0).sum() > bitvector.MAX_RANKS
     X = random_rows(ensemble, 40)
-    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-12)
+    assert_allclose(predict(ensemble, X), reference.predict(ensemble, X), atol=1e-12)
 
 
 def test_an_error_in_one_thread_stops_the_others():
@@ -128,27 +136,27 @@ def test_an_error_in_one_thread_stops_the_others():
 
 def test_read_only_arrays_predict_the_same(ensemble):
     X = random_rows(ensemble, 30)
-    scores = replace(ensemble).predict(X)
+    scores = predict(replace(ensemble), X)
     for array in [X, *vars(ensemble).values()]:
         if isinstance(array, np.ndarray):
             array.setflags(write=False)
-    assert_array_equal(ensemble.predict(X), scores)
+    assert_array_equal(predict(ensemble, X), scores)
 
 
 def test_no_rows_give_no_scores(ensemble):
-    assert ensemble.predict(np.empty((0, ensemble.n_features))).shape == (0, ensemble.n_outputs)
+    assert predict(ensemble, np.empty((0, ensemble.n_features))).shape == (0, ensemble.n_outputs)
 
 
 def test_the_wrong_number_of_columns_is_refused():
     with pytest.raises(ValueError, match="4 features, but the model has 5"):
-        random_ensemble().predict(np.zeros((2, 4)))
+        predict(random_ensemble(), np.zeros((2, 4)))
 
 
 def test_threads_may_share_a_fresh_ensemble(ensemble):
     X = random_rows(ensemble, 600)
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(ensemble.predict, [X] * 4))
-    assert_array_equal(results, [replace(ensemble).predict(X)] * 4)
+    assert_array_equal(results, [predict(replace(ensemble), X)] * 4)
 
 
 @pytest.mark.parametrize("weights", [[0.0], [0.0, 0.0, 0.0], [1.0] * 4, [0.1] * 6, [0.0, 1.0, 1.0]])
@@ -156,7 +164,7 @@ def test_medians_with_ties_and_no_weight(weights):
     ensemble = random_ensemble(combine="median", n_trees=len(weights))
     ensemble = replace(ensemble, tree_weight=np.array(weights))
     X = random_rows(ensemble, 50)
-    assert_array_equal(ensemble.predict(X), reference.predict(ensemble, X))
+    assert_array_equal(predict(ensemble, X), reference.predict(ensemble, X))
 
 
 @settings(derandomize=True, deadline=None, max_examples=80, database=None)
@@ -172,5 +180,5 @@ def test_medians_with_ties_and_no_weight(weights):
 def test_any_sum_of_trees(**shape):
     ensemble = random_ensemble(**shape)
     X = random_rows(ensemble, 35, shape["seed"])
-    assert_allclose(ensemble.predict(X), reference.predict(ensemble, X), atol=1e-13)
-    assert_array_equal(ensemble.predict(X[:3]), ensemble.predict(X)[:3])
+    assert_allclose(predict(ensemble, X), reference.predict(ensemble, X), atol=1e-13)
+    assert_array_equal(predict(ensemble, X[:3]), predict(ensemble, X)[:3])

@@ -14,6 +14,7 @@ from sklearn.datasets import load_wine
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
 
 from adastack import AdaBoostClassifier
+from adastack.model.predict import apply
 from adastack.model.sklearn_trees import to_sklearn_tree
 
 
@@ -50,7 +51,7 @@ def test_float32_enough_gives_scikit_learns_own_class():
     model = AdaBoostClassifier(n_estimators=3, max_depth=2).fit(X, y)
     tree = to_sklearn_tree(model.ensemble_, 2, DecisionTreeClassifier(), classes=model.classes_)
     assert type(tree) is DecisionTreeClassifier
-    leaves = model.ensemble_.apply(X)[:, 2] + model.ensemble_.tree_start[2]
+    leaves = apply(model.ensemble_, X)[:, 2] + model.ensemble_.tree_start[2]
     assert_array_equal(tree.predict_proba(X), model.ensemble_.fitted[leaves])
 
 
@@ -89,7 +90,7 @@ def test_a_tree_for_all_classes_has_an_output_for_each():
     ensemble = replace(ensemble, fitted=ensemble.value)
     X = random_rows(ensemble, 20)
     tree = to_sklearn_tree(ensemble, 0, DecisionTreeRegressor())
-    assert_array_equal(tree.predict(X), ensemble.value[ensemble.apply(X)[:, 0]])
+    assert_array_equal(tree.predict(X), ensemble.value[apply(ensemble, X)[:, 0]])
 
 
 def test_only_a_clone_can_be_fitted_again():

@@ -6,6 +6,8 @@ import reference_ensemble as reference
 from numpy.testing import assert_allclose
 from reference_ensemble import random_ensemble, random_rows
 
+from adastack.model.predict import predict, step_functions
+
 
 def read_off(function, x):
     if np.isnan(x):
@@ -17,11 +19,13 @@ def read_off(function, x):
 def test_step_functions_add_up_to_the_scores(n_trees):
     ensemble = random_ensemble(depth=1, n_trees=n_trees, n_features=3, n_categorical=1, n_outputs=2)
     X = random_rows(ensemble, 60)
-    constant, functions = ensemble.step_functions()
+    constant, functions = step_functions(
+        ensemble,
+    )
     sums = [sum((read_off(each, row[each.feature]) for each in functions), constant) for row in X]
     assert [each.feature for each in functions] == sorted(set(ensemble.feature) - {-1})
     assert_allclose(sums, reference.predict(ensemble, X), atol=1e-12)
-    assert_allclose(sums, ensemble.predict(X), atol=1e-12)
+    assert_allclose(sums, predict(ensemble, X), atol=1e-12)
 
 
 def test_a_huge_step_leaves_the_others_exact():
@@ -32,11 +36,11 @@ def test_a_huge_step_leaves_the_others_exact():
         value=np.array([[0], [1e30], [1], [0], [2], [4]]),
         tree_weight=np.ones(2),
     )
-    [function] = stumps.step_functions()[1]
+    [function] = step_functions(stumps)[1]
     assert function.values[:, 0].tolist() == [1e30, 3, 5]
 
 
 @pytest.mark.parametrize("shape", [{"depth": 2}, {"depth": 1, "combine": "median"}])
 def test_other_ensembles_have_none(shape):
     with pytest.raises(ValueError, match="sum of stumps"):
-        random_ensemble(**shape).step_functions()
+        step_functions(random_ensemble(**shape))

@@ -24,7 +24,7 @@ from adastack import (
     StackingRegressor,
     to_onnx,
 )
-from adastack.columns import Column, DatePart, LevelEffect, Schema
+from adastack.columns import Column, DatePart, Schema, TargetEncoding
 
 NUMPY_TYPES = {"tensor(double)": np.float64, "tensor(int64)": np.int64}
 
@@ -181,8 +181,8 @@ def test_parts_of_dates_and_effects_of_levels():
     effects = np.array([-1, 0.5, 1], np.float32)
     derived = (
         *(DatePart(0, label) for label in ("hour", "weekday", "day", "month")),
-        LevelEffect(1, "effect", ("a", "b", "c"), effects),
-        LevelEffect(2, "effect", (1, 2.5, 3), effects),
+        TargetEncoding(1, "effect", ("a", "b", "c"), effects),
+        TargetEncoding(2, "effect", (1, 2.5, 3), effects),
     )
     columns = Column("sold", "date"), Column("shop", "category"), Column("size", "category")
     ensemble = random_ensemble(n_trees=60, n_features=len(derived))

@@ -2,13 +2,13 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from adastack.plot.fit import calibration, residuals
-from adastack.scoring import Answers
+from adastack.validation.metrics import Predictions
 
 
 def test_calibration_weighs_the_rows_of_each_group(ax):
     stated = np.repeat([0.2, 0.7], 100)
     truth = np.r_[np.arange(100) < 10, np.arange(100) < 50].astype(int)
-    answers = Answers(truth, np.column_stack([1 - stated, stated]), 1.0 + truth)
+    answers = Predictions(truth, np.column_stack([1 - stated, stated]), 1.0 + truth)
     points = calibration(answers, ["no", "yes"], ax=ax).lines[0].get_xydata()
     assert_allclose(points, [[0.2, 20 / 110], [0.7, 100 / 150]])
 
@@ -16,5 +16,5 @@ def test_calibration_weighs_the_rows_of_each_group(ax):
 def test_residuals_are_given_less_predicted(ax):
     predicted = np.arange(100.0)
     assert_allclose(
-        residuals(Answers(predicted + 2, predicted), "y", ax=ax).lines[1].get_ydata(), 2
+        residuals(Predictions(predicted + 2, predicted), "y", ax=ax).lines[1].get_ydata(), 2
     )

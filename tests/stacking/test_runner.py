@@ -11,8 +11,8 @@ from stacking.spies import Spy, numbered, numbers
 from threadpoolctl import threadpool_info
 
 from adastack import StackingRegressor
-from adastack.stacking.data import Data
-from adastack.threads import thread_count, thread_limit
+from adastack._utils.threads import thread_count, thread_limit
+from adastack.validation.data import Data
 
 X, y = numbered(12)
 

@@ -18,6 +18,7 @@ from storage.editing import Insides, editing, rezip, unzip
 from storage.make_fixtures import FOLDER, KINDS, booster, fit, predictions, rows_for
 
 from adastack import AdaBoostClassifier, StackingClassifier, load, save
+from adastack.model.predict import predict
 from adastack.storage import ModelFileError, archive, load_with_metadata
 
 NAME = "adaboost_samme_r"
@@ -229,4 +230,4 @@ def test_an_edited_manifest_raises_nothing_but_our_error(scratch, data):
     except ModelFileError:
         return
     rows = np.zeros((2, model.n_features_in_))
-    assert model.ensemble_.predict(rows).shape == (2, len(model.classes_))
+    assert predict(model.ensemble_, rows).shape == (2, len(model.classes_))

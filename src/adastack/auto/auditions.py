@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._utils.threads import thread_count
 from adastack.auto.losses import Scores, Vector, logits_of
 from adastack.auto.members import Member
 from adastack.auto.queue import Queue
 from adastack.auto.study import Study
 from adastack.boosting.scores import probabilities
 from adastack.stacking import jobs
-from adastack.stacking.data import Data
 from adastack.stacking.outputs import predict_columns
-from adastack.threads import thread_count
+from adastack.validation.data import Data
 
 _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
 _SPARE_TURNS = 4  # a forest on all rows has three times the trees, and they are deeper

@@ -10,6 +10,22 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state, indexable
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.parameters import (
+    CALLABLE,
+    N_JOBS,
+    NONE,
+    RANDOM_STATE,
+    VERBOSE,
+    Allowed,
+    ParameterError,
+    check_parameters,
+    instance,
+    integer,
+    real,
+)
+from adastack._utils.progress import progress
+from adastack._utils.threads import thread_count
 from adastack.auto.blend import blend
 from adastack.auto.features import Features
 from adastack.auto.folds import make_plan
@@ -23,24 +39,8 @@ from adastack.boosting.predicting import EnsembleModel
 from adastack.boosting.sampling import MAX_SEED
 from adastack.boosting.scores import probabilities
 from adastack.columns import encode_labels, encode_values, learn_schema
-from adastack.engine.workers import Workers
-from adastack.parameters import (
-    CALLABLE,
-    N_JOBS,
-    NONE,
-    RANDOM_STATE,
-    VERBOSE,
-    Allowed,
-    ParameterError,
-    check_parameters,
-    instance,
-    integer,
-    real,
-)
-from adastack.progress import progress
-from adastack.stacking.data import Data
-from adastack.stacking.leaderboard import Leaderboard
-from adastack.threads import thread_count
+from adastack.validation.data import Data
+from adastack.validation.leaderboard import Leaderboard
 
 MAX_CLASSES = 1_000
 _FITTING_SHARE = 0.9  # of a time limit; the rest is for blending and merging
@@ -153,7 +153,7 @@ class Auto(EnsembleModel):
             monotonic = tuple(padded[features.used].tolist())
         plan = make_plan(self.cv, data, len(features.used), self.time_limit, seed)
         loss = loss_for(self.scoring, data, bool(ordered))
-        with Workers(thread_count(self.n_jobs)) as workers:
+        with ThreadPool(thread_count(self.n_jobs)) as workers:
             study = Study.prepare(data, features, plan, loss, seed, workers, self._needs_matrices)
         return Setup(data, features, study, Portfolio(study, additive, monotonic))
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from adastack._utils.parameters import BOOLEAN
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
 from adastack.auto.losses import Vector
 from adastack.auto.queue import Queue
 from adastack.auto.search import Booster, merge, try_followers, try_pilot
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
-from adastack.parameters import BOOLEAN
 
 
 class _AutoBoost(Auto):

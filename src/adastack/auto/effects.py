@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns import LevelEffect
+from adastack.columns import TargetEncoding
 from adastack.columns.cells import Level, plain
 from adastack.columns.levels import MISSING, Coded, code_array, count_levels
 from adastack.columns.table import as_table
-from adastack.stacking.data import Data
+from adastack.validation.data import Data
 
 _PRIOR_ROWS = 5.0
 _MOST_CLASSES = 12
@@ -57,11 +57,11 @@ class LevelledColumn(NamedTuple):
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes[self.codes != MISSING])
 
-    def derive(self, targets: Targets) -> list[LevelEffect]:
+    def derive(self, targets: Targets) -> list[TargetEncoding]:
         """The effects for new rows, from all the training rows."""
         effects = self._fit(targets, np.arange(len(self.codes)))[:-1]
         return [
-            LevelEffect(self.position, label, self.levels, values.copy())
+            TargetEncoding(self.position, label, self.levels, values.copy())
             for label, values in zip(targets.labels, effects.T, strict=True)
         ]
 

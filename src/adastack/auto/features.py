@@ -13,8 +13,8 @@ from adastack.auto.folds import N_FOLDS, deal
 from adastack.boosting.rows import count_categories
 from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema
 from adastack.columns.derived import CYCLES
-from adastack.stacking.data import Data
-from adastack.stacking.folds import Fold
+from adastack.validation.data import Data
+from adastack.validation.folds import Fold
 
 T = TypeVar("T")
 

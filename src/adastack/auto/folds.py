@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.stacking.data import Data
-from adastack.stacking.folds import Fold, make_folds
+from adastack.validation.data import Data
+from adastack.validation.folds import Fold, make_folds
 
 N_FOLDS = 5
 MOST_ROWS_TO_CROSS_VALIDATE = 100_000

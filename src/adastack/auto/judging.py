@@ -8,7 +8,7 @@ from sklearn.metrics import get_scorer
 
 from adastack.auto.losses import ClassLoss, Loss, Scores, ValueLoss
 from adastack.boosting.stopping import known_model
-from adastack.stacking.data import Data, take_rows
+from adastack.validation.data import Data, take_rows
 
 _ABSOLUTE = ("neg_mean_absolute_error", "neg_median_absolute_error")
 _SQUARED = ("neg_root_mean_squared_error", "neg_mean_squared_error", "r2")

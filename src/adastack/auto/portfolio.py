@@ -13,8 +13,8 @@ import numpy as np
 from adastack.auto.folds import MOST_ROWS_TO_CROSS_VALIDATE
 from adastack.auto.losses import ValueLoss
 from adastack.auto.study import Study
-from adastack.boosting.recipe import Recipe
-from adastack.engine.grower import TreeShape
+from adastack.boosting.params import BoostingParams
+from adastack.engine import TreeParams
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1_000, 100
 _MOST_VALUES = 4_000  # rounds times classes, which a model's size and time grow with
@@ -25,7 +25,7 @@ _HUBER_QUANTILE = 0.95
 class Candidate(NamedTuple):
     name: str
     depth: int
-    recipe: Recipe
+    recipe: BoostingParams
 
 
 class Style(NamedTuple):
@@ -34,26 +34,26 @@ class Style(NamedTuple):
     depth: int
     leaf: int
     features: float
-    slack: float  # see `TreeShape`; 0 draws cuts from all edges
+    random_strength: float  # see `TreeParams`; 0 draws cuts from all edges
     l2: float = 1.0
     pace: int = 300
     is_robust: bool = False
 
     @property
     def cuts(self) -> str:
-        if not self.slack:
+        if not self.random_strength:
             return "random"
-        return "near-best" if self.slack <= PILOT.slack else "loose"
+        return "near-best" if self.random_strength <= PILOT.random_strength else "loose"
 
 
-PILOT = Style(depth=6, leaf=5, features=0.4, slack=3.0)
-DEEP = Style(depth=8, leaf=2, features=0.6, slack=0.0)
-SHALLOW = Style(depth=3, leaf=5, features=0.4, slack=2.0, pace=200)
-ROBUST = Style(depth=6, leaf=10, features=0.5, slack=2.0, is_robust=True)
-LARGE_PILOT = Style(depth=8, leaf=20, features=0.5, slack=1.0)
-LARGE_DEEP = Style(depth=10, leaf=20, features=0.6, slack=0.0)
-STUMPS = Style(depth=1, leaf=2, features=1.0, slack=1.0, l2=3.0)
-SMOOTH_STUMPS = Style(depth=1, leaf=5, features=0.25, slack=6.0, pace=200)
+PILOT = Style(depth=6, leaf=5, features=0.4, random_strength=3.0)
+DEEP = Style(depth=8, leaf=2, features=0.6, random_strength=0.0)
+SHALLOW = Style(depth=3, leaf=5, features=0.4, random_strength=2.0, pace=200)
+ROBUST = Style(depth=6, leaf=10, features=0.5, random_strength=2.0, is_robust=True)
+LARGE_PILOT = Style(depth=8, leaf=20, features=0.5, random_strength=1.0)
+LARGE_DEEP = Style(depth=10, leaf=20, features=0.6, random_strength=0.0)
+STUMPS = Style(depth=1, leaf=2, features=1.0, random_strength=1.0, l2=3.0)
+SMOOTH_STUMPS = Style(depth=1, leaf=5, features=0.25, random_strength=6.0, pace=200)
 
 
 @dataclass(frozen=True)
@@ -84,19 +84,19 @@ class Portfolio:
 
     def _candidate(self, style: Style, speed: float) -> Candidate:
         study = self.study
-        shape = TreeShape(
+        shape = TreeParams(
             n_values=study.n_outputs,
             max_depth=style.depth,
             min_samples_leaf=max(1, min(style.leaf, study.n_rows // 20)),
             l2=style.l2 / study.n_outputs**0.5,  # each of many classes has little curvature
             max_features=math.ceil(style.features * study.n_features),
             random_thresholds=True,
-            slack=style.slack,
+            random_strength=style.random_strength,
             monotonic=self.monotonic,
         )
         algorithm, loss = self._rule(style)
         n_rounds = np.clip(_MOST_VALUES // study.n_outputs, _FEWEST_ROUNDS, _MOST_ROUNDS)
-        recipe = Recipe(
+        recipe = BoostingParams(
             algorithm=algorithm,
             n_classes=study.n_classes,
             n_rounds=int(n_rounds),

@@ -11,8 +11,8 @@ import joblib
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
+from adastack._utils.threads import thread_count, thread_limit
 from adastack.stacking.budget import native_limit
-from adastack.threads import thread_count, thread_limit
 
 
 @dataclass(frozen=True)

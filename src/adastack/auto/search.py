@@ -14,7 +14,7 @@ from adastack.auto.portfolio import Candidate, Portfolio
 from adastack.auto.queue import Queue
 from adastack.auto.study import Study
 from adastack.auto.trials import Checkpoint, Trial, run_trial
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.model.ensemble import LEAF, Ensemble
 
 _LEAST_SHARE = 0.5  # of the pilot's time; with less, another booster would add nothing
@@ -61,7 +61,7 @@ def _try(study: Study, candidate: Candidate, queue: Queue) -> Booster:
     n_turns = math.ceil(len(plan.folds) / n_workers) + _REFIT_TURNS * plan.refits
     now, turn = time.time(), queue.seconds_left / n_turns
 
-    def run(recipe: Recipe, deadlines: dict[int, float]) -> list[Trial]:
+    def run(recipe: BoostingParams, deadlines: dict[int, float]) -> list[Trial]:
         calls = [
             (queue.share(study), recipe, number, _seed(study, candidate.name, number), deadline)
             for number, deadline in deadlines.items()

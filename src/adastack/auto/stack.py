@@ -9,6 +9,8 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
+from adastack._utils.parameters import NONE, Allowed, ParameterError
+from adastack._utils.threads import thread_count
 from adastack.auto.auditions import Audition, Voice, audition
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
 from adastack.auto.losses import Vector
@@ -16,11 +18,10 @@ from adastack.auto.members import Member, default_members
 from adastack.auto.queue import Queue
 from adastack.auto.search import Booster, merge, try_followers, try_pilot
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
-from adastack.parameters import NONE, Allowed, ParameterError
+from adastack.model.predict import predict
 from adastack.stacking.fitting import require_weight_support
 from adastack.stacking.outputs import choose_method
 from adastack.stacking.scores import correlate
-from adastack.threads import thread_count
 
 _NAMED_ESTIMATORS = Allowed(
     "a list of (name, estimator)",
@@ -100,7 +101,7 @@ class _AutoStack(Auto):
     def _scores(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
         matrix = self._encode(X)
-        scores = self.boosters_.predict(matrix, thread_count(self.n_jobs))
+        scores = predict(self.boosters_, matrix, thread_count(self.n_jobs))
         features = matrix[:, self.used_features_]
         for member in self.members_:
             given = self._as_in_fit(X) if member.is_raw else features

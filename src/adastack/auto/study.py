@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.thread_pool import ThreadPool
 from adastack.auto.features import Features
 from adastack.auto.folds import Plan
 from adastack.auto.losses import Loss, Scores, Vector
-from adastack.boosting.rows import build_table
 from adastack.columns import Matrix
-from adastack.engine.table import MAX_BINS, Table
-from adastack.engine.workers import Workers
-from adastack.stacking.data import Data
-from adastack.stacking.folds import count_tests
+from adastack.engine import MAX_BINS, BinnedData, bin_matrix
+from adastack.validation.data import Data
+from adastack.validation.folds import count_tests
 
 _MOST_BINS_IN_ALL = 30_000  # on a wide table, scanning the bins costs more than filling them
 _FEWEST_BINS = 16
@@ -38,7 +37,7 @@ class Study:
     loss: Loss
     plan: Plan
     n_categories: NDArray[np.int64]
-    tables: list[Table]
+    tables: list[BinnedData]
     matrices: list[Matrix]
     seed: int
 
@@ -50,14 +49,14 @@ class Study:
         plan: Plan,
         loss: Loss,
         seed: int,
-        workers: Workers,
+        workers: ThreadPool,
         with_matrices: bool,
     ) -> "Study":
         n_categories = features.n_categories
         n_bins = int(np.clip(_MOST_BINS_IN_ALL // len(n_categories), _FEWEST_BINS, MAX_BINS))
         pairs = features.for_each(
             [plan.fold(number) for number in range(plan.whole + (plan.refits or with_matrices))],
-            lambda X: (build_table(X, n_categories, n_bins, workers), X if with_matrices else None),
+            lambda X: (bin_matrix(X, n_categories, n_bins, workers), X if with_matrices else None),
         )
         weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
         y, centre, unit = data.y.astype(np.int32) if data.n_classes else data.y, 0.0, 1.0

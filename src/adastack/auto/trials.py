@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.threads import thread_count
 from adastack.auto.losses import Scores, Vector
 from adastack.auto.study import Study
+from adastack.boosting.algorithms import Algorithm, Round
 from adastack.boosting.assembly import assemble
 from adastack.boosting.loop import boost, start
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.rows import Shard
-from adastack.boosting.rules import Round, Rule
 from adastack.boosting.stopping import REASON
-from adastack.engine.workers import Workers
 from adastack.model.ensemble import Ensemble
-from adastack.threads import thread_count
 
 _LEAST_STEP, _GROWTH = 5, 0.1  # between checkpoints
 _LEAST_PATIENCE, _PATIENCE = 24, 0.2  # in rounds, and as a share of the rounds so far
@@ -39,12 +39,14 @@ class Trial(NamedTuple):
     seconds: float
 
 
-def run_trial(study: Study, recipe: Recipe, number: int, seed: int, deadline: float) -> Trial:
+def run_trial(
+    study: Study, recipe: BoostingParams, number: int, seed: int, deadline: float
+) -> Trial:
     """Boost until the test rows stop gaining, the recipe's rounds end, or `deadline` comes."""
     started, fold = time.perf_counter(), study.plan.fold(number)
     weights, prior = np.zeros(study.n_rows), study.prior(number)
     weights[fold.train] = study.weights[fold.train]
-    with Workers(thread_count()) as workers:
+    with ThreadPool(thread_count()) as workers:
         shard = Shard(study.tables[number], study.y, weights, workers, fold.test)
         rule = start(shard, recipe, np.random.RandomState(seed), baseline=prior)
         recorder = _Recorder(study, shard)
@@ -69,7 +71,7 @@ class _Recorder:
         self._round, self._next = 0, _LEAST_STEP
         self._mark, self._marked_round = math.inf, 0
 
-    def __call__(self, rule: Rule, played: Round) -> str | None:
+    def __call__(self, rule: Algorithm, played: Round) -> str | None:
         self._round += 1
         if self._round < self._next or not len(self._y):
             return None
@@ -81,7 +83,7 @@ class _Recorder:
         patience = _LEAST_PATIENCE + _PATIENCE * self._marked_round
         return REASON if self._round - self._marked_round >= patience else None
 
-    def record(self, rule: Rule) -> None:
+    def record(self, rule: Algorithm) -> None:
         scores = rule.held_out_scores(self._shard)
         losses = self._weights * self._loss.of_rows(scores, self._y)
         by_part = np.bincount(self._parts, losses, self._n_parts).astype(np.float64)
@@ -98,7 +100,7 @@ class _Clock:
         self._deadline, self._last = deadline, self.now()
         self._n_rounds, self._travel, self._quickest = 0, 0.0, math.inf
 
-    def __call__(self, rule: Rule, played: Round) -> str | None:
+    def __call__(self, rule: Algorithm, played: Round) -> str | None:
         now = self.now()
         self._quickest, self._last = min(self._quickest, now - self._last), now
         self._n_rounds += 1

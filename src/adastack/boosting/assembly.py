@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.boosting.loop import Outcome
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.scores import AVERAGED, learner_scores
-from adastack.engine.state import NODE
+from adastack.engine import NODE
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
 
 
@@ -25,11 +25,13 @@ def layout(outcome: Outcome) -> tuple[NDArray[np.int32], NDArray[np.int32], NDAr
     return rounds, outputs, np.array([played.say for played in outcome.rounds])[rounds]
 
 
-def assemble(outcome: Outcome, recipe: Recipe, is_categorical: NDArray[np.bool_]) -> Ensemble:
+def assemble(
+    outcome: Outcome, recipe: BoostingParams, is_categorical: NDArray[np.bool_]
+) -> Ensemble:
     """The ensemble of a fit with built-in trees."""
     trees = [tree for played in outcome.rounds for tree in played.members]
     nodes = np.frombuffer(b"".join([tree.node_bytes for tree in trees]), NODE)
-    means = np.frombuffer(bytearray().join([tree.mean_bytes for tree in trees]))
+    means = np.frombuffer(bytearray().join([tree.value_bytes for tree in trees]))
     means = means.reshape(len(nodes), -1)
     sizes = [len(tree.node_bytes) // NODE.itemsize for tree in trees]
     tree_start = np.array([0, *accumulate(sizes)], np.int64)

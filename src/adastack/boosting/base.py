@@ -12,26 +12,26 @@ from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import Tags, check_random_state, get_tags
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.parameters import Allowed, ParameterError, check_parameters
+from adastack._utils.progress import progress
+from adastack._utils.threads import thread_count
 from adastack.boosting import stopping
+from adastack.boosting.algorithms import Verdict
 from adastack.boosting.calibration import probability_scale
-from adastack.boosting.foreign import ForeignEnsemble
+from adastack.boosting.foreign import ForeignEnsemble, staged_raw_predict
 from adastack.boosting.inputs import encode_for, learner_input
-from adastack.boosting.loop import Outcome, Watcher, boost, start
+from adastack.boosting.loop import Callback, Outcome, boost, start
 from adastack.boosting.options import is_built_in, template_of
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.predicting import EnsembleModel
-from adastack.boosting.recipe import Recipe
 from adastack.boosting.resuming import replay
 from adastack.boosting.rows import count_categories
-from adastack.boosting.rules import Verdict
 from adastack.boosting.sampling import MAX_SEED
 from adastack.boosting.scores import ADDED, AVERAGED
 from adastack.boosting.training import Problem
 from adastack.columns import encode_groups, encode_weights, learn_schema
-from adastack.engine.workers import Workers
-from adastack.holdout import hold_out
-from adastack.parameters import Allowed, ParameterError, check_parameters
-from adastack.progress import progress
-from adastack.threads import thread_count
+from adastack.validation.holdout import hold_out
 
 
 class AdaBoost(MetaEstimatorMixin, EnsembleModel):
@@ -42,13 +42,13 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         """The classes (None for a regressor) and the encoded y, which keeps to any given."""
         raise NotImplementedError
 
-    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> Recipe:
+    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
         raise NotImplementedError
 
     def _weigh(self, problem: Problem) -> Problem:
         return problem
 
-    def _finish(self, classes: Any, recipe: Recipe, calibrate: Callable[[], float]) -> None:
+    def _finish(self, classes: Any, recipe: BoostingParams, calibrate: Callable[[], float]) -> None:
         """Set the attributes of a classifier. `calibrate` fits its `probability_scale_`."""
 
     def fit(
@@ -88,7 +88,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         sample_weight: Any,
         groups: Any = None,
         validation: tuple[Any, Any, Any] = (None, None, None),
-        watchers: Sequence[Watcher] = (),
+        callbacks: Sequence[Callback] = (),
     ) -> Self:
         check_parameters(self, self._allowed)
         is_resumed = self.warm_start and self.__sklearn_is_fitted__()
@@ -99,8 +99,8 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         recipe = self._recipe(template, n_classes, len(problem.y) - len(problem.held_out), schema)
         if is_resumed:
             self._check_resumable(recipe)
-        with Workers(thread_count(self.n_jobs)) as workers:
-            outcome, scores = self._boost(problem, recipe, workers, is_resumed, list(watchers))
+        with ThreadPool(thread_count(self.n_jobs)) as workers:
+            outcome, scores = self._boost(problem, recipe, workers, is_resumed, list(callbacks))
             ensemble = problem.ensemble(outcome, recipe)
             calibrate = partial(probability_scale, problem, recipe, ensemble, workers)
             self._finish(problem.classes, recipe, calibrate)
@@ -169,7 +169,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             problem, X_val=X_val, y=y, sample_weight=np.concatenate(weights), held_out=held_out
         )
 
-    def _check_resumable(self, recipe: Recipe) -> None:
+    def _check_resumable(self, recipe: BoostingParams) -> None:
         if recipe.n_rounds < self.n_estimators_:
             raise ParameterError(
                 f"n_estimators={recipe.n_rounds} must be at least the {self.n_estimators_} rounds "
@@ -185,7 +185,12 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             raise ParameterError("warm_start cannot change the algorithm or the kind of learner.")
 
     def _boost(
-        self, problem: Problem, recipe: Recipe, workers: Workers, is_resumed: bool, watchers: list
+        self,
+        problem: Problem,
+        recipe: BoostingParams,
+        workers: ThreadPool,
+        is_resumed: bool,
+        callbacks: list,
     ) -> tuple[Outcome, list[float]]:
         shard, make_learner = problem.prepare(recipe, workers)
         baseline = self.ensemble_.baseline if is_resumed else None
@@ -198,14 +203,14 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             score = stopping.scorer_on(self.scoring, shard, X_val, problem.classes, is_weighted)
         monitor = stopping.EarlyStopping(self.n_iter_no_change, self.tol, score)
         if self.early_stopping:
-            watchers.append(monitor)
-        earlier = replay(self, rule, shard, problem, watchers) if is_resumed else []
-        return self._run(rule, watchers, monitor, earlier), monitor.scores
+            callbacks.append(monitor)
+        earlier = replay(self, rule, shard, problem, callbacks) if is_resumed else []
+        return self._run(rule, callbacks, monitor, earlier), monitor.scores
 
     def _run(
         self,
         rule: Any,
-        watchers: list,
+        callbacks: list,
         monitor: stopping.EarlyStopping,
         earlier: Sequence[Any] = (),
     ) -> Outcome:
@@ -213,7 +218,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         n_rounds = rule.recipe.n_rounds - len(earlier)
         with progress("Boosting", n_rounds, show=bool(self.verbose)) as advance:
             bar = [lambda rule, played: advance()] if self.verbose else []
-            outcome = boost(rule, [*watchers, *bar], earlier)
+            outcome = boost(rule, [*callbacks, *bar], earlier)
         if outcome.stop_reason == Verdict.OVERFLOW.value:
             warnings.warn(
                 f"Sample weights have reached infinite values, or zero, at round "
@@ -224,7 +229,12 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         return monitor.best_of(outcome, len(earlier))
 
     def _adopt(
-        self, ensemble: Any, outcome: Outcome, recipe: Recipe, template: Any, scores: list[float]
+        self,
+        ensemble: Any,
+        outcome: Outcome,
+        recipe: BoostingParams,
+        template: Any,
+        scores: list[float],
     ) -> None:
         rounds = outcome.rounds
         self.__dict__.pop("estimators_", None)
@@ -244,7 +254,9 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         if self.algorithm_ in AVERAGED:
             shares = self.ensemble_.tree_weight.cumsum()
             shares /= shares[-1]
-        for scores, share in zip(self.ensemble_.staged(self._encode(X)), shares, strict=True):
+        for scores, share in zip(
+            staged_raw_predict(self.ensemble_, self._encode(X)), shares, strict=True
+        ):
             yield scores / share
 
     @cached_property
@@ -276,7 +288,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         """
         self._require_fit()
         if self.algorithm_ in ADDED and not isinstance(self.ensemble_, ForeignEnsemble):
-            return self.ensemble_.shares_of_fall()
+            return self.ensemble_.impurity_decrease_shares()
         return self.ensemble_.importances()
 
     def __len__(self) -> int:

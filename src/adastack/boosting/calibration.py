@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.arrays import starts_of
+from adastack.boosting.foreign import raw_predict
 from adastack.boosting.loop import boost, start
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.repeats import Repeats, find_repeats
 from adastack.boosting.scores import plain_scale
 from adastack.boosting.temperature import LogLoss, best_scale
 from adastack.boosting.training import Problem
-from adastack.engine.arrays import starts_of
-from adastack.engine.sorting import sorted_table
-from adastack.engine.table import MAX_BINS
-from adastack.engine.workers import Workers
-from adastack.model.predictor import predict_once
+from adastack.engine import MAX_BINS, bin_sorted
+from adastack.model.predict import predict_once
 
 SAMPLE_ROWS = 2_250  # two thirds of a sample fit the twin
 _FEWEST_OF_A_CLASS = 30
@@ -60,7 +60,9 @@ def draw_sample(sizes: NDArray[np.int64], n_wanted: int = SAMPLE_ROWS) -> Draw:
     return Draw(np.concatenate(picks), weights, thirds, n_rows)
 
 
-def probability_scale(problem: Problem, recipe: Recipe, ensemble: Any, workers: Workers) -> float:
+def probability_scale(
+    problem: Problem, recipe: BoostingParams, ensemble: Any, workers: ThreadPool
+) -> float:
     rows = problem.training_rows()
     labels = problem.y if rows is None else problem.y[rows]
     by_class, sizes = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
@@ -78,9 +80,9 @@ def scale_from_sample(
     problem: Problem,
     rows: NDArray[np.intp],
     draw: Draw,
-    recipe: Recipe,
+    recipe: BoostingParams,
     ensemble: Any,
-    workers: Workers,
+    workers: ThreadPool,
 ) -> float:
     """The factor, given the `rows` of `problem` that were drawn."""
     return _Sample(problem, rows, draw).scale(recipe, ensemble, workers)
@@ -95,7 +97,7 @@ class _Sample:
         )
         self._is_weighted = own.min() < own.max()
 
-    def is_fair_to(self, recipe: Recipe, ensemble: Any) -> bool:
+    def is_fair_to(self, recipe: BoostingParams, ensemble: Any) -> bool:
         """Whether the model is too small to have learned its training rows by heart."""
         if recipe.shape is None:
             return False
@@ -104,7 +106,7 @@ class _Sample:
         n_leaves = ensemble.n_trees + (1 + self.problem.n_categories[splits] // 4).sum()
         return bool(self.repeats.n_observations >= _ROWS_PER_LEAF * n_leaves)
 
-    def scale(self, recipe: Recipe, ensemble: Any, workers: Workers) -> float:
+    def scale(self, recipe: BoostingParams, ensemble: Any, workers: ThreadPool) -> float:
         worth, every_row = self.repeats.n_sampled, np.arange(len(self.problem.y))
         if not self.is_fair_to(recipe, ensemble):
             twin = replace(recipe, n_rounds=int(ensemble.tree_round[-1]) + 1)
@@ -118,9 +120,11 @@ class _Sample:
             worth = min(worth, _FLATTERING_ROWS)
         rows = _thinned(every_row, recipe)
         X = self.problem.X if len(rows) == len(every_row) else self.problem.rows_of_X(rows)
-        return self._best_scale(ensemble.predict(X), rows, worth, recipe)
+        return self._best_scale(raw_predict(ensemble, X), rows, worth, recipe)
 
-    def _split(self, third: int, recipe: Recipe) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def _split(
+        self, third: int, recipe: BoostingParams
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows that fit the twin, and those that score it."""
         cell, y, is_scored = self.repeats.cell, self.problem.y, self.draw.thirds == third
         if self.repeats.are_copies:
@@ -134,7 +138,11 @@ class _Sample:
         return np.flatnonzero(~is_scored | is_shared), scoring
 
     def _twin_scores(
-        self, recipe: Recipe, fitting: NDArray[np.intp], scoring: NDArray[np.intp], workers: Workers
+        self,
+        recipe: BoostingParams,
+        fitting: NDArray[np.intp],
+        scoring: NDArray[np.intp],
+        workers: ThreadPool,
     ) -> Any:
         """The twin's scores, or None if these rows are too few for the learner."""
         if not (len(fitting) and len(scoring)):
@@ -152,7 +160,7 @@ class _Sample:
             recipe = replace(recipe, shape=shape)
             if isinstance(problem.X, np.ndarray):  # exact splits take longer, for the same factor
                 n_bins = min(recipe.max_bins or MAX_BINS, max(32, math.isqrt(len(fitting))))
-                table = sorted_table(problem.X, problem.n_categories > 0, workers, n_bins)
+                table = bin_sorted(problem.X, problem.n_categories > 0, workers, n_bins)
         shard, make_learner = problem.prepare(recipe, workers, table)
         random, X = np.random.RandomState(np.random.PCG64(0)), self.problem.rows_of_X(scoring)
         # A foreign learner may fail in any way on a part of the rows, such as on a new category.
@@ -164,7 +172,11 @@ class _Sample:
             return None
 
     def _best_scale(
-        self, scores: NDArray[np.float64], rows: NDArray[np.intp], worth: float, recipe: Recipe
+        self,
+        scores: NDArray[np.float64],
+        rows: NDArray[np.intp],
+        worth: float,
+        recipe: BoostingParams,
     ) -> float:
         """`worth` is the number of observations that the whole sample stands for."""
         plain, spread = plain_scale(recipe.algorithm, recipe.n_classes), np.abs(scores).mean()
@@ -178,5 +190,5 @@ class _Sample:
         return float(best_scale(loss, 2 / spread, _LOWEST_SCALE / spread)[0])
 
 
-def _thinned(rows: NDArray[np.intp], recipe: Recipe) -> NDArray[np.intp]:
+def _thinned(rows: NDArray[np.intp], recipe: BoostingParams) -> NDArray[np.intp]:
     return rows[:: 1 + len(rows) * recipe.n_classes // _MOST_SCORES]

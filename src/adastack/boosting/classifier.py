@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._utils.parameters import NONE, Allowed, instance, one_of
 from adastack.boosting.base import AdaBoost
 from adastack.boosting.options import SHARED_PARAMETERS, make_recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.predicting import EnsembleClassifier
-from adastack.boosting.recipe import Recipe
 from adastack.boosting.scores import plain_scale
 from adastack.boosting.training import Problem
 from adastack.columns import encode_known_labels, encode_labels
-from adastack.engine.grower import MAX_CLASSES
-from adastack.parameters import NONE, Allowed, instance, one_of
+from adastack.engine import MAX_CLASSES
 
 
 class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
@@ -200,7 +200,7 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
             return encode_labels(y, n_rows)
         return classes, encode_known_labels(y, n_rows, classes)
 
-    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> Recipe:
+    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
         if n_classes > MAX_CLASSES:
             raise ValueError(
                 f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. If it is a "
@@ -218,7 +218,7 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
         factors = class_factors(self.class_weight, problem.classes, totals)[problem.y]
         return replace(problem, sample_weight=factors if weights is None else factors * weights)
 
-    def _finish(self, classes: Any, recipe: Recipe, calibrate: Callable[[], float]) -> None:
+    def _finish(self, classes: Any, recipe: BoostingParams, calibrate: Callable[[], float]) -> None:
         scale = plain_scale(recipe.algorithm, recipe.n_classes)
         needs_scale = recipe.algorithm != "logit" and recipe.n_classes > 1
         if needs_scale and self.probability == "calibrated":

@@ -10,14 +10,14 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing  # public and documented, despite its name
 
+from adastack._utils.sample_weight import weight_keyword
 from adastack.boosting.assembly import layout, learner_weights
 from adastack.boosting.loop import Outcome
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.rows import Shard, Step, Task
-from adastack.boosting.sampling import Chance, cumulative_ranges, pose_and_draw, targets_of
+from adastack.boosting.sampling import RandomStream, cumulative_ranges, pose_and_draw, targets_of
 from adastack.boosting.scores import AVERAGED, MAX_NEWTON_STEP, learner_scores
-from adastack.model.median import weighted_median
-from adastack.weighting import weight_keyword
+from adastack.model.predict import predict, staged_predict, weighted_median
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Member:
     """A fitted estimator. Every row is a leaf of its own, until the next member is fitted."""
 
     estimator: Any
-    means: NDArray[np.float64]
+    values: NDArray[np.float64]
 
 
 class ForeignLearner:
@@ -36,8 +36,8 @@ class ForeignLearner:
         parts: list[Any],
         classes: NDArray[Any] | None,
         shard: Any,
-        recipe: Recipe,
-        chance: Chance,
+        recipe: BoostingParams,
+        chance: RandomStream,
         total_weight: float,
     ) -> None:
         self.parts, self.classes, self.shard = parts, classes, shard
@@ -76,7 +76,7 @@ class ForeignLearner:
     def adopt(self, estimator: Any) -> Member:
         """Make a fitted estimator the shard's latest learner."""
         if self._latest is not None:
-            self._latest.means = np.empty((0, 0))
+            self._latest.values = np.empty((0, 0))
         algorithm = self.recipe.algorithm
         means = [outputs_of(estimator, X, algorithm, self.classes) for X in self.parts]
         self._latest = Member(estimator, np.concatenate(means))
@@ -98,6 +98,16 @@ class ForeignLearner:
         targets = targets_of(task)[0]
         limit = MAX_NEWTON_STEP if self.recipe.algorithm == "logit" else np.inf
         return targets.clip(-limit, limit)
+
+
+def raw_predict(ensemble: Any, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
+    is_foreign = isinstance(ensemble, ForeignEnsemble)
+    return ensemble.predict(X) if is_foreign else predict(ensemble, X, n_threads)
+
+
+def staged_raw_predict(ensemble: Any, X: Any) -> Iterator[NDArray[np.float64]]:
+    is_foreign = isinstance(ensemble, ForeignEnsemble)
+    return ensemble.staged(X) if is_foreign else staged_predict(ensemble, X)
 
 
 def outputs_of(estimator: Any, X: Any, algorithm: str, classes: Any) -> NDArray[np.float64]:
@@ -131,7 +141,7 @@ class ForeignEnsemble:
     tree_weight: NDArray[np.float64]
 
     @classmethod
-    def of(cls, outcome: Outcome, recipe: Recipe, classes: Any) -> "ForeignEnsemble":
+    def of(cls, outcome: Outcome, recipe: BoostingParams, classes: Any) -> "ForeignEnsemble":
         estimators = [member.estimator for played in outcome.rounds for member in played.members]
         rounds, outputs, says = layout(outcome)
         weights = learner_weights(recipe.algorithm, says)

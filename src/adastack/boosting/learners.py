@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.rows import Dataset, Shard, Step
-from adastack.boosting.sampling import Chance, pose_and_draw
-from adastack.engine.grower import Tree, grow
-from adastack.engine.memory import MemorySource
-from adastack.engine.state import COUNT_LANE, SQUARE_LANE, WEIGHT_LANE
-from adastack.engine.statistics import measure_values, unit_for
+from adastack.boosting.sampling import RandomStream, pose_and_draw
+from adastack.engine import (
+    Tree,
+    gradient_totals,
+)
 
 _SAFE_SIZE = 1e60
 _LEAST_VARIANCE = 1e-6  # as a share of the mean square
@@ -23,7 +23,7 @@ class Fitted(Protocol):
     """A fitted learner. Row `r` of a shard gets the output `means[shard.leaves()[r]]`."""
 
     @property
-    def means(self) -> NDArray[np.float64]: ...
+    def values(self) -> NDArray[np.float64]: ...
 
 
 class Learner(Protocol):
@@ -47,7 +47,9 @@ class Totals(NamedTuple):
 class TreeLearner:
     """Grows the engine's trees. Weights total about 1; `total_weight` is what the user's did."""
 
-    def __init__(self, dataset: Dataset, recipe: Recipe, chance: Chance, total_weight: float):
+    def __init__(
+        self, dataset: Dataset, recipe: BoostingParams, chance: RandomStream, total_weight: float
+    ):
         assert recipe.shape is not None
         self.dataset, self.recipe, self.chance = dataset, recipe, chance
         self.shape = replace(recipe.shape, l2=recipe.shape.l2 / total_weight)
@@ -60,36 +62,34 @@ class TreeLearner:
             sampling = self.recipe, seed, draws, is_even
             totals = Totals(*self.dataset.total(_pose, *sampling, pose, *arguments).tolist())
         if self.shape.n_classes:
-            self.load_classes(unit_for(totals.weight))
+            self.load_classes(totals.weight)
             tree = self.grow(seed)
         else:
             tree = self._fit_values(totals, seed)
         return self._refitted(tree, pose, *arguments) if self.recipe.refits_leaves else tree
 
     def _refitted(self, tree: Tree, pose: Step, *arguments: Any) -> Tree:
-        nodes, means = tree.nodes, tree.means.copy()
+        nodes, means = tree.nodes, tree.values.copy()
         sums, weights = np.split(
             self.dataset.total(_leaf_sums, means.shape, pose, *arguments), [-1], 1
         )
         np.divide(sums, weights + self.shape.l2, out=means, where=weights > 0)
-        means[:, -1] = means[:, -1].clip(nodes["lowest"], nodes["highest"])
+        means[:, -1] = means[:, -1].clip(nodes["lower_bound"], nodes["upper_bound"])
         if self.shape.n_classes == 2:
             means[:, 0] = 1 - means[:, 1]
-        return tree.with_means(means)
+        return tree.with_values(means)
 
     def skip(self) -> None:
         self.chance.seed()
         self.chance.draws()
 
-    def load_classes(self, unit: float, will_reweigh: bool = False) -> None:
-        """Hand the engine each shard's `task`, in steps of `unit`."""
-        self.source.growth.units[: self.shape.n_classes] = unit
-        self.dataset.apply(_load_classes, unit, will_reweigh)
+    def load_classes(self, total_weight: float, will_reweight: bool = False) -> None:
+        """Hand the engine each shard's `task`."""
+        scale = self.source.choose_class_scale(total_weight, will_reweight)
+        self.dataset.apply(_load_classes, scale, will_reweight)
 
     def grow(self, seed: int) -> Tree:
-        if isinstance(self.source, MemorySource) and self.source.is_small:
-            return self.source.grow_at_once(seed)
-        return grow(self.source, self.shape.max_depth, seed)
+        return self.source.grow(seed)
 
     def _fit_values(self, totals: Totals, seed: int) -> Tree:
         # Squares of very large or small targets leave the range of floats, and those of targets
@@ -103,21 +103,17 @@ class TreeLearner:
             centre = totals.pull / totals.weight
             totals = Totals(*self.dataset.total(_rescale, 1.0, centre).tolist())
 
-        units = self.source.growth.units
-        units[:] = pull_unit = unit_for(totals.size or 1.0)
-        units[WEIGHT_LANE] = weight_unit = unit_for(totals.weight)
-        units[SQUARE_LANE] = unit_for(max(totals.square, pull_unit * (pull_unit / weight_unit)))
-        units[COUNT_LANE] = 1.0
-        self.dataset.apply(_load_values, units.copy())
+        scales = self.source.choose_gradient_scales(totals.weight, totals.size, totals.square)
+        self.dataset.apply(_load_values, scales)
         tree = self.grow(seed)
-        return tree.with_means((tree.means + centre) * scale) if centre or scale != 1 else tree
+        return tree.with_values((tree.values + centre) * scale) if centre or scale != 1 else tree
 
 
 def _pose(shard: Shard, *arguments: Any) -> NDArray[np.float64]:
     task = pose_and_draw(shard, *arguments)
     if task.pulls is None:
         return np.array([task.weights.sum(), 0.0, 0.0, 0.0])
-    return np.array(measure_values(task.weights, task.pulls))
+    return np.array(gradient_totals(task.weights, task.pulls))
 
 
 def _leaf_sums(
@@ -139,7 +135,7 @@ def _rescale(shard: Shard, scale: float, centre: float) -> NDArray[np.float64]:
     weights, pulls, _ = shard.task
     assert pulls is not None
     shard.task = shard.task._replace(pulls=pulls / scale - centre * weights)
-    return np.array(measure_values(weights, shard.task.pulls))
+    return np.array(gradient_totals(weights, shard.task.pulls))
 
 
 def _load_classes(shard: Shard, unit: float, will_reweigh: bool) -> None:
@@ -152,4 +148,4 @@ def _load_values(shard: Shard, units: NDArray[np.float64]) -> None:
     shard.given_leaves = None
     weights, pulls, counts = shard.task
     assert pulls is not None
-    shard.source.load_values(weights, pulls, units, counts)
+    shard.source.load_gradients(weights, pulls, units, counts)

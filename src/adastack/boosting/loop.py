@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.boosting.algorithms import ALGORITHMS, Algorithm, Round, Verdict
 from adastack.boosting.learners import Learner, TreeLearner
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.rows import Dataset, Shard
-from adastack.boosting.rules import RULES, Round, Rule, Verdict
-from adastack.boosting.sampling import Chance
+from adastack.boosting.sampling import RandomStream
 
 MAX_ATTEMPTS = 25
 
 # Called after each round that is kept. It returns a reason to stop, or None.
-Watcher = Callable[[Rule, Round], str | None]
-LearnerFactory = Callable[[Dataset, Recipe, Chance, float], Learner]
+Callback = Callable[[Algorithm, Round], str | None]
+LearnerFactory = Callable[[Dataset, BoostingParams, RandomStream, float], Learner]
 
 
 class Outcome(NamedTuple):
@@ -31,13 +31,13 @@ class NoBetterThanChanceError(ValueError):
 
 def start(
     dataset: Dataset,
-    recipe: Recipe,
+    recipe: BoostingParams,
     random: np.random.RandomState,
     make_learner: LearnerFactory = TreeLearner,
     is_watched: bool = False,
     baseline: NDArray[np.float64] | None = None,
-) -> Rule:
-    """The recipe's rule, with its learner, ready for the first round. See `Rule` for the rest."""
+) -> Algorithm:
+    """The algorithm, with its learner, ready for the first round. See `Algorithm` for the rest."""
     # In two steps, since the sum of very large weights can overflow.
     heaviest = dataset.largest(_heaviest)
     if not heaviest:
@@ -45,12 +45,14 @@ def start(
     total = float(dataset.total(_divide_weights, heaviest))
     dataset.apply(_divide_weights, total)
     learner = make_learner(
-        dataset, recipe, Chance(random, recipe, dataset.n_rows), heaviest * total
+        dataset, recipe, RandomStream(random, recipe, dataset.n_rows), heaviest * total
     )
-    return RULES[recipe.algorithm](dataset, recipe, learner, is_watched, baseline)
+    return ALGORITHMS[recipe.algorithm](dataset, recipe, learner, is_watched, baseline)
 
 
-def boost(rule: Rule, watchers: Sequence[Watcher] = (), earlier: Iterable[Round] = ()) -> Outcome:
+def boost(
+    rule: Algorithm, callbacks: Sequence[Callback] = (), earlier: Iterable[Round] = ()
+) -> Outcome:
     """Play rounds, after any `earlier` ones, until the recipe, the rule or a watcher says stop."""
     recipe, rounds = rule.recipe, list(earlier)
     n_attempts = MAX_ATTEMPTS if rule.may_redraw and recipe.is_random else 1
@@ -65,8 +67,8 @@ def boost(rule: Rule, watchers: Sequence[Watcher] = (), earlier: Iterable[Round]
                 rounds or [_last_resort(recipe, played)], rule.baseline, played.verdict.value
             )
         rounds.append(played)
-        for watcher in watchers:
-            reason = watcher(rule, played) or reason
+        for callback in callbacks:
+            reason = callback(rule, played) or reason
         is_last = len(rounds) == recipe.n_rounds  # weights that nobody will use may overflow
         if played.verdict is Verdict.PERFECT or (
             played.verdict is Verdict.OVERFLOW and not is_last
@@ -75,7 +77,7 @@ def boost(rule: Rule, watchers: Sequence[Watcher] = (), earlier: Iterable[Round]
     return Outcome(rounds, rule.baseline, reason or Verdict.GOOD.value)
 
 
-def _last_resort(recipe: Recipe, useless: Round) -> Round:
+def _last_resort(recipe: BoostingParams, useless: Round) -> Round:
     """A regressor keeps a first learner however bad it is, with no say. A classifier cannot."""
     if recipe.n_classes:
         raise NoBetterThanChanceError(

@@ -1,4 +1,4 @@
-"""From an estimator's parameters to a `Recipe`, refusing what makes no sense."""
+"""From an estimator's parameters to a `BoostingParams`, refusing what makes no sense."""
 
 import math
 from numbers import Integral
@@ -8,12 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from adastack.boosting.recipe import Recipe
-from adastack.boosting.scores import ADDED, AVERAGED
-from adastack.columns import Schema
-from adastack.engine.grower import TreeShape
-from adastack.engine.table import MAX_BINS
-from adastack.parameters import (
+from adastack._utils.parameters import (
     BOOLEAN,
     CALLABLE,
     N_JOBS,
@@ -28,7 +23,11 @@ from adastack.parameters import (
     one_of,
     real,
 )
-from adastack.weighting import last_step, weight_keyword
+from adastack._utils.sample_weight import last_step, weight_keyword
+from adastack.boosting.params import BoostingParams
+from adastack.boosting.scores import ADDED, AVERAGED
+from adastack.columns import Schema
+from adastack.engine import MAX_BINS, TreeParams
 
 MAX_ROUNDS = 10_000_000
 _UNLIMITED_DEPTH = 2**31 - 1
@@ -117,7 +116,7 @@ def template_of(model: Any) -> Any:
 
 def make_recipe(
     model: Any, template: Any, n_classes: int, n_rows: int, schema: Schema | None, **choices: Any
-) -> Recipe:
+) -> BoostingParams:
     """`choices` are the fields that the classifier and the regressor each resolve themselves."""
     # With one class there is nothing to learn, which SAMME finds out in one round.
     algorithm = "SAMME" if n_classes == 1 else model.algorithm
@@ -127,7 +126,7 @@ def make_recipe(
         shape = _tree_shape(model, template, algorithm, n_classes, n_rows, schema, choices)
     else:
         _check_foreign(model, choices["sampling"], choices.get("loss"))
-    return Recipe(
+    return BoostingParams(
         algorithm=algorithm,
         n_classes=n_classes,
         n_rounds=int(model.n_estimators),
@@ -217,7 +216,7 @@ def _tree_shape(
     n_rows: int,
     schema: Schema,
     choices: dict[str, Any],
-) -> TreeShape:
+) -> TreeParams:
     check_parameters(tree, _TREE_PARAMETERS)
 
     def rows(limit: float) -> int:
@@ -227,7 +226,7 @@ def _tree_shape(
 
     n_drawn = math.ceil(model.max_features * schema.n_features)
     is_joint = getattr(model, "multi_strategy", "") == "multi_output_tree" and n_classes > 2
-    return TreeShape(
+    return TreeParams(
         n_classes=n_classes if algorithm in AVERAGED else 0,
         n_values=n_classes if is_joint else 1,
         max_depth=int(min(tree.max_depth or _UNLIMITED_DEPTH, _UNLIMITED_DEPTH)),

@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from adastack._utils.threads import thread_count
+from adastack.boosting.foreign import raw_predict
 from adastack.boosting.scores import log_probabilities, probabilities
-from adastack.threads import thread_count
 
 _FEW_ROWS = 256
 
@@ -37,7 +38,9 @@ class EnsembleModel(BaseEstimator):
     def _scores(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
         X = self._encode(X)
-        return self.ensemble_.predict(X, thread_count(self.n_jobs) if X.shape[0] > _FEW_ROWS else 1)
+        return raw_predict(
+            self.ensemble_, X, thread_count(self.n_jobs) if X.shape[0] > _FEW_ROWS else 1
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "ensemble_" in vars(self)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._utils.parameters import NONE, Allowed, ParameterError, one_of, real
 from adastack.boosting.base import AdaBoost
 from adastack.boosting.options import SHARED_PARAMETERS, make_recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.predicting import EnsembleRegressor
-from adastack.boosting.recipe import Recipe
 from adastack.columns import encode_values
-from adastack.parameters import NONE, Allowed, ParameterError, one_of, real
 
 # "linear" is the default of `loss`, so it has to mean something with either algorithm.
 _LOSSES = {
@@ -192,7 +192,7 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
     def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
         return None, encode_values(y, n_rows)
 
-    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> Recipe:
+    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
         loss, is_r2 = self.loss, self.algorithm == "R2"
         if loss not in _LOSSES[self.algorithm]:
             raise ParameterError(

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from adastack.boosting.algorithms import Algorithm, Round
 from adastack.boosting.foreign import ForeignLearner
-from adastack.boosting.loop import Watcher
+from adastack.boosting.loop import Callback
 from adastack.boosting.rows import Shard
-from adastack.boosting.rules import Round, Rule
 from adastack.boosting.training import Problem
-from adastack.engine.grower import Tree
-from adastack.engine.state import NODE
+from adastack.engine import NODE, Tree
 from adastack.model.ensemble import NUMERIC, Ensemble
+from adastack.model.predict import apply
 
 
 def replay(
-    model: Any, rule: Rule, shard: Shard, problem: Problem, watchers: Sequence[Watcher]
+    model: Any, rule: Algorithm, shard: Shard, problem: Problem, callbacks: Sequence[Callback]
 ) -> list[Round]:
     """Let `rule` absorb the rounds of the fitted `model`, and return them."""
     learner, ensemble, n_rounds = rule.learner, model.ensemble_, model.n_estimators_
@@ -36,8 +36,8 @@ def replay(
             learner.skip()
             rule.absorb(played[-1], say, output)
         rounds.append(Round(tuple(played), say, float(model.estimator_errors_[number])))
-        for watcher in watchers:
-            watcher(rule, rounds[-1])
+        for callback in callbacks:
+            callback(rule, rounds[-1])
     return rounds
 
 
@@ -58,7 +58,7 @@ def _trees(ensemble: Ensemble, seeds: Any, shard: Shard, X: Any) -> Iterator[Tre
     on_sets = ensemble.category_set != NUMERIC
     nodes["categories"][on_sets] = ensemble.category_sets[ensemble.category_set[on_sets]]
     for number, (start, stop) in enumerate(pairwise(ensemble.tree_start)):
-        shard.given_leaves = ensemble.take([number]).apply(X).ravel()
+        shard.given_leaves = apply(ensemble.take([number]), X).ravel()
         yield Tree(
             nodes[start:stop].tobytes(), ensemble.fitted[start:stop].tobytes(), seeds[number]
         )

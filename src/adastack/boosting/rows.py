@@ -10,14 +10,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from adastack.engine.binning import binned_table, find_edges, sample_stride
-from adastack.engine.grower import RowSource, TreeShape
-from adastack.engine.memory import ONCE_EACH, MemorySource
-from adastack.engine.sorting import sorted_table, sparse_table
-from adastack.engine.table import MAX_ROWS, Table
-from adastack.engine.workers import Workers
+from adastack._jit.thread_pool import ThreadPool
+from adastack.engine import (
+    ONCE_EACH,
+    BinnedData,
+    MemorySource,
+    RowSource,
+    TreeParams,
+)
 
 Step = Callable[..., Any]
 NO_ROWS = np.empty(0, np.intp)
@@ -35,7 +36,7 @@ class Dataset(Protocol):
     def largest(self, step: Step, *arguments: Any) -> float:
         """Run a step on every shard, and return the largest result."""
 
-    def open_source(self, shape: TreeShape) -> RowSource:
+    def open_source(self, shape: TreeParams) -> RowSource:
         """Prepare every shard's `source` for trees of this shape, and return them as one."""
 
 
@@ -65,10 +66,10 @@ class Shard:
 
     def __init__(
         self,
-        table: Table | None,
+        table: BinnedData | None,
         y: NDArray[Any],
         sample_weight: NDArray[np.float64] | None,
-        workers: Workers,
+        workers: ThreadPool,
         held_out: NDArray[np.intp] = NO_ROWS,
         first_row: int = 0,
     ) -> None:
@@ -86,7 +87,7 @@ class Shard:
 
     apply = largest = total
 
-    def open_source(self, shape: TreeShape) -> MemorySource:
+    def open_source(self, shape: TreeParams) -> MemorySource:
         assert self.table is not None
         self.source = MemorySource(self.table, shape, self.y, self.workers)
         return self.source
@@ -94,30 +95,6 @@ class Shard:
     def leaves(self) -> NDArray[np.int32]:
         """Which of the latest learner's outputs is each row's."""
         return self.source.leaves() if self.given_leaves is None else self.given_leaves
-
-
-def build_table(
-    X: Any,
-    n_categories: NDArray[np.int64],
-    max_bins: int | None,
-    workers: Workers,
-    edge_rows: NDArray[np.intp] | None = None,
-) -> Table:
-    """Sort or bin a matrix. `n_categories` is 0 for numbers. Bins come from `edge_rows` or all."""
-    if X.shape[0] > MAX_ROWS:
-        raise ValueError(f"X has {X.shape[0]:,} rows. One process can fit up to {MAX_ROWS:,}.")
-    if sparse.issparse(X):
-        if n_categories.any():
-            raise ValueError("A sparse X cannot have categorical_features. Make it dense.")
-        return sparse_table(X, max_bins, workers)
-    if max_bins is None:
-        return sorted_table(X, n_categories > 0, workers)
-    if edge_rows is None:
-        sample = X[:: sample_stride(len(X))]
-    else:
-        sample = X[edge_rows[:: sample_stride(len(edge_rows))]]
-    edges = find_edges(sample, n_categories > 0, max_bins, workers)
-    return binned_table(X, edges, n_categories, workers)
 
 
 def count_categories(schema: Any) -> NDArray[np.int64]:

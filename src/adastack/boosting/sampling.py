@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.kernels import count_draws, keep_at_random
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.rows import Shard, Task
-from adastack.engine.chance import count_draws, keep_at_random
 
 MAX_SEED = 2**31 - 1
 _SEEDS_AT_ONCE = 64
 
 
-class Chance:
+class RandomStream:
     """The fit's random stream, drawn in scikit-learn's order: a learner's seed, then its rows."""
 
-    def __init__(self, random: np.random.RandomState, recipe: Recipe, n_rows: int) -> None:
+    def __init__(self, random: np.random.RandomState, recipe: BoostingParams, n_rows: int) -> None:
         self._random = random
         self._n_draws = 0 if recipe.sampling == "reweight" else n_rows
         self._seeds: list[int] = []
@@ -89,7 +89,13 @@ def targets_of(task: Task) -> Any:
 
 
 def pose_and_draw(
-    shard: Shard, recipe: Recipe, seed: int, draws: Any, is_even: bool, pose: Any, *arguments: Any
+    shard: Shard,
+    recipe: BoostingParams,
+    seed: int,
+    draws: Any,
+    is_even: bool,
+    pose: Any,
+    *arguments: Any,
 ) -> Task:
     """Set `shard.task` to what `pose` asks for, on the rows that the recipe's sampling picks."""
     task = pose(shard, *arguments)

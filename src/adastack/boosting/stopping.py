@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from adastack.boosting.algorithms import Algorithm, Round, Verdict
 from adastack.boosting.loop import Outcome
 from adastack.boosting.rows import Shard
-from adastack.boosting.rules import Round, Rule, Verdict
 from adastack.boosting.scores import probabilities
 
 REASON = "early_stopping"
@@ -22,14 +22,14 @@ class EarlyStopping:
     """
 
     def __init__(
-        self, patience: int, tolerance: float, score: Callable[[Rule], float] | None = None
+        self, patience: int, tolerance: float, score: Callable[[Algorithm], float] | None = None
     ) -> None:
         self.scores: list[float] = []
         self.best_round = 0  # counted from 1
         self._patience, self._tolerance, self._score = patience, tolerance, score
         self._mark, self._marked_round, self._weight = -np.inf, 0, 0.0
 
-    def __call__(self, rule: Rule, played: Round) -> str | None:
+    def __call__(self, rule: Algorithm, played: Round) -> str | None:
         if self._score is None:
             self._weight = self._weight or float(rule.dataset.total(_held_out_weight))
             if not self._weight:
@@ -66,7 +66,7 @@ def _held_out_weight(shard: Shard) -> float:
 
 def scorer_on(
     scoring: Any, shard: Shard, X: Any, classes: NDArray[Any] | None, is_weighted: bool
-) -> Callable[[Rule], float]:
+) -> Callable[[Algorithm], float]:
     """Score the ensemble so far with a scikit-learn scorer. `X` holds the held-out rows."""
     from sklearn.metrics import get_scorer
 
@@ -74,7 +74,7 @@ def scorer_on(
     scorer, y = get_scorer(scoring or default), shard.y[shard.held_out]
     weights = {"sample_weight": shard.held_out_weight} if is_weighted else {}
 
-    def score(rule: Rule) -> float:
+    def score(rule: Algorithm) -> float:
         scores = rule.held_out_scores(shard)
         if classes is None:
             return float(scorer(known_model(scores, None), X, y, **weights))

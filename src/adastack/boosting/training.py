@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # public and documented, despite its name
 
+from adastack._jit.thread_pool import ThreadPool
 from adastack.boosting.assembly import assemble
 from adastack.boosting.foreign import ForeignEnsemble, ForeignLearner
 from adastack.boosting.learners import TreeLearner
 from adastack.boosting.loop import LearnerFactory, Outcome
-from adastack.boosting.recipe import Recipe
-from adastack.boosting.rows import NO_ROWS, Shard, build_table
-from adastack.engine.table import Table
-from adastack.engine.workers import Workers
+from adastack.boosting.params import BoostingParams
+from adastack.boosting.rows import NO_ROWS, Shard
+from adastack.engine import BinnedData, bin_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,18 +76,18 @@ class Problem:
         )
 
     def prepare(
-        self, recipe: Recipe, workers: Workers, table: Table | None = None
+        self, recipe: BoostingParams, workers: ThreadPool, table: BinnedData | None = None
     ) -> tuple[Shard, LearnerFactory]:
         learner = partial(ForeignLearner, self.parts, self.classes)
         if recipe.shape is not None and table is None:
             edge_rows = self.training_rows() if recipe.max_bins else None
-            table = build_table(
+            table = bin_matrix(
                 self.matrix(), self.n_categories, recipe.max_bins, workers, edge_rows
             )
         shard = Shard(table, self.y, self.sample_weight, workers, self.held_out)
         return shard, learner if table is None else TreeLearner
 
-    def ensemble(self, outcome: Outcome, recipe: Recipe) -> Any:
+    def ensemble(self, outcome: Outcome, recipe: BoostingParams) -> Any:
         if recipe.shape is None:
             return ForeignEnsemble.of(outcome, recipe, self.classes)
         return assemble(outcome, recipe, self.n_categories > 0)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.boosting import kernels
 from adastack.boosting.learners import Fitted, Learner, TreeLearner
 from adastack.boosting.rows import Dataset, Shard, Step, Task
-from adastack.engine import rowwise, statistics
-from adastack.engine.state import REBUILD
 
 FLOOR = float(np.finfo(np.float64).eps)
 _MAX_EXPONENT = 700.0
@@ -78,25 +77,26 @@ class RunningWeights(RowWeights):
 
     def __init__(self, learner: TreeLearner) -> None:
         super().__init__(learner.dataset, None)
-        self._learner, self._growth = learner, learner.source.growth
+        self._learner, self._source = learner, learner.source
         self._is_running = False
         self._lightest = 0.0  # a lower bound on the weights
 
     def fit_classes(self, learner: Learner, is_even: bool = False) -> Any:
         tree_learner = self._learner
         if not self._is_running:
-            unit = statistics.unit_for(1.0, statistics.RUNNING_BITS)
             self._lightest = -self.dataset.largest(_pose_and_find_lightest, self.key)
-            tree_learner.load_classes(unit, will_reweigh=True)
-            self.dataset.apply(_convert, self.key, 1 / self._growth.units)
+            tree_learner.load_classes(1.0, will_reweight=True)
+            self.dataset.apply(_convert, self.key, 1 / self._source.class_scales())
             self._is_running = True
         return tree_learner.grow(tree_learner.chance.seed())
 
     def of(self, shard: Shard) -> NDArray[np.float64]:
-        return super().of(shard) * (self._growth.units[shard.y] if self._is_running else 1.0)
+        return super().of(shard) * (
+            self._source.class_scales()[shard.y] if self._is_running else 1.0
+        )
 
     def wrong_share(self, fitted: Fitted) -> float:
-        error = statistics.wrong_share(self._growth)
+        error = self._source.misclassified_share()
         if error == 0 or error > _PRECISE_ERROR:
             return error
         self._stop()
@@ -108,8 +108,8 @@ class RunningWeights(RowWeights):
             shrink = 1 / (1 - error + error * factor)
             self._lightest *= shrink
             if self._lightest > FLOOR:
-                common = statistics.rescale_classes(self._growth, factor, shrink)
-                if common != REBUILD:
+                common = self._source.rescale_classes(factor, shrink)
+                if common is not None:
                     self.dataset.apply(_reweigh, self.key, common, factor)
                     return
         self._stop()
@@ -117,12 +117,12 @@ class RunningWeights(RowWeights):
 
     def _stop(self) -> None:
         if self._is_running:
-            self.dataset.apply(_convert, self.key, self._growth.units.copy())
+            self.dataset.apply(_convert, self.key, self._source.class_scales())
             self._is_running = False
 
 
 def _is_wrong(fitted: Fitted) -> NDArray[np.bool_]:
-    shares = fitted.means
+    shares = fitted.values
     return shares.argmax(axis=1)[:, None] != np.arange(shares.shape[1])
 
 
@@ -148,7 +148,7 @@ def _marked_weight(shard: Shard, key: int, marks: NDArray[np.bool_]) -> NDArray[
 
 
 def _scale_by_leaf(shard: Shard, weights: NDArray[np.float64], roots: NDArray[np.float64]) -> None:
-    rowwise.scale_by_leaf(weights, shard.leaves(), shard.y, np.ascontiguousarray(roots))
+    kernels.scale_by_leaf(weights, shard.leaves(), shard.y, np.ascontiguousarray(roots))
 
 
 def _multiply(shard: Shard, key: int, scale: Step, *arguments: Any) -> float:
@@ -167,15 +167,12 @@ def _normalise(shard: Shard, key: int, total: float, cap: float | None) -> None:
     weights = shard.arrays[key]
     if cap is not None:
         np.minimum(weights, shard.sample_weight * (cap * total), out=weights)
-    rowwise.normalise(weights, total, FLOOR, shard.sample_weight)
+    kernels.normalise(weights, total, FLOOR, shard.sample_weight)
 
 
 def _convert(shard: Shard, key: int, units: NDArray[np.float64]) -> None:
-    rowwise.scale_by_class(shard.arrays[key], shard.y, units)
+    kernels.scale_by_class(shard.arrays[key], shard.y, units)
 
 
 def _reweigh(shard: Shard, key: int, common: int, factor: float) -> None:
-    source = shard.source
-    statistics.reweigh_rows(
-        source.table, source.rows, source.growth, shard.arrays[key], common, factor
-    )
+    shard.source.reweight_rows(shard.arrays[key], common, factor)

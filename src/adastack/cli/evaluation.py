@@ -12,7 +12,7 @@ from adastack.cli.scores import Scores, score
 from adastack.cli.tables import LINE, Table
 from adastack.cli.tables.categories import level_positions
 from adastack.cli.training.target import note_unlabelled, read_weights
-from adastack.scoring import Answers, guess
+from adastack.validation.metrics import Predictions, predict_response
 
 
 def score_table(
@@ -42,12 +42,12 @@ def score_table(
                 )
                 X = inputs.read(rows)
                 with model.predicting():
-                    guesses = guess(model.estimator, X)
+                    guesses = predict_response(model.estimator, X)
                 parts.append((truth.drop_nulls().to_numpy(), guesses, weights))
             reach(table.share_read())
     note_unlabelled(table, target, pl.concat(unlabelled), n_rows)
     inputs.note_new_categories()
-    answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
+    answers = Predictions(*map(np.concatenate, zip(*parts, strict=True)))
     if not np.any(answers.weights):
         raise InputError(f"Every weight in {quote(weight)} is zero.")
     has_probabilities = hasattr(model.estimator, "predict_proba")

@@ -66,7 +66,7 @@ def on_terminal() -> bool:
 @contextmanager
 def working(label: str, *, show: bool = True) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the share of the work done, and draw it on a terminal."""
-    from adastack.progress import progress
+    from adastack._utils.progress import progress
 
     with progress(label, 100, show=show and on_terminal()) as advance:
         drawn = 0

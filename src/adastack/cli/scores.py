@@ -5,7 +5,7 @@ from typing import Any
 
 from adastack.cli.choices import Metric, Task
 from adastack.cli.messages import note, show
-from adastack.scoring import METRICS, Answers
+from adastack.validation.metrics import METRICS, Predictions
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,11 @@ class Scores:
 
 
 def score(
-    answers: Answers, method: str, first: Metric | None = None, *, has_probabilities: bool = True
+    answers: Predictions,
+    method: str,
+    first: Metric | None = None,
+    *,
+    has_probabilities: bool = True,
 ) -> Scores:
     """The usual metrics that these rows allow, with `first` first."""
     pairs = answers.beside_naive(first, has_probabilities=has_probabilities)
@@ -36,7 +40,7 @@ def score(
         note(f"There is no {first} to show: {cause}.")
     model, baseline = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
     task = Task.CLASSIFICATION if answers.has_classes else Task.REGRESSION
-    return Scores(task, method, len(answers.truth), model, baseline)
+    return Scores(task, method, len(answers.y_true), model, baseline)
 
 
 def show_scores(scores: Scores) -> None:

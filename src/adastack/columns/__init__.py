@@ -1,6 +1,6 @@
 """Frames, arrays and targets in; one float matrix and plain vectors out."""
 
-from adastack.columns.derived import DatePart, LevelEffect
+from adastack.columns.derived import DatePart, TargetEncoding
 from adastack.columns.learning import Census, learn_schema, take_census
 from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.schema import Column, Schema
@@ -18,9 +18,9 @@ __all__ = [
     "Census",
     "Column",
     "DatePart",
-    "LevelEffect",
     "Matrix",
     "Schema",
+    "TargetEncoding",
     "encode_groups",
     "encode_known_labels",
     "encode_labels",

@@ -58,7 +58,7 @@ class DatePart:
 
 
 @dataclass(frozen=True, eq=False)
-class LevelEffect:
+class TargetEncoding:
     """A fitted number for each level of the category column at position `source`.
 
     There may be any number of `levels`. A new level gets 0, and a missing value stays missing.
@@ -73,15 +73,15 @@ class LevelEffect:
     source: int
     label: str
     levels: tuple[Level, ...]
-    effects: NDArray[np.float32]
+    encodings: NDArray[np.float32]
 
     @cached_property
     def _effect_of(self) -> dict[Level | None, float]:
-        return {None: np.nan, **dict(zip(self.levels, self.effects.tolist(), strict=True))}
+        return {None: np.nan, **dict(zip(self.levels, self.encodings.tolist(), strict=True))}
 
     def compute(self, values: Values) -> NDArray[Any]:
         coded = values if isinstance(values, Coded) else code_array(values)
         return coded.spread([self._effect_of.get(plain(v), 0.0) for v in coded.values], np.float32)
 
 
-Derived: TypeAlias = DatePart | LevelEffect
+Derived: TypeAlias = DatePart | TargetEncoding

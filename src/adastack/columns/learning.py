@@ -13,7 +13,7 @@ from adastack.columns.levels import Coded, choose_levels, code_array, count_leve
 from adastack.columns.names import find, naming, require_unique
 from adastack.columns.readers import Values
 from adastack.columns.schema import Column, Kind, Schema, infinity_error
-from adastack.columns.table import Matrix, Table, as_table
+from adastack.columns.table import InputTable, Matrix, as_table
 
 _MANY_NUMBERS = 20  # distinct ones for each word, beyond which the words are strays
 
@@ -118,14 +118,16 @@ def _default_names(n_features: int) -> list[str]:
     return [f"x{position}" for position in range(n_features)]
 
 
-def _names(table: Table) -> list[str]:
+def _names(table: InputTable) -> list[str]:
     if table.names is None:
         return _default_names(table.shape[1])
     require_unique(table.names)
     return table.names
 
 
-def _survey(table: Table, names: list[str], chosen: set[int] | None) -> tuple[Census, list[Values]]:
+def _survey(
+    table: InputTable, names: list[str], chosen: set[int] | None
+) -> tuple[Census, list[Values]]:
     census = Census(names, table.names is not None, [], [])
     columns = []
     for position, name in enumerate(names):
@@ -176,7 +178,7 @@ def _holds_numbers(cells: list[Any], texts: list[Any]) -> bool:
     return not words
 
 
-def _chosen_positions(categorical_features: Any, table: Table) -> set[int] | None:
+def _chosen_positions(categorical_features: Any, table: InputTable) -> set[int] | None:
     """Return the columns that `categorical_features` names, or None if their types decide."""
     if isinstance(categorical_features, str) and categorical_features == "from_dtype":
         return None

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from adastack.columns.table import Table
+from adastack.columns.table import InputTable
 
 _MAX_LISTED = 5
 
 
-def locate(names: list[str], named: bool, table: Table, owner: str) -> list[int] | None:
+def locate(names: list[str], named: bool, table: InputTable, owner: str) -> list[int] | None:
     """Return where each of a model's columns is in `table`, or None if all are in place."""
     if named and table.names is not None:
         return None if table.names == names else find(names, table.names)

@@ -25,7 +25,7 @@ Matrix: TypeAlias = (
 _FLOAT32_WHOLE_LIMIT = 2**24
 
 
-class Table(ABC):
+class InputTable(ABC):
     """Rows and columns. `names` is None unless the columns are named with text."""
 
     shape: tuple[int, int]
@@ -47,7 +47,7 @@ class Table(ABC):
             )
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any) -> InputTable:
     """Wrap a frame, a sparse matrix, an array or a list of rows."""
     table = _ArrayTable(X) if type(X) is np.ndarray else _wrap(X)
     if table.shape[1] == 0:
@@ -86,7 +86,7 @@ def _is_sparse_column(array: Any) -> bool:
     return hasattr(array, "sp_values") and plain(array.fill_value) == 0
 
 
-def _wrap(X: Any) -> Table:
+def _wrap(X: Any) -> InputTable:
     if is_pandas_dataframe(X):
         return _PandasTable(X)
     if sparse.issparse(X):
@@ -122,7 +122,7 @@ def _two_dimensions(shape: tuple[int, ...]) -> tuple[int, int]:
     raise ValueError(message)
 
 
-class _ArrayTable(Table):
+class _ArrayTable(InputTable):
     def __init__(self, array: NDArray[Any]) -> None:
         self.array = array
         self.shape = _two_dimensions(array.shape)
@@ -136,7 +136,7 @@ class _ArrayTable(Table):
         return read_numpy(self.array[:, position], exact=exact)
 
 
-class _SparseTable(Table):
+class _SparseTable(InputTable):
     def __init__(self, matrix: Any) -> None:
         self.shape = _two_dimensions(matrix.shape)
         if matrix.dtype.kind == "c":
@@ -154,7 +154,7 @@ class _SparseTable(Table):
         raise ValueError("A sparse matrix can hold only numbers, not categories or dates.")
 
 
-class _PandasTable(Table):
+class _PandasTable(InputTable):
     def __init__(self, frame: Any) -> None:
         self.frame = frame
         self.shape = frame.shape
@@ -185,7 +185,7 @@ class _PandasTable(Table):
         return read_pandas(self._arrays[position], exact=exact)
 
 
-class _NarwhalsTable(Table):
+class _NarwhalsTable(InputTable):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self.frame = frame
         self.shape = frame.shape

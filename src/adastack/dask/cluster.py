@@ -22,7 +22,7 @@ from adastack.dask.hosts import Host, Message, Sums, add_up, pack_step
 from adastack.dask.loading import Loader
 from adastack.dask.placement import find_workers, require_room, share_out
 from adastack.dask.source import ClusterSource
-from adastack.engine.grower import TreeShape
+from adastack.engine import TreeParams
 
 logger = logging.getLogger("adastack.dask")
 
@@ -95,7 +95,7 @@ class ClusterRows:
         answers = self._ask(step, arguments, is_exact=True)
         return add_up(sums for (sums,) in answers.values())
 
-    def open_source(self, shape: TreeShape) -> ClusterSource:
+    def open_source(self, shape: TreeParams) -> ClusterSource:
         return ClusterSource(self, self._loader.empty_table(), shape)
 
     def _by_partition(self, step: Step, arguments: tuple[Any, ...]) -> list[Any]:

@@ -10,12 +10,14 @@ from distributed import Client, get_client
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.parameters import ParameterError, check_parameters
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
 from adastack.boosting.assembly import assemble
 from adastack.boosting.base import AdaBoost
 from adastack.boosting.calibration import scale_from_sample
 from adastack.boosting.classifier import class_factors
-from adastack.boosting.loop import Watcher, start
+from adastack.boosting.loop import Callback, start
 from adastack.boosting.options import is_built_in, template_of
 from adastack.boosting.sampling import MAX_SEED
 from adastack.boosting.stopping import EarlyStopping
@@ -25,9 +27,7 @@ from adastack.dask.loading import Encoding, Loader
 from adastack.dask.partitions import Inputs, Partitions
 from adastack.dask.source import MAX_DEPTH, check_size
 from adastack.dask.survey import survey
-from adastack.engine.table import MAX_BINS
-from adastack.engine.workers import Workers
-from adastack.parameters import ParameterError, check_parameters
+from adastack.engine import MAX_BINS
 
 
 class DaskAdaBoost(AdaBoost):
@@ -42,7 +42,7 @@ class DaskAdaBoost(AdaBoost):
         sample_weight: Any,
         groups: Any = None,
         validation: tuple[Any, Any, Any] = (None, None, None),
-        watchers: Sequence[Watcher] = (),
+        callbacks: Sequence[Callback] = (),
     ) -> Self:
         check_parameters(self, self._allowed)
         self._check_validation(*validation)
@@ -64,11 +64,11 @@ class DaskAdaBoost(AdaBoost):
         with ClusterRows(loader, self.n_jobs if (self.n_jobs or 0) > 0 else None) as rows:
             random = check_random_state(self.random_state)
             rule = start(rows, recipe, random, is_watched=bool(self.early_stopping))
-            watchers = [*watchers, monitor] if self.early_stopping else list(watchers)
-            outcome = self._run(rule, watchers, monitor)
+            callbacks = [*callbacks, monitor] if self.early_stopping else list(callbacks)
+            outcome = self._run(rule, callbacks, monitor)
         ensemble = assemble(outcome, recipe, schema.is_categorical)
         if sample is not None:
-            calibrate = partial(scale_from_sample, *sample, recipe, ensemble, Workers(1))
+            calibrate = partial(scale_from_sample, *sample, recipe, ensemble, ThreadPool(1))
             self._finish(classes, recipe, calibrate)
         self._describe_input(schema)
         self._adopt(ensemble, outcome, recipe, template, monitor.scores)

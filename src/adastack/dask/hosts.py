@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.thread_pool import ThreadPool
 from adastack.boosting.rows import Shard, Step
-from adastack.engine.table import Table
-from adastack.engine.workers import Workers
+from adastack.engine import BinnedData
 
 Sums = Sequence[NDArray[np.int64]]
 
@@ -19,7 +19,7 @@ Sums = Sequence[NDArray[np.int64]]
 class Block:
     """A binned partition, on its way to a host."""
 
-    table: Table
+    table: BinnedData
     y: NDArray[Any]
     sample_weight: NDArray[np.float64] | None
     held_out: NDArray[np.intp]
@@ -59,10 +59,10 @@ class Host:
     """Runs the client's messages on some shards."""
 
     def __init__(self, blocks: Sequence[Block], n_threads: int) -> None:
-        self._workers = Workers(n_threads)
+        self._workers = ThreadPool(n_threads)
         # Threads take whole shards if there are enough, and otherwise share each one's columns.
         self._n_lots = n_threads if len(blocks) >= n_threads else 1
-        own = self._workers if self._n_lots == 1 else Workers(1)
+        own = self._workers if self._n_lots == 1 else ThreadPool(1)
         self._shards = [
             Shard(block.table, block.y, block.sample_weight, own, block.held_out, block.first_row)
             for block in blocks

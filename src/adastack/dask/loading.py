@@ -14,6 +14,8 @@ from distributed import Future
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.arrays import starts_of
 from adastack.boosting.calibration import Draw, draw_sample
 from adastack.boosting.rows import NO_ROWS, count_categories
 from adastack.boosting.training import Problem
@@ -21,10 +23,7 @@ from adastack.columns import Schema
 from adastack.dask.hosts import Block
 from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
-from adastack.engine.arrays import starts_of
-from adastack.engine.binning import Edges, binned_table, find_edges, sample_stride
-from adastack.engine.table import Table
-from adastack.engine.workers import Workers
+from adastack.engine import BinnedData, Edges, bin_by_edges, find_edges, sample_stride
 
 _COLUMNS_PER_TASK = 16
 
@@ -94,7 +93,7 @@ class Part:
 
     def bin(self, edges: Edges, X: Any, targets: Targets) -> Block:
         problem = self.problem(targets, X)
-        table = binned_table(problem.X, edges, problem.n_categories, Workers(1))
+        table = bin_by_edges(problem.X, edges, problem.n_categories, ThreadPool(1))
         return Block(table, problem.y, problem.sample_weight, problem.held_out, self.first_row)
 
 
@@ -174,11 +173,11 @@ class Loader:
             found.append(self.client.submit(_edges_of, pieces, is_categorical[columns], max_bins))
         return [edges for block in self.client.gather(found) for edges in block]
 
-    def empty_table(self) -> Table:
+    def empty_table(self) -> BinnedData:
         """The bins, with no rows in them."""
         schema = self.encoding.schema
         X = np.empty((0, schema.n_features))
-        return binned_table(X, self.edges, count_categories(schema), Workers(1))
+        return bin_by_edges(X, self.edges, count_categories(schema), ThreadPool(1))
 
     def load(self, numbers: Sequence[int]) -> list[Future]:
         """Start to make the `Block` of each of these partitions."""
@@ -215,7 +214,7 @@ def _for_edges(columns: slice, samples: Samples) -> NDArray[np.floating]:
 def _edges_of(
     pieces: list[NDArray[np.floating]], is_categorical: NDArray[np.bool_], max_bins: int
 ) -> Edges:
-    return find_edges(np.concatenate(pieces), is_categorical, max_bins, Workers(1))
+    return find_edges(np.concatenate(pieces), is_categorical, max_bins, ThreadPool(1))
 
 
 def _concatenate(problems: list[Problem]) -> Problem:

@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from adastack._utils.threads import thread_limit
 from adastack.columns import encode_labels, encode_values
 from adastack.dask.partitions import Inputs, Partitions, by_rows, require_same_length
 from adastack.dask.survey import encode_partition_weights
-from adastack.threads import thread_limit
 
 
 def predict_lazily(model: Any, method: str, X: Any) -> Any:

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.parameters import ParameterError
 from adastack.boosting.rows import Shard
 from adastack.dask.hosts import Sums
-from adastack.engine.grower import TreeShape
+from adastack.engine.grower import RowSource, TreeParams
 from adastack.engine.memory import MemorySource
 from adastack.engine.nodes import open_root
 from adastack.engine.search import SEARCH, SUM
 from adastack.engine.state import ROOT_SLOT, SCRATCH_SLOT, SETTINGS, Growth
-from adastack.engine.table import Table
-from adastack.engine.workers import Workers
-from adastack.parameters import ParameterError
+from adastack.engine.table import BinnedData
 
 if TYPE_CHECKING:
     from adastack.dask.cluster import ClusterRows
@@ -27,14 +27,14 @@ MAX_DEPTH = 16
 MAX_HISTOGRAM_BYTES = 2 * 2**30
 
 
-class ClusterSource:
+class ClusterSource(RowSource):
     """Costs one round trip for each level of a tree. `table` has the bins, and no rows."""
 
-    def __init__(self, rows: "ClusterRows", table: Table, shape: TreeShape) -> None:
+    def __init__(self, rows: "ClusterRows", table: BinnedData, shape: TreeParams) -> None:
         shape = replace(shape, needs_counts=True)
-        self._rows = rows
+        self._rows, self.shape = rows, shape
         self._searcher = MemorySource(
-            table, shape, np.empty(0, np.int32), Workers(1), rows.n_rows, keep_all=True
+            table, shape, np.empty(0, np.int32), ThreadPool(1), rows.n_rows, keep_all=True
         )
         self._searcher.stages = SEARCH
         self.growth = self._searcher.growth
@@ -60,7 +60,7 @@ class ClusterSource:
         return settings.tobytes(), self.growth.nodes[: settings["n_nodes"].item()].tobytes()
 
 
-def check_size(table: Table, shape: TreeShape, n_rows: int) -> None:
+def check_size(table: BinnedData, shape: TreeParams, n_rows: int) -> None:
     """Refuse trees whose histograms, one for each leaf, would not fit in the client."""
     n_leaves = min(2**shape.max_depth, n_rows // shape.min_samples_leaf)
     n_bytes = 8 * n_leaves * len(table.bin_start) * replace(shape, needs_counts=True).n_lanes
@@ -77,7 +77,7 @@ def _summed_nodes(growth: Growth) -> NDArray[np.intp]:
     return start + np.flatnonzero(growth.nodes["is_summed"][start:stop])
 
 
-def _open(shard: Shard, shape: TreeShape, n_all_rows: int) -> None:
+def _open(shard: Shard, shape: TreeParams, n_all_rows: int) -> None:
     assert shard.table is not None
     shard.source = MemorySource(shard.table, shape, shard.y, shard.workers, n_all_rows)
     shard.source.stages = SUM

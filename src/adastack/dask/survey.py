@@ -14,8 +14,7 @@ from scipy import sparse
 
 from adastack.columns import Census, encode_labels, encode_values, encode_weights, take_census
 from adastack.dask.partitions import Inputs, Partitions, require_same_length
-from adastack.engine.grower import MAX_CLASSES
-from adastack.engine.table import MAX_ROWS
+from adastack.engine import MAX_CLASSES, MAX_ROWS
 
 MAX_COUNTED_LEVELS = 20_000  # a column of identifiers would otherwise be counted whole in one place
 _FAN_IN = 16

@@ -6,10 +6,10 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack.engine.arrays import starts_of
-from adastack.engine.jit import kernel
-from adastack.engine.table import MAX_BINS, Cells, Table, cell, dense_columns
-from adastack.engine.workers import Workers
+from adastack._jit.decorators import kernel
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.arrays import starts_of
+from adastack.engine.table import MAX_BINS, BinnedData, Cells, cell, dense_columns
 
 SAMPLE_ROWS = 200_000
 _CELLS_PER_THREAD = 30_000
@@ -24,7 +24,10 @@ def sample_stride(n_rows: int) -> int:
 
 
 def find_edges(
-    sample: NDArray[np.floating], is_categorical: NDArray[np.bool_], max_bins: int, workers: Workers
+    sample: NDArray[np.floating],
+    is_categorical: NDArray[np.bool_],
+    max_bins: int,
+    workers: ThreadPool,
 ) -> Edges:
     """The upper edges of each numeric column's bins, but for the last, which has none."""
 
@@ -67,9 +70,9 @@ def _even_cuts(values: NDArray[np.floating], n_bins: int) -> NDArray[np.intp]:
     return cuts[(cuts > 0) & (cuts < len(values))]
 
 
-def binned_table(
-    X: NDArray[np.floating], edges: Edges, n_categories: NDArray[np.int64], workers: Workers
-) -> Table:
+def bin_by_edges(
+    X: NDArray[np.floating], edges: Edges, n_categories: NDArray[np.int64], workers: ThreadPool
+) -> BinnedData:
     """The table of a dense matrix. `n_categories` is 0 for a numeric column."""
     n_rows, n_features = X.shape
     columns = dense_columns(n_rows, n_categories > 0)
@@ -81,7 +84,7 @@ def binned_table(
         sizes[feature] = len(cuts) + 2
     columns["n_bins"], columns["first_bin"] = sizes - 1, starts_of(sizes)
     features, bins = np.nonzero(np.arange(MAX_BINS + 1) < sizes[:, None])
-    table = Table(
+    table = BinnedData(
         n_rows=n_rows,
         is_sparse=False,
         columns=columns,
@@ -109,7 +112,7 @@ def binned_table(
 
 @kernel
 def _assign_bins(
-    table: Table,
+    table: BinnedData,
     cells: Cells,
     edges: NDArray[np.float64],
     values: NDArray[np.float64],

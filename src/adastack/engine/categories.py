@@ -8,8 +8,8 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import Record, helper
 from adastack.engine.gains import LEFT, RIGHT, noise_of, ranked, weight_of
-from adastack.engine.jit import Record, helper
 
 
 @helper

@@ -15,8 +15,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.intrinsics import float_bits
-from adastack.engine.jit import Record, helper, inlined
+from adastack._jit.decorators import Record, helper, inlined
+from adastack._jit.intrinsics import float_bits
 from adastack.engine.state import SQUARE_LANE
 
 NO_SPLIT = -1
@@ -148,7 +148,7 @@ def bound_bins(
         square_lane = lane if is_class else SQUARE_LANE  # an indicator is its own square
         squares, square_unit = prefix[square_lane], units[square_lane] * (1 + 1e-14)
         mean = sums[lane] * unit / total
-        slack = 1e-15 * abs(mean) * total
+        rounding = 1e-15 * abs(mean) * total
         # Many small loops, because the compiler vectorises those and not one large one.
         for j in range(n_bins):
             inside[j] = (below[j + 1] - below[j]) * unit
@@ -165,7 +165,7 @@ def bound_bins(
             gaps[j] = below[j] * unit - mean * (left[j] + l2)
         for j in range(n_bins):
             middle, rise, own = abs(gaps[j] + gaps[j + 1]), abs(gaps[j + 1] - gaps[j]), travel[j]
-            furthest = (middle + min(own, rise + 2 * (wander[j] + drift) * own)) / 2 + slack
+            furthest = (middle + min(own, rise + 2 * (wander[j] + drift) * own)) / 2 + rounding
             reach[j] += furthest * furthest
 
     noise, factor = noise_of(settings, sums, units), total * total * (1 + 1e-9)

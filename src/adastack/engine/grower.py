@@ -1,38 +1,49 @@
 """Grows one tree after another, level by level, over rows that may be anywhere."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.arrays import aligned_zeros
-from adastack.engine.jit import Records
+from adastack._jit.decorators import Records
+from adastack._utils.arrays import aligned_zeros
 from adastack.engine.nodes import open_level, open_root, take_splits
 from adastack.engine.state import (
     COUNT_LANE,
     FIRST_VALUE_LANE,
     NODE,
+    REBUILD,
     SETTINGS,
     SPLIT,
+    SQUARE_LANE,
+    WEIGHT_LANE,
     Growth,
 )
-from adastack.engine.table import Table
+from adastack.engine.statistics import (
+    FULL_BITS,
+    RUNNING_BITS,
+    rescale_classes,
+    scale_for,
+    wrong_share,
+)
+from adastack.engine.table import BinnedData
 
 MAX_CLASSES = 10_000
 _HISTOGRAM_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class TreeShape:
+class TreeParams:
     """What the trees of one fit have in common.
 
     A tree fits `n_classes` classes by Gini impurity or, if that is 0, `n_values` weighted targets
     by squared error. `needs_counts` makes a tree of classes count rows in its histograms, which it
     must when rows are drawn several times or are not all at hand.
 
-    `slack` tames `random_thresholds`. Each feature's best gain is halved a random number of times,
-    up to `slack`. The feature competes with what is left, cut at any edge that gains as much.
+    `random_strength` tames `random_thresholds`. Each feature's best gain is halved a random number
+    of times, up to that. The feature competes with what is left, at any edge that gains as much.
     """
 
     n_classes: int = 0
@@ -44,7 +55,7 @@ class TreeShape:
     l2: float = 0.0
     max_features: int | None = None
     random_thresholds: bool = False
-    slack: float = 0.0
+    random_strength: float = 0.0
     monotonic: tuple[int, ...] | None = None
     needs_counts: bool = False
 
@@ -66,7 +77,7 @@ class Tree(NamedTuple):
     """A grown tree. It is kept as bytes, the cheapest copy that there is of a few records."""
 
     node_bytes: bytes
-    mean_bytes: bytes
+    value_bytes: bytes
     seed: int
 
     @property
@@ -74,26 +85,68 @@ class Tree(NamedTuple):
         return np.frombuffer(self.node_bytes, NODE)
 
     @property
-    def means(self) -> NDArray[np.float64]:
-        return np.frombuffer(self.mean_bytes).reshape(len(self.node_bytes) // NODE.itemsize, -1)
+    def values(self) -> NDArray[np.float64]:
+        return np.frombuffer(self.value_bytes).reshape(len(self.node_bytes) // NODE.itemsize, -1)
 
-    def with_means(self, means: NDArray[np.float64]) -> "Tree":
-        return self._replace(mean_bytes=means.tobytes())
+    def with_values(self, means: NDArray[np.float64]) -> "Tree":
+        return self._replace(value_bytes=means.tobytes())
 
 
-class RowSource(Protocol):
+class RowSource(ABC):
     """The rows as the grower sees them: in this process, or the sum of many partitions."""
 
     growth: Growth
+    shape: TreeParams
 
+    @abstractmethod
     def root(self) -> tuple[NDArray[np.int64], int]:
         """The sum of each lane over all active rows, and how many those are."""
 
+    @abstractmethod
     def search(self, depth: int) -> int:
         """Supply the level's histograms and search them. Return how many parts searched."""
 
+    @abstractmethod
     def partition(self, depth: int) -> None:
         """Send the rows down the splits that the level took."""
+
+    def grow(self, seed: int) -> Tree:
+        """Grow a tree on the statistics that were loaded last."""
+        return grow(self, self.shape.max_depth, seed)
+
+    def choose_class_scale(self, total_weight: float, will_reweight: bool = False) -> float:
+        """Choose the fixed-point scale of class weights, for `MemorySource.load_classes`."""
+        scale = scale_for(total_weight, RUNNING_BITS if will_reweight else FULL_BITS)
+        self.growth.units[: self.shape.n_classes] = scale
+        return scale
+
+    def choose_gradient_scales(
+        self, hessian: float, absolute_gradient: float, square: float
+    ) -> NDArray[np.float64]:
+        """Choose the fixed-point scales from `gradient_totals`, for `load_gradients`."""
+        units = self.growth.units
+        units[:] = pull_unit = scale_for(absolute_gradient or 1.0)
+        units[WEIGHT_LANE] = weight_unit = scale_for(hessian)
+        units[SQUARE_LANE] = scale_for(max(square, pull_unit * (pull_unit / weight_unit)))
+        units[COUNT_LANE] = 1.0
+        return units.copy()
+
+    def class_scales(self) -> NDArray[np.float64]:
+        """The weight that one fixed-point step stands for in each class."""
+        return self.growth.units.copy()
+
+    def misclassified_share(self) -> float:
+        """The share of the weight that the latest tree's leaves vote against."""
+        return wrong_share(self.growth)
+
+    def rescale_classes(self, factor: float, shrink: float) -> int | None:
+        """Begin a SAMME update, which `MemorySource.reweight_rows` finishes.
+
+        Return the class that most rows are predicted as, or None if the weights must be loaded
+        afresh.
+        """
+        common = rescale_classes(self.growth, factor, shrink)
+        return None if common == REBUILD else common
 
 
 def grow(source: RowSource, max_depth: int, seed: int) -> Tree:
@@ -114,7 +167,7 @@ def finished_tree(growth: Growth, n_nodes: int, seed: int) -> Tree:
 
 
 def new_growth(
-    table: Table, shape: TreeShape, n_rows: int, n_parts: int, keep_all: bool = False
+    table: BinnedData, shape: TreeParams, n_rows: int, n_parts: int, keep_all: bool = False
 ) -> Growth:
     """Room for trees over `n_rows` rows. With `keep_all`, no histogram shares a slot."""
     n_features, n_lanes, n_classes = len(table.columns), shape.n_lanes, shape.n_classes
@@ -137,7 +190,7 @@ def new_growth(
         "l2": shape.l2,
         "max_features": shape.max_features or n_features,
         "random_thresholds": shape.random_thresholds,
-        "slack": shape.slack,
+        "random_strength": shape.random_strength,
         "labelled_depth": shape.max_depth - 1 if table.columns["has_mixed_bins"].any() else 0,
     }
     return Growth(

@@ -4,10 +4,10 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from adastack.engine.intrinsics import add_four, prefetch
-from adastack.engine.jit import Records, helper, inlined
+from adastack._jit.decorators import Records, helper, inlined
+from adastack._jit.intrinsics import add_four, prefetch
 from adastack.engine.state import REBUILD, ROOT_SLOT, Growth, Rows
-from adastack.engine.table import Table
+from adastack.engine.table import BinnedData
 
 _AHEAD = 24
 _NO_LANE = -1
@@ -20,14 +20,14 @@ def list_of(depth: int) -> int:
 
 
 @inlined
-def bin_span(table: Table, first: int, stop: int) -> tuple[int, int]:
+def bin_span(table: BinnedData, first: int, stop: int) -> tuple[int, int]:
     last = table.columns[stop - 1]
     return table.columns[first].first_bin, last.first_bin + last.n_bins + 1
 
 
 @helper
 def sum_rows(
-    table: Table,
+    table: BinnedData,
     rows: Rows,
     growth: Growth,
     index: int,
@@ -66,7 +66,7 @@ def sum_rows(
 
 
 @inlined
-def _entries_of(table: Table, row: int, start: int, end: int) -> tuple[int, int]:
+def _entries_of(table: BinnedData, row: int, start: int, end: int) -> tuple[int, int]:
     """The part of `row_bins` with a sparse row's bins from `start` to `end`."""
     low, high = table.row_start[row], table.row_start[row + 1]
     while low < high and table.row_bins[low] < start:
@@ -78,7 +78,7 @@ def _entries_of(table: Table, row: int, start: int, end: int) -> tuple[int, int]
 
 @inlined
 def _add_weights(
-    table: Table,
+    table: BinnedData,
     histogram: NDArray[np.int64],
     n_lanes: int,
     listed: NDArray[np.uint32],
@@ -114,7 +114,7 @@ def _add_weights(
 
 @inlined
 def _add_values(
-    table: Table,
+    table: BinnedData,
     histogram: NDArray[np.int64],
     n_lanes: int,
     listed: NDArray[np.uint32],

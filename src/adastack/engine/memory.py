@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.arrays import aligned_zeros
 from adastack.engine import statistics
-from adastack.engine.arrays import aligned_zeros
-from adastack.engine.grower import Tree, TreeShape, finished_tree, new_growth
+from adastack.engine.grower import RowSource, Tree, TreeParams, finished_tree, new_growth
 from adastack.engine.partition import NOT_SORTED, label_leaves, partition_level
 from adastack.engine.search import SEARCH, SUM, WHOLE_TREE, search_level
 from adastack.engine.state import HOT_BIN, MAX_EDGES, STATUS, Rows, Scratch
-from adastack.engine.table import Table
-from adastack.engine.workers import Workers
+from adastack.engine.table import BinnedData
 
 ONCE_EACH = np.empty(0, np.int32)
 # Below these sizes, waking a thread costs more than it saves.
@@ -20,7 +20,7 @@ _CELLS_IN_ONE_CALL = 3_000_000  # Ctrl-C has to wait for a kernel
 _BLOCK = 264  # rows converted at a time; lanes a power of two apart would fight over the cache
 
 
-class MemorySource:
+class MemorySource(RowSource):
     """Holds the rows' statistics and their places in the tree being grown.
 
     A table that holds only some of the rows gets `n_all_rows`, so that it has room for whole trees.
@@ -28,10 +28,10 @@ class MemorySource:
 
     def __init__(
         self,
-        table: Table,
-        shape: TreeShape,
+        table: BinnedData,
+        shape: TreeParams,
         labels: NDArray[np.integer] | None,
-        workers: Workers,
+        workers: ThreadPool,
         n_all_rows: int = 0,
         keep_all: bool = False,
     ) -> None:
@@ -64,7 +64,7 @@ class MemorySource:
         self.rows.status["may_skip"] = will_reweigh and self.shape.max_depth == 1
         statistics.load_classes(self.rows, weights, counts, unit)
 
-    def load_values(
+    def load_gradients(
         self,
         weights: NDArray[np.float64],
         pulls: NDArray[np.float64],
@@ -72,7 +72,14 @@ class MemorySource:
         counts: NDArray[np.int32] = ONCE_EACH,
     ) -> None:
         self.growth.units[:] = units
-        statistics.load_values(self.rows, weights, pulls, counts, units, *self._block)
+        statistics.load_gradients(self.rows, weights, pulls, counts, units, *self._block)
+
+    def reweight_rows(self, weights: NDArray[np.float64], common: int, factor: float) -> None:
+        """Finish the update that `rescale_classes` began."""
+        statistics.reweigh_rows(self.table, self.rows, self.growth, weights, common, factor)
+
+    def grow(self, seed: int) -> Tree:
+        return self.grow_at_once(seed) if self.is_small else super().grow(seed)
 
     def grow_at_once(self, seed: int) -> Tree:
         """What `grow` gives, for a source that `is_small`."""
@@ -116,11 +123,11 @@ class MemorySource:
         return self.rows.node_of
 
 
-def _n_entries(table: Table) -> int:
+def _n_entries(table: BinnedData) -> int:
     return len(table.ranks) + len(table.small_ranks)
 
 
-def _feature_spans(table: Table, shape: TreeShape, n_threads: int) -> list[tuple[int, int]]:
+def _feature_spans(table: BinnedData, shape: TreeParams, n_threads: int) -> list[tuple[int, int]]:
     n_features = len(table.columns)
     n_entries = _n_entries(table)
     work = n_entries * (1 if shape.n_classes and shape.max_depth == 1 else 3)
@@ -134,7 +141,7 @@ def _feature_spans(table: Table, shape: TreeShape, n_threads: int) -> list[tuple
 
 
 def _new_rows(
-    table: Table, shape: TreeShape, labels: NDArray[np.integer] | None, n_nodes: int
+    table: BinnedData, shape: TreeParams, labels: NDArray[np.integer] | None, n_nodes: int
 ) -> Rows:
     n_rows = table.n_rows
     n_labelled = n_rows if shape.n_classes else 0
@@ -154,7 +161,7 @@ def _new_rows(
 
 
 def _new_scratch(
-    table: Table, n_lanes: int, bounds: NDArray[np.int64], wander: NDArray[np.float64]
+    table: BinnedData, n_lanes: int, bounds: NDArray[np.int64], wander: NDArray[np.float64]
 ) -> Scratch:
     widest = np.diff(table.bin_start.astype(np.int64))[table.bin_is_mixed[:-1]].max(initial=0)
     return Scratch(

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import Record, fixed_kernel, helper
 from adastack.engine.gains import NO_SPLIT, noise_of, ranked, weight_of
-from adastack.engine.jit import Record, fixed_kernel, helper
 from adastack.engine.state import LEAF, ROOT_SLOT, SCRATCH_SLOT, SQUARE_LANE, Growth
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -20,7 +20,7 @@ def open_root(growth: Growth, totals: NDArray[np.int64], n_rows: int, seed: int)
     for lane in range(totals.size):
         growth.sums[0, lane] = totals[lane]
     root.parent, root.depth, root.slot, root.n_samples = 0, 0, ROOT_SLOT, n_rows
-    root.lowest, root.highest = -np.inf, np.inf
+    root.lower_bound, root.upper_bound = -np.inf, np.inf
     _describe(growth, np.int64(0))
     lightest = settings.min_weight_fraction_leaf * root.weight * (1 - 1e-12)
     settings.min_weight_leaf = max(lightest, _LIGHTEST_LEAF)
@@ -86,7 +86,7 @@ def take_splits(growth: Growth, n_parts: int) -> int:
             sums[left + 1, lane] = sums[index, lane] - sums[left, lane]
         for child in range(left, left + 2):
             nodes[child].parent, nodes[child].depth = index, node.depth + 1
-            nodes[child].lowest, nodes[child].highest = node.lowest, node.highest
+            nodes[child].lower_bound, nodes[child].upper_bound = node.lower_bound, node.upper_bound
             _describe(growth, child)
         low, high = nodes[left], nodes[left + 1]
         left_is_heavier = low.weight > high.weight * (1 + 1e-12)
@@ -94,7 +94,9 @@ def take_splits(growth: Growth, n_parts: int) -> int:
         direction = growth.monotonic[node.feature]
         if direction:
             middle = (growth.means[left, -1] + growth.means[left + 1, -1]) / 2
-            nodes[left + (direction < 0)].highest = nodes[left + (direction > 0)].lowest = middle
+            nodes[left + (direction < 0)].upper_bound = nodes[
+                left + (direction > 0)
+            ].lower_bound = middle
     return settings.n_nodes
 
 
@@ -130,8 +132,8 @@ def _describe(growth: Growth, index: int) -> None:
         total = sums[first + output] * units[first + output]
         means[output] = total / (weight + settings.l2)
         explained += (total / weight) * (total / weight)
-    if not node.lowest <= means[-1] <= node.highest:
-        means[-1] = min(max(means[-1], node.lowest), node.highest)
+    if not node.lower_bound <= means[-1] <= node.upper_bound:
+        means[-1] = min(max(means[-1], node.lower_bound), node.upper_bound)
         if settings.n_classes:
             means[0] = 1 - means[1]
     if not settings.n_classes:

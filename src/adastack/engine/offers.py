@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.jit import Record, helper
+from adastack._jit.decorators import Record, helper
 
 
 @helper

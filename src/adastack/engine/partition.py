@@ -4,17 +4,17 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import Record, fixed_kernel, helper, inlined
 from adastack.engine.histograms import list_of
-from adastack.engine.jit import Record, fixed_kernel, helper, inlined
 from adastack.engine.state import LEAF, Growth, Rows
-from adastack.engine.table import Table, value_at
+from adastack.engine.table import BinnedData, value_at
 
 ACTIVE, PASSIVE = 0, 1
 NOT_SORTED = -1
 
 
 @fixed_kernel
-def partition_level(table: Table, rows: Rows, growth: Growth, part: int, n_parts: int) -> None:
+def partition_level(table: BinnedData, rows: Rows, growth: Growth, part: int, n_parts: int) -> None:
     """Partition this thread's share of the level's nodes.
 
     Where `Rows.status` allows it, a stump on a sorted column is left alone, since `order` already
@@ -53,7 +53,7 @@ def _divide(spans: NDArray[np.int64], index: int, left: int, kind: int, boundary
 
 
 @inlined
-def _partition(table: Table, rows: Rows, node: Record, index: int, missing: int) -> None:
+def _partition(table: BinnedData, rows: Rows, node: Record, index: int, missing: int) -> None:
     column, spans = table.columns[node.feature], rows.spans
     source, target = rows.lists[list_of(node.depth)], rows.lists[list_of(node.depth + 1)]
     ranks = table.ranks[column.first_entry :]
@@ -147,7 +147,7 @@ def _label(
 
 @helper
 def _place_threshold(
-    table: Table, node: Record, below: int, above: int, missing: int, move_cut: bool
+    table: BinnedData, node: Record, below: int, above: int, missing: int, move_cut: bool
 ) -> None:
     """Put the threshold midway between two positions of a sorted column.
 

@@ -11,8 +11,8 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from adastack.engine.intrinsics import float_bits
-from adastack.engine.jit import Records, fixed_kernel, helper, inlined, kernel
+from adastack._jit.decorators import Records, fixed_kernel, helper, inlined, kernel
+from adastack._jit.intrinsics import float_bits
 from adastack.engine.table import Cells, cell
 
 _MISSING_KEY = np.iinfo(np.int64).max

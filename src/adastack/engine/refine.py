@@ -14,12 +14,12 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import Record, helper, inlined
+from adastack._jit.intrinsics import add_four, prefetch
 from adastack.engine.gains import UNKNOWN_DRIFT, accumulate, bound_bins, score_edges
-from adastack.engine.intrinsics import add_four, prefetch
-from adastack.engine.jit import Record, helper, inlined
 from adastack.engine.offers import offer
 from adastack.engine.state import Growth, Rows, Scratch
-from adastack.engine.table import Table, rank_at
+from adastack.engine.table import BinnedData, rank_at
 
 _MAX_BLOCKS = 256
 _MIN_BLOCK = 24
@@ -28,7 +28,7 @@ _AHEAD = 64
 
 @inlined
 def refine_bin(
-    table: Table,
+    table: BinnedData,
     rows: Rows,
     growth: Growth,
     scratch: Scratch,

@@ -4,8 +4,9 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import Record, fixed_kernel, helper, inlined
+from adastack._jit.random import uniform
 from adastack.engine.categories import mark_categories, order_categories
-from adastack.engine.chance import uniform
 from adastack.engine.gains import (
     HALVING,
     LEFT,
@@ -18,20 +19,19 @@ from adastack.engine.gains import (
     weight_of,
 )
 from adastack.engine.histograms import bin_span, list_of, subtract, sum_rows
-from adastack.engine.jit import Record, fixed_kernel, helper, inlined
 from adastack.engine.nodes import open_level, open_root, take_splits
 from adastack.engine.offers import offer
 from adastack.engine.partition import partition_level
 from adastack.engine.refine import refine_bin
 from adastack.engine.state import FIRST_VALUE_LANE, Growth, Rows, Scratch
-from adastack.engine.table import Table
+from adastack.engine.table import BinnedData
 
 SUM, SEARCH, WHOLE_TREE = 1, 2, 4
 
 
 @fixed_kernel
 def search_level(
-    table: Table,
+    table: BinnedData,
     rows: Rows,
     growth: Growth,
     scratch: Scratch,
@@ -107,7 +107,7 @@ def _list_wanted(scratch: Scratch, first: int, stop: int, needs_all: bool) -> in
 
 @helper
 def _search_edges(
-    table: Table,
+    table: BinnedData,
     growth: Growth,
     scratch: Scratch,
     index: int,
@@ -180,22 +180,30 @@ def _best_edge(keys: NDArray[np.int64], size: int) -> int:
 def _random_edge(settings: Record, keys: NDArray[np.int64], size: int, best: int, draw: int) -> int:
     """Any allowed edge or, with slack, any that reaches a random floor, which becomes its key."""
     floor, n_allowed, chance = 0, 0, uniform(settings.seed, draw)
-    if settings.slack:
-        floor = max(0, best - int(settings.slack * HALVING * uniform(~settings.seed, draw)))
+    if settings.random_strength:
+        floor = max(
+            0, best - int(settings.random_strength * HALVING * uniform(~settings.seed, draw))
+        )
     for j in range(size):
         n_allowed += keys[j] >= floor
     edge, skips = 0, int(chance * n_allowed) + (n_allowed > 0)
     while skips:
         edge += 1
         skips -= keys[uint64(edge)] >= floor
-    if settings.slack:
+    if settings.random_strength:
         keys[edge] = floor
     return edge
 
 
 @helper
 def _list_hot_bins(
-    table: Table, growth: Growth, scratch: Scratch, index: int, part: int, first: int, stop: int
+    table: BinnedData,
+    growth: Growth,
+    scratch: Scratch,
+    index: int,
+    part: int,
+    first: int,
+    stop: int,
 ) -> int:
     """List the bins whose bound reaches the best split so far, and count them."""
     settings, node, n_lanes = growth.settings[0], growth.nodes[index], growth.units.size

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.arrays import starts_of
-from adastack.engine.jit import Records
+from adastack._jit.decorators import Records
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.arrays import starts_of
 from adastack.engine.ranking import (
     LOSSY,
     RANKED,
@@ -18,23 +19,22 @@ from adastack.engine.ranking import (
     rank_column,
     transpose,
 )
-from adastack.engine.table import COLUMN, MAX_BINS, Cells, Table, dense_columns
-from adastack.engine.workers import Workers
+from adastack.engine.table import COLUMN, MAX_BINS, BinnedData, Cells, dense_columns
 
 _CELLS_PER_THREAD = 100_000
 _COUNTED_SPAN = 2048
 
 
-def sorted_table(
+def bin_sorted(
     X: NDArray[np.floating],
     is_categorical: NDArray[np.bool_],
-    workers: Workers,
+    workers: ThreadPool,
     max_bins: int | None = None,
-) -> Table:
+) -> BinnedData:
     """The table of a dense matrix, which it refers to and does not copy.
 
     With `max_bins`, splits fall only between bins. For a small matrix that is quicker to set up
-    than `binned_table`.
+    than `bin_by_edges`.
     """
     n_rows, n_features = X.shape
     columns = dense_columns(n_rows, is_categorical)
@@ -56,10 +56,12 @@ def sorted_table(
     by_column, codes = ranking.codes.reshape(ranks.shape), np.empty(X.shape, np.uint8)
     workers.split(lambda *rows: transpose(by_column, codes, features, rows), n_rows, grain)
     no_rows = np.empty(0, np.int64), np.empty(0, np.uint32)
-    return Table(n_rows, False, *_column_arrays(ranking, max_bins), codes.ravel(), *no_rows, cells)
+    return BinnedData(
+        n_rows, False, *_column_arrays(ranking, max_bins), codes.ravel(), *no_rows, cells
+    )
 
 
-def sparse_table(X: Any, max_bins: int | None, workers: Workers) -> Table:
+def bin_sparse(X: Any, max_bins: int | None, workers: ThreadPool) -> BinnedData:
     """The table of a SciPy matrix, in memory proportional to its entries."""
     X = X.tocsc(copy=True)
     X.eliminate_zeros()
@@ -85,7 +87,7 @@ def sparse_table(X: Any, max_bins: int | None, workers: Workers) -> Table:
     by_row = type(X)((bins, ranking.order, pointers), (n_rows + 1, n_features)).tocsr()
     rows = by_row.indptr.astype(np.int64), by_row.data.astype(np.uint32)
     no_codes = np.empty(0, np.uint8)
-    return Table(n_rows, True, *arrays, no_codes, *rows, Cells.of(values[entries, None]))
+    return BinnedData(n_rows, True, *arrays, no_codes, *rows, Cells.of(values[entries, None]))
 
 
 def _n_bins_for(n_rows: int) -> int:
@@ -106,7 +108,7 @@ def _rank(
     room: NDArray[np.int64],
     shares: NDArray[np.float64],
     ranks: NDArray[np.uint32],
-    workers: Workers,
+    workers: ThreadPool,
     is_sparse: bool,
 ) -> Ranking:
     columns["first_bin"] = starts_of(room)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.jit import Records
+from adastack._jit.decorators import Records
 
 WEIGHT_LANE, COUNT_LANE, SQUARE_LANE, FIRST_VALUE_LANE = range(4)
 
@@ -36,7 +36,7 @@ SETTINGS = np.dtype(
         ("l2", np.float64),
         ("max_features", np.int64),
         ("random_thresholds", np.bool_),
-        ("slack", np.float64),
+        ("random_strength", np.float64),
         ("labelled_depth", np.int64),  # down to here, a search inside bins needs `Rows.node_of`
         # The rest changes as a tree grows.
         ("seed", np.int64),
@@ -71,8 +71,8 @@ NODE = np.dtype(
         ("weight", np.float64),
         ("impurity", np.float64),
         ("n_samples", np.int64),
-        ("lowest", np.float64),  # monotonic constraints keep the node's value within these two
-        ("highest", np.float64),
+        ("lower_bound", np.float64),  # monotonic constraints keep the node's value within these two
+        ("upper_bound", np.float64),
         ("slot", np.int32),  # where its histogram goes
         ("is_open", np.bool_),  # it is to be searched for a split
         ("is_summed", np.bool_),  # its histogram comes from its rows, not by subtraction

@@ -7,9 +7,9 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import fixed_kernel, helper, inlined, kernel
+from adastack._jit.intrinsics import prefetch
 from adastack.engine.histograms import list_of
-from adastack.engine.intrinsics import prefetch
-from adastack.engine.jit import fixed_kernel, helper, inlined, kernel
 from adastack.engine.partition import ACTIVE, NOT_SORTED, PASSIVE, place
 from adastack.engine.state import (
     COUNT_LANE,
@@ -21,7 +21,7 @@ from adastack.engine.state import (
     Growth,
     Rows,
 )
-from adastack.engine.table import Table
+from adastack.engine.table import BinnedData
 
 FULL_BITS = 60
 RUNNING_BITS = 57  # leaves a class's sum room to grow between rebuilds
@@ -30,7 +30,7 @@ _LARGEST_SUM = 2.0**62
 _AHEAD = 48
 
 
-def unit_for(total: float, bits: int = FULL_BITS) -> float:
+def scale_for(total: float, bits: int = FULL_BITS) -> float:
     """The power of two in which `total` takes about `bits` bits."""
     # Totals are often 1 give or take rounding. The odd factor keeps them off the step.
     return math.ldexp(1.0, max(math.frexp(total * 0.73)[1] - bits, -1000))
@@ -61,7 +61,7 @@ def load_classes(
 
 
 @partial(kernel, fastmath={"reassoc"})  # these sums only choose powers of two
-def measure_values(
+def gradient_totals(
     weights: NDArray[np.float64], pulls: NDArray[np.float64]
 ) -> tuple[float, float, float, float]:
     """The totals of weight, pull, absolute pull and square. A pull is weight times target."""
@@ -79,7 +79,7 @@ def measure_values(
 
 
 @fixed_kernel
-def load_values(
+def load_gradients(
     rows: Rows,
     weights: NDArray[np.float64],
     pulls: NDArray[np.float64],
@@ -186,7 +186,7 @@ def _ratio(label: int, vote: int, common: int, factor: float) -> float:
 
 @fixed_kernel
 def reweigh_rows(
-    table: Table,
+    table: BinnedData,
     rows: Rows,
     growth: Growth,
     weights: NDArray[np.float64],

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.engine.jit import Records, inlined
+from adastack._jit.decorators import Records, inlined
 
 MAX_BINS = 255
 MAX_ROWS = 2**31 - 2
@@ -62,7 +62,7 @@ def cell(cells: Cells, index: int) -> float:
     return np.float64(cells.single[at]) if cells.single.size else cells.double[at]
 
 
-class Table(NamedTuple):
+class BinnedData(NamedTuple):
     """The arrays of a table. Those that its kind has no use for are empty.
 
     A sparse column stores its non-zero entries and one entry that stands for all its zeros, with
@@ -85,13 +85,13 @@ class Table(NamedTuple):
 
 
 @inlined
-def rank_at(table: Table, first_entry: int, position: int) -> np.int64:
+def rank_at(table: BinnedData, first_entry: int, position: int) -> np.int64:
     entry = first_entry + position
     return np.int64(table.ranks[entry if table.is_sparse else first_entry + table.order[entry]])
 
 
 @inlined
-def value_at(table: Table, feature: int, position: int) -> float:
+def value_at(table: BinnedData, feature: int, position: int) -> float:
     cells, index = table.cells, table.columns[feature].first_entry + position
     if not table.is_sparse:
         index = table.order[index] * cells.row_stride + feature * cells.column_stride

@@ -1,10 +1,12 @@
 """Explanations of fitted models, in the user's own column names, units and labels."""
 
+from importlib import import_module
+from typing import Any
+
 from adastack.explain.attribution import contributions, reasons, to_shap
 from adastack.explain.importance import Importances, importances
 from adastack.explain.models import NotExplainableError
 from adastack.explain.outliers import suspects
-from adastack.explain.page import report
 from adastack.explain.points import Scorecard, scorecard
 from adastack.explain.shapes import Shape, Shapes, shape_functions
 from adastack.explain.splits import Split
@@ -29,3 +31,10 @@ __all__ = [
     "to_shap",
     "trace",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`report` is built on this package and on `plot`, so it loads on first use."""
+    if name != "report":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("adastack.report").report

@@ -21,7 +21,7 @@ def read_truth(model: Any, y: Any, n_rows: int) -> NDArray[Any]:
     return encode_known_labels(y, n_rows, np.asarray(model.classes_))
 
 
-def guess_out_of_fold(
+def predict_out_of_fold(
     estimator: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any, random_state: Any
 ) -> NDArray[np.float64]:
     """As `scoring.guess`, by copies that did not see the row. NaN where no fold covers it."""

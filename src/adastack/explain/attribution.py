@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_scalar
 
+from adastack._utils.threads import thread_count
 from adastack.explain.frames import cell_texts
 from adastack.explain.models import classes_of, encode, natural_scale, scale_factor, tree_sum
 from adastack.explain.treeshap import shapley_values
-from adastack.threads import thread_count
+from adastack.model.predict import predict
 
 _CELLS_AT_ONCE = 1 << 23
 _ROUNDING = 1e-12  # of a row's largest effect: what is left of effects that cancel
@@ -160,7 +161,7 @@ def _towards_prediction(model: Any, matrix: Any) -> NDArray[np.float64]:
     values = effects(model, matrix)
     if classes_of(model) is None:
         return values[:, :, 0]
-    scores = model.ensemble_.predict(matrix)
+    scores = predict(model.ensemble_, matrix)
     if scores.shape[1] == 1:
         return values[:, :, 0] * np.where(scores > 0, 1.0, -1.0)
     return values[np.arange(len(values)), :, scores.argmax(axis=1)]

@@ -15,7 +15,7 @@ from adastack.explain.frames import Sample, column_of, with_columns
 from adastack.explain.models import NotExplainableError, is_tree_sum
 from adastack.explain.wording import figure, text_table
 from adastack.model.ensemble import Ensemble
-from adastack.scoring import METRICS, Answers, guess
+from adastack.validation.metrics import METRICS, Predictions, predict_response
 
 SAMPLE_ROWS = 2_000
 _MOST_SHUFFLES = 5
@@ -87,7 +87,7 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     if X is not None and y is not None:
         return _by_permutation(model, Sample(model, X, SAMPLE_ROWS), y)
     if isinstance(getattr(model, "ensemble_", None), Ensemble):
-        shares = np.bincount(model.schema_.sources, model.ensemble_.shares_of_fall())
+        shares = np.bincount(model.schema_.sources, model.ensemble_.impurity_decrease_shares())
         return Importances.ranked(model.schema_.names, shares, "share of the fall in impurity")
     raise NotExplainableError(
         f"{type(model).__name__} is not made of the built-in trees, so its importances come from "
@@ -112,7 +112,7 @@ def _by_permutation(model: Any, sample: Sample, y: Any) -> Importances:
     X = sample.take(repeated)  # all shuffles in one call, since a stack is slow to call
 
     def loss(rows: Any) -> float:
-        value = Answers(truth[repeated], guess(model, rows)).measure(metric)
+        value = Predictions(truth[repeated], predict_response(model, rows)).measure(metric)
         return 1 - value if metric == "accuracy" else value
 
     losses = [

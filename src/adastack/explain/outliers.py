@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
 from adastack.columns import encode_labels, encode_values
 from adastack.columns.table import as_table
-from adastack.explain.answers import guess_out_of_fold
-from adastack.scoring import covered
+from adastack.explain.answers import predict_out_of_fold
+from adastack.validation.metrics import covered
 
 _FEW_CLASSES = 20
 _FEWEST_ROWS_TO_STOP_EARLY = 500
@@ -72,7 +72,7 @@ def suspects(
         raise ValueError(f"Every label in y is {classes.tolist()[0]!r}, so none stands out.")
     if estimator is None:
         estimator = _default_booster(n_rows, classify, random_state)
-    guesses = guess_out_of_fold(estimator, X, y, cv, sample_weight, groups, random_state)
+    guesses = predict_out_of_fold(estimator, X, y, cv, sample_weight, groups, random_state)
     rows = covered(guesses)
     return rank_rows(rows, truth[rows], guesses[rows], classes)
 

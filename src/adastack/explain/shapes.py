@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from adastack.columns import Column, DatePart, LevelEffect, Schema
+from adastack.columns import Column, DatePart, Schema, TargetEncoding
 from adastack.explain.frames import dense_column
 from adastack.explain.models import classes_of, encode, natural_scale, scale_factor, stump_sum
 from adastack.explain.treeshap import shapley_values
 from adastack.explain.wording import MISSING, Wording, figure, text_table
-from adastack.model.steps import StepFunction
+from adastack.model.predict import StepFunction, step_functions
 
 NEW_LEVEL = "any other"
 _CALENDAR = {"weekday": tuple(calendar.day_abbr), "month": tuple(calendar.month_abbr[1:])}
@@ -172,7 +172,7 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
     ensemble = stump_sum(model, "shape functions")
     factor = scale_factor(model, scale or natural_scale(model))
     matrix = None if X is None else encode(model, X)
-    constant, functions = ensemble.step_functions()
+    constant, functions = step_functions(ensemble)
     # What a missing value contributes, beside what it adds, shows how Shapley values are centred.
     if_missing = shapley_values(ensemble, np.full((1, ensemble.n_features), np.nan))[0]
     baseline, shapes = constant * factor, {}
@@ -204,9 +204,9 @@ def _by_level(shape: Shape, schema: Schema) -> Shape:
     if isinstance(derived, DatePart) and derived.label in _CALENDAR:
         levels: tuple[Any, ...] = _CALENDAR[derived.label]
         keys = np.arange(1, len(levels) + 1, dtype=np.float32)
-    elif isinstance(derived, LevelEffect):
+    elif isinstance(derived, TargetEncoding):
         name = schema.columns[derived.source].name if derived.label == "effect" else name
-        levels, keys = (*derived.levels, NEW_LEVEL), np.append(derived.effects, np.float32(0))
+        levels, keys = (*derived.levels, NEW_LEVEL), np.append(derived.encodings, np.float32(0))
     else:
         return shape
     wording = Wording(Column(name, "category", levels))

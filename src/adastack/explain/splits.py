@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack.boosting.algorithms import Round
 from adastack.boosting.assembly import assemble
 from adastack.boosting.learners import TreeLearner
 from adastack.boosting.loop import Outcome
-from adastack.boosting.recipe import Recipe
-from adastack.boosting.rows import Shard, Task, build_table, count_categories
-from adastack.boosting.rules import Round
-from adastack.boosting.sampling import Chance
+from adastack.boosting.params import BoostingParams
+from adastack.boosting.rows import Shard, Task, count_categories
+from adastack.boosting.sampling import RandomStream
 from adastack.columns import Schema
-from adastack.engine.workers import Workers
+from adastack.engine import bin_matrix
 from adastack.explain.frames import dense_column
 from adastack.explain.wording import Wording, figure, one_line
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
@@ -116,16 +117,16 @@ class Auditions:
 
     @cached_property
     def _learners(self) -> list[TreeLearner]:
-        workers, learners = Workers(1), []
+        workers, learners = ThreadPool(1), []
         for position, n_categories in enumerate(count_categories(self._reader.schema)[:, None]):
             recipe = self._recipe_for(position)
             column = np.array(dense_column(self._reader.matrix, position))[:, None]
-            table = build_table(column, n_categories, recipe.max_bins, workers, self._edge_rows)
-            chance = Chance(np.random.RandomState(0), recipe, len(column))
+            table = bin_matrix(column, n_categories, recipe.max_bins, workers, self._edge_rows)
+            chance = RandomStream(np.random.RandomState(0), recipe, len(column))
             learners.append(TreeLearner(Shard(table, self._y, None, workers), recipe, chance, 1.0))
         return learners
 
-    def _recipe_for(self, position: int) -> Recipe:
+    def _recipe_for(self, position: int) -> BoostingParams:
         monotonic = self._shape.monotonic and self._shape.monotonic[position : position + 1]
         shape = replace(
             self._shape,

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from adastack.boosting.algorithms import Round as Played
 from adastack.boosting.base import AdaBoost
-from adastack.boosting.recipe import Recipe
+from adastack.boosting.params import BoostingParams
 from adastack.boosting.rows import Task
-from adastack.boosting.rules import Round as Played
 from adastack.boosting.sampling import cumulative_ranges
 from adastack.columns.table import as_table
 from adastack.explain.models import NotExplainableError, classes_of, encode
@@ -61,7 +61,7 @@ class Round:
     weights_before: NDArray[np.float64]
     weights_after: NDArray[np.float64]
     drawn: NDArray[np.intp] | None
-    _recipe: Recipe
+    _recipe: BoostingParams
     _audition: Callable[[], dict[str, Split]]
 
     @cached_property
@@ -196,7 +196,7 @@ def trace(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Trace:
     """
     _check_traceable(model, X)
     model, recorder = clone(model), _Recorder()
-    model._fit(X, y, sample_weight, watchers=[recorder])
+    model._fit(X, y, sample_weight, callbacks=[recorder])
     if not recorder.records:
         raise NotExplainableError(
             "The first learner was no better than chance, so there is no round to trace. Try a "
@@ -249,7 +249,7 @@ class _Recorder:
         task = shard.task if rule.recipe.draws_rows else shard.task._replace(weights=before)
         wrong = None
         if rule.recipe.n_classes:
-            means = played.members[0].means
+            means = played.members[0].values
             votes = means[:, 0] > 0 if rule.recipe.algorithm == "gentle" else means.argmax(axis=1)
             wrong = votes[shard.leaves()] != shard.y
         self.records.append(_Record(before, rule.weights.of(shard), task, wrong))

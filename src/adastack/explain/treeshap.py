@@ -19,10 +19,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import roots_sh_legendre
 
-from adastack.engine.jit import inlined, kernel
-from adastack.engine.workers import Workers
+from adastack._jit.decorators import inlined, kernel
+from adastack._jit.thread_pool import ThreadPool
 from adastack.model.ensemble import LEAF, Ensemble, Matrix
-from adastack.model.walk import Forest, goes_right
+from adastack.model.predict import Forest, goes_right
 
 _BLOCK = 256  # rows: a path's work space stays in the cache, and Ctrl-C never waits long
 _WORK_A_THREAD = 500_000  # rows times nodes
@@ -95,7 +95,7 @@ def shapley_values(
             if not is_abandoned:
                 fill(slice(first, first + _BLOCK), path)
 
-    with Workers(n_parts) as workers:
+    with ThreadPool(n_parts) as workers:
         try:
             workers.run(fill_part, n_parts)
         finally:

@@ -1,20 +1,14 @@
 """The fitted trees of a booster, as flat arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from adastack.engine.state import LEAF as LEAF
-
-if TYPE_CHECKING:
-    from adastack.model.predictor import Predictor
-    from adastack.model.steps import StepFunction
-
+LEAF = -1
 NUMERIC = -1
 MISSING_CODE = 255
 Matrix = Any  # a float array, or a SciPy CSR or CSC matrix
@@ -107,12 +101,6 @@ class Ensemble:
         """Whether no tree has more than one split."""
         return bool((self.tree_start[1:] - self.tree_start[:-1] <= 3).all())
 
-    @cached_property
-    def _predictor(self) -> "Predictor":
-        from adastack.model.predictor import Predictor  # it imports this module
-
-        return Predictor(self)
-
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone: whatever is cached is quick to rebuild."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -130,40 +118,6 @@ class Ensemble:
     def leaf_scores(self) -> NDArray[np.float64]:
         """Return what each node would add to the scores as a leaf, of shape (nodes, outputs)."""
         return self._widened_value() * self.tree_weight[self.node_tree, None]
-
-    def predict(self, X: Matrix, n_threads: int = 1) -> NDArray[np.float64]:
-        """Return the scores of the rows of `X`, of shape (rows, outputs), in Fortran order.
-
-        `X` is a float32 or float64 array in any layout, or a CSR or CSC matrix. A row's scores do
-        not depend on `n_threads` or on the other rows. In a column of categories, whatever is no
-        code counts as missing.
-        """
-        return self._predictor.predict(X, n_threads).T
-
-    def apply(self, X: Matrix) -> NDArray[np.int32]:
-        """Return each row's leaf in each tree, counted from the tree's root: (rows, trees)."""
-        return self._predictor.leaves(X)
-
-    def staged(self, X: Matrix) -> Iterator[NDArray[np.float64]]:
-        """Yield the scores after each round, each time in a new array."""
-        stops = np.searchsorted(self.tree_round, np.arange(self.n_rounds + 1)).tolist()
-        if self.combine == "median":
-            yield from (
-                medians[:, None] for medians in self._predictor.staged_medians(X, stops[1:])
-            )
-            return
-        X = X if isinstance(X, np.ndarray) else X.tocsc()  # each round reads a few columns
-        scores, increments = self.baseline, replace(self, baseline=np.zeros_like(self.baseline))
-        for start, stop in pairwise(stops):
-            scores = scores + increments.take(slice(start, stop)).predict(X)
-            yield scores.copy("K")
-
-    def step_functions(self) -> tuple[NDArray[np.float64], list["StepFunction"]]:
-        """Return a sum of stumps as a constant and one step function for each feature in use."""
-        if self.combine != "sum" or not self.is_additive:
-            raise ValueError("Only a sum of stumps has one step function for each feature.")
-        steps = self._predictor.steps
-        return self.baseline + steps.constant, steps.functions()
 
     def take(self, trees: slice | ArrayLike) -> "Ensemble":
         """Return the ensemble of some trees, with the same baseline and rounds counted from 0."""
@@ -239,7 +193,7 @@ class Ensemble:
         shares = np.divide(falls, totals, out=np.zeros_like(falls), where=totals > 0)
         return np.bincount(features, shares * says[trees], self.n_features).astype(np.float64)
 
-    def shares_of_fall(self) -> NDArray[np.float64]:
+    def impurity_decrease_shares(self) -> NDArray[np.float64]:
         """Return each feature's share of the fall in impurity over all trees.
 
         Where trees fit residuals, this keeps the many late ones, which fit noise, from outvoting.

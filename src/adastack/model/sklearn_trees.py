@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from adastack.columns import Schema
 from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
+from adastack.model.predict import apply
 
 
 class _OwnRouting:
@@ -53,7 +54,7 @@ class _OwnRouting:
                 accept_sparse=["csr", "csc"],
                 ensure_all_finite="allow-nan",
             )
-        return self._preorder[self._source.apply(X)[:, 0]]
+        return self._preorder[apply(self._source, X)[:, 0]]
 
     def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
         """Return a matrix of shape (rows, nodes) that marks the nodes that each row visits."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns import DatePart, LevelEffect, Schema
+from adastack.columns import DatePart, Schema, TargetEncoding
 from adastack.columns.derived import CYCLES
 from adastack.model.ensemble import MISSING_CODE
 from adastack.onnx.graph import ML, Graph
@@ -74,9 +74,9 @@ class Inputs:
         places = graph.op("Mod", graph.cast(graph.op("Floor", steps), np.int64), len(values))
         return graph.op("Where", missing, np.nan, graph.op("Gather", values.astype(float), places))
 
-    def _effect(self, effect: LevelEffect) -> str:
+    def _effect(self, effect: TargetEncoding) -> str:
         graph, kind = self._graph, self._types[effect.source]
-        effect_of = dict(zip(effect.levels, effect.effects.tolist(), strict=True))
+        effect_of = dict(zip(effect.levels, effect.encodings.tolist(), strict=True))
         if kind is object:
             effect_of.setdefault("", np.nan)
         positions = self._positions(effect.source, list(effect_of), len(effect_of))
@@ -110,7 +110,7 @@ def _input_type(schema: Schema, position: int) -> type:
     column = schema.columns[position]
     levels: set[Any] = set(column.categories)
     for derived in schema.derived:
-        if isinstance(derived, LevelEffect) and derived.source == position:
+        if isinstance(derived, TargetEncoding) and derived.source == position:
             levels.update(derived.levels)
     if schema.named and column.kind == "category" and not levels:
         return object  # no level was kept, as with names and other identifiers

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from adastack.explain.frames import some_rows
 from adastack.plot.style import BLUE, GREY, ORANGE, class_label, finish, label
-from adastack.scoring import Answers
+from adastack.validation.metrics import Predictions
 
 _MOST_GROUPS = 10
 _FEWEST_ROWS_A_GROUP = 20
@@ -16,7 +16,7 @@ _MOST_POINTS = 5_000
 _Z = 1.96
 
 
-def calibration(answers: Answers, classes: list[Any], *, ax: Axes) -> Axes:
+def calibration(answers: Predictions, classes: list[Any], *, ax: Axes) -> Axes:
     """How often the second class comes up at each probability or, with more, the likeliest."""
     truth, guess, weights = answers
     if len(classes) == 2:
@@ -37,19 +37,19 @@ def calibration(answers: Answers, classes: list[Any], *, ax: Axes) -> Axes:
     return finish(ax)
 
 
-def predicted_against_given(answers: Answers, target: str, *, ax: Axes) -> Axes:
-    _scatter(ax, answers.guess, answers.truth)
-    ends = [answers.guess.min(), answers.guess.max()]
+def predicted_against_given(answers: Predictions, target: str, *, ax: Axes) -> Axes:
+    _scatter(ax, answers.y_pred, answers.y_true)
+    ends = [answers.y_pred.min(), answers.y_pred.max()]
     ax.plot(ends, ends, "--", color=ORANGE, lw=1.2)
     ax.set(xlabel=f"predicted {label(target)}", ylabel=f"given {label(target)}")
     return finish(ax)
 
 
-def residuals(answers: Answers, target: str, *, ax: Axes) -> Axes:
-    errors = answers.truth - answers.guess
-    _scatter(ax, answers.guess, errors)
+def residuals(answers: Predictions, target: str, *, ax: Axes) -> Axes:
+    errors = answers.y_true - answers.y_pred
+    _scatter(ax, answers.y_pred, errors)
     ax.axhline(0, color=GREY, lw=1, zorder=0)
-    predicted, mean, _ = _group_means(answers.guess, errors, answers.weights)
+    predicted, mean, _ = _group_means(answers.y_pred, errors, answers.weights)
     ax.plot(predicted, mean, ".-", color=ORANGE, label="mean")
     ax.set(xlabel=f"predicted {label(target)}", ylabel="residual: given less predicted")
     ax.legend(frameon=False, loc="upper right")

@@ -13,8 +13,8 @@ from adastack.explain import importance
 from adastack.explain.models import NotExplainableError
 from adastack.explain.wording import figure
 from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
-from adastack.scoring import covered
 from adastack.stacking.scores import correlate
+from adastack.validation.metrics import covered
 
 _MOST_MEMBERS_WITH_FIGURES = 10
 

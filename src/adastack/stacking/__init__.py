@@ -7,8 +7,8 @@ models into columns, and the estimators fit a final model on those columns.
 from adastack.stacking.classifier import StackingClassifier
 from adastack.stacking.combiners import NonNegativeClassifier, NonNegativeRegressor
 from adastack.stacking.features import out_of_fold
-from adastack.stacking.leaderboard import Leaderboard
 from adastack.stacking.regressor import StackingRegressor
+from adastack.validation.leaderboard import Leaderboard
 
 __all__ = [
     "Leaderboard",

@@ -13,20 +13,20 @@ from sklearn.utils import Bunch, get_tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from adastack.parameters import BOOLEAN, N_JOBS, VERBOSE, check_parameters
-from adastack.scoring import covered
+from adastack._utils.parameters import BOOLEAN, N_JOBS, VERBOSE, check_parameters
 from adastack.stacking import routing
 from adastack.stacking.composition import NamedEstimators
-from adastack.stacking.data import Data, count_columns
 from adastack.stacking.fitting import fit_model, require_weight_support
-from adastack.stacking.folds import make_folds
 from adastack.stacking.jobs import Member, blame
-from adastack.stacking.leaderboard import Leaderboard
 from adastack.stacking.outputs import average, choose_method, is_vote, predict_columns
 from adastack.stacking.parts import unfitted_copy
 from adastack.stacking.passthrough import column_names, join, passed_positions, text_columns
 from adastack.stacking.runner import FittedMember, FoldRunner
 from adastack.stacking.scores import rank_members
+from adastack.validation.data import Data, count_columns
+from adastack.validation.folds import make_folds
+from adastack.validation.leaderboard import Leaderboard
+from adastack.validation.metrics import covered
 
 
 def final_has(method: str) -> Callable[["BaseStacking"], bool]:

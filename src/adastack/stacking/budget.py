@@ -9,8 +9,8 @@ from typing import Any
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
+from adastack._utils.threads import thread_limit
 from adastack.stacking.parts import library_of, parts_of
-from adastack.threads import thread_limit
 
 
 def native_limit(n_threads: int) -> AbstractContextManager[Any]:

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
-from adastack.stacking.data import Data
 from adastack.stacking.fitting import require_weight_support
-from adastack.stacking.folds import make_folds
 from adastack.stacking.jobs import Job, Member
 from adastack.stacking.outputs import average, choose_method
 from adastack.stacking.runner import FoldRunner
+from adastack.validation.data import Data
+from adastack.validation.folds import make_folds
 
 
 def out_of_fold(

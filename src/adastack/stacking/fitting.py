@@ -12,14 +12,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from adastack.stacking.data import Data
+from adastack._utils.sample_weight import last_step
 from adastack.stacking.labels import recode_parameters
 from adastack.stacking.stopping import (
     needs_validation_rows,
     split_off_validation,
     validation_arguments,
 )
-from adastack.weighting import last_step
+from adastack.validation.data import Data
 
 
 def fit_model(

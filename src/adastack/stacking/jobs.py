@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from adastack.stacking.budget import within_budget
-from adastack.stacking.data import Data, take_rows
 from adastack.stacking.fitting import fit_model
 from adastack.stacking.outputs import predict_columns
 from adastack.stacking.parts import unfitted_copy
+from adastack.validation.data import Data, take_rows
 
 
 class Member(NamedTuple):

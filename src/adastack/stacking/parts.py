@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from adastack.weighting import last_step
+from adastack._utils.sample_weight import last_step
 
 
 def parts_of(estimator: Any) -> list[Any]:

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from adastack.stacking.data import count_columns
+from adastack.validation.data import count_columns
 
 
 def column_names(X: Any) -> list[str] | None:

@@ -11,14 +11,14 @@ import numpy as np
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from adastack.progress import progress
+from adastack._utils.progress import progress
+from adastack._utils.threads import thread_count
 from adastack.stacking.budget import native_limit
 from adastack.stacking.cache import FitCache, fingerprint
-from adastack.stacking.data import Data
-from adastack.stacking.folds import Fold, count_tests
 from adastack.stacking.jobs import Fit, Job, Member, run_job
 from adastack.stacking.parts import unfitted_copy
-from adastack.threads import thread_count
+from adastack.validation.data import Data
+from adastack.validation.folds import Fold, count_tests
 
 
 class FittedMember(NamedTuple):

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from adastack.scoring import Answers
-from adastack.stacking.data import Data
 from adastack.stacking.runner import FittedMember
+from adastack.validation.data import Data
+from adastack.validation.metrics import Predictions
 
 
 def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> list[dict[str, Any]]:
@@ -19,9 +19,11 @@ def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> l
     weights = None if data.sample_weight is None else data.sample_weight[rows]
     board = []
     for member in members:
-        answers = Answers(data.y[rows], member.oof[rows].astype(np.float64, copy=False), weights)
+        answers = Predictions(
+            data.y[rows], member.oof[rows].astype(np.float64, copy=False), weights
+        )
         if data.classes is None:
-            answers = answers._replace(guess=answers.guess[:, 0])
+            answers = answers._replace(y_pred=answers.y_pred[:, 0])
             scores = {"score": answers.measure("r2"), "rmse": answers.measure("rmse")}
         elif data.y.ndim > 1:
             scores = {"score": _share_wholly_right(answers, member.method)}
@@ -44,17 +46,19 @@ def correlate(blocks: list[np.ndarray]) -> np.ndarray:
     )
 
 
-def _share_wholly_right(answers: Answers, method: str) -> float:
+def _share_wholly_right(answers: Predictions, method: str) -> float:
     """The accuracy, for several labels a row."""
-    if answers.guess.shape != answers.truth.shape:
+    if answers.y_pred.shape != answers.y_true.shape:
         return math.nan
-    return answers.mean(((answers.guess > _threshold(method)) == answers.truth).all(axis=1))
+    return answers.mean(((answers.y_pred > _threshold(method)) == answers.y_true).all(axis=1))
 
 
-def _class_scores(answers: Answers, member: FittedMember, classes: np.ndarray) -> dict[str, float]:
-    scores, columns = {"score": math.nan, "log_loss": math.nan}, answers.guess
+def _class_scores(
+    answers: Predictions, member: FittedMember, classes: np.ndarray
+) -> dict[str, float]:
+    scores, columns = {"score": math.nan, "log_loss": math.nan}, answers.y_pred
     if columns.shape[1] == 1 and member.method == "predict":
-        is_right = _nearest_class(columns[:, 0], member, classes) == answers.truth
+        is_right = _nearest_class(columns[:, 0], member, classes) == answers.y_true
         return scores | {"score": answers.mean(is_right)}
     if member.seen[0] is None and len(getattr(member.models[0], "classes_", classes)) != len(
         classes
@@ -63,7 +67,7 @@ def _class_scores(answers: Answers, member: FittedMember, classes: np.ndarray) -
     if columns.shape[1] == 1 and len(classes) == 2:
         columns = np.hstack([2 * _threshold(member.method) - columns, columns])
     if columns.shape[1] == len(classes):  # unlike the scores of pairs of classes, for instance
-        answers = answers._replace(guess=columns)
+        answers = answers._replace(y_pred=columns)
         scores["score"] = answers.measure("accuracy")
         if member.method == "predict_proba":
             scores["log_loss"] = answers.measure("log_loss")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from adastack.holdout import hold_out
-from adastack.stacking.data import Data
+from adastack.validation.data import Data
+from adastack.validation.holdout import hold_out
 
 VALIDATION_SHARE = 0.1
 # The spellings of XGBoost, LightGBM and CatBoost.

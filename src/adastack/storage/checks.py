@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from adastack.columns import MAX_LEVELS, Column, DatePart, LevelEffect, Schema
+from adastack.columns import MAX_LEVELS, Column, DatePart, Schema, TargetEncoding
 from adastack.columns.derived import CYCLES
 from adastack.columns.schema import Kind
 from adastack.storage.errors import require
@@ -78,7 +78,7 @@ def _check_schema(schema: Schema) -> None:
 
 def _is_derived_from(derived: Any, columns: tuple[Column, ...]) -> bool:
     if not (
-        isinstance(derived, DatePart | LevelEffect)
+        isinstance(derived, DatePart | TargetEncoding)
         and isinstance(derived.label, str)
         and isinstance(derived.source, int)
         and 0 <= derived.source < len(columns)
@@ -91,9 +91,10 @@ def _is_derived_from(derived: Any, columns: tuple[Column, ...]) -> bool:
         kind == "category"
         and isinstance(derived.levels, tuple)
         and all(isinstance(level, str | int | float) for level in derived.levels)
-        and type(derived.effects) is np.ndarray
-        and (derived.effects.dtype, derived.effects.shape) == (np.float32, (len(derived.levels),))
-        and bool(np.isfinite(derived.effects).all())
+        and type(derived.encodings) is np.ndarray
+        and (derived.encodings.dtype, derived.encodings.shape)
+        == (np.float32, (len(derived.levels),))
+        and bool(np.isfinite(derived.encodings).all())
     )
 
 

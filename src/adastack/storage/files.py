@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from adastack import __version__
-from adastack.atomic import atomic_write
+from adastack._utils.atomic import atomic_write
 from adastack.storage.archive import pack, read_json, require_stored, require_within_limit
 from adastack.storage.errors import ModelFileError, one_line, require
 from adastack.storage.reader import Reader

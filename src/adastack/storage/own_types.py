@@ -28,8 +28,13 @@ _CHECKED_CLASSES = (
 )
 
 
+_RENAMED = {"TargetEncoding": "columns.LevelEffect", "Leaderboard": "stacking.Leaderboard"}
+
+
 def own_name(cls: type) -> str | None:
     """Return the name under which instances of `cls` are saved, or None if it is not ours."""
+    if cls.__module__.startswith("adastack.") and cls.__name__ in _RENAMED:
+        return _RENAMED[cls.__name__]
     root, _, rest = cls.__module__.partition(".")
     if root != "adastack":
         return None
@@ -45,6 +50,7 @@ def own_name(cls: type) -> str | None:
 def own_class(name: str) -> type:
     """Return the class with this name in a file."""
     package_name, _, class_name = name.partition(".")
+    class_name = "TargetEncoding" if class_name == "LevelEffect" else class_name
     if package_name in _OPEN_PACKAGES or name in _CHECKED_CLASSES:
         package = import_module(f"adastack.{package_name}")
         inside = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
@@ -73,7 +79,7 @@ def rebuild(cls: type, attributes: dict[str, Any]) -> Any:
     if issubclass(cls, list):
         return cls(attributes["items"])
     if not issubclass(cls, BaseEstimator):
-        return cls(**attributes)
+        return cls(**{"encodings" if k == "effects" else k: v for k, v in attributes.items()})
     for name in attributes:
         is_code = name.startswith("__") or hasattr(type(_class_member(cls, name)), "__get__")
         require(not is_code, f"{name!r} is no attribute of {cls.__name__}")

@@ -22,7 +22,7 @@ from adastack.cli.tables import LINE, CellReader
 from adastack.cli.tables.categories import as_levels
 from adastack.cli.tables.parquet import Piece, as_table
 from adastack.cli.training.data import Roles, TrainingData, prepare
-from adastack.cli.training.models import Recipe, Trained, score_plain
+from adastack.cli.training.models import FitOptions, Trained, score_plain
 from adastack.cli.training.target import MAX_CLASSES, read_weights
 from adastack.dask import DaskAdaBoostClassifier, DaskAdaBoostRegressor
 
@@ -63,7 +63,7 @@ class SpreadTable:
             return facts | {"range": [min(ends), max(ends)]}
         return facts | {"classes": {str(label): sizes[label] for label in sorted(sizes)}}
 
-    def train_and_score(self, recipe: Recipe) -> Trained:
+    def train_and_score(self, recipe: FitOptions) -> Trained:
         """The ordinary estimator fitted on all the rows, and the scores of copies on the sample."""
         is_regression = self.sample.target.task == Task.REGRESSION
         kind = DaskAdaBoostRegressor if is_regression else DaskAdaBoostClassifier

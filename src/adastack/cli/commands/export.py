@@ -28,7 +28,7 @@ def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_vers
     options.check_output(onnx, model)
     options.check_not_table(onnx, "--onnx")
 
-    from adastack.atomic import atomic_write
+    from adastack._utils.atomic import atomic_write
     from adastack.cli.saved import load_model
     from adastack.explain.models import is_stack
 

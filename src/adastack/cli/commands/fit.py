@@ -105,7 +105,7 @@ def fit(
     from adastack.cli.scores import show_scores
     from adastack.cli.tables import open_table
     from adastack.cli.training.data import Roles, prepare
-    from adastack.cli.training.models import Recipe, train_and_score
+    from adastack.cli.training.models import FitOptions, train_and_score
     from adastack.cli.training.summary import describe, show_description
 
     roles = Roles(target, drop, categorical, weight, group, time_column)
@@ -122,7 +122,7 @@ def fit(
             summary = describe(data)
         if not json:
             show_description(summary)
-        recipe = Recipe(model, metric, time_limit, seed)
+        recipe = FitOptions(model, metric, time_limit, seed)
         trained = spread.train_and_score(recipe) if spread else train_and_score(data, recipe)
     estimator, scores = trained.estimator, trained.scores
     save_model(estimator, output, data.target.name, data.layout, data.habits)

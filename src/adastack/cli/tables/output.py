@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from adastack.atomic import atomic_write
+from adastack._utils.atomic import atomic_write
 from adastack.cli.messages import InputError
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"

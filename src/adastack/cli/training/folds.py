@@ -6,8 +6,8 @@ from sklearn.model_selection import TimeSeriesSplit
 from adastack.auto.folds import N_FOLDS, k_folds
 from adastack.cli.messages import InputError
 from adastack.cli.training.data import TrainingData
-from adastack.stacking.data import Data
-from adastack.stacking.folds import Fold
+from adastack.validation.data import Data
+from adastack.validation.folds import Fold
 
 
 def make_folds(data: TrainingData, seed: int) -> list[Fold]:

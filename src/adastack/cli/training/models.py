@@ -13,8 +13,8 @@ from adastack.cli.messages import on_terminal, working
 from adastack.cli.scores import Scores, score
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.folds import describe_folds, make_folds
-from adastack.scoring import METRICS, Answers, covered
-from adastack.stacking.folds import Fold
+from adastack.validation.folds import Fold
+from adastack.validation.metrics import METRICS, Predictions, covered
 
 # Past this, one held-out sample gives as steady a score as five folds, at a fraction of the cost.
 _MOST_ROWS_TO_CROSS_VALIDATE = 50_000
@@ -22,7 +22,7 @@ _MOST_ROWS_IN_SAMPLE = 100_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitOptions:
     kind: ModelKind
     metric: Metric | None
     time_limit: float | None
@@ -35,10 +35,10 @@ class Trained(NamedTuple):
     estimator: Any
     scores: Scores
     tested: NDArray[np.intp]
-    answers: Answers
+    answers: Predictions
 
 
-def train_and_score(data: TrainingData, recipe: Recipe) -> Trained:
+def train_and_score(data: TrainingData, recipe: FitOptions) -> Trained:
     """The model fitted on all the rows, and its scores on rows held back."""
     if recipe.kind == ModelKind.ADABOOST:
         return _train_plain(data, recipe)
@@ -50,7 +50,7 @@ def _estimator(family: str, task: Task, **parameters: Any) -> Any:
     return getattr(adastack, name)(**parameters)
 
 
-def _train_auto(data: TrainingData, recipe: Recipe) -> Trained:
+def _train_auto(data: TrainingData, recipe: FitOptions) -> Trained:
     """These models cross-validate themselves, so their score takes no further fit."""
     estimator = _estimator(
         "AutoStack" if recipe.kind == ModelKind.STACK else "AutoBoost",
@@ -69,14 +69,14 @@ def _train_auto(data: TrainingData, recipe: Recipe) -> Trained:
     return Trained(estimator, score(answers, method, recipe.metric), tested, answers)
 
 
-def _train_plain(data: TrainingData, recipe: Recipe) -> Trained:
+def _train_plain(data: TrainingData, recipe: FitOptions) -> Trained:
     estimator = _estimator("AdaBoost", data.target.task, random_state=recipe.seed)
     trained = score_plain(estimator, data, recipe)
     _fit(estimator, data)
     return trained
 
 
-def score_plain(estimator: Any, data: TrainingData, recipe: Recipe) -> Trained:
+def score_plain(estimator: Any, data: TrainingData, recipe: FitOptions) -> Trained:
     """Score copies of an estimator, and leave it unfitted."""
     folds = make_folds(data, recipe.seed)
     if data.X.height > _MOST_ROWS_TO_CROSS_VALIDATE:
@@ -116,6 +116,6 @@ def _guess(estimator: Any, data: TrainingData, fold: Fold) -> NDArray[np.float64
     return shares
 
 
-def _answers(data: TrainingData, rows: NDArray[Any], guesses: NDArray[Any]) -> Answers:
+def _answers(data: TrainingData, rows: NDArray[Any], guesses: NDArray[Any]) -> Predictions:
     weights = None if data.weights is None else data.weights[rows]
-    return Answers(data.target.values[rows], guesses, weights)
+    return Predictions(data.target.values[rows], guesses, weights)

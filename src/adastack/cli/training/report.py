@@ -6,7 +6,7 @@ from adastack.cli.choices import Metric
 from adastack.cli.messages import note
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.models import Trained
-from adastack.explain.page import Evidence, write_page
+from adastack.report import Evidence, write_page
 
 
 def write_report(trained: Trained, data: TrainingData, metric: Metric | None, path: Path) -> None:

@@ -1,0 +1,36 @@
+"""Chooses how a training matrix is binned."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from adastack._jit.thread_pool import ThreadPool
+from adastack.engine.binning import bin_by_edges, find_edges, sample_stride
+from adastack.engine.sorting import bin_sorted, bin_sparse
+from adastack.engine.table import MAX_ROWS, BinnedData
+
+
+def bin_matrix(
+    X: Any,
+    n_categories: NDArray[np.int64],
+    max_bins: int | None,
+    workers: ThreadPool,
+    edge_rows: NDArray[np.intp] | None = None,
+) -> BinnedData:
+    """Sort or bin a matrix. `n_categories` is 0 for numbers. Bins come from `edge_rows` or all."""
+    if X.shape[0] > MAX_ROWS:
+        raise ValueError(f"X has {X.shape[0]:,} rows. One process can fit up to {MAX_ROWS:,}.")
+    if sparse.issparse(X):
+        if n_categories.any():
+            raise ValueError("A sparse X cannot have categorical_features. Make it dense.")
+        return bin_sparse(X, max_bins, workers)
+    if max_bins is None:
+        return bin_sorted(X, n_categories > 0, workers)
+    if edge_rows is None:
+        sample = X[:: sample_stride(len(X))]
+    else:
+        sample = X[edge_rows[:: sample_stride(len(edge_rows))]]
+    edges = find_edges(sample, n_categories > 0, max_bins, workers)
+    return bin_by_edges(X, edges, n_categories, workers)

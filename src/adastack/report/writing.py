@@ -1,0 +1,163 @@
+"""Fills the report's template."""
+
+import os
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from adastack import __version__
+from adastack._utils.atomic import atomic_write
+from adastack.columns.table import as_table
+from adastack.explain.frames import Sample, cell_texts
+from adastack.explain.importance import importances
+from adastack.explain.models import classes_of, is_stack, is_stump_sum, is_tree_sum
+from adastack.explain.outliers import rank_rows
+from adastack.explain.wording import figure, one_line
+from adastack.report.evidence import Evidence, gather
+from adastack.validation.metrics import METRICS, Predictions
+
+_N_SUSPECTS = 20
+_N_SUSPECT_COLUMNS = 4
+_N_SHAPES = 12
+_MOST_CLASSES_IN_A_GRID = 15
+_N_CONFUSIONS = 15
+
+
+def report(
+    model: Any,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    cv: Any = "auto",
+    sample_weight: Any = None,
+    groups: Any = None,
+    target: str | None = None,
+) -> str:
+    """Describe a fitted model on one HTML page, which loads nothing and runs no script.
+
+    It has the scores, calibration and confusion or residuals, importances, shapes, suspect rows
+    and, for a stack, its members. It quotes cells of X.
+
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+    X, y : array-like
+        Test rows, or the training rows.
+    path : str or path, optional
+        Where to write the page.
+    cv : "auto", None, int or splitter, default="auto"
+        With None the model itself is scored, so the rows must be new to it. Otherwise copies of it
+        are cross-validated on the rows. "auto" does that if, going by their number, they may be
+        the training rows.
+    sample_weight, groups : array-like of shape (n_rows,), optional
+        Weights for the scores and the copies, and groups for the folds to keep whole.
+    target : str, optional
+        What to call y: by default its own name.
+
+    Returns
+    -------
+    page : str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from adastack import AdaBoostClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> "cross-validated" in report(AdaBoostClassifier().fit(X, y), X, y)
+    True
+    """
+    check_is_fitted(model)
+    evidence = gather(model, X, y, cv, sample_weight, groups)
+    name = target or getattr(y, "name", None) or "y"
+    return write_page(model, X, y, evidence, str(name), path)
+
+
+def write_page(
+    model: Any,
+    X: Any,
+    y: Any,
+    evidence: Evidence,
+    target: str,
+    path: str | os.PathLike[str] | None,
+    row_word: str = "row",
+    row_numbers: NDArray[Any] | None = None,
+) -> str:
+    """As `report`, given the evidence. Suspects go by `row_numbers`, or by position."""
+    from adastack.report.figures import draw_figures  # Matplotlib is slow to import
+
+    classes, answers = classes_of(model), evidence.answers
+    has_probabilities = hasattr(model, "predict_proba")
+    ranking = importances(model, X, y)
+    leading = [name for name, value in zip(ranking.features, ranking.values, strict=True) if value]
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters.update(figure=figure, line=one_line, count="{:,}".format)
+    template = files(__package__).joinpath("template.html").read_text(encoding="utf-8")
+    page = environment.from_string(template).render(
+        version=__version__,
+        model=type(model).__name__,
+        target=target,
+        classes=classes,
+        n_rows=as_table(X).shape[0],
+        method=evidence.method,
+        scores=answers.beside_naive(evidence.metric, has_probabilities=has_probabilities),
+        metrics=METRICS,
+        confusion=classes and _confusion(answers, classes),
+        ranking=ranking,
+        is_additive=is_stump_sum(model),
+        is_tree_sum=is_tree_sum(model),
+        is_stack=is_stack(model),
+        figures=draw_figures(model, X, answers, target, leading[:_N_SHAPES]),
+        suspects=_suspects(model, X, evidence, leading[:_N_SUSPECT_COLUMNS], row_numbers),
+        row_word=row_word,
+        counts_from_zero=row_numbers is None,
+    )
+    if path is not None:
+        with atomic_write(path) as file:
+            file.write(page.encode())
+    return page
+
+
+def _confusion(answers: Predictions, classes: list[Any]) -> dict[str, Any]:
+    """All the counts as a `grid` or, with too many classes for that, the commonest `mistakes`."""
+    n_classes = len(classes)
+    pairs = answers.y_true.astype(np.int64) * n_classes + answers.y_pred.argmax(axis=1)
+    if n_classes <= _MOST_CLASSES_IN_A_GRID:
+        counts = np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
+        return {"grid": list(zip(classes, counts.tolist(), strict=True))}
+    found, counts = np.unique(pairs[pairs // n_classes != pairs % n_classes], return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:_N_CONFUSIONS]
+    return {
+        "mistakes": [
+            (classes[found[at] // n_classes], classes[found[at] % n_classes], int(counts[at]))
+            for at in commonest
+        ]
+    }
+
+
+def _suspects(
+    model: Any, X: Any, evidence: Evidence, names: Sequence[str], row_numbers: NDArray[Any] | None
+) -> dict[str, Any]:
+    truth, guesses, _ = evidence.answers
+    table = rank_rows(evidence.rows, truth, guesses, classes_of(model)).head(_N_SUSPECTS)
+    if guesses.ndim == 2:
+        table = table.filter(table["given"] != table["predicted"])
+    if table.is_empty():
+        return {"names": names, "rows": []}
+    rows = table["row"].to_numpy()
+    sample = Sample(model, X, rows=rows)
+    schema = sample.schema
+    columns = [
+        cell_texts(schema, sample.X, sample.matrix, schema.names.index(name), slice(None))
+        for name in names
+    ]
+    numbers = rows if row_numbers is None else row_numbers[rows]
+    return {
+        "names": names,
+        "rows": list(zip(numbers, *table.drop("row").get_columns(), *columns, strict=True)),
+    }

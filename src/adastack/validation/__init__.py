@@ -1,0 +1,1 @@
+"""Splitting rows, running fits on folds, and scoring their predictions."""
