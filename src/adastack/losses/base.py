@@ -1,0 +1,93 @@
+"""The interface of a loss.
+
+A *raw prediction* is a model's output before the link function: a value, the log-odds of the
+second of two classes, or a logit for each of more. `raw` always has shape (rows, outputs), in any
+memory layout. `y` holds values, or class codes.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+
+
+class Derivatives(NamedTuple):
+    """What one round of gradient boosting fits. Both arrays include the sample weights."""
+
+    negative_gradients: Floats  # (outputs, rows)
+    hessians: Floats  # (outputs, rows)
+    error: float  # the weighted sum that `estimator_errors_` reports
+
+
+class Loss(ABC):
+    """A loss of raw predictions. Instances are immutable, and equal if their parameters are."""
+
+    needs_leaf_update: ClassVar[bool] = False
+    """Whether leaves come from `leaf_values` in place of a Newton step. That takes a quantile, so
+    it needs all rows in one process, and it can break a monotonic constraint."""
+
+    max_step: ClassVar[float] = math.inf
+    """The largest Newton step that a leaf may take."""
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    @abstractmethod
+    def pointwise(self, y: NDArray[Any], raw: Floats) -> Floats:
+        """Return the loss of each row."""
+
+    @abstractmethod
+    def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:
+        """Return the derivative of `pointwise` by `raw`, in the shape of `raw`."""
+
+    @abstractmethod
+    def derivatives(
+        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
+    ) -> Derivatives:
+        """Return the weighted gradients and hessians for a round.
+
+        The result may use `buffers`, of shape (2, outputs, rows), so that no round allocates.
+        """
+
+    @abstractmethod
+    def target_summary(self, y: NDArray[Any], weights: Floats) -> Floats:
+        """Return what `baseline` needs to know of some rows.
+
+        The weights of all rows total 1. Unless the loss `needs_leaf_update`, the summaries of
+        several partitions add up to that of all rows.
+        """
+
+    def baseline(self, summary: Floats) -> Floats:
+        """Return the constant raw prediction with the least loss, of shape (outputs,)."""
+        return summary
+
+    def prior(self, y: NDArray[Any], weights: Floats) -> Floats:
+        """Return the baseline for rows that are all at hand, with a weight of about 1 a row."""
+        return self.baseline(self.target_summary(y, weights) / weights.sum())
+
+    def validation_loss(self, y: NDArray[Any], raw: Floats) -> Floats:
+        """Return each row's loss as early stopping reports it."""
+        return self.pointwise(y, raw)
+
+    def dispersion(self, mean_loss: float) -> float:
+        """Return the amount of this loss that is worth one unit of log likelihood."""
+        return 1.0
+
+    def for_round(self, y: NDArray[Any], raw: Floats, weights: Floats) -> Self:
+        """Return the loss to use next, if a loss that `needs_leaf_update` adapts to the rows."""
+        return self
+
+    def leaf_values(
+        self, y: NDArray[Any], raw: Floats, weights: Floats, leaves: NDArray[np.int32], n_nodes: int
+    ) -> Floats:
+        """Return the step of least loss for each node that is among `leaves`: a line search."""
+        raise NotImplementedError
+
+    def limit_steps(self, values: Floats) -> Floats:
+        """Return what leaves with these values add to the raw predictions."""
+        return values

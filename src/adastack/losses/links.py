@@ -1,0 +1,36 @@
+"""From raw predictions to probabilities, and back. Two classes have one column, of log-odds."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_EXPONENT = 700.0  # `exp` overflows a little above this
+
+
+def probabilities(logits: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
+    """Return the softmax of each row, of shape (rows, classes). `logits` is overwritten."""
+    if n_classes == 2:
+        odds = np.exp(np.minimum(logits, MAX_EXPONENT, out=logits), out=logits)[:, 0]
+        result = np.empty((len(logits), 2))
+        np.reciprocal(odds + 1.0, out=result[:, 0])
+        np.multiply(odds, result[:, 0], out=result[:, 1])
+        return result
+    logits -= logits.max(axis=1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=1, keepdims=True)
+    return logits
+
+
+def log_probabilities(logits: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
+    """Return the logarithms of `probabilities`, which stay finite where those round to 0."""
+    if n_classes == 2:
+        return -np.logaddexp(0.0, logits * np.array([1.0, -1.0]))
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def logits_of(shares: NDArray[Any]) -> NDArray[Any]:
+    """Return the raw predictions for rows of probabilities, or of counts, all above zero."""
+    logs = np.log(shares)
+    return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(1, keepdims=True)

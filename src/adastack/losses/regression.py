@@ -1,0 +1,129 @@
+"""Losses of the residual, `y - raw` (Friedman, "Greedy function approximation", 2001)."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.losses.base import Derivatives, Floats, Loss
+from adastack.losses.quantiles import weighted_quantiles
+
+
+class ResidualLoss(Loss):
+    """A loss whose trees fit the negative gradient by least squares, so every hessian is 1."""
+
+    @abstractmethod
+    def negative_gradient(self, residuals: Floats) -> Floats:
+        """Return it for each row. The result may be `residuals` itself."""
+
+    def gradient(self, y: Floats, raw: Floats) -> Floats:
+        return -self.negative_gradient(y[:, np.newaxis] - raw)
+
+    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+        """The error is the absolute residual."""
+        residuals, errors = buffers[:, 0]
+        np.subtract(y, raw[:, 0], out=residuals)
+        np.abs(residuals, out=errors)
+        errors *= weights
+        np.multiply(weights, self.negative_gradient(residuals), out=residuals)
+        return Derivatives(buffers[0], weights[np.newaxis], float(errors.sum()))
+
+
+@dataclass(frozen=True)
+class SquaredError(ResidualLoss):
+    """Half the squared residual, whose minimum is at the mean."""
+
+    def pointwise(self, y: Floats, raw: Floats) -> Floats:
+        return self.validation_loss(y, raw) / 2
+
+    def validation_loss(self, y: Floats, raw: Floats) -> Floats:
+        return np.square(y - raw[:, 0])
+
+    def negative_gradient(self, residuals: Floats) -> Floats:
+        return residuals
+
+    def target_summary(self, y: Floats, weights: Floats) -> Floats:
+        return np.array([(y * weights).sum()])
+
+    def dispersion(self, mean_loss: float) -> float:
+        return 2 * mean_loss
+
+
+@dataclass(frozen=True)
+class QuantileLoss(ResidualLoss):
+    """The pinball loss, whose minimum is at a quantile. At 0.5 it is half the absolute error."""
+
+    quantile: float = 0.5
+
+    needs_leaf_update: ClassVar[bool] = True
+
+    def pointwise(self, y: Floats, raw: Floats) -> Floats:
+        residuals = y - raw[:, 0]
+        return residuals * (self.quantile - (residuals < 0))
+
+    def negative_gradient(self, residuals: Floats) -> Floats:
+        return (residuals > 0) * self.quantile - (residuals < 0) * (1 - self.quantile)
+
+    def target_summary(self, y: Floats, weights: Floats) -> Floats:
+        return weighted_quantiles(y, weights, self.quantile)
+
+    def prior(self, y: Floats, weights: Floats) -> Floats:
+        return self.target_summary(y, weights)
+
+    def dispersion(self, mean_loss: float) -> float:
+        return mean_loss
+
+    def leaf_values(
+        self, y: Floats, raw: Floats, weights: Floats, leaves: NDArray[np.int32], n_nodes: int
+    ) -> Floats:
+        return weighted_quantiles(y - raw[:, 0], weights, self.quantile, leaves, n_nodes)
+
+
+@dataclass(frozen=True)
+class HuberLoss(ResidualLoss):
+    """Squared error for residuals up to `delta`, and absolute error beyond.
+
+    Before each round, `delta` is set to this `quantile` of the absolute residuals.
+    """
+
+    quantile: float = 0.9
+    delta: float = 0.0
+
+    needs_leaf_update: ClassVar[bool] = True
+
+    def pointwise(self, y: Floats, raw: Floats) -> Floats:
+        residuals = y - raw[:, 0]
+        clipped = self.negative_gradient(residuals)
+        return clipped * (residuals - clipped / 2)
+
+    def validation_loss(self, y: Floats, raw: Floats) -> Floats:
+        """That of the median, since losses with different `delta` cannot be compared."""
+        return QuantileLoss().pointwise(y, raw)
+
+    def negative_gradient(self, residuals: Floats) -> Floats:
+        # Where most residuals are zero, so is delta, and clipping would leave nothing to learn.
+        return residuals.clip(-self.delta, self.delta) if self.delta else residuals
+
+    def target_summary(self, y: Floats, weights: Floats) -> Floats:
+        return weighted_quantiles(y, weights, 0.5)
+
+    def prior(self, y: Floats, weights: Floats) -> Floats:
+        return self.target_summary(y, weights)
+
+    def for_round(self, y: Floats, raw: Floats, weights: Floats) -> Self:
+        (delta,) = weighted_quantiles(np.abs(y - raw[:, 0]), weights, self.quantile)
+        return replace(self, delta=float(delta))
+
+    def leaf_values(
+        self, y: Floats, raw: Floats, weights: Floats, leaves: NDArray[np.int32], n_nodes: int
+    ) -> Floats:
+        """One step of Huber's M-estimate from each leaf's median."""
+        residuals = y - raw[:, 0]
+        values = weighted_quantiles(residuals, weights, 0.5, leaves, n_nodes)
+        if self.delta:
+            clipped = weights * self.negative_gradient(residuals - values[leaves])
+            totals = np.bincount(leaves, weights, n_nodes)
+            values += np.bincount(leaves, clipped, n_nodes) / np.where(totals > 0, totals, 1.0)
+        return values

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
+from sklearn import metrics
+
+from adastack.losses import (
+    HuberLoss,
+    LogLoss,
+    QuantileLoss,
+    ScaledLogLoss,
+    SquaredError,
+    fit_scale,
+    probabilities,
+)
+
+LOSSES = [LogLoss(2), LogLoss(4), SquaredError(), QuantileLoss(0.8), HuberLoss(delta=0.7)]
+
+
+def rows_for(loss, n_rows=200):
+    random = np.random.default_rng(0)
+    raw, weights = random.normal(size=(n_rows, loss.n_outputs)), random.random(n_rows)
+    y = random.gamma(2.0, size=n_rows)
+    if isinstance(loss, LogLoss):
+        y = random.integers(loss.n_classes, size=n_rows, dtype=np.int32)
+    return y, raw, weights / weights.sum()
+
+
+def central_difference(function, raw, output, step=1e-6):
+    shift = step * np.eye(raw.shape[1])[output]
+    return (function(raw + shift) - function(raw - shift)) / (2 * step)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+def test_derivatives_equal_finite_differences(loss):
+    y, raw, weights = rows_for(loss)
+    fast = loss.derivatives(y, raw, weights, np.empty((2, *raw.T.shape)))
+    for output in range(loss.n_outputs):
+        gradient = central_difference(lambda at: loss.pointwise(y, at), raw, output)
+        assert_allclose(loss.gradient(y, raw)[:, output], gradient, atol=1e-7)
+        assert_allclose(fast.negative_gradients[output], -weights * gradient, atol=1e-9)
+        hessian = central_difference(lambda at: loss.gradient(y, at), raw, output)[:, output]
+        expected = weights if loss.needs_leaf_update else weights * hessian
+        assert_allclose(fast.hessians[output], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("loss", "metric"),
+    [
+        (LogLoss(2), lambda y, raw: metrics.log_loss(y, probabilities(raw, 2))),
+        (LogLoss(4), lambda y, raw: metrics.log_loss(y, probabilities(raw, 4))),
+        (SquaredError(), metrics.mean_squared_error),
+        (QuantileLoss(0.8), lambda y, raw: metrics.mean_pinball_loss(y, raw, alpha=0.8)),
+    ],
+)
+def test_validation_loss_is_scikit_learns_metric(loss, metric):
+    y, raw, _ = rows_for(loss)
+    assert loss.validation_loss(y, raw).mean() == pytest.approx(metric(y, raw.copy()))
+
+
+@pytest.mark.parametrize("loss", LOSSES[:-1], ids=repr)
+def test_no_constant_beats_the_baseline(loss):
+    y, _, weights = rows_for(loss)
+    baseline = np.tile(loss.baseline(loss.target_summary(y, weights)), (len(y), 1))
+    least = weights @ loss.pointwise(y, baseline)
+    for shift in np.random.default_rng(1).normal(scale=0.05, size=(20, loss.n_outputs)):
+        assert weights @ loss.pointwise(y, baseline + shift) >= least
+
+
+def test_a_leaf_update_is_the_quantile_of_each_leafs_residuals():
+    loss = QuantileLoss(0.8)
+    y, raw, weights = rows_for(loss)
+    leaves = np.arange(len(y), dtype=np.int32) % 3
+    expected = [
+        np.quantile((y - raw[:, 0])[rows], 0.8, weights=weights[rows], method="inverted_cdf")
+        for rows in leaves == np.arange(3)[:, None]
+    ]
+    assert_allclose(loss.leaf_values(y, raw, weights, leaves, 3), expected)
+
+
+@pytest.mark.parametrize("loss", LOSSES[:2], ids=repr)
+def test_the_fitted_scale_minimises_the_log_loss(loss):
+    y, raw, weights = rows_for(loss)
+    raw += np.eye(loss.n_classes)[y][:, -loss.n_outputs :]
+    best = minimize_scalar(lambda scale: weights @ loss.pointwise(y, scale * raw))
+    scale, least = fit_scale(ScaledLogLoss(raw.T.copy(), y, weights, 0.0), 5.0, 1e-6)
+    assert_allclose([scale, least], [best.x, best.fun], rtol=1e-3)
