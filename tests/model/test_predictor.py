@@ -155,7 +155,7 @@ def test_the_wrong_number_of_columns_is_refused():
 def test_threads_may_share_a_fresh_ensemble(ensemble):
     X = random_rows(ensemble, 600)
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(ensemble.predict, [X] * 4))
+        results = list(pool.map(predict, [ensemble] * 4, [X] * 4))
     assert_array_equal(results, [predict(replace(ensemble), X)] * 4)
 
 

@@ -7,7 +7,7 @@ import pytest
 import reference_ensemble as reference
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from reference_ensemble import from_sklearn, random_ensemble, random_rows
 from sklearn.base import clone
 from sklearn.datasets import load_wine
@@ -33,6 +33,19 @@ def test_a_scikit_learn_tree_comes_back_the_same(kind):
     assert_array_equal(tree.decision_path(X).toarray(), original.decision_path(X).toarray())
     assert_allclose(tree.feature_importances_, original.feature_importances_)
     assert export_text(tree) == export_text(original)
+    assert_array_equal(pickle.loads(pickle.dumps(tree)).predict(X), original.predict(X))
+
+
+def test_every_node_field_of_this_scikit_learn_is_filled():
+    X, y = load_wine(return_X_y=True)
+    original = DecisionTreeRegressor(max_depth=3, random_state=0).fit(X.astype(np.float32), y)
+    tree = to_sklearn_tree(from_sklearn([original], [1.0]), 0, DecisionTreeRegressor()).tree_
+    assert_equal(tree.__reduce__()[1], original.tree_.__reduce__()[1])
+    ours, theirs = tree.__getstate__()["nodes"], original.tree_.__getstate__()["nodes"]
+    theirs["weighted_n_node_samples"] /= len(X)
+    # scikit-learn leaves these two unset where they have no meaning.
+    for field in set(ours.dtype.names) - {"missing_go_to_left", "left_cat_bitset"}:
+        assert_array_equal(ours[field], theirs[field], field)
 
 
 def test_sets_of_categories_and_float64_thresholds_route_rightly():

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-# No public call builds a `Tree`. Its pickled state is the same in every supported version.
+# No public call builds a `Tree`, so one is restored from the state that it is pickled as.
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
 from sklearn.utils.validation import validate_data
 
@@ -16,15 +16,20 @@ from adastack.columns import Schema
 from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.predict import apply
 
+# scikit-learn 1.10 added splits on categories, and with them a kind of split to each node. Ours are
+# all stated as numeric there: `_OwnRouting` follows the categories, in every version alike.
+_HAS_SPLIT_KIND = "split_kind" in NODE_DTYPE.names
+_SPLIT_LEAF, _SPLIT_NUMERIC = -1, 0
+
 
 class _OwnRouting:
-    """Routes rows as the ensemble does, where `tree_` cannot: in float64, and by categories.
+    """Finds leaves with the ensemble's own splits, as `tree_` has no float64 and no raw categories.
 
     Attributes
     ----------
     left_categories_ : dict
-        For each node that splits on categories, those that go left. Where they are a column's first
-        ones, the node's threshold parts their codes from the rest. Otherwise it is NaN.
+        For each node that splits on categories, those that go left. If they are the column's first
+        ones, the node's threshold separates their codes from the rest. Otherwise it is NaN.
     """
 
     tree_: Tree
@@ -34,7 +39,7 @@ class _OwnRouting:
     _preorder: NDArray[np.intp]
 
     def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Refuse: this tree shows a part of a booster."""
+        """Refuse, as refitting would leave the tree and its booster out of step."""
         raise TypeError("This tree is part of a booster. Fit sklearn.base.clone(tree) instead.")
 
     def __sklearn_clone__(self: Any) -> Any:
@@ -124,7 +129,7 @@ def to_sklearn_tree(
     for side in ("left_child", "right_child"):
         nodes[side] = np.where(source.feature == LEAF, TREE_LEAF, number[nodes[side]])
 
-    if schema is None and _fits_sklearn(source):
+    if schema is None and _is_exact_in_float32(source):
         estimator = type(template)(**template.get_params())
     else:
         kind = TreeClassifier if is_classifier(template) else TreeRegressor
@@ -136,19 +141,29 @@ def to_sklearn_tree(
         estimator.classes_ = np.asarray(classes)
         estimator.n_classes_ = len(estimator.classes_)
         values = source.fitted[order, None, :]
-    _, n_outputs, width = values.shape
-    estimator.n_features_in_ = estimator.max_features_ = ensemble.n_features
-    estimator.n_outputs_ = n_outputs
-    estimator.tree_ = Tree(ensemble.n_features, np.full(n_outputs, width, np.intp), n_outputs)
-    estimator.tree_.__setstate__(
-        {
-            "max_depth": depth,
-            "node_count": len(order),
-            "nodes": nodes[order],
-            "values": np.ascontiguousarray(values),
-        }
-    )
+    _set_fitted_state(estimator, ensemble.n_features, nodes[order], values, depth)
     return estimator
+
+
+def _set_fitted_state(
+    estimator: Any, n_features: int, nodes: NDArray[Any], values: NDArray[np.float64], depth: int
+) -> None:
+    """Set what scikit-learn's `fit` would. `values` has shape (nodes, outputs, classes or 1)."""
+    n_nodes, n_outputs, n_classes = values.shape
+    arguments = [n_features, np.full(n_outputs, n_classes, np.intp), n_outputs]
+    if _HAS_SPLIT_KIND:
+        nodes["split_kind"] = np.where(
+            nodes["left_child"] == TREE_LEAF, _SPLIT_LEAF, _SPLIT_NUMERIC
+        )
+        arguments.append(np.full(n_features, -1, np.intp))  # no feature has categories
+        estimator.is_categorical_ = None
+    estimator.n_features_in_ = estimator.max_features_ = n_features
+    estimator.n_outputs_ = n_outputs
+    estimator.tree_ = Tree(*arguments)
+    values = np.ascontiguousarray(values)
+    estimator.tree_.__setstate__(
+        {"max_depth": depth, "node_count": n_nodes, "nodes": nodes, "values": values}
+    )
 
 
 def _nodes(tree: Ensemble, schema: Schema | None) -> tuple[NDArray[Any], dict[int, list[Any]]]:
@@ -166,13 +181,15 @@ def _nodes(tree: Ensemble, schema: Schema | None) -> tuple[NDArray[Any], dict[in
     left_categories = {}
     for at in np.flatnonzero(splits & (tree.category_set != NUMERIC)).tolist():
         levels = schema.columns[tree.feature[at]].categories if schema else range(MISSING_CODE)
-        left = _show_set(nodes[at], tree.left_codes(tree.category_set[at])[: len(levels)])
+        left = _orient_category_split(
+            nodes[at], tree.left_codes(tree.category_set[at])[: len(levels)]
+        )
         left_categories[at] = [levels[code] for code in np.flatnonzero(left)]
     return nodes, left_categories
 
 
-def _show_set(node: np.void, left: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Turn a split so that code 0 goes left, and give it a threshold if one says the same."""
+def _orient_category_split(node: np.void, left: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Orient a split so that code 0 goes left, and give it an equivalent threshold if any."""
     if not left[:1].all():
         node["left_child"], node["right_child"] = node["right_child"], node["left_child"]
         node["missing_go_to_left"] ^= 1
@@ -184,17 +201,17 @@ def _show_set(node: np.void, left: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def _preorder(nodes: NDArray[Any]) -> tuple[NDArray[np.intp], int]:
     """The nodes depth first and left first, and the depth of the deepest."""
     left, right = nodes["left_child"].tolist(), nodes["right_child"].tolist()
-    order, deepest, waiting = [], 0, [(0, 0)]
-    while waiting:
-        node, depth = waiting.pop()
+    order, deepest, stack = [], 0, [(0, 0)]
+    while stack:
+        node, depth = stack.pop()
         order.append(node)
         deepest = max(deepest, depth)
         if left[node] != TREE_LEAF:
-            waiting += [(right[node], depth + 1), (left[node], depth + 1)]
+            stack += [(right[node], depth + 1), (left[node], depth + 1)]
     return np.array(order), deepest
 
 
-def _fits_sklearn(tree: Ensemble) -> bool:
+def _is_exact_in_float32(tree: Ensemble) -> bool:
     """Whether scikit-learn, which rounds each value to float32, would take the same branches."""
     splits = tree.feature != LEAF
     if (tree.category_set[splits] != NUMERIC).any():
