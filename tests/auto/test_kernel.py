@@ -9,19 +9,19 @@ from adastack.auto import kernel
 
 def test_with_every_row_a_landmark_it_is_exact_kernel_ridge(monkeypatch):
     monkeypatch.setattr(kernel, "_PENALTIES", (0.3,))
-    monkeypatch.setattr(kernel, "_BLOCK", 16)
+    monkeypatch.setattr("adastack.model.members.kernel._BLOCK_ROWS", 16)
     random = np.random.default_rng(0)
     X, y, weights = random.normal(size=(40, 4)), random.normal(size=40), random.random(40) + 0.5
     model = kernel.KernelRegressor()
     rows, left_out = model._solve(X, y[:, None], weights)
 
     def reference(kept):
-        ridge = KernelRidge(alpha=0.3, kernel="rbf", gamma=model.gamma_)
-        return ridge.fit(X[kept], y[kept] - model.intercept_, weights[kept]).predict(X)
+        ridge = KernelRidge(alpha=0.3, kernel="rbf", gamma=model.model_.gamma)
+        return ridge.fit(X[kept], y[kept] - model.model_.intercept, weights[kept]).predict(X)
 
-    assert_allclose(model.predict(X), reference(slice(None)) + model.intercept_, atol=1e-4)
+    assert_allclose(model.predict(X), reference(slice(None)) + model.model_.intercept, atol=1e-4)
     expected = [reference(np.arange(40) != row)[row] for row in rows]
-    assert_allclose(left_out[:, 0], expected + model.intercept_, atol=1e-4)
+    assert_allclose(left_out[:, 0], expected + model.model_.intercept, atol=1e-4)
 
 
 def test_a_few_landmarks_give_good_probabilities():

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._utils.threads import thread_count
-from adastack.auto.losses import Scores, Vector, logits_of
-from adastack.auto.members import Member
+from adastack.auto.losses import Scores
+from adastack.auto.members import MemberSpec
 from adastack.auto.queue import Queue
 from adastack.auto.study import Study
-from adastack.boosting.scores import probabilities
+from adastack.model.members import FoldModel, margins_of
 from adastack.stacking import jobs
-from adastack.stacking.outputs import predict_columns
 from adastack.validation.data import Data
 
 _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
@@ -23,40 +22,19 @@ _SPARE_TURNS = 4  # a forest on all rows has three times the trees, and they are
 _LEAST_SECONDS = 0.3  # that are worth starting a member with
 
 
-class Voice(NamedTuple):
-    """A fitted model, and what makes its output a gain on the prior, in the study's units."""
-
-    model: Any
-    seen: NDArray[np.intp] | None  # the classes that its codes stand for
-    n_classes: int
-    doubt: float
-    prior: Vector  # in the model's own units
-    unit: float
-
-    def gains(self, X: Any) -> Scores:
-        method = "predict_proba" if self.n_classes else "predict"
-        return self.gains_of(predict_columns(self.model, self.seen, method, X, self.n_classes))
-
-    def gains_of(self, columns: NDArray[Any]) -> Scores:
-        if not self.n_classes:
-            return (columns - self.prior) / self.unit
-        shares = np.hstack([1 - columns, columns]) if self.n_classes == 2 else columns
-        floor = self.doubt * probabilities(self.prior[np.newaxis].copy(), self.n_classes)
-        return logits_of(np.maximum(shares, 0) + floor) - self.prior
-
-
 class Audition(NamedTuple):
-    """A member that has been through the folds. New rows get the mean gain of its `voices`."""
+    """A member that has been through the folds. New rows get the mean gain of its `models`."""
 
     name: str
     gains: Scores
     seconds: float
-    voices: list[Voice]
+    models: list[FoldModel]
+    smoothing: float
     is_raw: bool
 
 
 def audition(
-    study: Study, members: Sequence[Member], queue: Queue, raw: Data | None = None
+    study: Study, members: Sequence[MemberSpec], queue: Queue, raw: Data | None = None
 ) -> list[Audition]:
     """Fit all members at once or, under a time limit, in turn those that there is time for.
 
@@ -72,7 +50,9 @@ def audition(
     ]
 
 
-def _run(study: Study, members: Sequence[Member], queue: Queue, raw: Data | None) -> list[Audition]:
+def _run(
+    study: Study, members: Sequence[MemberSpec], queue: Queue, raw: Data | None
+) -> list[Audition]:
     plans = [_jobs(study, member) for member in members]
     calls = [
         (job, queue.share(raw or study), number, *_rows(study, number), queue.deadline)
@@ -88,7 +68,7 @@ def _run(study: Study, members: Sequence[Member], queue: Queue, raw: Data | None
     ]
 
 
-def _jobs(study: Study, member: Member) -> dict[int, jobs.Job]:
+def _jobs(study: Study, member: MemberSpec) -> dict[int, jobs.Job]:
     """A member's fits by the number of their fold, the longest first."""
     plan, method = study.plan, "predict_proba" if study.n_classes else "predict"
     final = member.on_folds if member.on_all_rows is None and plan.refits else member.on_all_rows
@@ -112,20 +92,22 @@ def _fit(
     return jobs.run_job(job, data, train, test, thread_count()) if time.time() < deadline else None
 
 
-def _collect(study: Study, member: Member, fits: dict[int, jobs.Fit], is_raw: bool) -> Audition:
-    voices = {}
+def _collect(study: Study, member: MemberSpec, fits: dict[int, jobs.Fit], is_raw: bool) -> Audition:
+    models, blocks = [], []
     for number, fit in fits.items():
         prior, unit = study.prior(number), 1.0
         if is_raw:
             prior, unit = study.restore(prior), study.unit
-        voices[number] = Voice(fit.model, fit.seen, study.n_classes, member.doubt, prior, unit)
-    blocks = [voices[n].gains_of(np.asarray(fits[n].held_out)) for n in range(study.plan.whole)]
-    kept = [voice for voice in voices.values() if voice.model is not None]
+        if fit.model is not None:
+            models.append(FoldModel(fit.model, None, fit.seen, prior))
+        if number < study.plan.whole:
+            held_out = np.asarray(fit.held_out)
+            blocks.append(margins_of(held_out, prior, study.n_classes, member.doubt) / unit)
     seconds = sum(fit.seconds for fit in fits.values())
-    return Audition(member.name, study.gather(blocks), seconds, kept, is_raw)
+    return Audition(member.name, study.gather(blocks), seconds, models, member.doubt, is_raw)
 
 
-def _is_in_time(study: Study, member: Member, queue: Queue) -> bool:
+def _is_in_time(study: Study, member: MemberSpec, queue: Queue) -> bool:
     """A scikit-learn fit cannot be stopped, so its time is foretold from a fit on a few rows."""
     if queue.seconds_left < _LEAST_SECONDS:
         return False

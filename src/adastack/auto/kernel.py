@@ -1,5 +1,6 @@
 """Kernel ridge models that choose their own penalty, at a cost linear in the rows."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from adastack.boosting.scores import probabilities
 from adastack.boosting.temperature import LogLoss, best_scale
+from adastack.model.members.kernel import KernelModel, gaussian_kernel, row_blocks
 
 _PENALTIES = (0.003, 0.03, 0.3, 3.0)
 _JITTER = 1e-10
-_BLOCK = 2_000
 _MOST_ROWS_TO_JUDGE = 1_000
 
 
@@ -37,18 +38,19 @@ class _KernelRidge(BaseEstimator):
     ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Fit, and return some rows with what the model would predict had it not seen each."""
         order = np.random.default_rng(self.random_state).permutation(len(X))
-        self.landmarks_, judged = X[order[: self.n_landmarks]], order[-_MOST_ROWS_TO_JUDGE:]
-        self.gamma_ = self.sharpness / (2 * X.var(axis=0).sum() or 1.0)
-        self.intercept_ = np.average(targets, axis=0, weights=weights)
+        landmarks, judged = X[order[: self.n_landmarks]], order[-_MOST_ROWS_TO_JUDGE:]
+        gamma = float(self.sharpness / (2 * X.var(axis=0).sum() or 1.0))
+        kernel = partial(gaussian_kernel, landmarks=landmarks, gamma=gamma)
+        intercept = np.average(targets, axis=0, weights=weights)
         roots = np.sqrt(weights)[:, np.newaxis]
-        wanted = (targets - self.intercept_) * roots
-        size = len(self.landmarks_)
+        wanted = (targets - intercept) * roots
+        size = len(landmarks)
         gram, moments = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
-        for rows in _blocks(len(X)):
-            block = self._kernel(X[rows]) * roots[rows]
+        for rows in row_blocks(len(X)):
+            block = kernel(X[rows]) * roots[rows]
             gram += block.T @ block
             moments += block.T @ wanted[rows]
-        norm, sample = self._kernel(self.landmarks_), self._kernel(X[judged]) * roots[judged]
+        norm, sample = kernel(landmarks), kernel(X[judged]) * roots[judged]
         jitter = _JITTER * (1 + np.trace(gram)) * np.eye(size)
         trials = []
         for penalty in _PENALTIES:
@@ -58,19 +60,9 @@ class _KernelRidge(BaseEstimator):
             leverages = np.einsum("lr,lr->r", halves, halves)[:, np.newaxis]
             errors = (wanted[judged] - sample @ coefficients) / np.maximum(1 - leverages, 1e-9)
             trials.append((np.sum(errors**2), coefficients, errors))
-        _, self.coefficients_, errors = min(trials, key=lambda trial: trial[0])
+        _, coefficients, errors = min(trials, key=lambda trial: trial[0])
+        self.model_ = KernelModel(landmarks, gamma, coefficients, intercept)
         return judged, targets[judged] - errors / roots[judged]
-
-    def _kernel(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
-        exponents = X @ (2 * self.gamma_ * self.landmarks_.T)
-        exponents -= self.gamma_ * (X**2).sum(axis=1, keepdims=True)
-        exponents -= self.gamma_ * (self.landmarks_**2).sum(axis=1)
-        # Products of smaller numbers would be subnormal, and those are very slow.
-        return np.exp(np.maximum(exponents, -60.0, out=exponents), out=exponents)
-
-    def _outputs(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
-        blocks = [self._kernel(X[rows]) @ self.coefficients_ for rows in _blocks(len(X))]
-        return np.vstack(blocks) + self.intercept_
 
 
 class KernelRegressor(RegressorMixin, _KernelRidge):
@@ -83,7 +75,7 @@ class KernelRegressor(RegressorMixin, _KernelRidge):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return the predicted value of each row."""
-        return self._outputs(X)[:, 0]
+        return self.model_.predict(X)[:, 0]
 
 
 class KernelClassifier(ClassifierMixin, _KernelRidge):
@@ -103,8 +95,4 @@ class KernelClassifier(ClassifierMixin, _KernelRidge):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the probability of each of `classes_`."""
-        return probabilities(self._outputs(X) * self.scale_, len(self.classes_))
-
-
-def _blocks(n_rows: int) -> list[slice]:
-    return [slice(start, start + _BLOCK) for start in range(0, n_rows, _BLOCK)]
+        return probabilities(self.model_.predict(X) * self.scale_, len(self.classes_))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.boosting.scores import probabilities
+from adastack.model.members.member import logits_of
 
 Scores: TypeAlias = NDArray[Any]  # (rows, outputs)
 Vector: TypeAlias = NDArray[np.float64]
@@ -62,9 +63,3 @@ class ValueLoss(NamedTuple):
 
 
 Loss: TypeAlias = ClassLoss | ValueLoss
-
-
-def logits_of(shares: NDArray[Any]) -> Scores:
-    """The scores of probabilities, or of counts, that are all above zero."""
-    logs = np.log(shares)
-    return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(1, keepdims=True)

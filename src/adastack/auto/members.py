@@ -26,7 +26,7 @@ _MOST_LEAF_VALUES = 60_000  # in one tree of a forest, which is what its size gr
 _TREES_ON_A_FOLD, _TREES = 40, 120
 
 
-class Member(NamedTuple):
+class MemberSpec(NamedTuple):
     """A model for the folds and, unless the folds' own models are to be kept, one for all rows.
 
     `doubt` is the share of the prior that is mixed into its probabilities, so that none is 0.
@@ -38,7 +38,7 @@ class Member(NamedTuple):
     doubt: float = 2e-4
 
 
-def default_members(study: Study, is_sparse: bool) -> list[Member]:
+def default_members(study: Study, is_sparse: bool) -> list[MemberSpec]:
     """The members that suit the table, the most useful for their cost first."""
     n_rows = study.n_rows
     width = int(np.clip(study.n_categories, 1, MOST_FLAGS).sum())
@@ -58,13 +58,13 @@ def _scaled(study: Study, model: Any, rank_share: float = 0.5) -> Any:
     return make_pipeline(Scaler(study.n_categories > 0, rank_share), model)
 
 
-def _linear(study: Study, is_sparse: bool) -> Member:
+def _linear(study: Study, is_sparse: bool) -> MemberSpec:
     model = LogisticRegression(C=1.0 if is_sparse else 0.3) if study.n_classes else Ridge()
     model = make_pipeline(MaxAbsScaler(), model) if is_sparse else _scaled(study, model, 0.0)
-    return Member("linear", model, model)
+    return MemberSpec("linear", model, model)
 
 
-def _forest(study: Study, width: int, is_extra: bool) -> Member:
+def _forest(study: Study, width: int, is_extra: bool) -> MemberSpec:
     if is_extra:
         kind = ExtraTreesClassifier if study.n_classes else ExtraTreesRegressor
     else:
@@ -79,16 +79,16 @@ def _forest(study: Study, width: int, is_extra: bool) -> Member:
     )
     larger = clone(forest).set_params(n_estimators=_TREES)
     name = "extra trees" if is_extra else "random forest"
-    return Member(name, _scaled(study, forest), _scaled(study, larger), doubt=0.02)
+    return MemberSpec(name, _scaled(study, forest), _scaled(study, larger), doubt=0.02)
 
 
-def _kernel(study: Study) -> Member:
+def _kernel(study: Study) -> MemberSpec:
     kind = KernelClassifier if study.n_classes else KernelRegressor
     model = _scaled(study, kind(random_state=study.seed))
-    return Member("kernel ridge", model, model)
+    return MemberSpec("kernel ridge", model, model)
 
 
-def _network(study: Study) -> Member:
+def _network(study: Study) -> MemberSpec:
     network = (MLPClassifier if study.n_classes else MLPRegressor)(
         hidden_layer_sizes=(96, 48),
         alpha=min(1.0, 400 / study.n_rows),
@@ -96,11 +96,11 @@ def _network(study: Study) -> Member:
         max_iter=int(np.clip(300_000 / study.n_rows, 8, 60)),
         random_state=study.seed,
     )
-    return Member("neural network", _scaled(study, network))  # the folds' mean beats a refit
+    return MemberSpec("neural network", _scaled(study, network))  # the folds' mean beats a refit
 
 
-def _neighbours(study: Study) -> Member:
+def _neighbours(study: Study) -> MemberSpec:
     fewest_rows = min(len(fold.train) for fold in study.plan.folds)
     kind = KNeighborsClassifier if study.n_classes else KNeighborsRegressor
     model = _scaled(study, kind(min(15, math.ceil(fewest_rows / 4)), algorithm="brute"))
-    return Member("neighbours", model, model, doubt=0.05)
+    return MemberSpec("neighbours", model, model, doubt=0.05)

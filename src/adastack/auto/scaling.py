@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from adastack.model.members import FeatureScaler
+
 _N_KNOTS = 65
 MOST_FLAGS = 24
 _FEWEST_ROWS_A_LEVEL = 2
 _MOST_DEVIATIONS = 5.0
-_FLAG_HEIGHT = 2**0.5  # gives an even split of two levels the variance of a number
 _UNIFORM_DEVIATION = 12**-0.5
 
 
@@ -31,35 +32,27 @@ class Scaler(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each number's scale, and the levels and gaps that get a column."""
-        X = _dense(X)
-        self.curves_: list[tuple[int, NDArray[np.float64], NDArray[np.float64]]] = []
+        X = X.toarray() if sparse.issparse(X) else X
+        curves: list[tuple[int, NDArray[np.float64], NDArray[np.float64]]] = []
         flags: list[tuple[int, float]] = []
         for position, column in enumerate(X.T):
             values = column[~np.isnan(column)].astype(np.float64)
             if self.is_categorical[position]:
                 flags += [(position, level) for level in _common_levels(values)]
             elif len(values):
-                self.curves_.append((position, *_curve(values, self.rank_share)))
+                curves.append((position, *_curve(values, self.rank_share)))
             if 0 < len(values) < len(column):
                 flags.append((position, np.nan))
-        self.flag_columns_ = np.array([position for position, _ in flags], np.intp)
-        self.flag_values_ = np.array([value for _, value in flags])
+        flag_features, flag_values = (
+            [feature for feature, _ in flags],
+            [value for _, value in flags],
+        )
+        self.scaler_ = FeatureScaler.from_curves(curves, flag_features, flag_values)
         return self
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return the scaled numbers, with 0 for a missing one, and then the flags."""
-        X = _dense(X)
-        numbers = np.zeros((len(X), max(1, len(self.curves_))), order="F")
-        for scaled, (position, knots, images) in zip(numbers.T, self.curves_, strict=False):
-            column = X[:, position]
-            scaled[:] = np.where(np.isnan(column), 0.0, np.interp(column, knots, images))
-        cells, wanted = X[:, self.flag_columns_], self.flag_values_
-        flags = (cells == wanted) | (np.isnan(cells) & np.isnan(wanted))
-        return np.hstack([numbers, flags * _FLAG_HEIGHT])
-
-
-def _dense(X: Any) -> NDArray[Any]:
-    return X.toarray() if sparse.issparse(X) else X
+        return self.scaler_.transform(X)
 
 
 def _common_levels(codes: NDArray[np.float64]) -> list[int]:

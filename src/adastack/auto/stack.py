@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from adastack._utils.parameters import NONE, Allowed, ParameterError
 from adastack._utils.threads import thread_count
-from adastack.auto.auditions import Audition, Voice, audition
+from adastack.auto.auditions import Audition, audition
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
+from adastack.auto.conversion import to_arrays
 from adastack.auto.losses import Vector
-from adastack.auto.members import Member, default_members
+from adastack.auto.members import MemberSpec, default_members
 from adastack.auto.queue import Queue
 from adastack.auto.search import Booster, merge, try_followers, try_pilot
+from adastack.auto.study import Study
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
+from adastack.model.members import Member
 from adastack.model.predict import predict
 from adastack.stacking.fitting import require_weight_support
 from adastack.stacking.outputs import choose_method
@@ -27,15 +30,6 @@ _NAMED_ESTIMATORS = Allowed(
     "a list of (name, estimator)",
     lambda entries: isinstance(entries, list | tuple) and all(map(_is_named_estimator, entries)),
 )
-
-
-class KeptMember(NamedTuple):
-    """A member adds `factor` times the sum of its voices' gains to the scores."""
-
-    name: str
-    factor: float
-    voices: list[Voice]
-    is_raw: bool
 
 
 class _AutoStack(Auto):
@@ -74,7 +68,7 @@ class _AutoStack(Auto):
             others = audition(setup.study, defaults, queue)
         return [pilot, *try_followers(setup.portfolio, pilot, queue), *others, *extras]
 
-    def _extra_members(self, setup: Setup, defaults: list[Member]) -> list[Member]:
+    def _extra_members(self, setup: Setup, defaults: list[MemberSpec]) -> list[MemberSpec]:
         names, members = [member.name for member in defaults], []
         for name, estimator in self.extra_estimators or ():
             if name in names:
@@ -83,7 +77,7 @@ class _AutoStack(Auto):
             if setup.data.sample_weight is not None:
                 require_weight_support(name, estimator)
             names.append(name)
-            members.append(Member(name, estimator, estimator, doubt=1e-3))
+            members.append(MemberSpec(name, estimator, estimator, doubt=1e-3))
         return members
 
     def _keep(self, setup: Setup, models: Sequence[Booster | Audition], weights: Vector) -> None:
@@ -93,7 +87,7 @@ class _AutoStack(Auto):
         self.member_correlation_ = correlate([gains[name] for name in self.leaderboard_["model"]])
         self.used_features_ = setup.features.used
         self.members_ = [
-            KeptMember(m.name, weight * setup.study.unit / len(m.voices), m.voices, m.is_raw)
+            _kept_member(setup.study, m, weight)
             for m, weight in zip(models, weights.tolist(), strict=True)
             if weight and isinstance(m, Audition)
         ]
@@ -101,11 +95,11 @@ class _AutoStack(Auto):
     def _scores(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
         matrix = self._encode(X)
-        scores = predict(self.boosters_, matrix, thread_count(self.n_jobs))
+        n_threads = thread_count(self.n_jobs)
+        scores = predict(self.boosters_, matrix, n_threads)
         features = matrix[:, self.used_features_]
         for member in self.members_:
-            given = self._as_in_fit(X) if member.is_raw else features
-            scores += member.factor * sum(voice.gains(given) for voice in member.voices)
+            scores += member.predict(self._as_in_fit(X) if member.is_extra else features, n_threads)
         return scores
 
     def _as_in_fit(self, X: Any) -> Any:
@@ -119,6 +113,12 @@ class _AutoStack(Auto):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "members_" in vars(self)
+
+
+def _kept_member(study: Study, result: Audition, weight: float) -> Member:
+    models = tuple(result.models if result.is_raw else map(to_arrays, result.models))
+    weight *= (1.0 if result.is_raw else study.unit) / len(models)
+    return Member(result.name, weight, models, study.n_classes, result.smoothing, result.is_raw)
 
 
 def _is_named_estimator(entry: Any) -> bool:

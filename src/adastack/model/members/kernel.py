@@ -1,0 +1,57 @@
+"""Kernel ridge regression with a Gaussian (RBF) kernel."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+LEAST_EXPONENT = -60.0  # products of smaller kernel values would be subnormal, which is very slow
+_BLOCK_ROWS = 2_000  # bounds the memory of a kernel matrix
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel:
+    """`gaussian_kernel(X, landmarks, gamma) @ coefficients + intercept`.
+
+    Attributes
+    ----------
+    landmarks : shape (landmarks, features). Some of the scaled training rows.
+    gamma : the kernel is `exp(-gamma * squared distance)`.
+    coefficients : shape (landmarks, outputs).
+    intercept : shape (outputs,).
+    """
+
+    landmarks: NDArray[np.float64]
+    gamma: float
+    coefficients: NDArray[np.float64]
+    intercept: NDArray[np.float64]
+
+    predicts_logits: ClassVar[bool] = True
+
+    def scaled(self, factor: float) -> "KernelModel":
+        """Return the model whose outputs are `factor` times these."""
+        return KernelModel(
+            self.landmarks, self.gamma, self.coefficients * factor, self.intercept * factor
+        )
+
+    def predict(self, X: NDArray[np.float64], n_threads: int = 1) -> NDArray[np.float64]:
+        blocks = [
+            gaussian_kernel(X[rows], self.landmarks, self.gamma) @ self.coefficients
+            for rows in row_blocks(len(X))
+        ]
+        return np.vstack(blocks) + self.intercept
+
+
+def gaussian_kernel(
+    X: NDArray[np.float64], landmarks: NDArray[np.float64], gamma: float
+) -> NDArray[np.float64]:
+    """Return the kernel between each row and each landmark, of shape (rows, landmarks)."""
+    exponents = X @ (2 * gamma * landmarks.T)
+    exponents -= gamma * (X**2).sum(axis=1, keepdims=True)
+    exponents -= gamma * (landmarks**2).sum(axis=1)
+    return np.exp(np.maximum(exponents, LEAST_EXPONENT, out=exponents), out=exponents)
+
+
+def row_blocks(n_rows: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS)]
