@@ -33,8 +33,8 @@ def median(values, weights):
 
 
 def predict(ensemble, X):
-    scores = np.tile(ensemble.baseline, (len(X), 1))
-    for row, leaves in zip(scores, apply(ensemble, X), strict=True):
+    raw = np.tile(ensemble.baseline, (len(X), 1))
+    for row, leaves in zip(raw, apply(ensemble, X), strict=True):
         values = ensemble.value[ensemble.tree_start[:-1] + leaves]
         if ensemble.combine == "median":
             row[0] = median(values[:, 0], ensemble.tree_weight)
@@ -42,7 +42,7 @@ def predict(ensemble, X):
         for tree, value in enumerate(values):
             first = ensemble.tree_output[tree]
             row[first : first + len(value)] += ensemble.tree_weight[tree] * value
-    return scores
+    return raw
 
 
 def random_ensemble(
@@ -62,17 +62,17 @@ def random_ensemble(
     left, cover, tree_start = [], [], [0]
     for _ in range(n_trees):
         nodes = [(0, 1.0)]
-        for level, share in nodes:  # grows while it is read
-            splits = level < depth and rng.random() < split_chance
+        for node_depth, share in nodes:  # grows while it is read
+            splits = node_depth < depth and rng.random() < split_chance
             left.append(len(nodes) if splits else LEAF)
             cover.append(share)
             if splits:
                 part = rng.uniform(0.1, 0.9)
-                nodes += [(level + 1, share * part), (level + 1, share * (1 - part))]
+                nodes += [(node_depth + 1, share * part), (node_depth + 1, share * (1 - part))]
         tree_start.append(len(left))
     left, cover, n_nodes = np.array(left, np.int32), np.array(cover), len(left)
     feature = np.where(left == LEAF, LEAF, rng.integers(n_features, size=n_nodes))
-    on_sets = (feature != LEAF) & (feature < n_categorical)
+    is_categorical = (feature != LEAF) & (feature < n_categorical)
     # Round numbers recur and are exact in float32; the others fall between two float32 values.
     threshold = rng.normal(size=n_nodes)
     threshold = np.where(rng.random(n_nodes) < 0.3, np.round(threshold * 2) / 2, threshold)
@@ -92,8 +92,10 @@ def random_ensemble(
         threshold=threshold,
         midpoint=threshold.copy(),
         missing_left=(rng.random(n_nodes) < 0.5) & np.isfinite(threshold),
-        category_set=np.where(on_sets, np.cumsum(on_sets) - 1, NUMERIC).astype(np.int32),
-        category_sets=rng.integers(256, size=(on_sets.sum(), 32), dtype=np.uint8),
+        category_set=np.where(is_categorical, np.cumsum(is_categorical) - 1, NUMERIC).astype(
+            np.int32
+        ),
+        category_sets=rng.integers(256, size=(is_categorical.sum(), 32), dtype=np.uint8),
         value=value,
         fitted=value[:, :1].copy(),
         cover=cover,

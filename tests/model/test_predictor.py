@@ -1,4 +1,6 @@
+import gc
 import tracemalloc
+import weakref
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -19,6 +21,7 @@ from adastack.model.predict import (
     predictor,
     staged_predict,
 )
+from adastack.model.predict.interface import predictor_of
 
 KINDS = {
     "stumps": {"depth": 1, "n_trees": 60},
@@ -43,33 +46,33 @@ def ensemble(request):
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _small_batches_take_the_routes_of_large_ones():
+def _small_batches_take_the_evaluators_of_large_ones():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(predictor, "_WORK_BEFORE_SIEVE", 0)
-        patch.setattr(predictor, "_WORK_A_SPAN", 100)
+        patch.setattr(predictor, "_WORK_BEFORE_BITVECTOR", 0)
+        patch.setattr(predictor, "_WORK_PER_CHUNK", 100)
         patch.setattr(predictor, "_CACHED_CELLS", 1000)
         patch.setattr(predictor, "_DENSE_CELLS", 1000)
         yield
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_scores_are_those_of_the_slow_walker(ensemble, dtype):
+def test_predictions_equal_the_slow_reference(ensemble, dtype):
     X = random_rows(ensemble, 150, dtype=dtype)
     assert_allclose(predict(ensemble, X), reference.predict(ensemble, X), atol=1e-13)
     assert_array_equal(apply(ensemble, X), reference.apply(ensemble, X))
 
 
-def test_scores_depend_on_neither_batch_nor_threads(ensemble):
+def test_predictions_depend_on_neither_batch_nor_threads(ensemble):
     X = random_rows(ensemble, 3333)
-    scores = predict(ensemble, X)
-    assert_array_equal(predict(ensemble, X, n_threads=3), scores)
+    raw = predict(ensemble, X)
+    assert_array_equal(predict(ensemble, X, n_threads=3), raw)
     for size in (1, 7, 513):
         batches = [predict(ensemble, X[first : first + size]) for first in range(0, 1100, size)]
-        assert_array_equal(np.vstack(batches)[:1100], scores[:1100])
+        assert_array_equal(np.vstack(batches)[:1100], raw[:1100])
     assert_array_equal(apply(ensemble, X)[-5:], apply(ensemble, X[-5:]))
 
 
-def test_any_layout_gives_the_same_scores(ensemble):
+def test_any_layout_gives_the_same_predictions(ensemble):
     X = random_rows(ensemble, 100, dtype=np.float32)
     unaligned = np.frombuffer(b"." + X.tobytes(), np.float32, offset=1).reshape(X.shape)
     layouts = [
@@ -86,7 +89,7 @@ def test_any_layout_gives_the_same_scores(ensemble):
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array])
-def test_sparse_rows_give_the_scores_of_dense_ones(ensemble, kind):
+def test_sparse_rows_give_the_predictions_of_dense_ones(ensemble, kind):
     X = random_rows(ensemble, 400)
     X[np.random.default_rng(0).random(X.shape) < 0.6] = 0
     assert_array_equal(predict(ensemble, kind(X)), predict(ensemble, X))
@@ -114,42 +117,59 @@ def test_values_that_are_no_category_count_as_missing(ensemble):
     assert_array_equal(predict(ensemble, X[:9]), predict(ensemble, X)[:9])
 
 
-def test_more_thresholds_on_a_column_than_two_bytes_can_rank():
+def test_more_thresholds_on_a_column_than_two_bytes_can_bin():
     tree = random_ensemble(n_trees=1, depth=8, n_features=1, split_chance=1)
     ensemble = tree.take([0] * 258)
     threshold = np.random.default_rng(0).normal(size=len(ensemble.threshold))
     ensemble = replace(ensemble, threshold=threshold)
-    assert (ensemble.feature == 0).sum() > bitvector.MAX_RANKS
+    assert (ensemble.feature == 0).sum() > bitvector.MAX_BINS
     X = random_rows(ensemble, 40)
     assert_allclose(predict(ensemble, X), reference.predict(ensemble, X), atol=1e-12)
 
 
 def test_an_error_in_one_thread_stops_the_others():
-    def fail(span):
+    def fail(chunk):
         raise KeyboardInterrupt
 
-    spans = deque(slice(row, row + 1) for row in range(100))
+    chunks = deque(slice(row, row + 1) for row in range(100))
     with pytest.raises(KeyboardInterrupt):
-        predictor._share(fail, spans, 2)
-    assert not spans
+        predictor._run_in_threads(fail, chunks, 2)
+    assert not chunks
 
 
 def test_read_only_arrays_predict_the_same(ensemble):
     X = random_rows(ensemble, 30)
-    scores = predict(replace(ensemble), X)
+    raw = predict(replace(ensemble), X)
     for array in [X, *vars(ensemble).values()]:
         if isinstance(array, np.ndarray):
             array.setflags(write=False)
-    assert_array_equal(predict(ensemble, X), scores)
+    assert_array_equal(predict(ensemble, X), raw)
 
 
-def test_no_rows_give_no_scores(ensemble):
+def test_no_rows_give_no_predictions(ensemble):
     assert predict(ensemble, np.empty((0, ensemble.n_features))).shape == (0, ensemble.n_outputs)
 
 
 def test_the_wrong_number_of_columns_is_refused():
     with pytest.raises(ValueError, match="4 features, but the model has 5"):
         predict(random_ensemble(), np.zeros((2, 4)))
+
+
+@pytest.mark.parametrize("kind", ["stumps", "trees", "median"])
+def test_a_predictor_is_kept_until_its_ensemble_is_dropped(kind):
+    ensemble = random_ensemble(**KINDS[kind])
+    X = random_rows(ensemble, 30)
+    references = [weakref.ref(ensemble), weakref.ref(predictor_of(ensemble))]
+    for matrix in X, sparse.csr_array(X):
+        predict(ensemble, matrix)
+        apply(ensemble, matrix)
+    assert predictor_of(ensemble) is references[1]()
+    gc.disable()  # reference counts alone must free them
+    try:
+        del ensemble
+        assert [each() for each in references] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_threads_may_share_a_fresh_ensemble(ensemble):

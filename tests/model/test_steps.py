@@ -16,12 +16,10 @@ def read_off(function, x):
 
 
 @pytest.mark.parametrize("n_trees", [1, 40, 700])
-def test_step_functions_add_up_to_the_scores(n_trees):
+def test_step_functions_add_up_to_the_raw_predictions(n_trees):
     ensemble = random_ensemble(depth=1, n_trees=n_trees, n_features=3, n_categorical=1, n_outputs=2)
     X = random_rows(ensemble, 60)
-    constant, functions = step_functions(
-        ensemble,
-    )
+    constant, functions = step_functions(ensemble)
     sums = [sum((read_off(each, row[each.feature]) for each in functions), constant) for row in X]
     assert [each.feature for each in functions] == sorted(set(ensemble.feature) - {-1})
     assert_allclose(sums, reference.predict(ensemble, X), atol=1e-12)

@@ -1,10 +1,19 @@
-"""Prediction from an `Ensemble`."""
+"""Prediction from an `Ensemble`.
+
+`interface` holds the functions to call, and `predictor` chooses among three evaluators:
+
+- `steps`: a sum of stumps as one table lookup per feature, on the bins from `binning`;
+- `bitvector`: blocks of rows through deeper trees without branches, on the masks from `bitsets`;
+- `traversal`: ordinary descent from node to node, for a few rows.
+
+`matrix` reads their input, `lookup` sums their output, and `median` serves AdaBoost.R2.
+"""
 
 from adastack.model.predict.interface import apply, predict, staged_predict, step_functions
 from adastack.model.predict.median import weighted_median
 from adastack.model.predict.predictor import predict_once
 from adastack.model.predict.steps import StepFunction
-from adastack.model.predict.walk import Forest, goes_right
+from adastack.model.predict.traversal import Forest, goes_right
 
 __all__ = [
     "Forest",

@@ -1,4 +1,4 @@
-"""What can be computed from an ensemble. Each ensemble's predictor lives as long as it does."""
+"""What can be computed from an ensemble: raw predictions, leaves, stages and step functions."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,10 +12,12 @@ from adastack.model.ensemble import Ensemble, Matrix
 from adastack.model.predict.predictor import Predictor
 from adastack.model.predict.steps import StepFunction
 
+# A predictor's layouts are kept while its ensemble lives, without becoming part of that plain data.
 _predictors: WeakKeyDictionary[Ensemble, Predictor] = WeakKeyDictionary()
 
 
 def predictor_of(ensemble: Ensemble) -> Predictor:
+    """Return the ensemble's cached predictor."""
     if (predictor := _predictors.get(ensemble)) is None:
         predictor = _predictors[ensemble] = Predictor(ensemble)
     return predictor

@@ -1,4 +1,4 @@
-"""Chooses each batch's route through an ensemble, and shares its rows among threads."""
+"""Chooses the evaluator for each batch, and divides the batch's rows among threads."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -12,21 +12,21 @@ from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack.model.ensemble import LEAF, Ensemble, Matrix
-from adastack.model.predict.bitvector import sieve_route
+from adastack.model.predict.bitvector import bitvector_evaluator
+from adastack.model.predict.matrix import BLOCK, Evaluator, MatrixView, view_of
 from adastack.model.predict.median import bisect_medians, median_buffer
-from adastack.model.predict.rows import BLOCK, Route, Rows, locate
-from adastack.model.predict.steps import Steps
-from adastack.model.predict.walk import Forest
+from adastack.model.predict.steps import CollapsedStumps
+from adastack.model.predict.traversal import Forest
 
 # Work is counted in visits of one row to one shallow tree, which take a fraction of a nanosecond.
-_WORK_A_COLUMN = 3
-_WORK_A_SPAN = 1_000_000  # threads take rows in spans, and Ctrl-C waits for the one in hand
-_SPANS_A_THREAD = 2  # fewer would not repay starting it
-_WORK_BEFORE_SIEVE = 100_000  # by then, walking has cost about what building the sieve will
-_FEWEST_SIEVE_ROWS = 12
-_CACHED_CELLS = 1 << 17
-_DENSE_CELLS = 1 << 22
-_MAX_WIDENING = 1 << 23
+_WORK_PER_FEATURE = 3  # for a step function
+_WORK_PER_CHUNK = 1_000_000  # threads take rows in chunks, and Ctrl-C waits for the current one
+_MIN_CHUNKS_PER_THREAD = 2  # fewer would not repay starting the thread
+_WORK_BEFORE_BITVECTOR = 100_000  # by then, traversal has cost about as much as building the layout
+_MIN_BITVECTOR_ROWS = 12  # a block of bitsets costs the same however few rows it holds
+_CACHED_CELLS = 1 << 17  # float64 values that fit the CPU's cache
+_DENSE_CELLS = 1 << 22  # of a sparse matrix, made dense at a time
+_MAX_WIDENING = 1 << 23  # values; see `_can_collapse`
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
@@ -34,38 +34,44 @@ class Predictor:
     """Predicts from an ensemble, through layouts that are built when first needed.
 
     Threads may share one: at worst two of them build the same layout.
+
+    Parameters
+    ----------
+    ensemble : Ensemble
+    collapse : whether a sum of stumps may be collapsed into step functions.
     """
 
     def __init__(self, ensemble: Ensemble, collapse: bool = True) -> None:
-        self._ensemble = replace(ensemble)  # a copy, or the two would keep each other alive
-        self._work_walked = 0
-        self._work_a_row = 1 + ensemble.n_trees + len(ensemble.feature) // 32
-        self._collapsed = collapse and _collapses(ensemble)
-        self._start = ensemble.baseline[:, None]
+        # A shallow copy: a reference to the cache's weak key would keep it alive for ever.
+        self._ensemble = replace(ensemble)
+        self._work_traversed = 0
+        self._work_per_row = 1 + ensemble.n_trees + len(ensemble.feature) // 32
+        self._collapsed = collapse and _can_collapse(ensemble)
+        self._baseline = ensemble.baseline[:, None]
         if self._collapsed:
-            self._start = self._start + self.steps.constant[:, None]
-            self._work_a_row = _WORK_A_COLUMN * self.steps.n_functions + 1
-        self._span_rows = BLOCK * max(1, _WORK_A_SPAN // BLOCK // self._work_a_row)
-        # So many rows' values, one from each tree, fit in the CPU's cache.
+            self._baseline = self._baseline + self.steps.constant[:, None]
+            self._work_per_row = _WORK_PER_FEATURE * self.steps.n_functions + 1
+        self._chunk_rows = BLOCK * max(1, _WORK_PER_CHUNK // BLOCK // self._work_per_row)
+        # The rows whose leaf values, one from each tree, fit the CPU's cache.
         self._cached_rows = BLOCK * max(1, _CACHED_CELLS // BLOCK // (ensemble.n_trees + 1))
 
     def predict(self, X: Matrix, n_threads: int = 1) -> NDArray[np.float64]:
-        """The scores, of shape (outputs, rows)."""
-        totals = np.empty((len(self._start), X.shape[0]))
-        for predictor, dense, span in self._dense_parts(X):
-            if span is None:
-                predictor._fill(dense, totals, n_threads)
+        """The raw predictions, of shape (outputs, rows)."""
+        raw = np.empty((len(self._baseline), X.shape[0]))
+        for predictor, dense, chunk in self._dense_parts(X):
+            if chunk is None:
+                predictor._fill(dense, raw, n_threads)
             else:
-                totals[:, span] = predictor.predict(dense, n_threads)
-        return totals
+                raw[:, chunk] = predictor.predict(dense, n_threads)
+        return raw
 
     def leaves(self, X: Matrix) -> NDArray[np.int32]:
         """Each row's leaf in each tree, of shape (rows, trees)."""
         leaves = np.empty((X.shape[0], self._ensemble.n_trees), np.int32)
-        for predictor, dense, span in self._dense_parts(X):
-            part = leaves if span is None else leaves[span]
-            for rows in _spans(len(dense), self._cached_rows):
-                part[rows] = predictor._leaf_numbers.predict(dense[rows]).T
+        for predictor, dense, chunk in self._dense_parts(X):
+            part = leaves if chunk is None else leaves[chunk]
+            for rows in _chunks(len(dense), self._cached_rows):
+                part[rows] = predictor._leaf_nodes.predict(dense[rows]).T
         return leaves
 
     def staged_medians(self, X: Matrix, stops: list[int]) -> Iterator[NDArray[np.float64]]:
@@ -78,7 +84,10 @@ class Predictor:
             yield medians
 
     def _dense_parts(self, X: Matrix) -> Iterator[tuple["Predictor", NDArray[Any], slice | None]]:
-        """A dense `X` whole, or the columns in use of a sparse one, some rows at a time."""
+        """Yield a predictor, a dense matrix for it, and that matrix's rows in `X` (None for all).
+
+        A sparse `X` is made dense in chunks, and only in the features that the trees use.
+        """
         if X.shape[1] != self._ensemble.n_features:
             raise ValueError(
                 f"X has {X.shape[1]} features, but the model has {self._ensemble.n_features}."
@@ -86,71 +95,75 @@ class Predictor:
         if isinstance(X, np.ndarray):
             yield self, X if X.dtype in _FLOATS else X.astype(np.float64), None
             return
-        columns, predictor = self._narrowed
-        X = X[:, columns].tocsr()
-        for span in _spans(X.shape[0], _DENSE_CELLS // (len(columns) + 1) + 1):
-            yield predictor, X[span].toarray(), span
+        features, predictor = self._on_used_features
+        X = X[:, features].tocsr()
+        for chunk in _chunks(X.shape[0], _DENSE_CELLS // (len(features) + 1) + 1):
+            yield predictor, X[chunk].toarray(), chunk
 
-    def _fill(self, X: NDArray[Any], totals: NDArray[np.float64], n_threads: int) -> None:
-        n_rows, span_rows = len(X), self._span_rows
+    def _fill(self, X: NDArray[Any], raw: NDArray[np.float64], n_threads: int) -> None:
+        n_rows, chunk_rows = len(X), self._chunk_rows
         if self._ensemble.combine == "median":
-            task = partial(self._fill_medians, self._leaf_values._route(n_rows), X, totals[0])
-            span_rows = self._cached_rows
+            evaluator = self._leaf_values._choose_evaluator(n_rows)
+            task = partial(self._fill_medians, evaluator, X, raw[0])
+            chunk_rows = self._cached_rows
         else:
-            totals[:] = self._start
-            task = partial(_add, self._route(n_rows), locate(X), totals)
-        if n_rows <= span_rows:
+            raw[:] = self._baseline
+            task = partial(_add, self._choose_evaluator(n_rows), view_of(X), raw)
+        if n_rows <= chunk_rows:
             task(slice(0, n_rows))
         else:
-            _share(task, deque(_spans(n_rows, span_rows)), n_threads)
+            _run_in_threads(task, deque(_chunks(n_rows, chunk_rows)), n_threads)
 
     def _fill_medians(
-        self, route: Route, X: NDArray[Any], medians: NDArray[np.float64], span: slice
+        self, evaluator: Evaluator, X: NDArray[Any], medians: NDArray[np.float64], chunk: slice
     ) -> None:
-        n_rows = span.stop - span.start
+        n_rows = chunk.stop - chunk.start
         values = median_buffer(self._ensemble.n_trees, n_rows)
-        route(locate(X[span]), 0, n_rows, values)
-        bisect_medians(values, self._weights, self._candidates, medians[span])
+        evaluator(view_of(X[chunk]), 0, n_rows, values)
+        bisect_medians(values, self._weights, self._candidates, medians[chunk])
 
-    def _route(self, n_rows: int) -> Route:
-        """The quickest route for a batch. Walk and sieve give the same scores, to the last bit."""
+    def _choose_evaluator(self, n_rows: int) -> Evaluator:
+        """The fastest evaluator for a batch. Traversal and bitvector agree to the last bit."""
         if self._collapsed:
             return self.steps.add
-        if n_rows < _FEWEST_SIEVE_ROWS:
+        if n_rows < _MIN_BITVECTOR_ROWS:
             return self._forest.add
-        self._work_walked += n_rows * self._work_a_row
-        return self._forest.add if self._work_walked < _WORK_BEFORE_SIEVE else self._sieve
+        self._work_traversed += n_rows * self._work_per_row
+        if self._work_traversed < _WORK_BEFORE_BITVECTOR:
+            return self._forest.add
+        return self._bitvector
 
     @cached_property
-    def steps(self) -> Steps:
-        return Steps(self._ensemble)
+    def steps(self) -> CollapsedStumps:
+        return CollapsedStumps(self._ensemble)
 
     @cached_property
     def _forest(self) -> Forest:
         return Forest.of(self._ensemble)
 
     @cached_property
-    def _sieve(self) -> Route:
-        return sieve_route(self._ensemble, self._forest)
+    def _bitvector(self) -> Evaluator:
+        return bitvector_evaluator(self._ensemble, self._forest)
 
     @cached_property
-    def _narrowed(self) -> tuple[NDArray[np.int32], "Predictor"]:
-        """The columns in use, and a predictor that reads a matrix of those alone."""
+    def _on_used_features(self) -> tuple[NDArray[np.int32], "Predictor"]:
+        """The features in use, and a predictor that reads a matrix of those alone."""
         feature = self._ensemble.feature.copy()
         splits = feature != LEAF
-        columns, feature[splits] = np.unique(feature[splits], return_inverse=True)
-        return columns, Predictor(replace(self._ensemble, n_features=len(columns), feature=feature))
+        features, feature[splits] = np.unique(feature[splits], return_inverse=True)
+        narrowed = replace(self._ensemble, n_features=len(features), feature=feature)
+        return features, Predictor(narrowed)
 
     @cached_property
     def _leaf_values(self) -> "Predictor":
-        return self._output_a_tree(self._ensemble.value)
+        return self._one_output_per_tree(self._ensemble.value)
 
     @cached_property
-    def _leaf_numbers(self) -> "Predictor":
+    def _leaf_nodes(self) -> "Predictor":
         roots = self._ensemble.tree_start[self._ensemble.node_tree]
-        return self._output_a_tree((np.arange(len(roots), dtype=np.float64) - roots)[:, None])
+        return self._one_output_per_tree((np.arange(len(roots), dtype=np.float64) - roots)[:, None])
 
-    def _output_a_tree(self, value: NDArray[np.float64]) -> "Predictor":
+    def _one_output_per_tree(self, value: NDArray[np.float64]) -> "Predictor":
         """A predictor whose output `t` is the `value` of the leaf in tree `t`."""
         n_trees = self._ensemble.n_trees
         return Predictor(
@@ -175,40 +188,46 @@ class Predictor:
 
 
 def predict_once(ensemble: Ensemble, X: Matrix) -> NDArray[np.float64]:
-    """The scores of an ensemble that will not be used again, for which no layout may pay."""
-    collapse = X.shape[0] * ensemble.n_trees > _WORK_BEFORE_SIEVE // 2
+    """The raw predictions of an ensemble that is used only once, so its layouts are not cached.
+
+    Stumps are collapsed only if this one batch is large enough to repay that.
+    """
+    collapse = X.shape[0] * ensemble.n_trees > _WORK_BEFORE_BITVECTOR // 2
     return Predictor(ensemble, collapse).predict(X).T
 
 
-def _collapses(ensemble: Ensemble) -> bool:
-    """Step functions hold every output, which is too much for thousands of one-output stumps."""
+def _can_collapse(ensemble: Ensemble) -> bool:
+    """Whether the ensemble is a sum of stumps whose step functions are of modest size.
+
+    A step holds every output, so one-output stumps for thousands of classes would grow too much.
+    """
     widening = len(ensemble.value) * ensemble.n_outputs - ensemble.value.size
     return ensemble.combine == "sum" and ensemble.is_additive and widening <= _MAX_WIDENING
 
 
-def _add(route: Route, rows: Rows, totals: NDArray[np.float64], span: slice) -> None:
-    route(rows, span.start, span.stop, totals)
+def _add(evaluator: Evaluator, matrix: MatrixView, raw: NDArray[np.float64], chunk: slice) -> None:
+    evaluator(matrix, chunk.start, chunk.stop, raw)
 
 
-def _spans(n_rows: int, size: int) -> Iterator[slice]:
+def _chunks(n_rows: int, size: int) -> Iterator[slice]:
     return (slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size))
 
 
-def _share(task: Callable[[slice], None], spans: deque[slice], n_threads: int) -> None:
-    """Each thread takes the next span when it is free, so that a busy core holds up no others."""
+def _run_in_threads(task: Callable[[slice], None], chunks: deque[slice], n_threads: int) -> None:
+    """Dynamic scheduling: a free thread takes the next chunk, so a busy core delays no others."""
 
-    def take_spans(_: int) -> None:
+    def take_chunks(_: int) -> None:
         try:
-            while (span := _next(spans)) is not None:
-                task(span)
+            while (chunk := _next(chunks)) is not None:
+                task(chunk)
         finally:
-            spans.clear()  # after an error or Ctrl-C, the others stop too
+            chunks.clear()  # after an error or Ctrl-C, the others stop too
 
-    with ThreadPool(max(1, min(n_threads, len(spans) // _SPANS_A_THREAD))) as workers:
-        workers.run(take_spans, workers.count)
+    with ThreadPool(max(1, min(n_threads, len(chunks) // _MIN_CHUNKS_PER_THREAD))) as workers:
+        workers.run(take_chunks, workers.count)
 
 
-def _next(spans: deque[slice]) -> slice | None:
+def _next(chunks: deque[slice]) -> slice | None:
     with suppress(IndexError):
-        return spans.popleft()
+        return chunks.popleft()
     return None

@@ -9,13 +9,13 @@ from adastack._jit.decorators import kernel
 from adastack._jit.simd import scratch
 from adastack._utils.arrays import starts_of
 from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
-from adastack.model.predict.ranks import Ranking, Scales, rank_block
-from adastack.model.predict.rows import BLOCK, Rows
-from adastack.model.predict.totals import GROUP, GROUP_PICKS, add_picks, value_table
+from adastack.model.predict.binning import SearchTrees, SortedSplits, bin_block
+from adastack.model.predict.lookup import GROUP, GROUP_INDICES, add_lookups, value_table
+from adastack.model.predict.matrix import BLOCK, MatrixView
 
 
 class StepFunction(NamedTuple):
-    """What the stumps on one feature add to the scores.
+    """What the stumps on one feature add to the raw predictions.
 
     Attributes
     ----------
@@ -32,8 +32,8 @@ class StepFunction(NamedTuple):
     missing: NDArray[np.float64]
 
 
-class Steps:
-    """An ensemble of stumps, collapsed.
+class CollapsedStumps:
+    """An ensemble of stumps, summed into a table with one entry for each bin of each feature.
 
     Attributes
     ----------
@@ -45,90 +45,115 @@ class Steps:
         roots = ensemble.tree_start[:-1]
         splits = ensemble.feature[roots] != LEAF
         self.constant = values[roots[~splits]].sum(axis=0)
-        self._ranking = ranking = Ranking(ensemble, roots[splits])
-        n_ranks = ranking.scales.n_ranks
-        self.n_functions = len(n_ranks)
-        self._starts = starts_of(n_ranks)
-        steps = np.zeros((n_ranks.sum(), ensemble.n_outputs))
-        nodes = ranking.nodes
+        self._sorted_splits = sorted_splits = SortedSplits(ensemble, roots[splits])
+        n_bins = sorted_splits.search.n_bins
+        self.n_functions = len(n_bins)
+        self._starts = starts_of(n_bins)
+        steps = np.zeros((n_bins.sum(), ensemble.n_outputs))
+        nodes = sorted_splits.nodes
         sides = values[nodes + 1], values[nodes + 2]
         missing = np.where(ensemble.missing_left[nodes, None], *sides)
-        np.add.at(steps, (self._starts + n_ranks - 1)[ranking.node_scale], missing)
+        np.add.at(steps, (self._starts + n_bins - 1)[sorted_splits.node_column], missing)
         sets = ensemble.category_set[nodes]
-        _sum_thresholds(ranking.node_scale, ranking.node_rank, sets, *sides, self._starts, steps)
+        _sum_thresholds(
+            sorted_splits.node_column, sorted_splits.node_bin, sets, *sides, self._starts, steps
+        )
         for stump in np.flatnonzero(sets != NUMERIC):
-            start = self._starts[ranking.node_scale[stump]]
+            start = self._starts[sorted_splits.node_column[stump]]
             left = ensemble.left_codes(sets[stump])[:, None]
             steps[start : start + MISSING_CODE] += np.where(left, sides[0][stump], sides[1][stump])
         self._table = value_table(steps)
 
     def functions(self) -> list[StepFunction]:
         """The step function of each feature in use, in order of feature."""
-        ranking, functions = self._ranking, []
-        scales = ranking.scales
-        for scale, start in enumerate(self._starts):
-            steps = self._table[start : start + scales.n_ranks[scale], : len(self.constant)].copy()
-            edges = ranking.edges[ranking.edge_start[scale] : ranking.edge_start[scale + 1]].copy()
-            numeric = scales.pivot_start[scale] >= 0
-            feature = int(scales.feature[scale])
+        sorted_splits, functions = self._sorted_splits, []
+        search = sorted_splits.search
+        for column, start in enumerate(self._starts):
+            steps = self._table[start : start + search.n_bins[column], : len(self.constant)].copy()
+            edges = sorted_splits.edges[
+                sorted_splits.edge_start[column] : sorted_splits.edge_start[column + 1]
+            ].copy()
+            numeric = search.pivot_start[column] >= 0
+            feature = int(search.feature[column])
             functions.append(
                 StepFunction(feature, edges if numeric else None, steps[:-1], steps[-1])
             )
         return functions
 
-    def add(self, rows: Rows, start: int, stop: int, totals: NDArray[np.float64]) -> None:
-        """Add the step functions' values, without the constant, to `totals[:, start:stop]`."""
-        _add_steps(rows, start, stop, self._ranking.scales, self._starts, self._table, totals)
+    def add(self, matrix: MatrixView, start: int, stop: int, raw: NDArray[np.float64]) -> None:
+        """The `Evaluator`: add the step functions, without `constant`, to `raw[:, start:stop]`."""
+        _add_steps(matrix, start, stop, self._sorted_splits.search, self._starts, self._table, raw)
 
 
 @kernel
 def _sum_thresholds(
-    scale: NDArray[np.int64],
-    rank: NDArray[np.int64],
+    column: NDArray[np.int64],
+    bin_index: NDArray[np.int64],
     category_set: NDArray[np.int32],
     left: NDArray[np.float64],
     right: NDArray[np.float64],
     starts: NDArray[np.int64],
     steps: NDArray[np.float64],
 ) -> None:
-    """A step is the right values of the stumps below it plus the left values of those above.
+    """Sum the numeric stumps into their columns' steps, by a suffix sum and a prefix sum.
 
-    Summing each from its own end subtracts nothing, so no step carries another's rounding.
+    A bin's value is the left values of the stumps above it plus the right values of those below.
+    Nothing is subtracted, so a huge leaf value causes no cancellation error in other bins.
+
+    Parameters
+    ----------
+    column, bin_index : shape (stumps,). `SortedSplits.node_column` and `node_bin`.
+    category_set : shape (stumps,). As in `Ensemble`. Categorical stumps are left out.
+    left, right : shape (stumps, outputs). The leaf values.
+    starts : shape (columns,). Each column's first entry in `steps`.
+    steps : shape (bins of all columns, outputs). The output, zero on entry.
     """
-    n_stumps = len(scale)
+    n_stumps = len(column)
     for output in range(steps.shape[1]):
         total = 0.0
         for stump in range(n_stumps - 1, -1, -1):
-            if stump + 1 < n_stumps and scale[stump + 1] != scale[stump]:
+            if stump + 1 < n_stumps and column[stump + 1] != column[stump]:
                 total = 0.0
             total += left[stump, output]
             if category_set[stump] == NUMERIC:
-                steps[starts[scale[stump]] + rank[stump], output] = total
+                steps[starts[column[stump]] + bin_index[stump], output] = total
         total = 0.0
         for stump in range(n_stumps):
             total += right[stump, output]
-            ends_scale = stump + 1 == n_stumps or scale[stump + 1] != scale[stump]
-            if category_set[stump] == NUMERIC and (ends_scale or rank[stump + 1] != rank[stump]):
-                steps[starts[scale[stump]] + rank[stump] + 1, output] += total
-            if ends_scale:
+            ends_column = stump + 1 == n_stumps or column[stump + 1] != column[stump]
+            if category_set[stump] == NUMERIC and (
+                ends_column or bin_index[stump + 1] != bin_index[stump]
+            ):
+                steps[starts[column[stump]] + bin_index[stump] + 1, output] += total
+            if ends_column:
                 total = 0.0
 
 
 @kernel
 def _add_steps(
-    rows: Rows,
+    matrix: MatrixView,
     start: int,
     stop: int,
-    scales: Scales,
+    search: SearchTrees,
     starts: NDArray[np.int64],
     table: NDArray[np.float64],
-    totals: NDArray[np.float64],
+    raw: NDArray[np.float64],
 ) -> None:
-    ranks = scratch(np.uint32, GROUP_PICKS)
+    """Bin some rows, block by block, and add their bins' values to the raw predictions.
+
+    Parameters
+    ----------
+    matrix, start, stop : the rows.
+    search : the columns' search trees.
+    starts : shape (columns,). Each column's first entry in `table`.
+    table : the `value_table` of the steps.
+    raw : shape (outputs, all rows). Updated in place.
+    """
+    bins = scratch(np.uint32, GROUP_INDICES)
     for first in range(start, stop, BLOCK):
         n_rows = min(BLOCK, stop - first)
         for group in range(0, len(starts), GROUP):
-            members = starts[group : group + GROUP]
-            for member in range(len(members)):
-                rank_block(rows, first, n_rows, scales, group + member, ranks[member * BLOCK :])
-            add_picks(table, members, ranks, totals, np.int64(0), first, n_rows)
+            terms = starts[group : group + GROUP]
+            for term in range(len(terms)):
+                bin_block(matrix, first, n_rows, search, group + term, bins[term * BLOCK :])
+            add_lookups(table, terms, bins, raw, np.int64(0), first, n_rows)
