@@ -1,4 +1,4 @@
-"""A slow, obvious judge of trees: it tries every split of every node."""
+"""A slow, obvious reference for trees: it tries every split of every node."""
 
 from itertools import combinations
 
@@ -36,11 +36,13 @@ def random_weights(random, n_rows):
 
 def gain(goes_left, targets, weights, l2=0.0):
     """The drop in weighted squared error. `goes_left` may have a row for each of many splits."""
-    pulls = targets * weights[:, None]
+    negative_gradients = targets * weights[:, None]
     explained = 0.0
     for side in (goes_left, ~goes_left):
-        explained = explained + ((side @ pulls) ** 2).sum(axis=-1) / (side @ weights + l2)
-    return explained - (pulls.sum(axis=0) ** 2).sum() / (weights.sum() + l2)
+        explained = explained + ((side @ negative_gradients) ** 2).sum(axis=-1) / (
+            side @ weights + l2
+        )
+    return explained - (negative_gradients.sum(axis=0) ** 2).sum() / (weights.sum() + l2)
 
 
 def every_split(column, is_categorical, edges=None):
@@ -78,33 +80,33 @@ def goes_left(node, column, is_categorical):
     return np.where(missing, node["missing_left"], column <= node["threshold"])
 
 
-def check_tree(tree, leaves, X, targets, weights, shape, is_categorical, edges=None):
+def check_tree(tree, leaves, X, targets, weights, params, is_categorical, edges=None):
     """Assert that every node of an engine tree is right, and that `leaves` follows its splits."""
-    # The order of categories finds their best subset for one output with no limit in the way.
-    is_simple = shape.min_samples_leaf == 1 and not shape.l2
+    # Fisher's ordering finds the best subset of categories for one output with no constraint.
+    is_simple = params.min_samples_leaf == 1 and not params.l2
     is_exhaustive = not is_categorical.any() or (
-        is_simple and max(shape.n_classes - 1, shape.n_values) == 1
+        is_simple and max(params.n_classes - 1, params.n_values) == 1
     )
     rows_of = {0: np.arange(len(X))}
     for index, node in enumerate(tree.nodes):
         rows = rows_of[index]
         active = rows[weights[rows] > 0]
         own, own_weights = targets[active], weights[active]
-        assert node["n_samples"] == len(active) >= (shape.min_samples_leaf if index else 1)
+        assert node["n_samples"] == len(active) >= (params.min_samples_leaf if index else 1)
         np.testing.assert_allclose(node["weight"], own_weights.sum(), rtol=1e-9, atol=1e-15)
-        slack = 1e-9 * (own_weights @ own**2).sum() + 1e-14
-        mean = own_weights @ own / (own_weights.sum() + shape.l2)
+        tolerance = 1e-9 * (own_weights @ own**2).sum() + 1e-14
+        mean = own_weights @ own / (own_weights.sum() + params.l2)
         np.testing.assert_allclose(tree.values[index], mean, atol=1e-9 + 1e-15 / own_weights.sum())
         best = None
-        if node["depth"] < shape.max_depth and len(active) >= shape.min_samples_split:
-            limits = shape.min_samples_leaf, shape.l2, edges
+        if node["depth"] < params.max_depth and len(active) >= params.min_samples_split:
+            limits = params.min_samples_leaf, params.l2, edges
             best = best_gain(X[active], own, own_weights, is_categorical, *limits)
         if node["feature"] < 0:
-            assert best is None or best <= slack or not is_exhaustive
+            assert best is None or best <= tolerance or not is_exhaustive
             assert (leaves[rows] == index).all()
             continue
         left = goes_left(node, X[rows, node["feature"]], is_categorical[node["feature"]])
         rows_of[node["left"]], rows_of[node["left"] + 1] = rows[left], rows[~left]
-        achieved = gain(left[weights[rows] > 0], own, own_weights, shape.l2)
-        assert best - slack <= achieved or not is_exhaustive
-        assert achieved <= best + slack
+        achieved = gain(left[weights[rows] > 0], own, own_weights, params.l2)
+        assert best - tolerance <= achieved or not is_exhaustive
+        assert achieved <= best + tolerance

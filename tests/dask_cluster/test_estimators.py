@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor, load, save
 from adastack.dask import DaskAdaBoostClassifier, DaskAdaBoostRegressor, source, survey
-from adastack.engine import binning
+from adastack.engine.binning import edges
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -86,7 +86,7 @@ def test_any_partitioning_gives_the_same_model(assert_same_model, cuts):
 
 
 def test_edges_come_from_the_same_spaced_rows(monkeypatch, assert_same_model):
-    monkeypatch.setattr(binning, "SAMPLE_ROWS", 400)
+    monkeypatch.setattr(edges, "SAMPLE_ROWS", 400)
     wide = np.tile(X, 4) + np.random.default_rng(0).normal(size=(N_ROWS, 24))
     assert_same_model(*fit_both(2, wide, TARGETS[2], {}, sample_weight=WEIGHTS))
 

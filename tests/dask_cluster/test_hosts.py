@@ -42,6 +42,6 @@ def test_a_block_keeps_its_arrays_flags_when_it_moves():
     buffers = []
     packed = pickle.dumps(before, protocol=5, buffer_callback=buffers.append)
     after = pickle.loads(packed, buffers=map(bytes, buffers))
-    assert_array_equal(after.table.codes, before.table.codes)
-    assert after.table.codes.flags.writeable
-    assert not after.table.cells.double.flags.writeable
+    assert_array_equal(after.table.binned, before.table.binned)
+    assert after.table.binned.flags.writeable
+    assert not after.table.matrix.double.flags.writeable

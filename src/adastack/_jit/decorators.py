@@ -1,33 +1,32 @@
 """The decorators that compile every kernel of the package in the same way."""
 
 import gc
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numba
 from numpy.typing import NDArray
+
+from adastack._jit.cache_key import source_checksum
 
 # A structured array and one item of it, whose fields are attributes inside a kernel.
 Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 
-_PACKAGE = Path(__file__).parent.parent
-
-# Kernels allocate nothing: callers hand them their work space. Without Numba's reference
+# Kernels allocate nothing: callers hand them their buffers. Without Numba's reference
 # counting (`_nrt`) they compile in half the time, and passing an array to a helper is free.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    # Numba keys its cache on the kernel's own file, which misses edits to helpers in other files.
-    path = Path(function.__code__.co_filename)
-    folder = next((each for each in path.parents if each.parent == _PACKAGE), path.parent)
-    function.__qualname__ += f"_{_checksum(folder):08x}"
+    if numba.config.DISABLE_JIT:
+        return _refuse_to_run
+    # Numba names its cache files after the function, so another checksum means other files.
+    function.__qualname__ += f"_{source_checksum(Path(function.__code__.co_filename)):08x}"
     compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     compiled.compile = _collector_paused()(compiled.compile)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
@@ -38,9 +37,12 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A `kernel` whose arguments have the same types in every call, as the engine's state has.
 
-    Working out the types of thirty arrays takes longer than searching a small table for a stump,
-    so only the first call does.
+    Numba's dispatcher works out the arguments' types on each call, which for thirty arrays takes
+    longer than growing a stump on small data. So this does it once, and then calls the compiled
+    code directly. Nothing checks later calls: an array of another dtype would be misread.
     """
+    if numba.config.DISABLE_JIT:
+        return _refuse_to_run
     dispatcher: Any = kernel(function)
     entry_point = None
 
@@ -68,6 +70,14 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+def _refuse_to_run(*arguments: Any) -> NoReturn:
+    raise RuntimeError(
+        "Numba's compiler is turned off by NUMBA_DISABLE_JIT, and adastack cannot fit or predict "
+        "without it: its kernels use instructions that Python does not have. Unset "
+        "NUMBA_DISABLE_JIT, or set it to 0, and start Python again."
+    )
+
+
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Compiling makes millions of objects, and scanning them would take a seventh of its time."""
@@ -78,9 +88,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-@cache
-def _checksum(folder: Path) -> int:
-    paths = sorted({*folder.rglob("*.py"), *(_PACKAGE / "_jit").glob("*.py")})
-    return zlib.crc32(b"".join(path.read_bytes() for path in paths))

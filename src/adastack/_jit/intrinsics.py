@@ -1,4 +1,4 @@
-"""Processor operations that Numba has no words for, in portable LLVM IR."""
+"""Processor operations that Numba does not expose, in portable LLVM IR."""
 
 from typing import Any
 
@@ -20,8 +20,8 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         address = _address(context, builder, signature.args[0], *arguments)
         address = builder.bitcast(address, cgutils.voidptr_t)
         word = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        function_type = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
         for_reading, keep_close, is_data = word(0), word(3), word(1)
         builder.call(call, [address, for_reading, keep_close, is_data])
 
@@ -57,8 +57,8 @@ def float_bits(typing_context: Any, value: Any) -> Any:
 
 
 @intrinsic
-def load_fresh(typing_context: Any, array: Any, index: Any) -> Any:
-    """`array.flat[index]` of an int64 array, read anew, as another thread may write it."""
+def atomic_load(typing_context: Any, array: Any, index: Any) -> Any:
+    """An acquiring atomic load of `array.flat[index]` (int64), which another thread may write."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature.args[0], *arguments)

@@ -1,13 +1,26 @@
-"""Numba kernels and tree growing, on plain arrays. Other packages use only these names."""
+"""Grows decision trees on plain arrays. Other packages use only the names exported here.
 
-from adastack.engine.binning import Edges, bin_by_edges, find_edges, sample_stride
-from adastack.engine.grower import MAX_CLASSES, RowSource, Tree, TreeParams
+The stages, in the order in which a fit runs them (docs/engine.md has the method):
+
+binning/       once per fit: sort or bin each feature
+quantization   once per tree: weights and gradients into fixed point (`reweighting` for SAMME)
+histograms     per node: sum the quantized statistics by bin
+splitting/     per node: find the best split from the histogram
+nodes          per depth: apply the best splits and create the children
+partition      per depth: send the rows to the children
+grower         the loop over depths, for rows in `memory` or `distributed` over a cluster
+"""
+
+from adastack.engine.binning.data import MAX_BINS, MAX_ROWS, BinnedData
+from adastack.engine.binning.dispatch import bin_matrix
+from adastack.engine.binning.edges import Edges, bin_by_edges, find_edges, sample_stride
+from adastack.engine.binning.sorting import bin_sorted
+from adastack.engine.distributed import DistributedSource, ShardSource
+from adastack.engine.grower import RowSource, Tree
 from adastack.engine.memory import ONCE_EACH, MemorySource
-from adastack.engine.preparing import bin_matrix
-from adastack.engine.sorting import bin_sorted
+from adastack.engine.params import MAX_CLASSES, TreeParams
+from adastack.engine.quantization import gradient_totals
 from adastack.engine.state import NODE
-from adastack.engine.statistics import gradient_totals
-from adastack.engine.table import MAX_BINS, MAX_ROWS, BinnedData
 
 __all__ = [
     "MAX_BINS",
@@ -16,9 +29,11 @@ __all__ = [
     "NODE",
     "ONCE_EACH",
     "BinnedData",
+    "DistributedSource",
     "Edges",
     "MemorySource",
     "RowSource",
+    "ShardSource",
     "Tree",
     "TreeParams",
     "bin_by_edges",

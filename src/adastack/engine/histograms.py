@@ -1,4 +1,9 @@
-"""Histograms of a node's rows, over a range of features."""
+"""Builds a node's histogram: the sum of each quantized statistic in each bin of each feature.
+
+A histogram is flat, of shape (total_bins * n_stats,), with a bin's statistics side by side. Each
+thread fills the part that belongs to its range of features, `first_feature` to `stop_feature`, so
+no two threads write to the same place.
+"""
 
 import numpy as np
 from numba import int64, uint64
@@ -6,178 +11,225 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import Records, helper, inlined
 from adastack._jit.intrinsics import add_four, prefetch
-from adastack.engine.state import REBUILD, ROOT_SLOT, Growth, Rows
-from adastack.engine.table import BinnedData
+from adastack.engine.binning.data import BinnedData
+from adastack.engine.state import REBUILD, ROOT_SLOT, RowState, TreeState
 
-_AHEAD = 24
-_NO_LANE = -1
+_PREFETCH_DISTANCE = 24
+_BY_CLASS = -1
 
 
 @inlined
-def list_of(depth: int) -> int:
-    """Which of `Rows.lists` holds the rows of the nodes at this depth."""
+def buffer_of(depth: int) -> int:
+    """Which row of `RowState.indices` serves the nodes at this depth.
+
+    The root's is kept from tree to tree. Deeper nodes alternate between the other two, as
+    partitioning reads one and writes the other.
+    """
     return 2 - depth % 2 if depth else 0
 
 
 @inlined
-def bin_span(table: BinnedData, first: int, stop: int) -> tuple[int, int]:
-    last = table.columns[stop - 1]
-    return table.columns[first].first_bin, last.first_bin + last.n_bins + 1
+def bin_range(data: BinnedData, first_feature: int, stop_feature: int) -> tuple[int, int]:
+    """The range of bins, counted over all features, that a range of features has."""
+    last = data.columns[stop_feature - 1]
+    return data.columns[first_feature].first_bin, last.first_bin + last.n_bins + 1
 
 
 @helper
-def sum_rows(
-    table: BinnedData,
-    rows: Rows,
-    growth: Growth,
-    index: int,
-    first: int,
-    stop: int,
-    wanted: NDArray[np.uint32],
+def build_histogram(
+    data: BinnedData,
+    rows: RowState,
+    tree: TreeState,
+    node_id: int,
+    first_feature: int,
+    stop_feature: int,
+    features: NDArray[np.uint32],
 ) -> None:
-    """Bring a node's histogram up to date for the features from `first` to `stop`.
+    """Build a node's histogram from its active rows, into the node's slot of the pool.
 
-    A tree of values on a dense table sums only the `wanted` ones among them.
+    After `reweight_rows`, the root's histogram is only updated, with the rows that changed.
+
+    features : those in the thread's range that are needed. A regression tree on dense data skips
+        the others.
     """
-    settings, node, n_lanes = growth.settings[0], growth.nodes[index], growth.units.size
-    histogram = growth.histograms[node.slot]
+    settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
+    histogram = tree.histograms[node.slot]
     n_pending = rows.status[0].n_pending if node.slot == ROOT_SLOT else REBUILD
     is_update = n_pending != REBUILD
     if is_update:
-        listed, amounts = rows.pending_rows[:n_pending], rows.pending_amounts
+        row_ids, quantized = rows.pending_rows[:n_pending], rows.pending_deltas
     else:
-        listed = rows.lists[list_of(node.depth)][rows.spans[index, 0, 0] : rows.spans[index, 0, 1]]
-        amounts = rows.amounts
-        start, end = bin_span(table, first, stop)
-        for cell in range(start * n_lanes, end * n_lanes):
-            histogram[uint64(cell)] = 0
+        row_ids = rows.indices[buffer_of(node.depth)][
+            rows.ranges[node_id, 0, 0] : rows.ranges[node_id, 0, 1]
+        ]
+        quantized = rows.quantized
+        start, end = bin_range(data, first_feature, stop_feature)
+        for i in range(start * n_stats, end * n_stats):
+            histogram[uint64(i)] = 0
 
     if not settings.n_classes:
-        _add_values(table, histogram, n_lanes, listed, amounts, first, stop, wanted)
+        _add_gradients(
+            data, histogram, n_stats, row_ids, quantized, first_feature, stop_feature, features
+        )
     else:
-        labels, lane = rows.labels, int64(_NO_LANE)
-        for _ in range(1 + (settings.count_lane >= 0 and not is_update)):
+        labels, stat = rows.labels, int64(_BY_CLASS)
+        for _ in range(1 + (settings.count_stat >= 0 and not is_update)):
             _add_weights(
-                table, histogram, n_lanes, listed, amounts, is_update, labels, lane, first, stop
+                data,
+                histogram,
+                n_stats,
+                row_ids,
+                quantized,
+                is_update,
+                labels,
+                stat,
+                first_feature,
+                stop_feature,
             )
-            amounts, lane = rows.counts, settings.count_lane
-    if table.is_sparse:
-        _fill_zero_bins(table.columns[first:stop], histogram, growth.sums[index])
+            quantized, stat = rows.counts, settings.count_stat
+    if data.is_sparse:
+        _fill_zero_bins(data.columns[first_feature:stop_feature], histogram, tree.sums[node_id])
 
 
 @inlined
-def _entries_of(table: BinnedData, row: int, start: int, end: int) -> tuple[int, int]:
-    """The part of `row_bins` with a sparse row's bins from `start` to `end`."""
-    low, high = table.row_start[row], table.row_start[row + 1]
-    while low < high and table.row_bins[low] < start:
+def _entries_of(data: BinnedData, row: int, start: int, end: int) -> tuple[int, int]:
+    """The range of `row_bins` that holds a sparse row's bins from `start` to `end`."""
+    low, high = data.row_start[row], data.row_start[row + 1]
+    while low < high and data.row_bins[low] < start:
         low += 1
-    while low < high and table.row_bins[high - 1] >= end:
+    while low < high and data.row_bins[high - 1] >= end:
         high -= 1
     return uint64(low), uint64(high)
 
 
 @inlined
 def _add_weights(
-    table: BinnedData,
+    data: BinnedData,
     histogram: NDArray[np.int64],
-    n_lanes: int,
-    listed: NDArray[np.uint32],
-    amounts: NDArray[np.int64],
+    n_stats: int,
+    row_ids: NDArray[np.uint32],
+    quantized: NDArray[np.int64],
     by_position: bool,
     labels: NDArray[np.uint16],
-    fixed_lane: int,
-    first: int,
-    stop: int,
+    fixed_stat: int,
+    first_feature: int,
+    stop_feature: int,
 ) -> None:
-    """Add one amount a row, to the lane of its class unless `fixed_lane` names another."""
-    codes, columns, lanes = table.codes, table.columns[first:stop], uint64(n_lanes)
-    width, offset = uint64(table.columns.size), uint64(first)
-    start, end = bin_span(table, first, stop)
-    for i in range(listed.size):
-        row = uint64(listed[i])
-        amount = amounts[uint64(i) if by_position else row]
-        lane = uint64(labels[row]) if fixed_lane == _NO_LANE else uint64(fixed_lane)
-        if table.is_sparse:
-            low, high = _entries_of(table, listed[i], start, end)
+    """Add one number per row to one statistic of its bins, for a classification tree.
+
+    row_ids : the rows to add.
+    quantized : the numbers: by row or, with `by_position`, in the order of `row_ids`.
+    labels : (n_rows,), the classes.
+    fixed_stat : the statistic to add to, or _BY_CLASS for that of the row's class.
+    """
+    binned, columns, stride = data.binned, data.columns[first_feature:stop_feature], uint64(n_stats)
+    width, offset = uint64(data.columns.size), uint64(first_feature)
+    start, end = bin_range(data, first_feature, stop_feature)
+    for i in range(row_ids.size):
+        row = uint64(row_ids[i])
+        value = quantized[uint64(i) if by_position else row]
+        stat = uint64(labels[row]) if fixed_stat == _BY_CLASS else uint64(fixed_stat)
+        if data.is_sparse:
+            low, high = _entries_of(data, row_ids[i], start, end)
             for entry in range(low, high):
-                histogram[uint64(table.row_bins[entry]) * lanes + lane] += amount
+                histogram[uint64(data.row_bins[entry]) * stride + stat] += value
             continue
-        coming = uint64(listed[uint64(min(i + _AHEAD, listed.size - 1))])
-        prefetch(codes, coming * width + offset)
-        prefetch(codes, coming * width + uint64(stop - 1))
-        prefetch(labels, coming)
+        upcoming = uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))])
+        prefetch(binned, upcoming * width + offset)
+        prefetch(binned, upcoming * width + uint64(stop_feature - 1))
+        prefetch(labels, upcoming)
         base = row * width + offset
         for j in range(columns.size):
-            code = uint64(columns[j].first_bin) + uint64(codes[base + uint64(j)])
-            histogram[code * lanes + lane] += amount
+            bin_index = uint64(columns[j].first_bin) + uint64(binned[base + uint64(j)])
+            histogram[bin_index * stride + stat] += value
 
 
 @inlined
-def _add_values(
-    table: BinnedData,
+def _add_gradients(
+    data: BinnedData,
     histogram: NDArray[np.int64],
-    n_lanes: int,
-    listed: NDArray[np.uint32],
-    amounts: NDArray[np.int64],
-    first: int,
-    stop: int,
-    wanted: NDArray[np.uint32],
+    n_stats: int,
+    row_ids: NDArray[np.uint32],
+    quantized: NDArray[np.int64],
+    first_feature: int,
+    stop_feature: int,
+    features: NDArray[np.uint32],
 ) -> None:
-    """Add all lanes of each row, four at a time."""
-    codes, columns, lanes = table.codes, table.columns[first:stop], uint64(n_lanes)
-    width, offset = uint64(table.columns.size), uint64(first)
-    start, end = bin_span(table, first, stop)
-    for i in range(listed.size):
-        row = uint64(listed[i])
-        coming = uint64(listed[uint64(min(i + _AHEAD, listed.size - 1))])
-        prefetch(codes, coming * width + offset)
-        prefetch(amounts, coming * lanes)
+    """Add all statistics of each row to its bins, four per instruction, for a regression tree.
+
+    row_ids : the rows to add.
+    quantized : (n_rows * n_stats,), row by row.
+    features : as in `build_histogram`.
+    """
+    binned, columns, stride = data.binned, data.columns[first_feature:stop_feature], uint64(n_stats)
+    width, offset = uint64(data.columns.size), uint64(first_feature)
+    start, end = bin_range(data, first_feature, stop_feature)
+    for i in range(row_ids.size):
+        row = uint64(row_ids[i])
+        upcoming = uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))])
+        prefetch(binned, upcoming * width + offset)
+        prefetch(quantized, upcoming * stride)
         base = row * width
-        for group in range(n_lanes >> 2):
-            lane = uint64(4 * group)
-            source = row * lanes + lane
-            if table.is_sparse:
-                low, high = _entries_of(table, listed[i], start, end)
+        for group in range(n_stats >> 2):
+            stat = uint64(4 * group)
+            source = row * stride + stat
+            if data.is_sparse:
+                low, high = _entries_of(data, row_ids[i], start, end)
                 for entry in range(low, high):
                     add_four(
-                        histogram, uint64(table.row_bins[entry]) * lanes + lane, amounts, source
+                        histogram, uint64(data.row_bins[entry]) * stride + stat, quantized, source
                     )
                 continue
-            if wanted.size == columns.size:  # all of them, with one look-up fewer for each
+            if features.size == columns.size:  # all of them, with one look-up fewer for each
                 for j in range(columns.size):
-                    code = uint64(columns[j].first_bin) + uint64(codes[base + offset + uint64(j)])
-                    add_four(histogram, code * lanes + lane, amounts, source)
+                    bin_index = uint64(columns[j].first_bin) + uint64(
+                        binned[base + offset + uint64(j)]
+                    )
+                    add_four(histogram, bin_index * stride + stat, quantized, source)
                 continue
-            for j in range(wanted.size):
-                code = uint64(table.columns[wanted[j]].first_bin) + uint64(codes[base + wanted[j]])
-                add_four(histogram, code * lanes + lane, amounts, source)
+            for j in range(features.size):
+                bin_index = uint64(data.columns[features[j]].first_bin) + uint64(
+                    binned[base + features[j]]
+                )
+                add_four(histogram, bin_index * stride + stat, quantized, source)
 
 
 @helper
 def _fill_zero_bins(
     columns: Records, histogram: NDArray[np.int64], sums: NDArray[np.int64]
 ) -> None:
-    """A sparse column's zeros hold whatever its entries do not."""
-    n_lanes = sums.size
+    """Complete a histogram of sparse data: a feature's zeros hold what its other bins do not.
+
+    columns : the COLUMN records of the thread's features.
+    sums : (n_stats,), the node's.
+    """
+    n_stats = sums.size
     for j in range(columns.size):
         column = columns[j]
-        for lane in range(n_lanes):
-            rest = sums[lane]
-            for code in range(column.first_bin, column.first_bin + column.n_bins + 1):
-                rest -= histogram[code * n_lanes + lane]
-            histogram[(column.first_bin + column.zero_bin) * n_lanes + lane] += rest
+        for stat in range(n_stats):
+            rest = sums[stat]
+            for bin_index in range(column.first_bin, column.first_bin + column.n_bins + 1):
+                rest -= histogram[bin_index * n_stats + stat]
+            histogram[(column.first_bin + column.zero_bin) * n_stats + stat] += rest
 
 
 @helper
-def subtract(
-    histograms: NDArray[np.int64], slots: tuple[int, int, int], start: int, stop: int
+def subtract_histograms(
+    histograms: NDArray[np.int64], slots: tuple[int, int, int], start: int, end: int
 ) -> None:
-    """Set a part of the first slot to the second less the third."""
+    """Histogram subtraction: a node's histogram is its parent's minus its sibling's.
+
+    So only the smaller child is built from rows. In integers the difference is exact.
+
+    histograms : (n_slots, total_bins * n_stats), the pool.
+    slots : those of the node, its parent and its sibling. The first two may be the same.
+    start, end : the thread's range within a histogram.
+    """
     result, sibling = histograms[slots[0]][start:], histograms[slots[2]][start:]
-    if slots[0] == slots[1]:  # a loop of its own, as overlapping arrays would not be vectorised
-        for cell in range(stop - start):
-            result[cell] -= sibling[cell]
+    if slots[0] == slots[1]:  # a loop of its own, as overlapping arrays would not be vectorized
+        for i in range(end - start):
+            result[i] -= sibling[i]
     else:
         parent = histograms[slots[1]][start:]
-        for cell in range(stop - start):
-            result[cell] = parent[cell] - sibling[cell]
+        for i in range(end - start):
+            result[i] = parent[i] - sibling[i]

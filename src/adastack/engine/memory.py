@@ -1,179 +1,160 @@
-"""The row source for a table in this process. Threads divide the features among them."""
+"""Grows trees on rows in this process. Threads search by feature and partition by node."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack._utils.arrays import aligned_zeros
-from adastack.engine import statistics
-from adastack.engine.grower import RowSource, Tree, TreeParams, finished_tree, new_growth
-from adastack.engine.partition import NOT_SORTED, label_leaves, partition_level
-from adastack.engine.search import SEARCH, SUM, WHOLE_TREE, search_level
-from adastack.engine.state import HOT_BIN, MAX_EDGES, STATUS, Rows, Scratch
-from adastack.engine.table import BinnedData
+from adastack.engine import quantization, reweighting
+from adastack.engine.binning.data import BinnedData
+from adastack.engine.depthwise import BUILD_HISTOGRAMS, FIND_SPLITS, GROW_TREE, run_stages
+from adastack.engine.grower import RowSource, Tree
+from adastack.engine.params import TreeParams
+from adastack.engine.partition import NOT_SORTED, assign_leaves, partition_rows
+from adastack.engine.state import new_row_state, new_tree_state, new_workspaces
 
-ONCE_EACH = np.empty(0, np.int32)
+ONCE_EACH = np.empty(0, np.int32)  # as `counts`: every row was drawn once
 # Below these sizes, waking a thread costs more than it saves.
-_CELLS_PER_THREAD = 200_000
+_WORK_PER_THREAD = 200_000
 _ROWS_PER_THREAD = 20_000
-_CELLS_IN_ONE_CALL = 3_000_000  # Ctrl-C has to wait for a kernel
-_BLOCK = 264  # rows converted at a time; lanes a power of two apart would fight over the cache
+_ENTRIES_IN_ONE_CALL = 3_000_000  # Ctrl-C has to wait for a kernel
+_BLOCK = 264  # rows quantized at a time; not a power of two, which would cause cache conflicts
 
 
 class MemorySource(RowSource):
-    """Holds the rows' statistics and their places in the tree being grown.
+    """Holds the rows' quantized statistics. Load them, call `grow`, then ask for `leaves`.
 
-    A table that holds only some of the rows gets `n_all_rows`, so that it has room for whole trees.
+    Parameters
+    ----------
+    data : the training rows. It is only read, so sources can share it.
+    params : the trees to grow.
+    labels : each row's class, for classification trees.
+    workers : the threads to use.
+    n_all_rows : if `data` has only some of the rows, how many there are in all.
+    keep_all : give every node's histogram a slot of its own, whatever memory that takes.
     """
+
+    _stages = BUILD_HISTOGRAMS | FIND_SPLITS
 
     def __init__(
         self,
-        table: BinnedData,
-        shape: TreeParams,
+        data: BinnedData,
+        params: TreeParams,
         labels: NDArray[np.integer] | None,
         workers: ThreadPool,
         n_all_rows: int = 0,
         keep_all: bool = False,
     ) -> None:
-        self.table, self.shape, self.workers = table, shape, workers
-        self._spans = _feature_spans(table, shape, workers.count)
-        n_all_rows = n_all_rows or table.n_rows
-        self.growth = new_growth(table, shape, n_all_rows, len(self._spans), keep_all)
-        self.rows = _new_rows(table, shape, labels, len(self.growth.nodes))
-        bounds = np.empty((2, len(table.bin_start)), np.int64)
-        wander = np.ones(len(table.bin_start) + MAX_EDGES)
-        self._scratch = [_new_scratch(table, shape.n_lanes, bounds, wander) for _ in self._spans]
-        self._block = np.empty(_BLOCK), np.zeros((shape.n_lanes, _BLOCK), np.int64)
-        self._n_partitioners = min(workers.count, table.n_rows // _ROWS_PER_THREAD)
-        self._n_active, self._sorted_by = (
-            self.rows.status["n_active"],
-            self.rows.status["sorted_by"],
-        )
-        self._is_labelled = False
-        self.is_small = len(self._spans) == 1 and _n_entries(table) < _CELLS_IN_ONE_CALL
-        self.stages = SUM | SEARCH
+        self._data, self._workers = data, workers
+        self._feature_ranges = _divide_features(data, params, workers.count)
+        n_threads = len(self._feature_ranges)
+        tree = new_tree_state(data, params, n_all_rows or data.n_rows, n_threads, keep_all)
+        super().__init__(params, tree)
+        self._rows = new_row_state(data, params, labels, len(tree.nodes))
+        self._workspaces = new_workspaces(data, params.n_stats, n_threads)
+        self._block = np.empty(_BLOCK), np.zeros((params.n_stats, _BLOCK), np.int64)
+        self._n_partition_threads = min(workers.count, data.n_rows // _ROWS_PER_THREAD)
+        # Views, as looking a field up by name is slow beside a small tree.
+        status = self._rows.status
+        self._n_active, self._sorted_by = status["n_active"], status["sorted_by"]
+        self._has_leaves = False
+        self._grows_in_one_call = n_threads == 1 and _n_entries(data) < _ENTRIES_IN_ONE_CALL
 
     def load_classes(
         self,
         weights: NDArray[np.float64],
-        unit: float,
+        scale: float,
         counts: NDArray[np.int32] = ONCE_EACH,
-        will_reweigh: bool = False,
+        will_reweight: bool = False,
     ) -> None:
-        self.growth.units[: self.shape.n_classes] = unit
-        self.rows.status["may_skip"] = will_reweigh and self.shape.max_depth == 1
-        statistics.load_classes(self.rows, weights, counts, unit)
+        """Quantize the rows' weights for a classification tree.
+
+        `scale` comes from `choose_class_scale`, and `counts` says how often each row was drawn.
+        """
+        self._tree.scales[: self.params.n_classes] = scale
+        self._rows.status["is_lazy"] = will_reweight and self.params.max_depth == 1
+        quantization.load_classes(self._rows, weights, counts, scale)
 
     def load_gradients(
         self,
-        weights: NDArray[np.float64],
-        pulls: NDArray[np.float64],
-        units: NDArray[np.float64],
+        hessians: NDArray[np.float64],
+        negative_gradients: NDArray[np.float64],
+        scales: NDArray[np.float64],
         counts: NDArray[np.int32] = ONCE_EACH,
     ) -> None:
-        self.growth.units[:] = units
-        statistics.load_gradients(self.rows, weights, pulls, counts, units, *self._block)
+        """Quantize hessians (n_rows,) and negative gradients (n_outputs, n_rows).
 
-    def reweight_rows(self, weights: NDArray[np.float64], common: int, factor: float) -> None:
-        """Finish the update that `rescale_classes` began."""
-        statistics.reweigh_rows(self.table, self.rows, self.growth, weights, common, factor)
+        To fit weighted targets, pass the weights, and the weights times the targets. `scales`
+        comes from `choose_gradient_scales`, and `counts` says how often each row was drawn.
+        """
+        self._tree.scales[:] = scales
+        quantization.load_gradients(
+            self._rows, hessians, negative_gradients, counts, scales, *self._block
+        )
+
+    def reweight_rows(self, weights: NDArray[np.float64], common_class: int, factor: float) -> None:
+        """Finish the update that `rescale_classes` began, in `weights` too.
+
+        Each of `weights` is measured in its class's scale (`class_scales`).
+        """
+        reweighting.reweight_rows(self._data, self._rows, self._tree, weights, common_class, factor)
 
     def grow(self, seed: int) -> Tree:
-        return self.grow_at_once(seed) if self.is_small else super().grow(seed)
-
-    def grow_at_once(self, seed: int) -> Tree:
-        """What `grow` gives, for a source that `is_small`."""
-        state = self.table, self.rows, self.growth, self._scratch[0]
-        n_nodes = search_level(*state, 0, *self._spans[0], SUM | SEARCH | WHOLE_TREE, seed)
-        self._is_labelled = False
-        return finished_tree(self.growth, n_nodes, seed)
-
-    def root(self) -> tuple[NDArray[np.int64], int]:
-        return self.rows.totals, self._n_active.item()
-
-    def search(self, depth: int) -> int:
-        n_parts = len(self._spans)
-        if n_parts == 1:
-            self._search_part(0)
-        else:
-            self.workers.run(self._search_part, n_parts)
-        return n_parts
-
-    def _search_part(self, part: int) -> None:
-        first, stop = self._spans[part]
-        scratch = self._scratch[part]
-        search_level(self.table, self.rows, self.growth, scratch, part, first, stop, self.stages, 0)
-
-    def partition(self, depth: int) -> None:
-        state, n_parts = (self.table, self.rows, self.growth), self._n_partitioners
-        self._is_labelled = False
-        if depth == 0 or n_parts < 2 or self.table.is_sparse:
-            partition_level(*state, 0, 1)
-        else:
-            self.workers.run(lambda part: partition_level(*state, part, n_parts), n_parts)
+        if not self._grows_in_one_call:
+            return super().grow(seed)
+        state = self._data, self._rows, self._tree, self._workspaces[0]
+        n_nodes = run_stages(*state, 0, *self._feature_ranges[0], self._stages | GROW_TREE, seed)
+        self._has_leaves = False
+        return self._copy_tree(n_nodes, seed)
 
     def leaves(self) -> NDArray[np.int32]:
-        """The leaf of every row, active or not, in the latest tree."""
-        if not self._is_labelled:
+        """The leaf of every row, active or not, in the latest tree. The next one overwrites it."""
+        if not self._has_leaves:
             if self._sorted_by.item() != NOT_SORTED:
-                self.rows.status["may_skip"] = False  # whoever asks once will ask every round
-                partition_level(self.table, self.rows, self.growth, 0, 1)
-            label_leaves(self.rows, self.growth)
-            self._is_labelled = True
-        return self.rows.node_of
+                self._rows.status["is_lazy"] = False  # whoever asks once will ask every round
+                partition_rows(self._data, self._rows, self._tree, 0, 1)
+            assign_leaves(self._rows, self._tree)
+            self._has_leaves = True
+        return self._rows.node_ids
+
+    def _root_sums(self) -> tuple[NDArray[np.int64], int]:
+        return self._rows.totals, self._n_active.item()
+
+    def _find_splits(self, depth: int) -> int:
+        n_threads = len(self._feature_ranges)
+        if n_threads == 1:
+            self._run_stages(0)
+        else:
+            self._workers.run(self._run_stages, n_threads)
+        return n_threads
+
+    def _run_stages(self, thread: int) -> None:
+        state = self._data, self._rows, self._tree, self._workspaces[thread]
+        run_stages(*state, thread, *self._feature_ranges[thread], self._stages, 0)
+
+    def _partition(self, depth: int) -> None:
+        state, n_threads = (self._data, self._rows, self._tree), self._n_partition_threads
+        self._has_leaves = False
+        if depth == 0 or n_threads < 2 or self._data.is_sparse:
+            partition_rows(*state, 0, 1)
+        else:
+            self._workers.run(lambda thread: partition_rows(*state, thread, n_threads), n_threads)
 
 
-def _n_entries(table: BinnedData) -> int:
-    return len(table.ranks) + len(table.small_ranks)
+def _n_entries(data: BinnedData) -> int:
+    return len(data.ranks) + len(data.small_ranks)
 
 
-def _feature_spans(table: BinnedData, shape: TreeParams, n_threads: int) -> list[tuple[int, int]]:
-    n_features = len(table.columns)
-    n_entries = _n_entries(table)
-    work = n_entries * (1 if shape.n_classes and shape.max_depth == 1 else 3)
-    work += 4 * len(table.bin_start) * shape.n_lanes * min(shape.max_depth, 8) ** 2 // 4
-    n_parts = max(1, min(n_threads, n_features, work // _CELLS_PER_THREAD))
-    if n_parts == 1:
+def _divide_features(
+    data: BinnedData, params: TreeParams, max_threads: int
+) -> list[tuple[int, int]]:
+    """Ranges of features with about equal work, one for each thread that is worth waking."""
+    n_features = len(data.columns)
+    work = _n_entries(data) * (1 if params.n_classes and params.max_depth == 1 else 3)
+    work += len(data.bin_start) * params.n_stats * min(params.max_depth, 8) ** 2
+    n_threads = max(1, min(max_threads, n_features, work // _WORK_PER_THREAD))
+    if n_threads == 1:
         return [(0, n_features)]
-    load = (table.columns["n_entries"] + table.columns["n_bins"]).cumsum()
-    cuts = np.unique([0, *load.searchsorted(np.arange(1, n_parts) * load[-1] / n_parts, "right")])
-    return list(zip(cuts.tolist(), [*cuts[1:].tolist(), n_features], strict=True))
-
-
-def _new_rows(
-    table: BinnedData, shape: TreeParams, labels: NDArray[np.integer] | None, n_nodes: int
-) -> Rows:
-    n_rows = table.n_rows
-    n_labelled = n_rows if shape.n_classes else 0
-    return Rows(
-        status=np.zeros(1, STATUS),
-        amounts=aligned_zeros(n_rows, 1 if shape.n_classes else shape.n_lanes, np.int64).ravel(),
-        labels=np.array(labels if shape.n_classes else (), np.uint16),
-        counts=np.empty(n_labelled if shape.count_lane >= 0 else 0, np.int64),
-        totals=np.zeros(shape.n_lanes, np.int64),
-        lists=np.empty((3, n_rows), np.uint32),
-        spans=np.zeros((n_nodes, 2, 2), np.int64),
-        node_of=np.empty(n_rows, np.int32),
-        pending_rows=np.empty(n_labelled, np.uint32),
-        pending_amounts=np.empty(n_labelled, np.int64),
-        column_ranks=np.empty(n_rows + 1 if table.is_sparse else 0, np.uint32),
-    )
-
-
-def _new_scratch(
-    table: BinnedData, n_lanes: int, bounds: NDArray[np.int64], wander: NDArray[np.float64]
-) -> Scratch:
-    widest = np.diff(table.bin_start.astype(np.int64))[table.bin_is_mixed[:-1]].max(initial=0)
-    return Scratch(
-        before=np.zeros((2, n_lanes), np.int64),
-        prefix=np.empty((n_lanes, MAX_EDGES), np.int64),
-        floats=np.empty((8, MAX_EDGES)),
-        keys=np.empty((3, MAX_EDGES), np.int64),
-        tallies=np.empty((2, MAX_EDGES * n_lanes), np.int64),
-        bounds=bounds,
-        wander=wander,
-        hot_bins=np.empty(2 * np.count_nonzero(table.bin_is_mixed), HOT_BIN),
-        members=np.empty(widest + 1, np.uint32),
-        wanted=np.empty(len(table.columns), np.uint32),
-        is_drawn=np.ones(len(table.columns), np.bool_),
-    )
+    load = (data.columns["n_entries"] + data.columns["n_bins"]).cumsum()
+    targets = np.arange(1, n_threads) * load[-1] / n_threads
+    starts = np.unique([0, *load.searchsorted(targets, "right")]).tolist()
+    return list(zip(starts, [*starts[1:], n_features], strict=True))

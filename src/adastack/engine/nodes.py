@@ -1,56 +1,62 @@
-"""The tree's own bookkeeping between searches: which nodes open, and which splits are taken."""
+"""Keeps the tree's nodes: starts the root, applies the best splits, and moves to the next depth."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import Record, fixed_kernel, helper
-from adastack.engine.gains import NO_SPLIT, noise_of, ranked, weight_of
-from adastack.engine.state import LEAF, ROOT_SLOT, SCRATCH_SLOT, SQUARE_LANE, Growth
+from adastack.engine.params import SQUARE_STAT
+from adastack.engine.splitting.gains import NO_SPLIT, quantize_gain, rounding_noise, total_weight
+from adastack.engine.state import LEAF, ROOT_SLOT, SHARED_SLOT, TreeState
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_LIGHTEST_LEAF = 1e-100  # above zero and below any row
+_MIN_LEAF_WEIGHT = 1e-100  # above zero and below any row
 
 
 @fixed_kernel
-def open_root(growth: Growth, totals: NDArray[np.int64], n_rows: int, seed: int) -> bool:
-    """Start a tree. Return whether its root can be split."""
-    settings, root = growth.settings[0], growth.nodes[0]
-    settings.seed, settings.next_slot = seed, SCRATCH_SLOT + 1
-    settings.level_start, settings.level_stop, settings.n_nodes = 0, 1, 1
-    for lane in range(totals.size):
-        growth.sums[0, lane] = totals[lane]
+def init_root(tree: TreeState, totals: NDArray[np.int64], n_rows: int, seed: int) -> bool:
+    """Start a tree whose frontier is its root. Return whether the root can be split.
+
+    totals, n_rows : the sums (n_stats,) over the active rows, and the number of those rows.
+    seed : for the tree's random choices.
+    """
+    settings, root = tree.settings[0], tree.nodes[0]
+    settings.seed, settings.next_slot = seed, SHARED_SLOT + 1
+    settings.frontier_start, settings.frontier_stop, settings.n_nodes = 0, 1, 1
+    for stat in range(totals.size):
+        tree.sums[0, stat] = totals[stat]
     root.parent, root.depth, root.slot, root.n_samples = 0, 0, ROOT_SLOT, n_rows
     root.lower_bound, root.upper_bound = -np.inf, np.inf
-    _describe(growth, np.int64(0))
-    lightest = settings.min_weight_fraction_leaf * root.weight * (1 - 1e-12)
-    settings.min_weight_leaf = max(lightest, _LIGHTEST_LEAF)
-    root.is_open = root.is_summed = _can_split(settings, root)
+    _init_leaf(tree, np.int64(0))
+    min_weight = settings.min_weight_fraction_leaf * root.weight * (1 - 1e-12)
+    settings.min_weight_leaf = max(min_weight, _MIN_LEAF_WEIGHT)
+    root.is_open = root.is_built = _can_split(settings, root)
     return root.is_open
 
 
 @fixed_kernel
-def open_level(growth: Growth) -> bool:
-    """Move on to the newest nodes and give them histogram slots. Return whether any is open.
+def advance_frontier(tree: TreeState) -> bool:
+    """Make the newest nodes the frontier, and plan their histograms. Return whether any is open.
 
-    The smaller of two siblings is summed, and the larger takes the rest of the parent's histogram.
-    When slots run out, nodes use the scratch slot in turn, and their children are both summed.
+    The smaller of two siblings is built from rows. The larger comes by subtraction, in its parent's
+    slot. When the pool is full, nodes take turns in the shared slot; their histograms are then
+    lost, so both of their children have to be built.
     """
-    settings, nodes = growth.settings[0], growth.nodes
-    settings.level_start, settings.level_stop = settings.level_stop, settings.n_nodes
+    settings, nodes = tree.settings[0], tree.nodes
+    settings.frontier_start, settings.frontier_stop = settings.frontier_stop, settings.n_nodes
     any_open = False
-    for index in range(settings.level_start, settings.level_stop, 2):
-        left_is_smaller = nodes[index].n_samples <= nodes[index + 1].n_samples
-        small, large = nodes[index + 1 - left_is_smaller], nodes[index + left_is_smaller]
+    for node_id in range(settings.frontier_start, settings.frontier_stop, 2):
+        left_is_smaller = nodes[node_id].n_samples <= nodes[node_id + 1].n_samples
+        small, large = nodes[node_id + 1 - left_is_smaller], nodes[node_id + left_is_smaller]
         small.is_open, large.is_open = _can_split(settings, small), _can_split(settings, large)
         any_open |= small.is_open | large.is_open
         large.slot = nodes[large.parent].slot
         if large.slot == ROOT_SLOT:  # the root's histogram is kept for the next tree
             large.slot = settings.next_slot
             settings.next_slot += 1
-        large.is_summed = large.is_open and large.slot == SCRATCH_SLOT
-        small.is_summed = small.is_open or (large.is_open and not large.is_summed)
-        small.slot = SCRATCH_SLOT
-        if small.is_summed and settings.next_slot < growth.histograms.shape[0]:
+        large.is_built = large.is_open and large.slot == SHARED_SLOT
+        small.is_built = small.is_open or (large.is_open and not large.is_built)
+        small.slot = SHARED_SLOT
+        if small.is_built and settings.next_slot < tree.histograms.shape[0]:
             small.slot = settings.next_slot
             settings.next_slot += 1
     return any_open
@@ -58,92 +64,99 @@ def open_level(growth: Growth) -> bool:
 
 @helper
 def _can_split(settings: Record, node: Record) -> bool:
-    fewest = max(settings.min_samples_split, 2 * settings.min_samples_leaf)
-    return node.n_samples >= fewest and (node.impurity > _EPSILON or not settings.n_classes)
+    """Whether a node has enough rows to be split and, for classification, is impure."""
+    min_samples = max(settings.min_samples_split, 2 * settings.min_samples_leaf)
+    return node.n_samples >= min_samples and (node.impurity > _EPSILON or not settings.n_classes)
 
 
 @fixed_kernel
-def take_splits(growth: Growth, n_parts: int) -> int:
-    """Give each open node the best split that any thread found. Return the number of nodes."""
-    settings, nodes, sums = growth.settings[0], growth.nodes, growth.sums
-    for index in range(settings.level_start, settings.level_stop):
-        node, place, part = nodes[index], index - settings.level_start, 0
+def apply_splits(tree: TreeState, n_threads: int) -> int:
+    """Give each open node the best split that any thread found. Return the number of nodes.
+
+    The children's sums come from the split, so no row is read. A monotonic constraint bounds the
+    children's values by their midpoint, as in scikit-learn and XGBoost.
+    """
+    settings, nodes, sums = tree.settings[0], tree.nodes, tree.sums
+    for node_id in range(settings.frontier_start, settings.frontier_stop):
+        node, offset, thread = nodes[node_id], node_id - settings.frontier_start, 0
         if not node.is_open:
             continue
-        for other in range(1, n_parts):
-            if growth.splits[other, place].key > growth.splits[part, place].key:
-                part = other
-        best = growth.splits[part, place]
-        if best.key == NO_SPLIT or not (settings.n_classes or _pays(growth, index, best.key)):
+        for other in range(1, n_threads):
+            if tree.splits[other, offset].gain > tree.splits[thread, offset].gain:
+                thread = other
+        best = tree.splits[thread, offset]
+        if best.gain == NO_SPLIT or not (
+            settings.n_classes or _has_positive_gain(tree, node_id, best.gain)
+        ):
             continue
-        node.key, node.feature, node.cut = best.key, best.feature, best.cut
+        node.gain, node.feature, node.cut = best.gain, best.feature, best.cut
         for byte in range(32):
             node.categories[byte] = best.categories[byte]
         left = node.left = settings.n_nodes
         settings.n_nodes += 2
-        for lane in range(sums.shape[1]):
-            sums[left, lane] = growth.split_sums[part, place, lane]
-            sums[left + 1, lane] = sums[index, lane] - sums[left, lane]
+        for stat in range(sums.shape[1]):
+            sums[left, stat] = tree.split_sums[thread, offset, stat]
+            sums[left + 1, stat] = sums[node_id, stat] - sums[left, stat]
         for child in range(left, left + 2):
-            nodes[child].parent, nodes[child].depth = index, node.depth + 1
+            nodes[child].parent, nodes[child].depth = node_id, node.depth + 1
             nodes[child].lower_bound, nodes[child].upper_bound = node.lower_bound, node.upper_bound
-            _describe(growth, child)
-        low, high = nodes[left], nodes[left + 1]
-        left_is_heavier = low.weight > high.weight * (1 + 1e-12)
+            _init_leaf(tree, child)
+        left_child, right_child = nodes[left], nodes[left + 1]
+        left_is_heavier = left_child.weight > right_child.weight * (1 + 1e-12)
         node.missing_left = best.missing_left if best.saw_missing else left_is_heavier
-        direction = growth.monotonic[node.feature]
+        direction = tree.monotonic[node.feature]
         if direction:
-            middle = (growth.means[left, -1] + growth.means[left + 1, -1]) / 2
-            nodes[left + (direction < 0)].upper_bound = nodes[
-                left + (direction > 0)
-            ].lower_bound = middle
+            middle = (tree.values[left, -1] + tree.values[left + 1, -1]) / 2
+            nodes[left + (direction < 0)].upper_bound = middle
+            nodes[left + (direction > 0)].lower_bound = middle
     return settings.n_nodes
 
 
 @helper
-def _pays(growth: Growth, index: int, key: int) -> bool:
-    """Whether a split of a tree of values is worth taking.
+def _has_positive_gain(tree: TreeState, node_id: int, gain: int) -> bool:
+    """Whether a regression tree's split, with this quantized gain, lowers the penalized loss.
 
-    A split that gains nothing is taken if the targets differ, as the first split of XOR must be.
+    With no L2 penalty, a split that gains nothing is taken too if the node is impure, as the first
+    split of XOR must be.
     """
-    settings, sums, units = growth.settings[0], growth.sums[index], growth.units
-    if settings.l2 == 0 and growth.nodes[index].impurity > 0:
+    settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
+    if settings.l2 == 0 and tree.nodes[node_id].impurity > 0:
         return True
-    penalty = 0.0  # what paying the L2 penalty twice costs, on the scale of scores
-    for lane in range(settings.first_output_lane, settings.stop_output_lane):
-        total = sums[lane] * units[lane]
-        penalty += total * total * settings.l2 / (growth.nodes[index].weight + settings.l2)
-    return key > ranked(penalty + 2 * noise_of(settings, sums, units))
+    penalty = 0.0  # two leaves pay the L2 penalty twice; this is that cost as a gain
+    for stat in range(settings.first_output_stat, settings.stop_output_stat):
+        total = sums[stat] * scales[stat]
+        penalty += total * total * settings.l2 / (tree.nodes[node_id].weight + settings.l2)
+    return gain > quantize_gain(penalty + 2 * rounding_noise(settings, sums, scales))
 
 
 @helper
-def _describe(growth: Growth, index: int) -> None:
-    """Make a node a leaf, with the weight, means and impurity that its sums give."""
-    settings, node = growth.settings[0], growth.nodes[index]
-    sums, units, means = growth.sums[index], growth.units, growth.means[index]
-    node.feature, node.left, node.key, node.vote = LEAF, LEAF, NO_SPLIT, 0
+def _init_leaf(tree: TreeState, node_id: int) -> None:
+    """Make a node a leaf, with the weight, values and impurity that follow from its sums."""
+    settings, node = tree.settings[0], tree.nodes[node_id]
+    sums, scales, values = tree.sums[node_id], tree.scales, tree.values[node_id]
+    node.feature, node.left, node.gain, node.majority_class = LEAF, LEAF, NO_SPLIT, 0
     node.threshold = node.midpoint = 0.0
     node.missing_left = False
-    weight = node.weight = weight_of(settings, sums, units)
-    if settings.count_lane >= 0:
-        node.n_samples = sums[settings.count_lane]
-    first, explained = settings.stop_output_lane - means.size, 0.0
-    for output in range(means.size):
-        total = sums[first + output] * units[first + output]
-        means[output] = total / (weight + settings.l2)
+    weight = node.weight = total_weight(settings, sums, scales)
+    if settings.count_stat >= 0:
+        node.n_samples = sums[settings.count_stat]
+    first, explained = settings.stop_output_stat - values.size, 0.0
+    for output in range(values.size):
+        total = sums[first + output] * scales[first + output]
+        values[output] = total / (weight + settings.l2)
         explained += (total / weight) * (total / weight)
-    if not node.lower_bound <= means[-1] <= node.upper_bound:
-        means[-1] = min(max(means[-1], node.lower_bound), node.upper_bound)
+    if not node.lower_bound <= values[-1] <= node.upper_bound:
+        values[-1] = min(max(values[-1], node.lower_bound), node.upper_bound)
         if settings.n_classes:
-            means[0] = 1 - means[1]
+            values[0] = 1 - values[1]
     if not settings.n_classes:
-        # Each row's square was rounded up by less than a unit.
-        square = (sums[SQUARE_LANE] - node.n_samples) * units[SQUARE_LANE] / weight
+        # Each row's square was rounded up by less than one step.
+        square = (sums[SQUARE_STAT] - node.n_samples) * scales[SQUARE_STAT] / weight
         node.impurity = square - explained if square > explained * (1 + 1e-13) else 0.0
         return
     node.impurity = max(0.0, 1 - explained)
-    for output in range(1, means.size):
-        if means[output] > means[node.vote] + 1e-13:
-            node.vote = output
+    for output in range(1, values.size):
+        if values[output] > values[node.majority_class] + 1e-13:
+            node.majority_class = output
         else:  # a tie goes to the first class, also when rounding breaks it
-            means[output] = min(means[output], means[node.vote])
+            values[output] = min(values[output], values[node.majority_class])

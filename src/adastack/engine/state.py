@@ -1,11 +1,14 @@
-"""The arrays that the kernels work on while a tree grows.
+"""The arrays that the kernels work on while a tree grows, and their allocation.
 
-Row statistics and histograms are 64-bit fixed point. Integer sums are exact in any order, so a
-model does not depend on threads or partitions, a sibling's histogram comes by subtraction with no
-cancellation, and a histogram can be updated round after round without drifting.
+Each row, histogram bin and node holds `n_stats` statistics, quantized to 64-bit fixed point:
 
-A histogram bin has several *lanes*. A tree that fits classes has one for each class's weight, and
-one more for the row count where that is needed. A tree that fits values has the lanes below.
+- In a classification tree: the weight of each class, then the row count if it is needed.
+- In a regression tree: the hessian (a row's weight), the row count, the sum of squares
+  (gradient^2 / hessian), then the negative gradient (weight times target) of each output.
+
+Kernels allocate nothing, so everything is allocated here, once per fit. In their docstrings
+`data` is always a `BinnedData`, `tree` a `TreeState`, `rows` a `RowState`, `work` a `Workspace`,
+`settings` the `SETTINGS` record and `scales` is `TreeState.scales`.
 """
 
 from typing import NamedTuple
@@ -14,21 +17,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import Records
-
-WEIGHT_LANE, COUNT_LANE, SQUARE_LANE, FIRST_VALUE_LANE = range(4)
+from adastack._utils.arrays import aligned_zeros
+from adastack.engine.binning.data import BinnedData
+from adastack.engine.params import FIRST_GRADIENT_STAT, TreeParams
 
 LEAF = -1
-ROOT_SLOT, SCRATCH_SLOT = 0, 1
-REBUILD = -1
+# Slots of the histogram pool. Nodes that get no slot of their own take turns in the second.
+ROOT_SLOT, SHARED_SLOT = 0, 1
+REBUILD = -1  # the root's histogram cannot be updated, and is built from all rows
 MAX_EDGES = 264  # 256 bins and one more edge, rounded up to whole cache lines
+_HISTOGRAM_POOL_BYTES = 64 * 2**20
 
 SETTINGS = np.dtype(
     [
-        ("n_classes", np.int64),  # 0 for a tree that fits values
-        ("n_weight_lanes", np.int64),
-        ("first_output_lane", np.int64),
-        ("stop_output_lane", np.int64),
-        ("count_lane", np.int64),  # -1 if there is none
+        ("n_classes", np.int64),  # 0 for a regression tree
+        ("n_weight_stats", np.int64),  # the first so many statistics add up to the weight
+        ("first_output_stat", np.int64),  # the range of statistics that enter the gain
+        ("stop_output_stat", np.int64),
+        ("count_stat", np.int64),  # -1 if there is none
         ("max_depth", np.int64),
         ("min_samples_leaf", np.int64),
         ("min_samples_split", np.int64),
@@ -37,53 +43,54 @@ SETTINGS = np.dtype(
         ("max_features", np.int64),
         ("random_thresholds", np.bool_),
         ("random_strength", np.float64),
-        ("labelled_depth", np.int64),  # down to here, a search inside bins needs `Rows.node_of`
+        ("node_ids_depth", np.int64),  # down to here, `refine_bin` needs `RowState.node_ids`
         # The rest changes as a tree grows.
         ("seed", np.int64),
         ("min_weight_leaf", np.float64),
-        ("level_start", np.int64),
-        ("level_stop", np.int64),
+        ("frontier_start", np.int64),  # the frontier is the range of nodes at the current depth
+        ("frontier_stop", np.int64),
         ("n_nodes", np.int64),
-        ("next_slot", np.int64),
+        ("next_slot", np.int64),  # the first free slot of the histogram pool
     ],
     align=True,
 )
 
 _SPLIT_FIELDS = [
-    ("key", np.int64),  # the gain, as `gains.ranked` gives it; -1 for no split
-    ("cut", np.int64),
+    ("gain", np.int64),  # quantized by `quantize_gain`; -1 for no split
+    ("cut", np.int64),  # lower ranks go left
     ("feature", np.int32),
     ("missing_left", np.bool_),
-    ("saw_missing", np.bool_),
-    ("categories", np.uint8, (32,)),
+    ("saw_missing", np.bool_),  # whether the search chose `missing_left`
+    ("categories", np.uint8, (32,)),  # the bitset of those that go left
 ]
 SPLIT = np.dtype(_SPLIT_FIELDS, align=True)
 
 NODE = np.dtype(
     [
         *_SPLIT_FIELDS,
-        ("left", np.int32),
+        ("left", np.int32),  # the right child is `left + 1`
         ("parent", np.int32),
         ("depth", np.int32),
-        ("vote", np.int32),
-        ("threshold", np.float64),
-        ("midpoint", np.float64),
+        ("majority_class", np.int32),
+        ("threshold", np.float64),  # to compare with
+        ("midpoint", np.float64),  # to show; the two differ by float32 rounding at most
         ("weight", np.float64),
         ("impurity", np.float64),
         ("n_samples", np.int64),
         ("lower_bound", np.float64),  # monotonic constraints keep the node's value within these two
         ("upper_bound", np.float64),
-        ("slot", np.int32),  # where its histogram goes
+        ("slot", np.int32),  # of its histogram in the pool
         ("is_open", np.bool_),  # it is to be searched for a split
-        ("is_summed", np.bool_),  # its histogram comes from its rows, not by subtraction
+        ("is_built", np.bool_),  # its histogram is built from its rows, not by subtraction
     ],
     align=True,
 )
 
-HOT_BIN = np.dtype(
+# A bin that may hold a better split than the best so far.
+CANDIDATE = np.dtype(
     [
-        ("bound", np.int64),
-        ("code", np.int64),
+        ("bound", np.int64),  # no split inside the bin has a higher quantized gain
+        ("bin_index", np.int64),  # counted over all features
         ("feature", np.int32),
         ("missing_left", np.bool_),
         ("saw_missing", np.bool_),
@@ -94,58 +101,150 @@ HOT_BIN = np.dtype(
 STATUS = np.dtype(
     [
         ("n_active", np.int64),
-        ("n_pending", np.int64),  # changes that the root's histogram lacks, or REBUILD
-        ("drift", np.float64),  # see refine.py
-        ("may_skip", np.int64),  # whether a stump's partition can wait until it is asked for
-        ("sorted_by", np.int64),  # a stump's feature, if `order` stands in for its partition
+        ("n_pending", np.int64),  # weight changes that the root's histogram lacks, or REBUILD
+        ("ks_margin", np.float64),  # see splitting/refine.py
+        ("is_lazy", np.int64),  # whether a stump's partition can wait until it is asked for
+        ("sorted_by", np.int64),  # a stump's feature, if its sort order stands in for the partition
     ]
 )
 
 
-class Growth(NamedTuple):
-    """The tree being grown. Nodes are numbered level by level."""
+class TreeState(NamedTuple):
+    """The tree being grown. Nodes are numbered breadth first."""
 
-    settings: Records
-    monotonic: NDArray[np.int8]
-    units: NDArray[np.float64]  # what one step of each lane's integers is worth
-    nodes: Records
-    sums: NDArray[np.int64]  # (nodes, lanes)
-    means: NDArray[np.float64]  # (nodes, outputs)
-    histograms: NDArray[np.int64]  # (slots, bins * lanes)
-    splits: Records  # (parts, nodes of a level): the best of each thread's features
-    split_sums: NDArray[np.int64]  # (parts, nodes of a level, lanes), of the left side
+    settings: Records  # (1,) SETTINGS
+    monotonic: NDArray[np.int8]  # (n_features,)
+    scales: NDArray[np.float64]  # (n_stats,): a statistic is its integer times its scale
+    nodes: Records  # (max_nodes,) NODE
+    sums: NDArray[np.int64]  # (max_nodes, n_stats)
+    values: NDArray[np.float64]  # (max_nodes, n_outputs): leaf values, for every node
+    histograms: NDArray[np.int64]  # (n_slots, total_bins * n_stats): the pool
+    splits: Records  # (n_threads, max_leaves) SPLIT: each thread's best, by frontier node
+    split_sums: NDArray[np.int64]  # (n_threads, max_leaves, n_stats): of those splits' left sides
 
 
-class Rows(NamedTuple):
-    """What a tree is fitted to, and where each row is in it.
+class RowState(NamedTuple):
+    """Each row's quantized statistics, and where it is in the tree.
 
-    *Active* rows have weight. *Passive* rows (undrawn, or held out) are only carried to a leaf.
+    Active rows have a positive weight. Inactive rows (not sampled, or held out) affect no split,
+    but are partitioned too, so that their leaves are known.
     """
 
-    status: Records
-    amounts: NDArray[np.int64]  # for classes a row's weight; for values all its lanes, row by row
-    labels: NDArray[np.uint16]
-    counts: NDArray[np.int64]  # for classes with a count lane
-    totals: NDArray[np.int64]
-    lists: NDArray[np.uint32]  # (3, rows): the root's list, then two that the levels take in turn
-    spans: NDArray[np.int64]  # (nodes, 2, 2): a node's active, then passive, part of its list
-    node_of: NDArray[np.int32]
-    pending_rows: NDArray[np.uint32]
-    pending_amounts: NDArray[np.int64]
-    column_ranks: NDArray[np.uint32]  # for sparse tables: one column, spread over the rows
+    status: Records  # (1,) STATUS
+    quantized: NDArray[np.int64]  # classification: (n_rows,) weights; else (n_rows * n_stats,)
+    labels: NDArray[np.uint16]  # (n_rows,), for classification
+    counts: NDArray[np.int64]  # (n_rows,), for classification with a count statistic
+    totals: NDArray[np.int64]  # (n_stats,): the sums over all rows
+    indices: NDArray[np.uint32]  # (3, n_rows): rows grouped by node; see `buffer_of`
+    ranges: NDArray[
+        np.int64
+    ]  # (max_nodes, 2, 2): in `indices`, by (active, inactive), (start, stop)
+    node_ids: NDArray[np.int32]  # (n_rows,)
+    pending_rows: NDArray[np.uint32]  # (n_rows,): the first `n_pending` were reweighted,
+    pending_deltas: NDArray[np.int64]  # (n_rows,): and their quantized weights changed by this
+    column_ranks: NDArray[np.uint32]  # (n_rows + 1,), for sparse data: one column, made dense
 
 
-class Scratch(NamedTuple):
-    """One thread's work space."""
+class Workspace(NamedTuple):
+    """One thread's temporary arrays. Threads share `bounds` and `ks_distances`, by feature."""
 
-    before: NDArray[np.int64]  # (2, lanes): zeros, and the sums to the left of a block of rows
-    prefix: NDArray[np.int64]  # (lanes, MAX_EDGES)
-    floats: NDArray[np.float64]  # (8, MAX_EDGES)
-    keys: NDArray[np.int64]  # (3, MAX_EDGES): gains, blocks' bounds, and an order of categories
-    tallies: NDArray[np.int64]  # (2, MAX_EDGES * lanes): histograms over blocks and over rows
-    bounds: NDArray[np.int64]  # (2, bins), with missing values to the right and to the left
-    wander: NDArray[np.float64]  # for each bin; see refine.py
-    hot_bins: Records  # those that may hold a better split
-    members: NDArray[np.uint32]
-    is_drawn: NDArray[np.bool_]
-    wanted: NDArray[np.uint32]  # see `histograms.sum_rows`
+    base_sums: NDArray[np.int64]  # (2, n_stats): zeros; the sums to the left of a block of rows
+    prefix: NDArray[np.int64]  # (n_stats, MAX_EDGES): the sums to the left of each edge
+    floats: NDArray[np.float64]  # (8, MAX_EDGES): intermediate results of splitting/gains.py
+    gains: NDArray[np.int64]  # (3, MAX_EDGES): by edge; bounds by block; an order of categories
+    histograms: NDArray[np.int64]  # (2, MAX_EDGES * n_stats): by block or category; by row
+    bounds: NDArray[np.int64]  # (2, total_bins): with missing values on the right; on the left
+    ks_distances: NDArray[np.float64]  # (total_bins + MAX_EDGES,): see splitting/refine.py
+    candidates: Records  # (2 * splittable bins,) CANDIDATE
+    positions: NDArray[np.uint32]  # (largest bin + 1,): of a node's rows in the bin being refined
+    is_sampled: NDArray[np.bool_]  # (n_features,): the features of the node being searched
+    features: NDArray[np.uint32]  # (n_features,): those whose histograms are to be built
+
+
+def max_leaves(params: TreeParams, n_rows: int) -> int:
+    """The most leaves that a tree on `n_rows` rows can have."""
+    return min(2 ** min(params.max_depth, 31), n_rows // params.min_samples_leaf)
+
+
+def new_tree_state(
+    data: BinnedData, params: TreeParams, n_rows: int, n_threads: int, keep_all: bool
+) -> TreeState:
+    """Allocate for trees on `n_rows` rows. With `keep_all` the histogram pool has no size limit."""
+    n_features, n_stats, n_classes = len(data.columns), params.n_stats, params.n_classes
+    n_leaves = max(2, max_leaves(params, n_rows))
+    histogram_size = -(-len(data.bin_start) * n_stats // 8) * 8  # whole cache lines
+    n_slots = 1 if params.max_depth == 1 else n_leaves + 2
+    if not keep_all:
+        n_slots = min(n_slots, max(4, _HISTOGRAM_POOL_BYTES // (8 * histogram_size)))
+    chosen = {
+        "n_classes": n_classes,
+        "n_weight_stats": max(n_classes, 1),
+        # Two classes mirror each other, so the second alone enters the gain.
+        "first_output_stat": int(n_classes == 2) if n_classes else FIRST_GRADIENT_STAT,
+        "stop_output_stat": n_classes or FIRST_GRADIENT_STAT + params.n_values,
+        "count_stat": params.count_stat,
+        "max_depth": params.max_depth,
+        "min_samples_leaf": params.min_samples_leaf,
+        "min_samples_split": params.min_samples_split,
+        "min_weight_fraction_leaf": params.min_weight_fraction_leaf,
+        "l2": params.l2,
+        "max_features": params.max_features or n_features,
+        "random_thresholds": params.random_thresholds,
+        "random_strength": params.random_strength,
+        "node_ids_depth": params.max_depth - 1 if data.columns["has_splittable_bins"].any() else 0,
+    }
+    return TreeState(
+        settings=np.array([tuple(chosen.get(name, 0) for name in SETTINGS.names or ())], SETTINGS),
+        monotonic=np.array(params.monotonic or np.zeros(n_features), np.int8),
+        scales=np.ones(n_stats),
+        nodes=np.zeros(2 * n_leaves, NODE),
+        sums=np.empty((2 * n_leaves, n_stats), np.int64),
+        values=np.empty((2 * n_leaves, n_classes or params.n_values)),
+        histograms=aligned_zeros(n_slots, histogram_size, np.int64),
+        splits=np.zeros((n_threads, n_leaves), SPLIT),
+        split_sums=np.empty((n_threads, n_leaves, n_stats), np.int64),
+    )
+
+
+def new_row_state(
+    data: BinnedData, params: TreeParams, labels: NDArray[np.integer] | None, max_nodes: int
+) -> RowState:
+    """Allocate for the rows of `data`. A regression tree ignores `labels`."""
+    n_rows = data.n_rows
+    n_labels, row_size = (n_rows, 1) if params.n_classes else (0, params.n_stats)
+    return RowState(
+        status=np.zeros(1, STATUS),
+        quantized=aligned_zeros(n_rows, row_size, np.int64).ravel(),
+        labels=np.array(labels if params.n_classes else (), np.uint16),
+        counts=np.empty(n_labels if params.count_stat >= 0 else 0, np.int64),
+        totals=np.zeros(params.n_stats, np.int64),
+        indices=np.empty((3, n_rows), np.uint32),
+        ranges=np.zeros((max_nodes, 2, 2), np.int64),
+        node_ids=np.empty(n_rows, np.int32),
+        pending_rows=np.empty(n_labels, np.uint32),
+        pending_deltas=np.empty(n_labels, np.int64),
+        column_ranks=np.empty(n_rows + 1 if data.is_sparse else 0, np.uint32),
+    )
+
+
+def new_workspaces(data: BinnedData, n_stats: int, n_threads: int) -> list[Workspace]:
+    """Allocate a workspace for each thread."""
+    bounds = np.empty((2, len(data.bin_start)), np.int64)
+    ks_distances = np.ones(len(data.bin_start) + MAX_EDGES)
+    bin_sizes = np.diff(data.bin_start.astype(np.int64))[data.bin_is_splittable[:-1]]
+    return [
+        Workspace(
+            base_sums=np.zeros((2, n_stats), np.int64),
+            prefix=np.empty((n_stats, MAX_EDGES), np.int64),
+            floats=np.empty((8, MAX_EDGES)),
+            gains=np.empty((3, MAX_EDGES), np.int64),
+            histograms=np.empty((2, MAX_EDGES * n_stats), np.int64),
+            bounds=bounds,
+            ks_distances=ks_distances,
+            candidates=np.empty(2 * np.count_nonzero(data.bin_is_splittable), CANDIDATE),
+            positions=np.empty(bin_sizes.max(initial=0) + 1, np.uint32),
+            is_sampled=np.ones(len(data.columns), np.bool_),
+            features=np.empty(len(data.columns), np.uint32),
+        )
+        for _ in range(n_threads)
+    ]

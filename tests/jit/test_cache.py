@@ -3,6 +3,9 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
+
+from adastack._jit import cache_key
 
 KERNEL = """
 from adastack._jit.decorators import kernel
@@ -43,3 +46,29 @@ def test_kernels_run_with_no_folder_to_cache_them_in(tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file where each folder would go stops even the superuser
     assert run(tmp_path, 1, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == 2
+
+
+def test_the_key_follows_imports_into_other_packages_and_no_further(tmp_path, monkeypatch):
+    sources = {
+        "shap/kernels.py": "import math\nfrom trees import (\n    step,\n)\n",
+        "trees/__init__.py": "from trees.walk import step\n",
+        "trees/walk.py": "from trees import limits\nstep = limits.DEPTH\n",
+        "trees/limits.py": "DEPTH = 1\n",
+        "trees/unused.py": "",
+    }
+    for name, source in sources.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(source)
+        module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        monkeypatch.setitem(sys.modules, module, SimpleNamespace(__file__=str(tmp_path / name)))
+    monkeypatch.setattr(cache_key, "_PACKAGE", tmp_path)
+
+    def key():
+        cache_key._scan.cache_clear()
+        cache_key.source_checksum.cache_clear()
+        return cache_key.source_checksum(tmp_path / "shap/kernels.py")
+
+    for name, source in sources.items():
+        before = key()
+        (tmp_path / name).write_text(source + "# edited\n")
+        assert (key() == before) == (name == "trees/unused.py")

@@ -1,4 +1,4 @@
-"""Chooses how a training matrix is binned."""
+"""Chooses how a training matrix is binned: by sorting, by quantile edges, or as sparse."""
 
 from typing import Any
 
@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack.engine.binning import bin_by_edges, find_edges, sample_stride
-from adastack.engine.sorting import bin_sorted, bin_sparse
-from adastack.engine.table import MAX_ROWS, BinnedData
+from adastack.engine.binning.data import MAX_ROWS, BinnedData
+from adastack.engine.binning.edges import bin_by_edges, find_edges, sample_stride
+from adastack.engine.binning.sorting import bin_sorted, bin_sparse
 
 
 def bin_matrix(
@@ -19,7 +19,12 @@ def bin_matrix(
     workers: ThreadPool,
     edge_rows: NDArray[np.intp] | None = None,
 ) -> BinnedData:
-    """Sort or bin a matrix. `n_categories` is 0 for numbers. Bins come from `edge_rows` or all."""
+    """Prepare a dense or sparse matrix for growing trees.
+
+    n_categories : (n_features,), 0 for a numeric feature.
+    max_bins : None for exact splits.
+    edge_rows : the rows of a dense `X` that bin edges come from; by default all.
+    """
     if X.shape[0] > MAX_ROWS:
         raise ValueError(f"X has {X.shape[0]:,} rows. One process can fit up to {MAX_ROWS:,}.")
     if sparse.issparse(X):

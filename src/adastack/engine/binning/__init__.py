@@ -1,0 +1,1 @@
+"""Turns a training matrix into `BinnedData`, by sorting (exact splits) or by quantile edges."""

@@ -1,0 +1,96 @@
+"""The kernel that builds and searches the histograms of one depth, for one thread's features."""
+
+from adastack._jit.decorators import fixed_kernel, helper
+from adastack.engine.binning.data import BinnedData
+from adastack.engine.histograms import bin_range, build_histogram, subtract_histograms
+from adastack.engine.nodes import advance_frontier, apply_splits, init_root
+from adastack.engine.partition import partition_rows
+from adastack.engine.splitting.gains import INFINITE_MARGIN
+from adastack.engine.splitting.refine import has_constant_target, list_candidates, refine_bin
+from adastack.engine.splitting.search import sample_features, search_edges
+from adastack.engine.state import RowState, TreeState, Workspace
+
+BUILD_HISTOGRAMS, FIND_SPLITS, GROW_TREE = 1, 2, 4
+
+
+@fixed_kernel
+def run_stages(
+    data: BinnedData,
+    rows: RowState,
+    tree: TreeState,
+    work: Workspace,
+    thread: int,
+    first_feature: int,
+    stop_feature: int,
+    stages: int,
+    seed: int,
+) -> int:
+    """Run the chosen stages on the frontier's nodes. Return the number of nodes in the tree.
+
+    The stages share a kernel so that each histogram is searched while it is still in the cache.
+
+    GROW_TREE repeats the depth loop of `RowSource.grow` in compiled code, for small data on one
+    thread. Returning to Python between the steps adds about a tenth to a fit on 1,000 x 10. The
+    loop is not a kernel of its own, as Numba would optimize all of this code a second time in it.
+
+    thread : where in `tree.splits` the best splits go.
+    first_feature, stop_feature : this thread's range of features.
+    stages : a combination of BUILD_HISTOGRAMS, FIND_SPLITS and GROW_TREE.
+    seed : the tree's, used only with GROW_TREE.
+    """
+    settings, nodes, histograms = tree.settings[0], tree.nodes, tree.histograms
+    start, end = bin_range(data, first_feature, stop_feature)
+    start, end = start * tree.scales.size, end * tree.scales.size
+    if stages & GROW_TREE:
+        init_root(tree, rows.totals, rows.status[0].n_active, seed)
+    while True:
+        for position in range(settings.frontier_start, settings.frontier_stop):
+            # Siblings are 2k - 1 and 2k. The built one goes first, as subtraction needs it.
+            node_id, sibling = position, ((position - 1) ^ 1) + 1
+            if position and not nodes[min(node_id, sibling)].is_built:
+                node_id, sibling = sibling, node_id
+            node = nodes[node_id]
+            if node.is_open:
+                sample_features(settings, node_id, work.is_sampled)
+            if node.is_built and stages & BUILD_HISTOGRAMS:
+                # A stump has no children to subtract for, so it needs only the sampled features.
+                needs_all = settings.max_depth > 1 or not stages & FIND_SPLITS
+                size = _list_features(work, first_feature, stop_feature, needs_all)
+                build_histogram(
+                    data, rows, tree, node_id, first_feature, stop_feature, work.features[:size]
+                )
+            if not (node.is_open and stages & FIND_SPLITS):
+                continue
+            if not node.is_built:
+                slots = node.slot, nodes[node.parent].slot, nodes[sibling].slot
+                subtract_histograms(histograms, slots, start, end)
+            ks_margin = INFINITE_MARGIN if node_id else rows.status[0].ks_margin
+            if not search_edges(
+                data, tree, work, node_id, thread, first_feature, stop_feature, ks_margin
+            ):
+                continue
+            # With a constant target all gains tie, so no bound would prune a bin.
+            if settings.n_classes or not has_constant_target(rows, node_id, node.depth):
+                count = list_candidates(
+                    data, tree, work, node_id, thread, first_feature, stop_feature
+                )
+                for i in range(count):
+                    refine_bin(data, rows, tree, work, node_id, thread, work.candidates[i])
+        if not stages & GROW_TREE:
+            break
+        apply_splits(tree, thread + 1)
+        partition_rows(data, rows, tree, thread, thread + 1)
+        is_last_depth = nodes[settings.frontier_start].depth + 1 == settings.max_depth
+        if is_last_depth or not advance_frontier(tree):
+            break
+    return settings.n_nodes
+
+
+@helper
+def _list_features(work: Workspace, first_feature: int, stop_feature: int, needs_all: bool) -> int:
+    """Put this thread's sampled features, or all of them, in `work.features`. Count them."""
+    size = 0
+    for feature in range(first_feature, stop_feature):
+        work.features[size] = feature
+        size += needs_all or work.is_sampled[feature]
+    return size

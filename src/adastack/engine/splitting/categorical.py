@@ -1,0 +1,136 @@
+"""Categorical splits by Fisher's ordering: sort the categories, then split them as if numeric.
+
+For one output, the best of all subsets is a prefix of the categories sorted by mean (Fisher, 1958).
+For several outputs no such order exists. As a heuristic, the means are projected on the residual of
+the *pivot*: the category with the highest one-versus-rest gain.
+"""
+
+import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
+
+from adastack._jit.decorators import Record, helper
+from adastack.engine.splitting.gains import LEFT, RIGHT, quantize_gain, rounding_noise, total_weight
+
+
+@helper
+def sort_categories(
+    settings: Record,
+    sums: NDArray[np.int64],
+    scales: NDArray[np.float64],
+    bins: NDArray[np.int64],
+    n_bins: int,
+    best_gain: int,
+    floats: NDArray[np.float64],
+    order: NDArray[np.int64],
+    ordered_bins: NDArray[np.int64],
+) -> int:
+    """Sort the non-empty categories by their mean. Return how many there are.
+
+    Return 0 without sorting if even a leaf for every category would gain less than `best_gain`.
+
+    sums : (n_stats,), the node's.
+    bins : (at least n_bins * n_stats,), the feature's histogram, with the bin of missing values.
+    floats : (8, MAX_EDGES), temporary.
+    order : (MAX_EDGES,), filled with the sorted categories.
+    ordered_bins : (MAX_EDGES * n_stats,), filled with the histogram in that order.
+    """
+    n_stats, weights, sort_keys = scales.size, floats[LEFT], floats[RIGHT]
+    total, first_stat = total_weight(settings, sums, scales), settings.first_output_stat
+    pivot, pivot_gain, between = -1, -1.0, 0.0
+    for bin_index in range(n_bins):
+        bin_sums = bins[bin_index * n_stats :]
+        weight = weights[bin_index] = total_weight(settings, bin_sums, scales)
+        if weight > 0:
+            gain = _residual_product(
+                settings, sums, scales, bin_sums, weight / total, bin_sums, weight / total
+            )
+            between += gain / weight
+            if weight < total and gain / weight > pivot_gain * (total - weight) * (1 + 1e-9):
+                pivot, pivot_gain = bin_index, gain / (weight * (total - weight))
+    upper_bound = between * (total + 2 * settings.l2) * (1 + 1e-6) + 1e6 * rounding_noise(
+        settings, sums, scales
+    )
+    if settings.l2:  # gains are then measured from a mean that is shrunk as well
+        upper_bound += (
+            _residual_product(settings, sums, scales, sums, 0.0, sums, 0.0)
+            * 2.001
+            * settings.l2
+            / total
+        )
+    if quantize_gain(upper_bound) < best_gain:
+        return 0
+    pivot = pivot if settings.stop_output_stat - first_stat > 1 else -1
+
+    count = 0
+    for bin_index in range(n_bins):
+        if weights[bin_index] <= 0:
+            continue
+        bin_sums, share = bins[bin_index * n_stats :], weights[bin_index] / total
+        sort_key = (bin_sums[first_stat] - sums[first_stat] * share) * scales[first_stat]
+        if pivot >= 0:
+            other = bins[pivot * n_stats :]
+            sort_key = _residual_product(
+                settings, sums, scales, bin_sums, share, other, weights[pivot] / total
+            )
+        # Rounded, so that categories with equal means stay in the order of their codes.
+        sort_key = np.float64(np.float32(sort_key / (weights[bin_index] + settings.l2)))
+        at = count
+        while at > 0 and sort_keys[at - 1] > sort_key:
+            sort_keys[at], order[at] = sort_keys[at - 1], order[at - 1]
+            at -= 1
+        sort_keys[at], order[at] = sort_key, bin_index
+        count += 1
+    for at in range(count):
+        source = order[at] * n_stats
+        for stat in range(n_stats):
+            ordered_bins[uint64(at * n_stats + stat)] = bins[uint64(source + stat)]
+    return count
+
+
+@helper
+def _residual_product(
+    settings: Record,
+    sums: NDArray[np.int64],
+    scales: NDArray[np.float64],
+    one: NDArray[np.int64],
+    one_share: float,
+    other: NDArray[np.int64],
+    other_share: float,
+) -> float:
+    """The dot product, over the outputs, of two bins' residual sums.
+
+    sums, one, other : (at least n_stats,), the statistics of the node and of the two bins.
+    one_share, other_share : each bin's share of the node's weight.
+    """
+    product = 0.0
+    for stat in range(uint64(settings.first_output_stat), uint64(settings.stop_output_stat)):
+        total, scale = np.float64(sums[stat]), scales[stat]
+        product += (
+            (one[stat] - total * one_share) * scale * ((other[stat] - total * other_share) * scale)
+        )
+    return product
+
+
+@helper
+def set_category_bitset(
+    split: Record, order: NDArray[np.int64], count: int, missing: int, left_is_heavier: bool
+) -> None:
+    """Fill in the bitset of a split that sends `order[:split.cut]` to the left.
+
+    Categories that the node has no rows of go with its missing values, and those go to the heavier
+    side if it has none.
+
+    order, count : the result of `sort_categories`.
+    missing : the bin of missing values.
+    """
+    split.missing_left, split.saw_missing = left_is_heavier, True
+    for at in range(count):
+        if order[at] == missing:
+            split.missing_left = at < split.cut
+    bitset = split.categories
+    for byte in range(32):
+        bitset[byte] = 255 * split.missing_left
+    for at in range(count):
+        if (at < split.cut) != split.missing_left:
+            bitset[order[at] >> 3] ^= 1 << (order[at] & 7)

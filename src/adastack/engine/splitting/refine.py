@@ -1,0 +1,272 @@
+"""Finds the exact best split inside bins, by branch and bound.
+
+Only a *candidate* bin, whose upper bound reaches the best gain so far, is opened. Its rows are
+summed in blocks, which are bounded as bins are, and only the blocks that survive are scanned row by
+row.
+
+The plain bound must allow for a bin's rows being sorted by class, which they hardly ever are. So
+when a bin of a classification tree's root is opened, its Kolmogorov-Smirnov (KS) distance is
+stored: the largest gap between any class's cumulative weight share in the bin and the uniform
+distribution. A small distance gives a much tighter bound. Multiplying some weights by `f` changes
+the distance by at most `log(f) / 4`, and `ks_margin` adds those amounts up. Distances are stored
+minus the margin of the time, so that stored distance plus current margin is always an upper bound.
+Under SAMME it stays tight for many rounds.
+"""
+
+import numpy as np
+from numba import int64, uint64
+from numpy.typing import NDArray
+
+from adastack._jit.decorators import Record, helper, inlined
+from adastack._jit.intrinsics import add_four, prefetch
+from adastack.engine.binning.data import BinnedData, rank_at
+from adastack.engine.histograms import buffer_of
+from adastack.engine.params import FIRST_GRADIENT_STAT
+from adastack.engine.splitting.best_split import update_best_split
+from adastack.engine.splitting.gains import (
+    INFINITE_MARGIN,
+    bound_bins,
+    compute_gains,
+    cumulative_sums,
+    total_weight,
+)
+from adastack.engine.state import RowState, TreeState, Workspace
+
+_MAX_BLOCKS = 256
+_MIN_BLOCK = 24
+_PREFETCH_DISTANCE = 64
+
+
+@helper
+def list_candidates(
+    data: BinnedData,
+    tree: TreeState,
+    work: Workspace,
+    node_id: int,
+    thread: int,
+    first_feature: int,
+    stop_feature: int,
+) -> int:
+    """Put the bins whose bound reaches the best gain so far in `work.candidates`. Count them.
+
+    Call it after `search_edges`, for the same node, thread and range of features.
+    """
+    settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
+    # Threads tell each other of their best through the node. A lost write only costs time.
+    min_gain = node.gain = max(
+        tree.splits[thread, node_id - settings.frontier_start].gain, node.gain
+    )
+    histogram, count = tree.histograms[node.slot], 0
+    for feature in range(first_feature, stop_feature):
+        column = data.columns[feature]
+        if not (column.has_splittable_bins and work.is_sampled[feature]):
+            continue
+        end = column.first_bin + column.n_bins
+        has_missing = total_weight(settings, histogram[end * n_stats :], tree.scales) > 0
+        for side in range(1 + has_missing):
+            bounds = work.bounds[side]
+            for bin_index in range(column.first_bin, end):
+                if (
+                    bounds[uint64(bin_index)] >= max(min_gain, 0)
+                    and data.bin_is_splittable[bin_index]
+                ):
+                    candidate = work.candidates[count]
+                    candidate.feature = feature
+                    candidate.bin_index = bin_index
+                    candidate.bound = bounds[bin_index]
+                    candidate.missing_left, candidate.saw_missing = side, has_missing
+                    count += 1
+    return count
+
+
+@inlined
+def has_constant_target(rows: RowState, node_id: int, depth: int) -> bool:
+    """Whether all active rows of a regression tree's node have one target, up to quantization.
+
+    Targets are ratios of gradient to hessian, and are compared by cross-multiplying.
+    """
+    row_ids, quantized, n_stats = rows.indices[buffer_of(depth)], rows.quantized, rows.totals.size
+    one = row_ids[rows.ranges[node_id, 0, 0]] * n_stats
+    for position in range(rows.ranges[node_id, 0, 0], rows.ranges[node_id, 0, 1]):
+        other = row_ids[position] * n_stats
+        for stat in range(FIRST_GRADIENT_STAT, n_stats):
+            a = np.float64(quantized[one + stat]) * quantized[other]
+            b = np.float64(quantized[other + stat]) * quantized[one]
+            rounding = quantized[one] + quantized[other] + 1e-15 * abs(a)
+            if abs(a - b) > rounding + abs(quantized[one + stat]) + abs(quantized[other + stat]):
+                return False
+    return True
+
+
+@inlined
+def refine_bin(
+    data: BinnedData,
+    rows: RowState,
+    tree: TreeState,
+    work: Workspace,
+    node_id: int,
+    thread: int,
+    candidate: Record,
+) -> None:
+    """Update a node's best split in `tree.splits[thread]` with the splits inside one bin.
+
+    candidate : a CANDIDATE record.
+    """
+    feature = int64(candidate.feature)
+    bin_index = candidate.bin_index
+    missing_left = candidate.missing_left
+    settings, node, column = tree.settings[0], tree.nodes[node_id], data.columns[feature]
+    sums, scales, n_stats = tree.sums[node_id], tree.scales, tree.scales.size
+    offset = node_id - settings.frontier_start
+    best, best_sums = tree.splits[thread, offset], tree.split_sums[thread, offset]
+    prefix, floats, gains, bounds = work.prefix, work.floats, work.gains[0], work.gains[1]
+    blocks, row_stats, base_sums = work.histograms[0], work.histograms[1], work.base_sums[1]
+
+    if candidate.bound < max(best.gain, node.gain):
+        return
+    order, positions = data.order[column.first_entry :], work.positions
+    start, stop = data.bin_start[bin_index], data.bin_start[bin_index + 1]
+    n_positions = _find_positions(rows, order, int64(start), int64(stop), node_id, positions)
+    if n_positions < 2:
+        return
+    histogram = tree.histograms[node.slot]
+    for stat in range(n_stats):
+        total = histogram[(column.first_bin + column.n_bins) * n_stats + stat] * missing_left
+        for earlier in range(column.first_bin, bin_index):
+            total += histogram[uint64(earlier * n_stats + stat)]
+        base_sums[stat] = total
+    size, n_blocks, direction = n_positions, 1, int64(tree.monotonic[feature])
+    bounds[0] = np.iinfo(np.int64).max
+    if n_positions > 3 * _MIN_BLOCK:
+        size = max(_MIN_BLOCK, n_positions // _MAX_BLOCKS + 1)
+        n_blocks = _build_block_histogram(
+            settings, rows, order, positions[:n_positions], size, blocks
+        )
+        cumulative_sums(prefix, base_sums, blocks, n_blocks)
+        compute_gains(settings, sums, scales, prefix, n_blocks + 1, direction, floats, gains)
+        bound_bins(
+            settings,
+            sums,
+            scales,
+            prefix,
+            n_blocks,
+            floats,
+            bounds,
+            work.ks_distances,
+            INFINITE_MARGIN,
+        )
+        if node_id == 0 and settings.n_classes:
+            distance = _ks_distance(prefix, settings.n_classes, n_blocks, n_positions)
+            work.ks_distances[bin_index] = distance - rows.status[0].ks_margin
+
+    for block in range(n_blocks):
+        if bounds[block] < max(best.gain, node.gain, 0):
+            for stat in range(n_stats):
+                base_sums[stat] += blocks[block * n_stats + stat]
+            continue
+        end = min((block + 1) * size, n_positions)
+        for block_start in range(block * size, end, _MAX_BLOCKS):
+            chunk = positions[block_start : min(block_start + _MAX_BLOCKS, end)]
+            _build_block_histogram(settings, rows, order, chunk, int64(1), row_stats)
+            cumulative_sums(prefix, base_sums, row_stats, chunk.size)
+            for stat in range(n_stats):
+                base_sums[stat] = prefix[stat, chunk.size]
+            gain = compute_gains(
+                settings, sums, scales, prefix, chunk.size, direction, floats, gains
+            )
+            for edge in range(block_start == 0, chunk.size if gain >= max(best.gain, 0) else 0):
+                if gains[edge] < max(best.gain, 0):
+                    continue
+                cut = rank_at(data, column.first_entry, positions[block_start + edge])
+                if cut <= positions[block_start + edge - 1]:
+                    continue  # the rows on both sides share a value
+                if update_best_split(
+                    best, best_sums, gains[edge], feature, missing_left, cut, prefix, edge
+                ):
+                    best.saw_missing, node.gain = candidate.saw_missing, max(node.gain, best.gain)
+
+
+@helper
+def _ks_distance(prefix: NDArray[np.int64], n_classes: int, n_blocks: int, n_rows: int) -> float:
+    """An upper bound on a bin's KS distance, the largest over the classes.
+
+    prefix : (n_stats, MAX_EDGES), cumulative sums over the bin's `n_blocks` blocks.
+    n_rows : the rows in the bin.
+    """
+    furthest = 0.0
+    for label in range(n_classes):
+        sums = prefix[label]
+        total = sums[n_blocks] - sums[0]
+        rounding = 1e-6 + 4 * n_rows / total  # from quantizing each weight, now and later
+        for j in range(n_blocks if total else 0):
+            uniform_share = (j + 0.5) / n_blocks
+            behind = uniform_share - (sums[j] - sums[0]) / total
+            ahead = (sums[j + 1] - sums[0]) / total - uniform_share
+            furthest = max(furthest, max(behind, ahead) + rounding)
+    return furthest
+
+
+@inlined
+def _find_positions(
+    rows: RowState,
+    order: NDArray[np.uint32],
+    start: int,
+    stop: int,
+    node_id: int,
+    positions: NDArray[np.uint32],
+) -> int:
+    """Fill `positions` with the sorted positions of a node's active rows in one bin. Count them.
+
+    order : (n_entries,), the feature's rows in sorted order.
+    start, stop : the bin's range in `order`.
+    """
+    node_ids, quantized, count = rows.node_ids, rows.quantized, uint64(0)
+    for position in range(start, stop):
+        positions[count] = position
+        count += uint64(node_id == 0 or node_ids[order[uint64(position)]] == node_id)
+    if rows.status[0].n_active < node_ids.size:
+        stride, n_listed, count = uint64(quantized.size // node_ids.size), int64(count), uint64(0)
+        for i in range(n_listed):
+            positions[count] = positions[i]
+            count += uint64(quantized[uint64(order[positions[i]]) * stride] > 0)
+    return int64(count)
+
+
+@helper
+def _build_block_histogram(
+    settings: Record,
+    rows: RowState,
+    order: NDArray[np.uint32],
+    positions: NDArray[np.uint32],
+    size: int,
+    histogram: NDArray[np.int64],
+) -> int:
+    """Build a histogram with a bin for every `size` consecutive rows. Return the number of bins.
+
+    order, positions : the rows are `order[positions]`.
+    histogram : (MAX_EDGES * n_stats,), filled here.
+    """
+    quantized, labels, n_stats = rows.quantized, rows.labels, rows.totals.size
+    n_bins, count_stat = (positions.size + size - 1) // size, settings.count_stat
+    is_class = settings.n_classes > 0
+    stride = uint64(1 if is_class else n_stats)
+    for i in range(n_bins * n_stats):
+        histogram[i] = 0
+    base, n_remaining = uint64(0), size
+    for i in range(positions.size):
+        upcoming = uint64(order[positions[uint64(min(i + _PREFETCH_DISTANCE, positions.size - 1))]])
+        prefetch(quantized, upcoming * stride)
+        row = uint64(order[positions[i]])
+        if is_class:
+            prefetch(labels, upcoming)
+            histogram[base + uint64(labels[row])] += quantized[row]
+            if count_stat >= 0:
+                histogram[base + uint64(count_stat)] += rows.counts[row]
+        else:
+            for group in range(n_stats >> 2):
+                stat = uint64(4 * group)
+                add_four(histogram, base + stat, quantized, row * stride + stat)
+        n_remaining -= 1
+        if n_remaining == 0:
+            base, n_remaining = base + uint64(n_stats), size
+    return n_bins

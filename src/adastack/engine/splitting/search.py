@@ -1,0 +1,152 @@
+"""Finds a node's best split at the edges between bins, as any histogram-based learner does."""
+
+import numpy as np
+from numba import int64, uint64
+from numpy.typing import NDArray
+
+from adastack._jit.decorators import Record, helper
+from adastack._jit.random import uniform
+from adastack.engine.binning.data import BinnedData
+from adastack.engine.splitting.best_split import update_best_split
+from adastack.engine.splitting.categorical import set_category_bitset, sort_categories
+from adastack.engine.splitting.gains import (
+    HALVING,
+    LEFT,
+    NO_SPLIT,
+    RIGHT,
+    bound_bins,
+    compute_gains,
+    cumulative_sums,
+    total_weight,
+)
+from adastack.engine.state import TreeState, Workspace
+
+
+@helper
+def sample_features(settings: Record, node_id: int, is_sampled: NDArray[np.bool_]) -> None:
+    """Mark `max_features` features in `is_sampled` (n_features,), by selection sampling.
+
+    The draws depend only on the seed and the node, so every thread gets the same features.
+    """
+    n_needed, n_features = settings.max_features, is_sampled.size
+    for feature in range(n_features if n_needed < n_features else 0):
+        draw_value = uniform(settings.seed, 2 * (node_id * n_features + feature))
+        is_sampled[feature] = draw_value * (n_features - feature) < n_needed
+        n_needed -= is_sampled[feature]
+
+
+@helper
+def search_edges(
+    data: BinnedData,
+    tree: TreeState,
+    work: Workspace,
+    node_id: int,
+    thread: int,
+    first_feature: int,
+    stop_feature: int,
+    ks_margin: float,
+) -> bool:
+    """Scan a node's histogram for the best edge of each sampled feature.
+
+    Missing values are tried on the right and then on the left. The best split goes to
+    `tree.splits[thread]`, and an upper bound on the gain inside each bin to `work.bounds`. Return
+    whether any feature has bins that a split could fall inside.
+
+    first_feature, stop_feature : this thread's range of features.
+    ks_margin : what to add to the bins' stored KS distances; see refine.py.
+    """
+    settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
+    offset, n_stats = node_id - settings.frontier_start, scales.size
+    best, best_sums = tree.splits[thread, offset], tree.split_sums[thread, offset]
+    histogram = tree.histograms[tree.nodes[node_id].slot]
+    prefix, floats, gains, order = work.prefix, work.floats, work.gains[0], work.gains[2]
+    best.gain, any_splittable = NO_SPLIT, False
+    for feature in range(first_feature, stop_feature):
+        if not work.is_sampled[feature]:
+            continue
+        column = data.columns[feature]
+        bins, n_bins = histogram[column.first_bin * n_stats :], column.n_bins
+        missing = bins[n_bins * n_stats : (n_bins + 1) * n_stats]
+        has_missing = total_weight(settings, missing, scales) > 0
+        if n_bins + has_missing < 2:
+            continue
+        if column.is_categorical:
+            ordered = work.histograms[0]
+            n_bins = sort_categories(
+                settings, sums, scales, bins, n_bins + 1, best.gain, floats, order, ordered
+            )
+            bins, has_missing = ordered, False
+        for side in range(1 + has_missing if n_bins else 0):
+            cumulative_sums(prefix, missing if side else work.base_sums[0], bins, n_bins)
+            direction = int64(tree.monotonic[feature])
+            gain = compute_gains(
+                settings, sums, scales, prefix, n_bins + 1, direction, floats, gains
+            )
+            # The split of missing values from all others is tried only with them on the right.
+            for edge in range(n_bins + 1 if side else 0):
+                if floats[LEFT, edge] > floats[LEFT, 0]:
+                    break
+                gains[edge] = NO_SPLIT
+            edge = 0
+            if settings.random_thresholds and gain >= max(best.gain, 0):
+                draw = 2 * (node_id * data.columns.size + feature) + 1
+                edge = _random_edge(settings, gains, n_bins + 1, gain, draw)
+            elif gain >= max(best.gain, 0):
+                edge = _best_edge(gains, n_bins + 1)
+            if edge:
+                cut = edge if column.is_categorical else data.bin_start[column.first_bin + edge]
+                if update_best_split(
+                    best, best_sums, gains[edge], feature, side == 1, cut, prefix, edge
+                ):
+                    best.saw_missing = has_missing
+                    if column.is_categorical:
+                        left_is_heavier = floats[LEFT, edge] > floats[RIGHT, edge] * (1 + 1e-12)
+                        set_category_bitset(best, order, n_bins, column.n_bins, left_is_heavier)
+            if column.has_splittable_bins and not settings.random_thresholds:
+                bounds = work.bounds[side][column.first_bin :]
+                ks_distances = work.ks_distances[column.first_bin :]
+                bound_bins(
+                    settings, sums, scales, prefix, n_bins, floats, bounds, ks_distances, ks_margin
+                )
+                any_splittable = True
+    return any_splittable
+
+
+@helper
+def _best_edge(gains: NDArray[np.int64], size: int) -> int:
+    """The first argmax of `gains[:size]`, or 0 (never a valid split) if no edge is allowed.
+
+    The edge is packed below the gain, since a plain maximum vectorizes and an argmax does not.
+    """
+    best = NO_SPLIT
+    for j in range(size):
+        best = max(best, gains[j] << 9 | 511 - j)
+    return 511 - (best & 511) if best >= 0 else 0
+
+
+@helper
+def _random_edge(
+    settings: Record, gains: NDArray[np.int64], size: int, best: int, draw: int
+) -> int:
+    """Draw one of the allowed edges of `gains[:size]` uniformly, or return 0 if there is none.
+
+    With `random_strength`, only edges that reach a randomly reduced gain take part, and the chosen
+    edge's gain is overwritten with that gain.
+
+    best : the highest of the gains.
+    draw : the position in the tree's random stream.
+    """
+    min_gain, n_allowed, draw_value = 0, 0, uniform(settings.seed, draw)
+    if settings.random_strength:
+        min_gain = max(
+            0, best - int(settings.random_strength * HALVING * uniform(~settings.seed, draw))
+        )
+    for j in range(size):
+        n_allowed += gains[j] >= min_gain
+    edge, skips = 0, int(draw_value * n_allowed) + (n_allowed > 0)
+    while skips:
+        edge += 1
+        skips -= gains[uint64(edge)] >= min_gain
+    if settings.random_strength:
+        gains[edge] = min_gain
+    return edge
