@@ -6,7 +6,7 @@ from scipy.special import expit, softmax
 from sklearn.datasets import load_iris
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
-from adastack.explain import attribution, contributions, reasons, to_shap
+from adastack.explain import contributions, reasons, to_shap
 
 
 @pytest.mark.parametrize("algorithm", ["SAMME", "SAMME.R", "gentle", "logit"])
@@ -46,7 +46,7 @@ def test_wrong_scales():
 
 
 def test_reasons_are_the_largest_effects_on_the_predicted_class(titanic, monkeypatch):
-    monkeypatch.setattr(attribution, "_CELLS_AT_ONCE", 3_000)
+    monkeypatch.setattr("adastack.explain.effects._CELLS_AT_ONCE", 3_000)
     X, y = titanic
     model = AdaBoostClassifier(max_depth=2).fit(X, y)
     values = contributions(model, X, scale="log_odds")[:, :-1]

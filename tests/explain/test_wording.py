@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from adastack import AdaBoostClassifier
 from adastack.columns import Column
-from adastack.explain.wording import Wording, text_table
+from adastack.explain.wording import ColumnFormatter, text_table
 
-NUMBER = Wording(Column("x"))
+NUMBER = ColumnFormatter(Column("x"))
 
 
 def threshold_between(lower, upper):
@@ -46,10 +46,10 @@ def test_a_shown_threshold_sends_values_where_the_model_does(digits, gap, expone
 def test_dates_lose_their_time_only_if_the_column_has_none():
     days = np.array([19_723, 19_724, np.nan]) * 86_400
     threshold, column = threshold_between(*days[:2]), Column("sold", "date")
-    assert Wording.of(column, days).cut(threshold).below == "<= 2024-01-01"
-    shown = Wording.of(column, days + 1).cut(threshold).text
+    assert ColumnFormatter.of(column, days).cut(threshold).below == "<= 2024-01-01"
+    shown = ColumnFormatter.of(column, days + 1).cut(threshold).text
     assert np.datetime64(shown, "s").astype(int) == threshold // 1
-    assert Wording(column).cells(days).tolist() == ["2024-01-01", "2024-01-02", "missing"]
+    assert ColumnFormatter(column).cells(days).tolist() == ["2024-01-01", "2024-01-02", "missing"]
 
 
 def test_single_precision_cells_keep_their_few_digits():

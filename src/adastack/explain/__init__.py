@@ -6,10 +6,10 @@ from typing import Any
 from adastack.explain.attribution import contributions, reasons, to_shap
 from adastack.explain.importance import Importances, importances
 from adastack.explain.models import NotExplainableError
-from adastack.explain.outliers import suspects
-from adastack.explain.points import Scorecard, scorecard
+from adastack.explain.scorecards import Scorecard, scorecard
 from adastack.explain.shapes import Shape, Shapes, shape_functions
 from adastack.explain.splits import Split
+from adastack.explain.suspect_rows import suspects
 from adastack.explain.tracing import Round, Trace, trace
 
 __all__ = [
@@ -34,7 +34,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """`report` is built on this package and on `plot`, so it loads on first use."""
+    """Load `report` on first use: it lives in `adastack.report`, which builds on this package."""
     if name != "report":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return import_module("adastack.report").report

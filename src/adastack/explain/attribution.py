@@ -1,4 +1,4 @@
-"""What each feature adds to each prediction."""
+"""Shapley values of a model: what each feature adds to each prediction."""
 
 from typing import Any
 
@@ -9,13 +9,18 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 from adastack._utils.threads import thread_count
+from adastack.explain.effects import effects, row_chunks, used_columns
 from adastack.explain.frames import cell_texts
-from adastack.explain.models import classes_of, encode, natural_scale, scale_factor, tree_sum
+from adastack.explain.models import (
+    classes_of,
+    encode,
+    require_tree_sum,
+    scale_factor,
+)
 from adastack.explain.treeshap import shapley_values
 from adastack.model.predict import predict
 
-_CELLS_AT_ONCE = 1 << 23
-_ROUNDING = 1e-12  # of a row's largest effect: what is left of effects that cancel
+_ROUNDING = 1e-12  # an effect below this share of its row's largest is rounding error
 
 
 def contributions(model: Any, X: Any, *, scale: str = "score") -> NDArray[np.float64]:
@@ -37,7 +42,7 @@ def contributions(model: Any, X: Any, *, scale: str = "score") -> NDArray[np.flo
     -------
     values : ndarray of shape (n_rows, n_features + 1), or (n_rows, n_features + 1, n_classes)
         The features are in the order of `fit`, and the baseline is last. Two classes have one
-        score, that of the second.
+        score, that of the second. The array is dense even if X is sparse.
 
     Examples
     --------
@@ -47,8 +52,11 @@ def contributions(model: Any, X: Any, *, scale: str = "score") -> NDArray[np.flo
     >>> contributions(model, [[4, 5]]), model.decision_function([[4, 5]])
     (array([[ 3.,  0., -1.]]), array([2.]))
     """
-    tree_sum(model, "contributions")
-    values = _scaled_values(model, encode(model, X), scale)
+    ensemble = require_tree_sum(model, "contributions")
+    matrix, factor = encode(model, X), scale_factor(model, scale)
+    values = shapley_values(ensemble, matrix, model.schema_.sources, thread_count(model.n_jobs))
+    if factor != 1:
+        values *= factor
     return values[:, :, 0] if values.shape[2] == 1 else values
 
 
@@ -62,10 +70,10 @@ def to_shap(model: Any, X: Any, *, scale: str = "score") -> Any:
 
     values, matrix = contributions(model, X, scale=scale), encode(model, X)
     data = matrix.toarray() if sparse.issparse(matrix) else matrix[:, : model.schema_.n_features]
-    shown = data.astype(object)
-    for position, column in enumerate(model.schema_.columns):
-        if column.kind != "number":
-            shown[:, position] = cell_texts(model.schema_, X, matrix, position, slice(None))
+    as_text = [at for at, column in enumerate(model.schema_.columns) if column.kind != "number"]
+    shown = data.astype(object) if as_text else data
+    for position in as_text:
+        shown[:, position] = cell_texts(model.schema_, X, matrix, position, slice(None))
     return shap.Explanation(
         values[:, :-1],
         base_values=values[:, -1],
@@ -92,7 +100,7 @@ def reasons(model: Any, X: Any, *, top: int = 3) -> pl.DataFrame:
         One row for each of X, with the columns `reason_1` (a feature), `value_1` (its value, as
         text) and `effect_1`, then `reason_2` and so on, largest effect first. An effect is a
         contribution to the log-odds of the *predicted* class, or to a regressor's prediction. A
-        feature with no effect is no reason, and leaves nulls.
+        feature with no effect is not listed, so a row with fewer reasons ends in nulls.
 
     Examples
     --------
@@ -103,7 +111,7 @@ def reasons(model: Any, X: Any, *, top: int = 3) -> pl.DataFrame:
     >>> reasons(model, X, top=1).row(2)
     ('size', 'L', 10.0)
     """
-    tree_sum(model, "reasons")
+    require_tree_sum(model, "reasons")
     check_scalar(top, "top", (int, np.integer), min_val=1)
     matrix = encode(model, X)
     features, largest = _largest_effects(model, matrix, top)
@@ -120,48 +128,28 @@ def reasons(model: Any, X: Any, *, top: int = 3) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def effects(model: Any, matrix: Any) -> NDArray[np.float64]:
-    """Contributions in log-odds or the target's units, of shape (rows, features, outputs)."""
-    return _scaled_values(model, matrix, natural_scale(model))[:, :-1]
-
-
-def centred_effects(model: Any, matrix: Any) -> NDArray[np.float64]:
-    """`effects` less their means, which boosting's weights keep from being zero."""
-    values = effects(model, matrix)
-    values -= values[:1]  # so that a constant effect comes out as exactly zero
-    values -= values.mean(axis=0)
-    return values
-
-
-def _scaled_values(model: Any, matrix: Any, scale: str) -> NDArray[np.float64]:
-    factor = scale_factor(model, scale)
-    players, n_threads = model.schema_.sources, thread_count(model.n_jobs)
-    values = shapley_values(model.ensemble_, matrix, players, n_threads)
-    if factor != 1:
-        values *= factor
-    return values
-
-
 def _largest_effects(model: Any, matrix: Any, top: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each row, the `top` features and their effects. Few rows' effects are held at a time."""
+    """For each row, the `top` features and their effects on its prediction."""
     matrix = matrix.tocsr() if sparse.issparse(matrix) else matrix
-    shape = matrix.shape[0], min(top, model.schema_.n_features)
+    columns = used_columns(model, at_least=top)
+    shape = matrix.shape[0], min(top, len(columns))
     features, largest = np.empty(shape, np.intp), np.empty(shape)
-    step = max(1, _CELLS_AT_ONCE // (matrix.shape[1] * model.ensemble_.n_outputs))
-    for first in range(0, len(features), step):
-        rows = slice(first, first + step)
-        values = _towards_prediction(model, matrix[rows])
-        features[rows] = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :top]
-        largest[rows] = np.take_along_axis(values, features[rows], axis=1)
+    for rows in row_chunks(model, len(features), len(columns)):
+        values = _effects_on_prediction(model, matrix[rows], columns)
+        order = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :top]
+        features[rows], largest[rows] = columns[order], np.take_along_axis(values, order, axis=1)
     largest[np.abs(largest) < _ROUNDING * np.abs(largest[:, :1])] = 0
     return features, largest
 
 
-def _towards_prediction(model: Any, matrix: Any) -> NDArray[np.float64]:
-    values = effects(model, matrix)
+def _effects_on_prediction(
+    model: Any, matrix: Any, columns: NDArray[np.intp]
+) -> NDArray[np.float64]:
+    """The effects on each row's value, or on its predicted class, of shape (rows, columns)."""
+    values = effects(model, matrix, columns)
     if classes_of(model) is None:
         return values[:, :, 0]
-    scores = predict(model.ensemble_, matrix)
-    if scores.shape[1] == 1:
-        return values[:, :, 0] * np.where(scores > 0, 1.0, -1.0)
-    return values[np.arange(len(values)), :, scores.argmax(axis=1)]
+    raw = predict(model.ensemble_, matrix)
+    if raw.shape[1] == 1:
+        return values[:, :, 0] * np.where(raw > 0, 1.0, -1.0)
+    return values[np.arange(len(values)), :, raw.argmax(axis=1)]

@@ -1,4 +1,4 @@
-"""The user's X as the explanations of any model need it: described, sampled and recombined."""
+"""Samples, reads and edits the user's X, whether it is a frame, an array or a sparse matrix."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,34 +8,38 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import get_tags
 
 from adastack.columns import Schema, learn_schema
 from adastack.columns.cells import plain
 from adastack.columns.levels import Coded, code_array
 from adastack.columns.table import as_array, as_table
-from adastack.explain.wording import MISSING, Wording
+from adastack.explain.wording import MISSING, ColumnFormatter
 from adastack.validation.data import take_rows
 
 
-class Sample:
-    """Some `rows` of X, or else at most `limit` drawn with a fixed seed, in the model's columns.
+class RowSample:
+    """The given `rows` of X, or else at most `limit` rows drawn with a fixed seed.
 
     Attributes
     ----------
-    rows : their positions in X.
-    X : those rows, as the model takes them.
-    schema, matrix : their columns, and their cells as a dense matrix of numbers and codes.
+    n_rows_given : the rows in all of X.
+    rows : the sampled rows' positions in X.
+    X : those rows, as the model takes them. A sparse matrix stays sparse, as CSR, if the model
+        allows.
+    schema, matrix : their columns, and their cells encoded as numbers and category codes.
     """
 
     def __init__(
         self, model: Any, X: Any, limit: int = 0, rows: NDArray[Any] | None = None
     ) -> None:
         X = X.tocsr() if sparse.issparse(X) else X if is_into_dataframe(X) else as_array(X)
-        self.n_given = X.shape[0]
-        self.rows = some_rows(self.n_given, limit) if rows is None else rows
+        self.n_rows_given = X.shape[0]
+        self.rows = sample_rows(self.n_rows_given, limit) if rows is None else rows
         X = take_rows(X, self.rows)
-        X = X.toarray() if sparse.issparse(X) else X
-        self.schema, self.matrix = describe(model, X)
+        if sparse.issparse(X) and not get_tags(model).input_tags.sparse:
+            X = X.toarray()
+        self.schema, self.matrix = _schema_and_matrix(model, X)
         if is_into_dataframe(X) and self.schema.named and _has_columns(X, self.schema.names):
             frame = nw.from_native(X, eager_only=True)
             if frame.columns != self.schema.names:
@@ -46,18 +50,39 @@ class Sample:
     def take(self, rows: NDArray[np.intp]) -> Any:
         return take_rows(self.X, rows)
 
-    def repeat(self, sources: NDArray[np.intp], n_rows: int) -> Any:
-        """One made-up row, `n_rows` times: its column `j` is that of row `sources[j]`."""
-        cells = [column_of(self.X, at)[np.full(n_rows, row)] for at, row in enumerate(sources)]
-        return with_columns(self.take(np.zeros(n_rows, np.intp)), dict(enumerate(cells)))
+    def column(self, position: int) -> NDArray[Any]:
+        """One column of `matrix`, dense."""
+        return dense_column(self.matrix, position)
+
+    def typical_rows(self, n_rows: int) -> Any:
+        """`n_rows` copies of a row that has each column's median, or its commonest category."""
+        first = np.zeros(n_rows, np.intp)
+        if not sparse.issparse(self.X):
+            positions = range(self.schema.n_features)
+            cells = {at: column_of(self.X, at)[first + self._typical_row(at)] for at in positions}
+            return with_columns(self.take(first), cells)
+        row = np.zeros((1, self.X.shape[1]))  # right for every column that is mostly zeros
+        n_stored = np.bincount(self.X.indices, minlength=self.X.shape[1])
+        for position in np.flatnonzero(2 * n_stored >= len(self.rows)).tolist():
+            row[0, position] = column_of(self.X, position)[self._typical_row(position)]
+        return type(self.X)(row)[first]
+
+    def _typical_row(self, position: int) -> int:
+        cells = self.column(position)
+        known = np.flatnonzero(~np.isnan(cells))
+        if not len(known):
+            return 0
+        if self.schema.columns[position].kind == "category":
+            return int(np.argmax(cells == np.bincount(cells[known].astype(int)).argmax()))
+        return int(known[cells[known].argsort()[len(known) // 2]])
 
 
-def some_rows(n_rows: int, limit: int) -> NDArray[np.intp]:
+def sample_rows(n_rows: int, limit: int) -> NDArray[np.intp]:
     """At most `limit` positions, ascending, and always the same."""
     return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, limit), replace=False))
 
 
-def describe(model: Any, X: Any) -> tuple[Schema, Any]:
+def _schema_and_matrix(model: Any, X: Any) -> tuple[Schema, Any]:
     """The model's columns, or else those of X, and X as a matrix of numbers and codes."""
     schema = getattr(model, "schema_", None)
     if schema is None:
@@ -66,6 +91,7 @@ def describe(model: Any, X: Any) -> tuple[Schema, Any]:
 
 
 def dense_column(matrix: Any, position: int) -> NDArray[Any]:
+    """One column of an array or a sparse matrix, as a vector."""
     return matrix[:, [position]].toarray()[:, 0] if sparse.issparse(matrix) else matrix[:, position]
 
 
@@ -73,7 +99,7 @@ def cell_texts(schema: Schema, X: Any, matrix: Any, position: int, rows: Any) ->
     """Some cells of a column as text. Categories come from X, since not all of them have a code."""
     column = schema.columns[position]
     if column.kind != "category":
-        return Wording(column).cells(dense_column(matrix, position)[rows])
+        return ColumnFormatter(column).cells(dense_column(matrix, position)[rows])
     table = as_table(X)
     source = table.names.index(column.name) if schema.named and table.names else position
     values = table.read(source, exact=True)
@@ -83,12 +109,16 @@ def cell_texts(schema: Schema, X: Any, matrix: Any, position: int, rows: Any) ->
 
 
 def column_of(X: Any, position: int) -> Any:
-    """One column of a frame or an array, which an array of row positions can index."""
-    return X[:, position] if isinstance(X, np.ndarray) else nw.from_native(X)[:, position]
+    """One column of X in its own type, which an array of row positions can index."""
+    return nw.from_native(X)[:, position] if is_into_dataframe(X) else dense_column(X, position)
 
 
 def with_columns(X: Any, columns: Mapping[int, Any]) -> Any:
     """A copy of X with some columns replaced, by arrays of floats or results of `column_of`."""
+    if sparse.issparse(X):
+        for position, values in columns.items():
+            X = with_sparse_cells(X, np.full(len(values), position), values)
+        return X
     if isinstance(X, np.ndarray):
         copy = X.astype(np.result_type(X, *columns.values()))
         for position, values in columns.items():
@@ -103,6 +133,16 @@ def with_columns(X: Any, columns: Mapping[int, Any]) -> Any:
     ]
     names = [frame.columns[position] for position in columns]
     return frame.with_columns(map(nw.Series.alias, series, names)).to_native()
+
+
+def with_sparse_cells(X: Any, features: NDArray[Any], values: NDArray[Any]) -> Any:
+    """A copy of a CSR matrix in which row `i` has `values[i]` in column `features[i]`."""
+    old, rows = X.tocoo(), np.flatnonzero(values)
+    kept = old.col != features[old.row]
+    data = np.concatenate([old.data[kept], values[rows]])
+    positions = np.hstack([[old.row[kept], old.col[kept]], [rows, features[rows]]])
+    # In the original index type, since scikit-learn's trees refuse 64-bit indices.
+    return type(X)((data, tuple(positions.astype(X.indices.dtype))), shape=X.shape)
 
 
 def find_feature(names: list[str], feature: str | int) -> int:

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from adastack.explain.answers import read_truth
-from adastack.explain.attribution import centred_effects
-from adastack.explain.frames import Sample, column_of, with_columns
+from adastack.explain.effects import CentredEffects
+from adastack.explain.frames import RowSample
 from adastack.explain.models import NotExplainableError, is_tree_sum
+from adastack.explain.permutation import permutation_importance
+from adastack.explain.predictions import encode_target
 from adastack.explain.wording import figure, text_table
 from adastack.model.ensemble import Ensemble
-from adastack.validation.metrics import METRICS, Predictions, predict_response
 
 SAMPLE_ROWS = 2_000
-_MOST_SHUFFLES = 5
+_MOST_REPEATS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,12 +60,12 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     ----------
     model : fitted classifier or regressor
     X : array, sparse matrix or frame, optional
-        For a sum of trees, the measure is then the mean distance of a feature's contribution from
-        its average, in log-odds or the target's units. Up to 2,000 rows are used, drawn with a
-        fixed seed. Without X, it is the feature's share of the trees' total fall in impurity.
+        For a sum of trees, the measure is then the mean absolute Shapley value, centred on these
+        rows, in log-odds or the target's units. Up to 2,000 rows are used, drawn with a fixed
+        seed. Without X, it is the feature's share of the trees' total impurity decrease.
     y : array-like, optional
-        A stack, or any other model, needs it too: the measure is the rise in log loss or RMSE when
-        the feature is shuffled. Rows that the model was not fitted on are best for that.
+        A stack, or any other model, needs it too: the measure is permutation importance, the
+        rise in log loss or RMSE when the feature is shuffled. Held-out rows are best for that.
 
     Returns
     -------
@@ -82,10 +82,9 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     """
     check_is_fitted(model)
     if X is not None and is_tree_sum(model):
-        sample = Sample(model, X, SAMPLE_ROWS)
-        return _from_effects(model, centred_effects(model, sample.matrix))
+        return _by_contributions(model, RowSample(model, X, SAMPLE_ROWS))
     if X is not None and y is not None:
-        return _by_permutation(model, Sample(model, X, SAMPLE_ROWS), y)
+        return _by_permutation(model, RowSample(model, X, SAMPLE_ROWS), y)
     if isinstance(getattr(model, "ensemble_", None), Ensemble):
         shares = np.bincount(model.schema_.sources, model.ensemble_.impurity_decrease_shares())
         return Importances.ranked(model.schema_.names, shares, "share of the fall in impurity")
@@ -95,30 +94,14 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     )
 
 
-def _from_effects(model: Any, values: NDArray[np.float64]) -> Importances:
-    sizes = np.abs(values).mean(axis=(0, 2))
+def _by_contributions(model: Any, sample: RowSample) -> Importances:
+    sizes = CentredEffects(model, sample.matrix).mean_sizes().mean(axis=1)
     measure = "mean size of effect" + (", in log-odds" if is_classifier(model) else "")
     return Importances.ranked(model.schema_.names, sizes, measure)
 
 
-def _by_permutation(model: Any, sample: Sample, y: Any) -> Importances:
-    truth, n_rows = read_truth(model, y, sample.n_given)[sample.rows], len(sample.rows)
-    metric = "log_loss" if hasattr(model, "predict_proba") else "accuracy"
-    metric = metric if is_classifier(model) else "rmse"
-    n_shuffles = min(_MOST_SHUFFLES, SAMPLE_ROWS // n_rows)
-    random = np.random.default_rng(0)
-    shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_shuffles)])
-    repeated = np.tile(np.arange(n_rows), n_shuffles)
-    X = sample.take(repeated)  # all shuffles in one call, since a stack is slow to call
-
-    def loss(rows: Any) -> float:
-        value = Predictions(truth[repeated], predict_response(model, rows)).measure(metric)
-        return 1 - value if metric == "accuracy" else value
-
-    losses = [
-        loss(with_columns(X, {position: column_of(sample.X, position)[shuffled]}))
-        for position in range(sample.schema.n_features)
-    ]
-    rises = np.array(losses) - loss(X)
-    title = "error rate" if metric == "accuracy" else METRICS[metric].title
-    return Importances.ranked(sample.schema.names, rises, f"rise in {title} when shuffled")
+def _by_permutation(model: Any, sample: RowSample, y: Any) -> Importances:
+    y_true = encode_target(model, y, sample.n_rows_given)[sample.rows]
+    n_repeats = min(_MOST_REPEATS, SAMPLE_ROWS // len(y_true))
+    rises, loss_name = permutation_importance(model, sample, y_true, n_repeats)
+    return Importances.ranked(sample.schema.names, rises, f"rise in {loss_name} when shuffled")

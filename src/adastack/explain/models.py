@@ -1,4 +1,4 @@
-"""What the explanations need of a model, and what they say when it lacks that."""
+"""Which explanations apply to a model, and the errors for those that do not."""
 
 from typing import Any
 
@@ -23,24 +23,28 @@ def is_tree_sum(model: Any) -> bool:
 
 
 def is_stump_sum(model: Any) -> bool:
+    """Whether a fitted model's score is a sum of built-in trees of one split."""
     return is_tree_sum(model) and model.ensemble_.is_additive
 
 
 def is_stack(model: Any) -> bool:
+    """Whether a fitted model is a `Stacking*` or an `AutoStack*`."""
     return hasattr(model, "leaderboard_") and not hasattr(model, "ensemble_")
 
 
-def tree_sum(model: Any, wanted: str) -> Ensemble:
-    """The model's trees, or a refusal that starts "There are no `wanted`"."""
+def require_tree_sum(model: Any, wanted: str) -> Ensemble:
+    """Return the model's trees if it sums them. `wanted` names the explanation, for the error."""
     check_is_fitted(model)
     if not is_tree_sum(model):
-        raise NotExplainableError(f"There are no {wanted} for this model: {_why_no_sum(model)}")
+        raise NotExplainableError(
+            f"There are no {wanted} for this model: {_why_not_a_tree_sum(model)}"
+        )
     return model.ensemble_
 
 
-def stump_sum(model: Any, wanted: str) -> Ensemble:
-    """As `tree_sum`, for trees of one split."""
-    ensemble = tree_sum(model, wanted)
+def require_stump_sum(model: Any, wanted: str) -> Ensemble:
+    """As `require_tree_sum`, for trees of one split."""
+    ensemble = require_tree_sum(model, wanted)
     if not ensemble.is_additive:
         raise NotExplainableError(
             f"There are no {wanted} for this model: its trees have several splits, so what one "
@@ -50,7 +54,7 @@ def stump_sum(model: Any, wanted: str) -> Ensemble:
     return ensemble
 
 
-def _why_no_sum(model: Any) -> str:
+def _why_not_a_tree_sum(model: Any) -> str:
     if isinstance(model, Pipeline):
         return "it is a pipeline. Explain its last step, model[-1], on model[:-1].transform(X)."
     if is_stack(model):
@@ -74,11 +78,12 @@ def encode(model: Any, X: Any) -> Any:
 
 
 def classes_of(model: Any) -> list[Any] | None:
+    """A classifier's classes as Python values, or None for a regressor."""
     return np.asarray(model.classes_).tolist() if is_classifier(model) else None
 
 
 def scale_factor(model: Any, scale: str) -> float:
-    """What turns the model's scores into the units that `scale` names."""
+    """The factor from the model's raw predictions to the units that `scale` names."""
     if scale not in ("score", "log_odds"):
         raise ValueError(f"scale must be 'score' or 'log_odds'. Got {scale!r} instead.")
     if scale == "log_odds" and not is_classifier(model):
@@ -88,6 +93,6 @@ def scale_factor(model: Any, scale: str) -> float:
     return float(model.probability_scale_) if scale == "log_odds" else 1.0
 
 
-def natural_scale(model: Any) -> str:
-    """The scale that means something to a reader: log-odds, or the target's units."""
+def default_scale(model: Any) -> str:
+    """Log-odds for a classifier, and the target's own units for a regressor."""
     return "log_odds" if is_classifier(model) else "score"

@@ -1,4 +1,4 @@
-"""A sum of stumps, read whole: a baseline and one step function for each feature."""
+"""Shape functions: a sum of stumps as an additive model, with one step function per feature."""
 
 import calendar
 from collections.abc import Iterator, Mapping
@@ -12,9 +12,15 @@ from numpy.typing import NDArray
 
 from adastack.columns import Column, DatePart, Schema, TargetEncoding
 from adastack.explain.frames import dense_column
-from adastack.explain.models import classes_of, encode, natural_scale, scale_factor, stump_sum
+from adastack.explain.models import (
+    classes_of,
+    default_scale,
+    encode,
+    require_stump_sum,
+    scale_factor,
+)
 from adastack.explain.treeshap import shapley_values
-from adastack.explain.wording import MISSING, Wording, figure, text_table
+from adastack.explain.wording import MISSING, ColumnFormatter, figure, text_table
 from adastack.model.predict import StepFunction, step_functions
 
 NEW_LEVEL = "any other"
@@ -35,13 +41,14 @@ class Shape:
     values : ndarray of shape (n_steps, n_outputs)
         Step `i` is for numbers above `edges[i - 1]` and at most `edges[i]`, or for category `i`.
     missing : ndarray of shape (n_outputs,)
-        What a missing value adds, and so a category that training never saw.
+        What a missing value adds. A category that was not seen in training counts as missing.
     keys : ndarray or None
-        What each category is encoded as, if not as its position.
+        The number that each category is encoded as, such as its target encoding. None if that is
+        its position.
     """
 
     position: int
-    wording: Wording
+    formatter: ColumnFormatter
     edges: NDArray[np.float64] | None
     values: NDArray[np.float64]
     missing: NDArray[np.float64]
@@ -49,7 +56,7 @@ class Shape:
 
     @property
     def name(self) -> str:
-        return self.wording.column.name
+        return self.formatter.column.name
 
     def at(self, cells: NDArray[Any]) -> NDArray[np.float64]:
         """Return the values at encoded cells, of shape (n_cells, n_outputs)."""
@@ -80,12 +87,12 @@ class Shape:
 
     def _in_words(self, steps: list[int]) -> list[str]:
         if self.edges is None:
-            if len(joined := self.wording.among(steps)) <= _WIDEST_LIST:
+            if len(joined := self.formatter.among(steps)) <= _WIDEST_LIST:
                 return [joined]
-            return [self.wording.among([step]) for step in steps]
+            return [self.formatter.among([step]) for step in steps]
         lower = self.edges[steps[0] - 1] if steps[0] else -np.inf
         upper = self.edges[steps[-1]] if steps[-1] < len(self.edges) else np.inf
-        return [self.wording.between(lower, upper)]
+        return [self.formatter.between(lower, upper)]
 
     def shifted(self, amount: NDArray[np.float64]) -> "Shape":
         return replace(self, values=self.values + amount, missing=self.missing + amount)
@@ -169,17 +176,17 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
               > 3.5          15
               missing        -5
     """
-    ensemble = stump_sum(model, "shape functions")
-    factor = scale_factor(model, scale or natural_scale(model))
+    ensemble = require_stump_sum(model, "shape functions")
+    factor = scale_factor(model, scale or default_scale(model))
     matrix = None if X is None else encode(model, X)
     constant, functions = step_functions(ensemble)
-    # What a missing value contributes, beside what it adds, shows how Shapley values are centred.
+    # In an additive model a Shapley value is the shape less a constant, which any one row reveals.
     if_missing = shapley_values(ensemble, np.full((1, ensemble.n_features), np.nan))[0]
     baseline, shapes = constant * factor, {}
     for function in functions:
         cells = None if matrix is None else dense_column(matrix, function.feature)
-        wording = Wording.of(model.schema_.features[function.feature], cells)
-        shape = _by_level(_shape(function, wording, factor), model.schema_)
+        formatter = ColumnFormatter.of(model.schema_.features[function.feature], cells)
+        shape = _by_level(_shape(function, formatter, factor), model.schema_)
         if cells is None:
             centre = shape.missing - if_missing[function.feature] * factor
         else:
@@ -189,16 +196,16 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
     return Shapes(baseline, outputs, shapes)
 
 
-def _shape(function: StepFunction, wording: Wording, factor: float) -> Shape:
+def _shape(function: StepFunction, formatter: ColumnFormatter, factor: float) -> Shape:
     """Drop the steps that no value reaches: unused codes, and what lies above infinity."""
     edges = None if function.edges is None else function.edges[np.isfinite(function.edges)]
-    n_steps = len(wording.column.categories) if edges is None else len(edges) + 1
+    n_steps = len(formatter.column.categories) if edges is None else len(edges) + 1
     values, missing = function.values[:n_steps] * factor, function.missing * factor
-    return Shape(function.feature, wording, edges, values, missing)
+    return Shape(function.feature, formatter, edges, values, missing)
 
 
 def _by_level(shape: Shape, schema: Schema) -> Shape:
-    """A function of a weekday, a month or a level's effect, as one of their names."""
+    """Restate a function of a weekday, a month or a target encoding by the names of its levels."""
     derived = (*schema.columns, *schema.derived)[shape.position]
     name = shape.name
     if isinstance(derived, DatePart) and derived.label in _CALENDAR:
@@ -209,5 +216,5 @@ def _by_level(shape: Shape, schema: Schema) -> Shape:
         levels, keys = (*derived.levels, NEW_LEVEL), np.append(derived.encodings, np.float32(0))
     else:
         return shape
-    wording = Wording(Column(name, "category", levels))
-    return replace(shape, wording=wording, edges=None, values=shape.at(keys), keys=keys)
+    formatter = ColumnFormatter(Column(name, "category", levels))
+    return replace(shape, formatter=formatter, edges=None, values=shape.at(keys), keys=keys)

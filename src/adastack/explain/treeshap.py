@@ -69,9 +69,7 @@ def shapley_values(
     """
     players = np.arange(ensemble.n_features) if players is None else players
     values = np.zeros((X.shape[0], players.max() + 2, ensemble.n_outputs))
-    if ensemble not in _LAYOUTS:
-        _LAYOUTS[ensemble] = _lay_out(ensemble)
-    trees, used, path_length, values[:, -1] = _LAYOUTS[ensemble]
+    trees, used, path_length, values[:, -1] = _layout_of(ensemble)
     if not len(used):
         return values
     used_players, player = np.unique(players[used], return_inverse=True)
@@ -101,6 +99,17 @@ def shapley_values(
         finally:
             is_abandoned = True  # after Ctrl-C, the other threads must not finish their parts
     return values
+
+
+def used_features(ensemble: Ensemble) -> NDArray[np.int32]:
+    """Return the features that some tree splits on, ascending. All others have no effect."""
+    return _layout_of(ensemble).used
+
+
+def _layout_of(ensemble: Ensemble) -> _ShapLayout:
+    if ensemble not in _LAYOUTS:
+        _LAYOUTS[ensemble] = _lay_out(ensemble)
+    return _LAYOUTS[ensemble]
 
 
 def _measure_nodes(ensemble: Ensemble) -> tuple[NDArray[np.float64], ...]:

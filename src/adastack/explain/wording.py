@@ -1,4 +1,4 @@
-"""Cells, thresholds and splits in the user's own units and labels, and tables as text."""
+"""Formats cells, thresholds and tables as text, in the user's own units and labels."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,8 +17,8 @@ _HALF_A_CENT = 0.005
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
 
-class Cut(NamedTuple):
-    """A threshold as it is shown, and whether that very value is on the lower side."""
+class ShownThreshold(NamedTuple):
+    """A threshold as text, and whether a value equal to that text is on the lower side."""
 
     text: str
     is_inclusive: bool
@@ -33,14 +33,15 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wording:
-    """Describes the encoded values of one column. `whole_days` says that its dates have no time."""
+class ColumnFormatter:
+    """Formats the encoded values of one column. With `whole_days`, dates have no time."""
 
     column: Column
     whole_days: bool = False
 
     @classmethod
-    def of(cls, column: Column, values: NDArray[Any] | None) -> "Wording":
+    def of(cls, column: Column, values: NDArray[Any] | None) -> "ColumnFormatter":
+        """The formatter for a column whose encoded `values` may be known."""
         is_dated = column.kind == "date" and values is not None
         return cls(column, is_dated and not np.nansum(np.asarray(values) % _DAY))
 
@@ -56,13 +57,16 @@ class Wording:
             return str(self.column.categories[int(value)])
         return _date(value) if self.column.kind == "date" else _decimal(value)
 
-    def cut(self, threshold: float) -> Cut:
+    def cut(self, threshold: float) -> ShownThreshold:
+        """A split's threshold, rounded for display."""
         if self.column.kind == "number":
             shown = _shorten(threshold)
-            return Cut(_decimal(shown), shown <= threshold)
+            return ShownThreshold(_decimal(shown), shown <= threshold)
         if self.whole_days:
-            return Cut(_date(threshold // _DAY * _DAY), True)
-        return Cut(_date(threshold // 1 if _is_float32_edge(threshold) else threshold), True)
+            return ShownThreshold(_date(threshold // _DAY * _DAY), True)
+        return ShownThreshold(
+            _date(threshold // 1 if _is_float32_edge(threshold) else threshold), True
+        )
 
     def between(self, lower: float, upper: float) -> str:
         """The numbers above `lower` and at most `upper`. Either may be infinite."""
@@ -71,19 +75,24 @@ class Wording:
         return " and ".join(limits) or "any value"
 
     def among(self, codes: Iterable[int]) -> str:
+        """The levels that have these codes, as a list in words."""
         return ", ".join(str(self.column.categories[code]) for code in codes)
 
 
+Wording = ColumnFormatter  # as `splits` imports it
+
+
 def _is_float32_edge(threshold: float) -> bool:
+    """Whether the threshold lies on the boundary between two float32 values."""
     with np.errstate(over="ignore"):
         return bool(np.float32(threshold) != np.float32(np.nextafter(threshold, np.inf)))
 
 
 def _shorten(threshold: float) -> float:
-    """The shortest decimal that rounding alone sets apart from the threshold.
+    """The shortest decimal that differs from the threshold by no more than rounding error.
 
-    Most thresholds lie where float32 rounds up, as scikit-learn's do. No number of six digits, and
-    none with two decimals, then lies between the two.
+    Like scikit-learn's, most thresholds lie between two float32 values, which gives them a tail of
+    meaningless digits. Dropping it moves no number of six digits, or of two decimals, across.
 
     >>> _shorten(29.500000953674316), _shorten(1700000009.5)
     (29.5, 1700000009.5)
@@ -118,7 +127,7 @@ def figure(number: float, digits: int = 4) -> str:
 
 
 def one_line(text: object) -> str:
-    """The user's text, without what would steer a terminal or be illegal in XML."""
+    """The user's text without control characters, which a terminal obeys and XML forbids."""
     return _CONTROLS.sub(" ", str(text))
 
 

@@ -1,8 +1,9 @@
 """Matplotlib plots of models. Each takes `ax=`, and returns the axes that it drew on."""
 
+from adastack.plot.bars import importances
 from adastack.plot.boundary import decision_boundary
-from adastack.plot.effects import shapes
-from adastack.plot.rankings import importances, leaderboard, member_correlation, member_weights
+from adastack.plot.feature_effects import shapes
+from adastack.plot.members import leaderboard, member_correlation, member_weights
 from adastack.plot.rounds import error_by_round, weights_by_round
 
 __all__ = [

@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from adastack.columns import Column
-from adastack.explain.answers import read_truth
-from adastack.explain.frames import Sample, column_of, find_feature, with_columns
+from adastack.explain.frames import RowSample, column_of, find_feature, with_columns
 from adastack.explain.models import classes_of
+from adastack.explain.predictions import encode_target
 from adastack.plot.rounds import require_rounds
 from adastack.plot.style import (
     BESIDE,
@@ -56,39 +56,41 @@ def decision_boundary(
         Colours the rows.
     features : two names or positions, default=(0, 1)
     rounds : int or list of int, optional
-        Draw the booster as it stood after so many rounds, in one panel each.
+        Draw the booster's prediction after each of these numbers of rounds, in one panel each.
     ax : Axes, or one for each of `rounds`, optional
 
     Returns
     -------
     ax : Axes, or an array of them if `rounds` is a list
     """
-    sample, classes = Sample(model, X, _MOST_POINTS), classes_of(model)
-    across, up = _sides(sample, features)
+    sample, classes = RowSample(model, X, _MOST_POINTS), classes_of(model)
+    horizontal, vertical = _grid_axes(sample, features)
     stages = [None] if rounds is None else _checked_rounds(model, rounds)
-    grid = _grid(sample, across, up)
-    planes = [_predict(model, grid, stage).reshape(len(up.values), -1) for stage in stages]
-    truth = None if y is None else read_truth(model, y, sample.n_given)[sample.rows]
+    grid = _grid(sample, horizontal, vertical)
+    planes = [_predict(model, grid, stage).reshape(len(vertical.values), -1) for stage in stages]
+    y_true = None if y is None else encode_target(model, y, sample.n_rows_given)[sample.rows]
     scale, tinted = _colour_scales(classes, planes)
     axes = panels(ax, len(stages), (5.8, 4.4) if len(stages) == 1 else (3.7, 3.3))
     for each, stage, plane in zip(axes, stages, planes, strict=True):
-        mesh = each.pcolormesh(across.edges, up.edges, plane, rasterized=True, **tinted)
-        fill = {"c": "white"} if truth is None else {"c": truth, **scale}
+        mesh = each.pcolormesh(horizontal.edges, vertical.edges, plane, rasterized=True, **tinted)
+        fill = {"c": "white"} if y_true is None else {"c": y_true, **scale}
         size = float(np.clip(4_000 / len(sample.rows), 7, 45))
-        each.scatter(across.points, up.points, size, edgecolors="#222", lw=size / 60, **fill)
-        across.describe(each.xaxis)
-        up.describe(each.yaxis)
-        each.set(xlim=across.edges[[0, -1]], ylim=up.edges[[0, -1]])
+        each.scatter(
+            horizontal.points, vertical.points, size, edgecolors="#222", lw=size / 60, **fill
+        )
+        horizontal.describe(each.xaxis)
+        vertical.describe(each.yaxis)
+        each.set(xlim=horizontal.edges[[0, -1]], ylim=vertical.edges[[0, -1]])
         if stage is not None:
             each.set_title(f"after {stage:,} round{'s' * (stage > 1)}", size="medium")
-    _add_key(axes, classes, mesh)
+    _add_legend(axes, classes, mesh)
     for each in axes:
         finish(each)
     return np.array(axes) if np.iterable(rounds) else axes[0]
 
 
 @dataclass(frozen=True)
-class _Side:
+class _GridAxis:
     """One axis of the plane: the `values` to predict at, and the `edges` of their cells."""
 
     position: int
@@ -99,8 +101,8 @@ class _Side:
     levels: Sequence[Any] = ()
 
     @classmethod
-    def of(cls, sample: Sample, position: int) -> "_Side":
-        column, cells = sample.schema.columns[position], sample.matrix[:, position].astype(float)
+    def of(cls, sample: RowSample, position: int) -> "_GridAxis":
+        column, cells = sample.schema.columns[position], sample.column(position).astype(float)
         known, rows, counts = np.unique(cells, return_index=True, return_counts=True)
         known, rows, counts = (each[~np.isnan(known)] for each in (known, rows, counts))
         if not len(known):
@@ -112,17 +114,17 @@ class _Side:
         # Categories and dates are taken from rows, so that they keep the user's own type.
         given = column_of(sample.X, position)
         if column.kind == "date":
-            picks = np.unique(np.linspace(0, len(known) - 1, _RESOLUTION).round().astype(int))
-            days = as_days(known[picks])
+            shown = np.unique(np.linspace(0, len(known) - 1, _RESOLUTION).round().astype(int))
+            days = as_days(known[shown])
             margin = np.ptp(days) / 25 or 0.5
             edges = np.r_[days[0] - margin, (days[:-1] + days[1:]) / 2, days[-1] + margin]
-            return cls(position, column, given[rows[picks]], edges, as_days(cells))
-        picks = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        places = np.where(np.isin(cells, known[picks]), known[picks].searchsorted(cells), np.nan)
+            return cls(position, column, given[rows[shown]], edges, as_days(cells))
+        shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+        places = np.where(np.isin(cells, known[shown]), known[shown].searchsorted(cells), np.nan)
         places += np.random.default_rng(position).uniform(-0.3, 0.3, len(cells))
-        levels = [column.categories[int(code)] for code in known[picks]]
-        edges = np.arange(len(picks) + 1) - 0.5
-        return cls(position, column, given[rows[picks]], edges, places, levels)
+        levels = [column.categories[int(code)] for code in known[shown]]
+        edges = np.arange(len(shown) + 1) - 0.5
+        return cls(position, column, given[rows[shown]], edges, places, levels)
 
     def describe(self, axis: Any) -> None:
         axis.set_label_text(label(self.column.name))
@@ -132,12 +134,12 @@ class _Side:
             name_ticks(axis, self.levels, 16)
 
 
-def _sides(sample: Sample, features: Sequence[str | int]) -> list[_Side]:
+def _grid_axes(sample: RowSample, features: Sequence[str | int]) -> list[_GridAxis]:
     names = sample.schema.names
     positions = [] if isinstance(features, str) else [find_feature(names, f) for f in features]
     if len(positions) != 2 or positions[0] == positions[1]:
         raise ValueError(f"features must be two different features. Got {features!r}.")
-    return [_Side.of(sample, position) for position in positions]
+    return [_GridAxis.of(sample, position) for position in positions]
 
 
 def _checked_rounds(model: Any, rounds: Any) -> list[Any]:
@@ -148,23 +150,16 @@ def _checked_rounds(model: Any, rounds: Any) -> list[Any]:
     return stages
 
 
-def _grid(sample: Sample, across: _Side, up: _Side) -> Any:
+def _grid(sample: RowSample, horizontal: _GridAxis, vertical: _GridAxis) -> Any:
     """The rows of the plane, from the bottom up, as the model takes them."""
-    columns = zip(sample.schema.columns, sample.matrix.T, strict=False)
-    typical = np.array([_typical_row(column, cells) for column, cells in columns])
-    ups, acrosses = np.indices((len(up.values), len(across.values))).reshape(2, -1)
-    varied = {across.position: across.values[acrosses], up.position: up.values[ups]}
-    return with_columns(sample.repeat(typical, len(ups)), varied)
-
-
-def _typical_row(column: Column, cells: NDArray[Any]) -> int:
-    """A row that has the column's median, or its commonest category."""
-    known = np.flatnonzero(~np.isnan(cells))
-    if not len(known):
-        return 0
-    if column.kind == "category":
-        return int(np.argmax(cells == np.bincount(cells[known].astype(int)).argmax()))
-    return int(known[cells[known].argsort()[len(known) // 2]])
+    grid_rows, grid_columns = np.indices((len(vertical.values), len(horizontal.values))).reshape(
+        2, -1
+    )
+    varied = {
+        horizontal.position: horizontal.values[grid_columns],
+        vertical.position: vertical.values[grid_rows],
+    }
+    return with_columns(sample.typical_rows(len(grid_rows)), varied)
 
 
 def _predict(model: Any, grid: Any, stage: int | None) -> NDArray[Any]:
@@ -172,7 +167,7 @@ def _predict(model: Any, grid: Any, stage: int | None) -> NDArray[Any]:
         predicted = model.predict(grid)
     else:
         predicted = next(islice(model.staged_predict(grid), stage - 1, None))
-    return read_truth(model, predicted, len(predicted))
+    return encode_target(model, predicted, len(predicted))
 
 
 def _colour_scales(classes: list[Any] | None, planes: list[Any]) -> tuple[dict, dict]:
@@ -186,7 +181,7 @@ def _colour_scales(classes: list[Any] | None, planes: list[Any]) -> tuple[dict, 
     return {"cmap": ListedColormap(strong), "norm": norm}, {"cmap": pale, "norm": norm}
 
 
-def _add_key(axes: list[Axes], classes: list[Any] | None, mesh: Any) -> None:
+def _add_legend(axes: list[Axes], classes: list[Any] | None, mesh: Any) -> None:
     if classes is None:
         axes[0].figure.colorbar(mesh, ax=axes, label="prediction", extend="both")
     elif len(classes) <= 3 * _CLASSES_A_COLUMN:

@@ -1,4 +1,4 @@
-"""How a fit unfolds: the error, and the rows' weights."""
+"""The error and the rows' weights after each round of boosting."""
 
 from typing import Any
 
@@ -11,8 +11,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from adastack.columns.table import as_table
-from adastack.explain.answers import read_truth
 from adastack.explain.models import NotExplainableError
+from adastack.explain.predictions import encode_target
 from adastack.explain.tracing import Trace
 from adastack.explain.wording import figure
 from adastack.plot.style import BLUE, ORANGE, finish, one_axes
@@ -31,7 +31,7 @@ def error_by_round(
     X, y : array-like
         The training rows.
     X_val, y_val : array-like, optional
-        Other rows, for a second line. Its lowest point is marked.
+        Validation rows, for a second line. Its lowest point is marked.
     ax : Axes, optional
     """
     require_rounds(model)
@@ -83,7 +83,7 @@ def weights_by_round(trace: Trace, *, top: int = 30, ax: Axes | None = None) -> 
     ax.set_yticks(range(len(rows)), rows, size="small")
     ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True))
     which = "row" if n_rows <= top else f"row (the {top} heaviest of {n_rows:,})"
-    ax.set(xlabel="rounds played", ylabel=which)
+    ax.set(xlabel="rounds", ylabel=which)
     return finish(ax)
 
 
@@ -97,8 +97,8 @@ def require_rounds(model: Any) -> None:
 
 
 def _staged_errors(model: Any, X: Any, y: Any) -> NDArray[np.float64]:
-    truth = read_truth(model, y, as_table(X).shape[0])
+    y_true = encode_target(model, y, as_table(X).shape[0])
     if is_classifier(model):
-        labels = model.classes_[truth]
+        labels = model.classes_[y_true]
         return np.array([np.mean(predicted != labels) for predicted in model.staged_predict(X)])
-    return np.sqrt([np.mean((predicted - truth) ** 2) for predicted in model.staged_predict(X)])
+    return np.sqrt([np.mean((predicted - y_true) ** 2) for predicted in model.staged_predict(X)])

@@ -35,7 +35,7 @@ def panels(ax: Any, n_panels: int, size: tuple[float, float]) -> list[Axes]:
 
         n_rows, n_columns = -(-n_panels // PANELS_A_ROW), min(n_panels, PANELS_A_ROW)
         whole = size[0] * n_columns, size[1] * n_rows
-        ax = pyplot.subplots(n_rows, n_columns, figsize=whole, layout=airy_layout())[1]
+        ax = pyplot.subplots(n_rows, n_columns, figsize=whole, layout=padded_layout())[1]
     axes = list(np.ravel(ax))
     if len(axes) < n_panels:
         raise ValueError(f"This plot has {n_panels} panels, but ax holds {len(axes)} axes.")
@@ -44,7 +44,7 @@ def panels(ax: Any, n_panels: int, size: tuple[float, float]) -> list[Axes]:
     return axes[:n_panels]
 
 
-def airy_layout() -> ConstrainedLayoutEngine:
+def padded_layout() -> ConstrainedLayoutEngine:
     """With enough room between rows that a title plainly belongs to the panel below it."""
     return ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.06)
 

@@ -1,6 +1,8 @@
 """One self-contained HTML page about a model."""
 
-from adastack.report.evidence import Evidence
-from adastack.report.writing import report, write_page
+from adastack.report.evaluation import Evaluation
+from adastack.report.page import report, write_page
 
-__all__ = ["Evidence", "report", "write_page"]
+Evidence = Evaluation  # as the command imports it
+
+__all__ = ["Evaluation", "Evidence", "report", "write_page"]

@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import confusion_matrix, log_loss
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
@@ -46,6 +48,15 @@ def test_two_classes(titanic, tmp_path):
     assert str(np.sum((model.predict(X[1::2]) == 0) & (y[1::2] == 1))) in page.texts
     assert set(page.pictures) == {"calibration", "shapes"}
     assert {"sex", "female"} <= set(page.pictures["shapes"])
+
+
+def test_labels_are_those_of_the_models_own_threshold(titanic):
+    X, y = titanic
+    model = FixedThresholdClassifier(AdaBoostClassifier(n_estimators=9), threshold=0.15).fit(X, y)
+    assert model.score(X, y) < model.estimator_.score(X, y) - 0.05
+    texts = Page(report(model, X, y, cv=None)).texts
+    assert {f"{model.score(X, y):.4g}", f"{log_loss(y, model.predict_proba(X)):.4g}"} <= set(texts)
+    assert set(map(str, confusion_matrix(y, model.predict(X)).ravel())) <= set(texts)
 
 
 def test_users_text_stays_text_with_no_font_for_it(monkeypatch):
@@ -92,6 +103,14 @@ def test_many_classes_and_columns():
     page = Page(report(AdaBoostClassifier(algorithm="logit", n_estimators=5).fit(X, y), X, y))
     assert {"The commonest mistakes.", "The other 11"} <= set(page.texts)
     assert "10 of 20 classes" in page.pictures["shapes"]
+
+
+def test_a_wide_table_lists_only_its_leading_features():
+    X, y = np.eye(30, 600), np.arange(30) < 2
+    page = Page(report(AdaBoostClassifier(n_estimators=1).fit(X, y), X, y, cv=None))
+    assert "The next 480 of the other 580" in page.texts
+    assert "x499" in page.texts
+    assert "x500" not in page.texts
 
 
 def test_a_label_that_the_model_lacks():

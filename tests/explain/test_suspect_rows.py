@@ -42,11 +42,11 @@ def test_a_label_of_its_own_is_the_most_suspect():
     assert table.row(0)[:3] == (29, "hihg", "high")
 
 
-def test_many_whole_numbers_need_a_task():
-    X = np.arange(50)[:, None]
-    with pytest.raises(ValueError, match="Pass task="):
-        suspects(X, np.arange(50))
-    assert suspects(X, np.arange(50), task="regression")["predicted"].dtype.is_float()
+def test_whole_numbers_are_classes_or_a_quantity_by_the_shared_rule():
+    X, codes = np.arange(60)[:, None], np.arange(60) // 20
+    assert suspects(X, np.arange(60))["predicted"].dtype.is_float()
+    assert suspects(X, codes)["predicted"].dtype.is_integer()
+    assert suspects(X, codes, task="regression")["predicted"].dtype.is_float()
 
 
 def test_one_label():

@@ -1,4 +1,4 @@
-"""What each feature adds to the score, by its value."""
+"""Shape functions and Shapley dependence plots: what each feature adds, against its value."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,10 @@ from matplotlib.patches import StepPatch
 from numpy.typing import NDArray
 
 from adastack.columns import MAX_LEVELS, Column
-from adastack.explain.attribution import centred_effects
-from adastack.explain.frames import Sample, find_feature
+from adastack.explain.effects import CentredEffects
+from adastack.explain.frames import RowSample, find_feature
 from adastack.explain.importance import SAMPLE_ROWS
-from adastack.explain.models import NotExplainableError, classes_of, tree_sum
+from adastack.explain.models import NotExplainableError, classes_of, require_tree_sum
 from adastack.explain.shapes import Shape, shape_functions
 from adastack.explain.wording import MISSING
 from adastack.plot.style import (
@@ -36,7 +36,7 @@ _MOST_LEVELS = 14
 _MOST_POINTS = 3_000  # in a panel, over all its classes
 _PANEL = (3.4, 2.6)
 
-Inks = dict[int, Any]  # the colour of each output that is drawn
+OutputColours = dict[int, Any]  # the colour of each output that is drawn
 
 
 def shapes(
@@ -61,35 +61,42 @@ def shapes(
     -------
     axes : ndarray of Axes
     """
-    is_additive = tree_sum(model, "shapes").is_additive
+    is_additive = require_tree_sum(model, "shapes").is_additive
     if X is None and not is_additive:
         raise NotExplainableError(
             "This model's trees have several splits, so what a feature adds differs from row to "
             "row. Pass X."
         )
-    sample = None if X is None else Sample(model, X, SAMPLE_ROWS)
-    views = _Steps(model, sample) if is_additive or sample is None else _Points(model, sample)
-    chosen = _choose(views, features, _DEFAULT_PANELS if ax is None else np.size(ax))
-    axes, inks = panels(ax, len(chosen), _PANEL), _inks(views.sizes[chosen].sum(axis=0))
+    sample = None if X is None else RowSample(model, X, SAMPLE_ROWS)
+    views = (
+        _StepPanels(model, sample)
+        if is_additive or sample is None
+        else _ScatterPanels(model, sample)
+    )
+    chosen = _choose_panels(views, features, _DEFAULT_PANELS if ax is None else np.size(ax))
+    axes, palette = (
+        panels(ax, len(chosen), _PANEL),
+        _output_colours(views.sizes[chosen].sum(axis=0)),
+    )
     for each, position in zip(axes, chosen, strict=True):
         each.axhline(0, color=GREY, lw=0.6, zorder=0)
-        views.draw(each, position, inks)
+        views.draw(each, position, palette)
         each.set_title(label(views.names[position]), size="medium")
-    _share_scale(axes, _unit(model))
-    legend = _add_legend(axes, model, inks)
+    _share_scale(axes, _y_label(model))
+    legend = _add_legend(axes, model, palette)
     return np.array([finish(each, legend) for each in axes])
 
 
-class _Steps:
+class _StepPanels:
     """The panels of a model of stumps. `sizes[panel, output]` is how much each matters."""
 
-    def __init__(self, model: Any, sample: Sample | None) -> None:
+    def __init__(self, model: Any, sample: RowSample | None) -> None:
         by_name = shape_functions(model, sample and sample.X)
         self._sample, self.names = sample, [column.name for column in model.schema_.features]
         self._shapes = {shape.position: shape for shape in by_name.values()}
         self.sizes = np.zeros((len(self.names), model.ensemble_.n_outputs))
         for position, shape in self._shapes.items():
-            values = shape.values if sample is None else shape.at(sample.matrix[:, position])
+            values = shape.values if sample is None else shape.at(sample.column(position))
             self.sizes[position] = np.abs(values).mean(axis=0)
             self.names[position] = shape.name
         self.sources, self.inputs = model.schema_.sources, model.schema_.names
@@ -103,76 +110,82 @@ class _Steps:
             source
         ]
 
-    def draw(self, ax: Axes, position: int, inks: Inks) -> None:
+    def draw(self, ax: Axes, position: int, palette: OutputColours) -> None:
         if position not in self._shapes:
             ax.text(0.5, 0.6, "not used", color=GREY, ha="center", transform=ax.transAxes)
             ax.set_xticks([])
             return
         shape = self._shapes[position]
-        cells = None if self._sample is None else self._sample.matrix[:, position]
-        (_draw_levels if shape.edges is None else _draw_steps)(ax, shape, cells, inks)
+        cells = None if self._sample is None else self._sample.column(position)
+        (_draw_levels if shape.edges is None else _draw_steps)(ax, shape, cells, palette)
 
 
-class _Points:
-    """The panels of a model of deeper trees."""
+class _ScatterPanels:
+    """The panels of a model of deeper trees: one point for each row and output."""
 
-    def __init__(self, model: Any, sample: Sample) -> None:
-        self._sample, self._effects = sample, centred_effects(model, sample.matrix)
-        self.names, self.sizes = model.schema_.names, np.abs(self._effects).mean(axis=0)
+    def __init__(self, model: Any, sample: RowSample) -> None:
+        self._sample, self._effects = sample, CentredEffects(model, sample.matrix)
+        self.names, self.sizes = model.schema_.names, self._effects.mean_sizes()
 
     def panels_of(self, feature: str | int) -> list[int]:
         return [find_feature(self.names, feature)]
 
-    def draw(self, ax: Axes, position: int, inks: Inks) -> None:
-        column, cells = self._sample.schema.columns[position], self._sample.matrix[:, position]
-        spread = _spread_levels if column.kind == "category" else _spread_numbers
-        places = spread(ax, column, cells)
-        rows = np.random.default_rng(0).permutation(len(cells))[: _MOST_POINTS // len(inks)]
-        # The classes take turns, so that none hides the others.
-        values = self._effects[rows, position][:, list(inks)].ravel()
-        ink = list(inks.values()) * len(rows) if len(inks) > 1 else BLUE
-        ax.scatter(places[rows].repeat(len(inks)), values, 6, ink, alpha=0.5, lw=0, rasterized=True)
+    def draw(self, ax: Axes, position: int, palette: OutputColours) -> None:
+        column, cells = self._sample.schema.columns[position], self._sample.column(position)
+        place = _place_levels if column.kind == "category" else _place_numbers
+        places = place(ax, column, cells)
+        rows = np.random.default_rng(0).permutation(len(cells))[: _MOST_POINTS // len(palette)]
+        # The classes' points are interleaved, so that none hides the others.
+        values = self._effects.of_column(position)[rows][:, list(palette)].ravel()
+        colour = list(palette.values()) * len(rows) if len(palette) > 1 else BLUE
+        ax.scatter(
+            places[rows].repeat(len(palette)), values, 6, colour, alpha=0.5, lw=0, rasterized=True
+        )
 
 
-def _choose(views: _Steps | _Points, features: Any, room: int) -> list[int]:
+def _choose_panels(
+    views: _StepPanels | _ScatterPanels, features: Any, max_panels: int
+) -> list[int]:
     if features is None:
         sizes = views.sizes.sum(axis=1)
-        order = np.argsort(-sizes, kind="stable")[:room]
+        order = np.argsort(-sizes, kind="stable")[:max_panels]
         return order[sizes[order] > 0].tolist() or [0]
     features = [features] if isinstance(features, str | int) else features
     if not len(features):
         raise ValueError("features is empty.")
     chosen = [views.panels_of(feature) for feature in features]
-    if sum(map(len, chosen)) > room:  # keep to one panel a column
+    if sum(map(len, chosen)) > max_panels:  # keep to one panel a column
         chosen = [[max(own, key=views.sizes.sum(axis=1).__getitem__)] for own in chosen]
     return [position for own in chosen for position in own]
 
 
-def _inks(sizes: NDArray[np.float64]) -> Inks:
+def _output_colours(sizes: NDArray[np.float64]) -> OutputColours:
     outputs = np.sort(np.argsort(-sizes, kind="stable")[:MOST_COLOURS]).tolist()
     return dict(zip(outputs, colours(len(outputs)), strict=True))
 
 
-def _draw_steps(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks) -> None:
+def _draw_steps(ax: Axes, shape: Shape, cells: NDArray[Any] | None, palette: OutputColours) -> None:
     assert shape.edges is not None
-    column = shape.wording.column
+    column = shape.formatter.column
     known = np.empty(0) if cells is None else cells[~np.isnan(cells)]
-    low, high = _usual_range(known) if len(known) else _around(shape.edges)
+    low, high = _trimmed_range(known) if len(known) else _with_margin(shape.edges)
     edges = np.r_[low, shape.edges[(shape.edges > low) & (shape.edges < high)], high]
     values, place = shape.at(edges[1:]), as_days if column.kind == "date" else np.asarray
-    for output, ink in inks.items():
-        ax.stairs(values[:, output], place(edges), baseline=None, color=ink, lw=1.6, zorder=3)
+    for output, colour in palette.items():
+        ax.stairs(values[:, output], place(edges), baseline=None, color=colour, lw=1.6, zorder=3)
     if len(known):
         counts, bins = np.histogram(known.astype(float), 30, (low, high))
-        _draw_counts(ax, place(bins), counts)
+        _draw_histogram(ax, place(bins), counts)
     has_missing = not len(shape.edges) or (cells is not None and len(known) < len(cells))
-    spot = _number_axis(ax, column, place(np.array([low, high])), known, has_missing)
-    for output, ink in inks.items() if has_missing else ():
-        ax.plot(spot, shape.missing[output], "D", color=ink, ms=4)
+    missing_x = _number_axis(ax, column, place(np.array([low, high])), known, has_missing)
+    for output, colour in palette.items() if has_missing else ():
+        ax.plot(missing_x, shape.missing[output], "D", color=colour, ms=4)
 
 
-def _draw_levels(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks) -> None:
-    names = [*shape.wording.column.categories, MISSING]
+def _draw_levels(
+    ax: Axes, shape: Shape, cells: NDArray[Any] | None, palette: OutputColours
+) -> None:
+    names = [*shape.formatter.column.categories, MISSING]
     values = np.vstack([shape.values, shape.missing])
     counts = np.r_[np.ones(len(shape.values)), 0]
     if cells is not None and shape.keys is None:  # levels can share a key, so those have no count
@@ -180,29 +193,31 @@ def _draw_levels(ax: Axes, shape: Shape, cells: NDArray[Any] | None, inks: Inks)
     shown = np.lexsort((-np.abs(values).sum(axis=1), -counts))[:_MOST_LEVELS]
     shown = shown[counts[shown] > 0]
     is_calendar = shape.keys is not None and bool((np.diff(shape.keys) == 1).all())
-    order = shown if is_calendar or len(inks) > 1 else values[shown, 0]
+    order = shown if is_calendar or len(palette) > 1 else values[shown, 0]
     shown = shown[np.argsort(order, kind="stable")]
-    width = 0.8 / len(inks)
-    for turn, (output, ink) in enumerate(inks.items()):
-        places = np.arange(len(shown)) - 0.4 + width * (turn + 0.5)
-        ax.bar(places, values[shown, output], width, color=ink, zorder=3)
+    width = 0.8 / len(palette)
+    for nth_output, (output, colour) in enumerate(palette.items()):
+        places = np.arange(len(shown)) - 0.4 + width * (nth_output + 0.5)
+        ax.bar(places, values[shown, output], width, color=colour, zorder=3)
     _level_axis(ax, [names[step] for step in shown], int(np.count_nonzero(counts)))
 
 
-def _spread_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
+def _place_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
     places = as_days(cells) if column.kind == "date" else cells.astype(float)
     is_missing = np.isnan(places)
-    low, high = (0.0, 1.0) if is_missing.all() else _usual_range(places[~is_missing])
+    low, high = (0.0, 1.0) if is_missing.all() else _trimmed_range(places[~is_missing])
     is_outside = (places < low) | (places > high)
     if column.kind == "number" and high - low < _MOST_LEVELS and not np.nansum(places % 1):
-        places, low, high = places + _jitter(len(places)), low - 0.4, high + 0.4  # a few counts
-    spot = _number_axis(ax, column, np.array([low, high]), cells[~is_missing], is_missing.any())
+        places, low, high = places + _jitter(len(places)), low - 0.4, high + 0.4  # small integers
+    missing_x = _number_axis(
+        ax, column, np.array([low, high]), cells[~is_missing], is_missing.any()
+    )
     places[is_outside] = np.nan
-    places[is_missing] = spot + _jitter(is_missing.sum()) * (high - low) / 10
+    places[is_missing] = missing_x + _jitter(is_missing.sum()) * (high - low) / 10
     return places
 
 
-def _spread_levels(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
+def _place_levels(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
     names = [*column.categories, MISSING if len(column.categories) < MAX_LEVELS else "other"]
     codes = np.nan_to_num(cells, nan=len(names) - 1).astype(int)
     counts = np.bincount(codes, minlength=len(names))
@@ -215,15 +230,15 @@ def _jitter(n_rows: int) -> NDArray[np.float64]:
     return np.random.default_rng(0).uniform(-0.3, 0.3, n_rows)
 
 
-def _usual_range(known: NDArray[Any]) -> tuple[float, float]:
-    """The range of the values, less a thin tail that would squeeze all others into a corner."""
+def _trimmed_range(known: NDArray[Any]) -> tuple[float, float]:
+    """The range of the values without far outliers, which would squeeze the rest together."""
     least, low, high, most = np.quantile(known.astype(float), [0, 0.01, 0.99, 1])
     if low < high:
         least, most = max(least, low - (high - low) / 2), min(most, high + (high - low) / 2)
-    return _around(np.array([least, most]), 0.02)
+    return _with_margin(np.array([least, most]), 0.02)
 
 
-def _around(values: NDArray[np.float64], share: float = 0.15) -> tuple[float, float]:
+def _with_margin(values: NDArray[np.float64], share: float = 0.15) -> tuple[float, float]:
     if not len(values):
         return 0.0, 1.0
     margin = np.ptp(values) * share or max(0.5, abs(values[0]) / 1e3)
@@ -233,7 +248,7 @@ def _around(values: NDArray[np.float64], share: float = 0.15) -> tuple[float, fl
 def _number_axis(
     ax: Axes, column: Column, limits: NDArray[Any], known: NDArray[Any], has_missing: Any
 ) -> float:
-    """Lay out an axis of numbers or dates. Return the spot to their right for missing values."""
+    """Lay out an axis of numbers or dates. Return the x to their right for missing values."""
     (low, high), span = limits, np.ptp(limits)
     ax.set_xlim(low, high)
     if column.kind == "date":
@@ -259,13 +274,13 @@ def _level_axis(ax: Axes, names: list[Any], n_levels: int) -> None:
         ax.set_xlabel(f"{len(names)} of {n_levels:,} categories", size="small")
 
 
-def _draw_counts(ax: Axes, edges: NDArray[Any], counts: NDArray[Any]) -> None:
-    """Bars along the foot of the panel, which leave its scale alone."""
+def _draw_histogram(ax: Axes, edges: NDArray[Any], counts: NDArray[Any]) -> None:
+    """A histogram along the bottom of the panel, which does not affect its vertical scale."""
     heights, foot = 0.15 * counts / counts.max(), ax.get_xaxis_transform()
     ax.add_artist(StepPatch(heights, edges, transform=foot, color=GREY, alpha=0.35, lw=0))
 
 
-def _unit(model: Any) -> str:
+def _y_label(model: Any) -> str:
     classes = classes_of(model)
     if classes is None:
         return "effect on the prediction"
@@ -283,13 +298,13 @@ def _share_scale(axes: list[Axes], unit: str) -> None:
             ax.set_ylabel(unit)
 
 
-def _add_legend(axes: list[Axes], model: Any, inks: Inks) -> Any:
-    if len(inks) == 1:
+def _add_legend(axes: list[Axes], model: Any, palette: OutputColours) -> Any:
+    if len(palette) == 1:
         return None
-    marks = [Line2D([], [], color=ink, lw=4) for ink in inks.values()]
-    names = [label(model.classes_[output], 20) for output in inks]
+    marks = [Line2D([], [], color=colour, lw=4) for colour in palette.values()]
+    names = [label(model.classes_[output], 20) for output in palette]
     n_classes = len(model.classes_)
-    title = f"{len(inks)} of {n_classes:,} classes" if n_classes > len(inks) else None
+    title = f"{len(palette)} of {n_classes:,} classes" if n_classes > len(palette) else None
     style: dict[str, Any] = {"handlelength": 1, "title": title}
     if len(axes) > 1 and axes[0].figure.get_constrained_layout():
         return axes[0].figure.legend(

@@ -1,4 +1,4 @@
-"""A two-class model of stumps as a table of points to add up."""
+"""A credit-style scorecard: a two-class model of stumps as a table of points to add up."""
 
 import math
 import textwrap
@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn.utils import check_scalar
 
 from adastack.explain.frames import dense_column
-from adastack.explain.models import NotExplainableError, classes_of, encode, stump_sum
+from adastack.explain.models import NotExplainableError, classes_of, encode, require_stump_sum
 from adastack.explain.shapes import NEW_LEVEL, Shape, Shapes, shape_functions
 from adastack.explain.wording import one_line
 
@@ -125,8 +125,8 @@ def scorecard(
     >>> card.probability(card.points(X)).round(2)
     array([0.12, 0.12, 0.88, 0.88])
     """
-    stump_sum(model, "points")
-    negative, positive = _sides(model, positive)
+    require_stump_sum(model, "points")
+    negative, positive = _negative_and_positive(model, positive)
     _check_scaling(base_points, base_odds, points_to_double)
     check_scalar(decimals, "decimals", Integral, min_val=0, max_val=12)
     factor = points_to_double / math.log(2) * (1 if positive == model.classes_[1] else -1)
@@ -145,7 +145,7 @@ def scorecard(
     return Scorecard(model, shapes, positive, negative, *scaling, decimals, float(error))
 
 
-def _sides(model: Any, positive: Any) -> list[Any]:
+def _negative_and_positive(model: Any, positive: Any) -> list[Any]:
     """The two classes, with the positive one last."""
     classes = classes_of(model)
     if classes is None or len(classes) != 2:

@@ -1,4 +1,4 @@
-"""Fills the report's template."""
+"""Builds the report's page from its template."""
 
 import os
 from collections.abc import Sequence
@@ -13,17 +13,19 @@ from sklearn.utils.validation import check_is_fitted
 from adastack import __version__
 from adastack._utils.atomic import atomic_write
 from adastack.columns.table import as_table
-from adastack.explain.frames import Sample, cell_texts
+from adastack.explain.frames import RowSample, cell_texts
 from adastack.explain.importance import importances
 from adastack.explain.models import classes_of, is_stack, is_stump_sum, is_tree_sum
-from adastack.explain.outliers import rank_rows
+from adastack.explain.predictions import score_with_labels
+from adastack.explain.suspect_rows import rank_rows
 from adastack.explain.wording import figure, one_line
-from adastack.report.evidence import Evidence, gather
-from adastack.validation.metrics import METRICS, Predictions
+from adastack.report.evaluation import Evaluation, evaluate
+from adastack.validation.metrics import METRICS
 
 _N_SUSPECTS = 20
 _N_SUSPECT_COLUMNS = 4
 _N_SHAPES = 12
+_MOST_FEATURES = 500
 _MOST_CLASSES_IN_A_GRID = 15
 _N_CONFUSIONS = 15
 
@@ -52,9 +54,9 @@ def report(
     path : str or path, optional
         Where to write the page.
     cv : "auto", None, int or splitter, default="auto"
-        With None the model itself is scored, so the rows must be new to it. Otherwise copies of it
-        are cross-validated on the rows. "auto" does that if, going by their number, they may be
-        the training rows.
+        With None the model itself is scored, so the rows must be held out. Otherwise copies of it
+        are cross-validated on the rows. "auto" cross-validates unless the number of rows shows
+        that they are not the training set.
     sample_weight, groups : array-like of shape (n_rows,), optional
         Weights for the scores and the copies, and groups for the folds to keep whole.
     target : str, optional
@@ -73,26 +75,29 @@ def report(
     True
     """
     check_is_fitted(model)
-    evidence = gather(model, X, y, cv, sample_weight, groups)
+    evaluation = evaluate(model, X, y, cv, sample_weight, groups)
     name = target or getattr(y, "name", None) or "y"
-    return write_page(model, X, y, evidence, str(name), path)
+    return write_page(model, X, y, evaluation, str(name), path)
 
 
 def write_page(
     model: Any,
     X: Any,
     y: Any,
-    evidence: Evidence,
+    evaluation: Evaluation,
     target: str,
     path: str | os.PathLike[str] | None,
     row_word: str = "row",
     row_numbers: NDArray[Any] | None = None,
 ) -> str:
-    """As `report`, given the evidence. Suspects go by `row_numbers`, or by position."""
+    """As `report`, for a given evaluation. Suspects are named by `row_numbers`, or by position."""
     from adastack.report.figures import draw_figures  # Matplotlib is slow to import
 
-    classes, answers = classes_of(model), evidence.answers
-    has_probabilities = hasattr(model, "predict_proba")
+    classes, predictions = classes_of(model), evaluation.predictions
+    labels, has_probabilities = evaluation.predicted_labels(), hasattr(model, "predict_proba")
+    scores = score_with_labels(
+        predictions, labels, evaluation.metric, has_probabilities=has_probabilities
+    )
     ranking = importances(model, X, y)
     leading = [name for name, value in zip(ranking.features, ranking.values, strict=True) if value]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -104,16 +109,17 @@ def write_page(
         target=target,
         classes=classes,
         n_rows=as_table(X).shape[0],
-        method=evidence.method,
-        scores=answers.beside_naive(evidence.metric, has_probabilities=has_probabilities),
+        method=evaluation.method,
+        scores=scores,
         metrics=METRICS,
-        confusion=classes and _confusion(answers, classes),
+        confusion=classes and _confusion(predictions.y_true, labels, classes),
         ranking=ranking,
+        most_features=_MOST_FEATURES,
         is_additive=is_stump_sum(model),
         is_tree_sum=is_tree_sum(model),
         is_stack=is_stack(model),
-        figures=draw_figures(model, X, answers, target, leading[:_N_SHAPES]),
-        suspects=_suspects(model, X, evidence, leading[:_N_SUSPECT_COLUMNS], row_numbers),
+        figures=draw_figures(model, X, predictions, target, leading[:_N_SHAPES]),
+        suspects=_suspects(model, X, evaluation, leading[:_N_SUSPECT_COLUMNS], row_numbers),
         row_word=row_word,
         counts_from_zero=row_numbers is None,
     )
@@ -123,10 +129,10 @@ def write_page(
     return page
 
 
-def _confusion(answers: Predictions, classes: list[Any]) -> dict[str, Any]:
+def _confusion(y_true: NDArray[Any], labels: Any, classes: list[Any]) -> dict[str, Any]:
     """All the counts as a `grid` or, with too many classes for that, the commonest `mistakes`."""
     n_classes = len(classes)
-    pairs = answers.y_true.astype(np.int64) * n_classes + answers.y_pred.argmax(axis=1)
+    pairs = y_true.astype(np.int64) * n_classes + labels
     if n_classes <= _MOST_CLASSES_IN_A_GRID:
         counts = np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
         return {"grid": list(zip(classes, counts.tolist(), strict=True))}
@@ -141,16 +147,23 @@ def _confusion(answers: Predictions, classes: list[Any]) -> dict[str, Any]:
 
 
 def _suspects(
-    model: Any, X: Any, evidence: Evidence, names: Sequence[str], row_numbers: NDArray[Any] | None
+    model: Any,
+    X: Any,
+    evaluation: Evaluation,
+    names: Sequence[str],
+    row_numbers: NDArray[Any] | None,
 ) -> dict[str, Any]:
-    truth, guesses, _ = evidence.answers
-    table = rank_rows(evidence.rows, truth, guesses, classes_of(model)).head(_N_SUSPECTS)
-    if guesses.ndim == 2:
+    """The worst predicted rows, with their cells in the columns `names`."""
+    y_true, y_pred = evaluation.predictions.y_true, evaluation.predictions.y_pred
+    labels = evaluation.predicted_labels()
+    table = rank_rows(evaluation.rows, y_true, y_pred, labels, classes_of(model))
+    if labels is not None:
         table = table.filter(table["given"] != table["predicted"])
+    table = table.head(_N_SUSPECTS)
     if table.is_empty():
         return {"names": names, "rows": []}
     rows = table["row"].to_numpy()
-    sample = Sample(model, X, rows=rows)
+    sample = RowSample(model, X, rows=rows)
     schema = sample.schema
     columns = [
         cell_texts(schema, sample.X, sample.matrix, schema.names.index(name), slice(None))

@@ -1,6 +1,5 @@
-"""Bars for a model's features, and for a stack's members."""
+"""The members of a stack or an Auto model: their scores, weights and correlation."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from adastack.explain import importance
 from adastack.explain.models import NotExplainableError
 from adastack.explain.wording import figure
+from adastack.plot.bars import draw_bars, name_rows, size_for_rows
 from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
 from adastack.stacking.scores import correlate
 from adastack.validation.metrics import covered
@@ -19,22 +18,11 @@ from adastack.validation.metrics import covered
 _MOST_MEMBERS_WITH_FIGURES = 10
 
 
-def importances(
-    model: Any, X: Any = None, y: Any = None, *, top: int = 20, ax: Axes | None = None
-) -> Axes:
-    """Draw the `top` features of `adastack.explain.importances(model, X, y)` as bars."""
-    ranking = importance.importances(model, X, y)
-    ax = _bars(ranking.features[:top], ranking.values[:top], ranking.measure, ax)
-    if len(ranking.features) > top:
-        ax.set_title(f"The first {top} of {len(ranking.features):,} features", loc="left")
-    return ax
-
-
 def leaderboard(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the out-of-fold score of each member of a stack, or of each of AutoBoost's boosters."""
-    board = _board(model)
+    board = _leaderboard_of(model)
     names, scores = board[next(iter(board[0]))], board["score"]
-    ax = one_axes(ax, _size(len(names)))
+    ax = one_axes(ax, size_for_rows(len(names)))
     # Points, since scores differ by little and bars would have to start at zero.
     ax.plot(scores, range(len(names)), "o", color=BLUE)
     for place, score in enumerate(scores):
@@ -43,7 +31,7 @@ def leaderboard(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.margins(x=0.3)
     ax.locator_params(axis="x", nbins=4)
     ax.set_xlabel(f"out-of-fold {_score_name(model)}\n(higher is better)")
-    return _name_rows(ax, names)
+    return name_rows(ax, names)
 
 
 def member_weights(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -51,12 +39,12 @@ def member_weights(model: Any, *, ax: Axes | None = None) -> Axes:
 
     Where a member has several columns or classes, that is the mean size of its coefficients.
     """
-    board = _board(model)
+    board = _leaderboard_of(model)
     if "weight" in board[0]:
-        return _bars(board[next(iter(board[0]))], board["weight"], "weight", ax)
+        return draw_bars(board[next(iter(board[0]))], board["weight"], "weight", ax)
     weights, measure = _final_weights(model)
     order = [model.member_names_.index(name) for name in board["member"]]
-    return _bars(board["member"], np.take(weights, order), measure, ax)
+    return draw_bars(board["member"], np.take(weights, order), measure, ax)
 
 
 def _final_weights(model: Any) -> tuple[Any, str]:
@@ -101,7 +89,7 @@ def member_correlation(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _correlation(model: Any) -> tuple[list[str], NDArray[np.float64]]:
-    board = _board(model)
+    board = _leaderboard_of(model)
     if hasattr(model, "member_correlation_"):
         return board["model"], model.member_correlation_
     if not hasattr(model, "member_names_"):
@@ -113,7 +101,7 @@ def _correlation(model: Any) -> tuple[list[str], NDArray[np.float64]]:
 
 
 def _member_columns(model: Any) -> list[slice]:
-    """Each member's columns of `oof_predictions_`: its name alone, or numbered from 0."""
+    """Each member's columns of `oof_predictions_`. Several are named as one, with 0, 1... added."""
     names, spans, start = [*model.oof_names_, ""], [], 0
     for member in model.member_names_:
         stem, stop = f"{type(model).__name__.lower()}_{member}", start + 1
@@ -124,7 +112,7 @@ def _member_columns(model: Any) -> list[slice]:
     return spans
 
 
-def _board(model: Any) -> Any:
+def _leaderboard_of(model: Any) -> Any:
     check_is_fitted(model)
     if not hasattr(model, "leaderboard_"):
         raise NotExplainableError(
@@ -139,22 +127,3 @@ def _score_name(model: Any) -> str:
     if model.scoring is None:
         return "negative log loss" if is_classifier(model) else "negative RMSE"
     return label(model.scoring) if isinstance(model.scoring, str) else "score"
-
-
-def _bars(names: Sequence[str], values: Any, measure: str, ax: Axes | None) -> Axes:
-    ax = one_axes(ax, _size(len(names)))
-    bars = ax.barh(range(len(names)), values, 0.6, color=BLUE)
-    ax.bar_label(bars, [figure(value, 3) for value in values], padding=3, size="small")
-    ax.margins(x=0.18)
-    ax.set_xlabel(measure)
-    return _name_rows(ax, names)
-
-
-def _size(n_rows: int) -> tuple[float, float]:
-    return 6.4, 1.2 + 0.27 * n_rows
-
-
-def _name_rows(ax: Axes, names: Sequence[str]) -> Axes:
-    name_ticks(ax.yaxis, names)
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    return finish(ax)

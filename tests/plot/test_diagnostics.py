@@ -1,15 +1,15 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from adastack.plot.fit import calibration, residuals
+from adastack.plot.diagnostics import calibration, residuals
 from adastack.validation.metrics import Predictions
 
 
 def test_calibration_weighs_the_rows_of_each_group(ax):
     stated = np.repeat([0.2, 0.7], 100)
-    truth = np.r_[np.arange(100) < 10, np.arange(100) < 50].astype(int)
-    answers = Predictions(truth, np.column_stack([1 - stated, stated]), 1.0 + truth)
-    points = calibration(answers, ["no", "yes"], ax=ax).lines[0].get_xydata()
+    y_true = np.r_[np.arange(100) < 10, np.arange(100) < 50].astype(int)
+    predictions = Predictions(y_true, np.column_stack([1 - stated, stated]), 1.0 + y_true)
+    points = calibration(predictions, ["no", "yes"], ax=ax).lines[0].get_xydata()
     assert_allclose(points, [[0.2, 20 / 110], [0.7, 100 / 150]])
 
 

@@ -1,21 +1,22 @@
-"""The rows that boosting cannot fit when it has not seen them."""
+"""Finds likely label errors and outliers, by their out-of-fold predictions."""
 
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import is_classifier
 
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
-from adastack.columns import encode_labels, encode_values
+from adastack.columns import encode_labels, encode_values, learn_schema
 from adastack.columns.table import as_table
-from adastack.explain.answers import predict_out_of_fold
+from adastack.explain.predictions import predict_out_of_fold
 from adastack.validation.metrics import covered
+from adastack.validation.task import infer_task
 
-_FEW_CLASSES = 20
 _FEWEST_ROWS_TO_STOP_EARLY = 500
-_NORMAL_MEDIAN_ERROR = 0.6745  # in standard deviations
+_NORMAL_MAD = 0.6745  # a normal distribution's median absolute deviation, in standard deviations
 
 
 def suspects(
@@ -31,18 +32,18 @@ def suspects(
 ) -> pl.DataFrame:
     """Rank the rows as likely label errors or outliers.
 
-    Each row is predicted by a booster that did not see it. One that had would have learnt its
-    label, right or wrong.
+    Each row is predicted out of fold, by a booster that was not fitted on it, since boosting
+    memorises wrong labels too.
 
     Parameters
     ----------
     X : array, sparse matrix or frame
     y : array-like of shape (n_rows,)
     estimator : classifier or regressor, optional
-        The model to copy for each fold. By default a booster that wrong labels do little harm.
+        The model to copy for each fold. By default a booster that is robust to wrong labels.
     task : {"classification", "regression"}, optional
-        Needed only if y holds more than 20 different whole numbers, which could be either, or if
-        its few whole numbers are a quantity.
+        By default it follows `estimator`, or else is inferred from the data as the command does.
+        Give it where whole numbers could be either class codes or a quantity.
     cv : int, splitter or iterable of (train, test) indices, default=5
         A number gives shuffled folds that keep groups whole.
     sample_weight, groups : array-like of shape (n_rows,), optional
@@ -66,56 +67,51 @@ def suspects(
     (7, 2, 0)
     """
     n_rows = as_table(X).shape[0]
-    classify = _is_classification(y, n_rows, estimator, task)
-    classes, truth = encode_labels(y, n_rows) if classify else (None, encode_values(y, n_rows))
+    classify = _is_classification(X, y, estimator, task)
+    classes, y_true = encode_labels(y, n_rows) if classify else (None, encode_values(y, n_rows))
     if classes is not None and len(classes) < 2:
         raise ValueError(f"Every label in y is {classes.tolist()[0]!r}, so none stands out.")
     if estimator is None:
         estimator = _default_booster(n_rows, classify, random_state)
-    guesses = predict_out_of_fold(estimator, X, y, cv, sample_weight, groups, random_state)
-    rows = covered(guesses)
-    return rank_rows(rows, truth[rows], guesses[rows], classes)
+    y_pred, labels = predict_out_of_fold(estimator, X, y, cv, sample_weight, groups, random_state)
+    rows = covered(y_pred)
+    labels = None if labels is None else labels[rows]
+    return rank_rows(rows, y_true[rows], y_pred[rows], labels, classes)
 
 
 def rank_rows(
-    rows: NDArray[Any], truth: NDArray[Any], guesses: NDArray[Any], classes: Any
+    rows: NDArray[Any], y_true: NDArray[Any], y_pred: NDArray[Any], labels: Any, classes: Any
 ) -> pl.DataFrame:
-    """The table of `suspects`, from guesses by models that did not see these rows."""
+    """The table of `suspects`, from held-out predictions. `labels` are positions in `classes`."""
     if classes is None:
-        errors = np.abs(truth - guesses)
-        suspicion = errors / (np.median(errors) / _NORMAL_MEDIAN_ERROR or errors.mean() or 1.0)
-        given, predicted = pl.Series(truth), pl.Series(guesses)
+        errors = np.abs(y_true - y_pred)
+        suspicion = errors / (np.median(errors) / _NORMAL_MAD or errors.mean() or 1.0)
+        given, predicted = pl.Series(y_true), pl.Series(y_pred)
     else:
-        suspicion = 1 - guesses[np.arange(len(truth)), truth]
-        labels = pl.Series(np.asarray(classes).tolist())
-        given, predicted = labels.gather(truth), labels.gather(guesses.argmax(axis=1))
+        suspicion = 1 - y_pred[np.arange(len(y_true)), y_true]
+        names = pl.Series(np.asarray(classes).tolist())
+        given, predicted = names.gather(y_true), names.gather(labels)
     table = {"row": rows, "given": given, "predicted": predicted, "suspicion": suspicion}
     return pl.DataFrame(table).sort("suspicion", descending=True, maintain_order=True)
 
 
-def _is_classification(y: Any, n_rows: int, estimator: Any, task: str | None) -> bool:
+def _is_classification(X: Any, y: Any, estimator: Any, task: str | None) -> bool:
     if task not in (None, "classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression'. Got {task!r} instead.")
     if estimator is not None:
         if task and is_classifier(estimator) != (task == "classification"):
             raise ValueError(f"{type(estimator).__name__} is not an estimator for {task}.")
         return is_classifier(estimator)
-    if task:
-        return task == "classification"
-    if np.asarray(y).dtype.kind not in "iuf":
-        return True
-    different = np.unique(encode_values(y, n_rows))
-    is_whole = bool((different == different.round()).all())
-    if is_whole and len(different) > _FEW_CLASSES:
-        raise ValueError(
-            f"y holds {len(different):,} different whole numbers, which could be classes or a "
-            "quantity. Pass task='classification' or task='regression'."
-        )
-    return is_whole
+    return (task or infer_task(y, _numeric_features(X))) == "classification"
+
+
+def _numeric_features(X: Any) -> NDArray[Any] | None:
+    schema, matrix = learn_schema(X)
+    return None if sparse.issparse(matrix) else matrix[:, ~schema.is_categorical]
 
 
 def _default_booster(n_rows: int, classify: bool, random_state: Any) -> Any:
-    """Rules whose pull is bounded, and leaves too large to be built around one wrong row."""
+    """A loss with bounded gradients, and leaves too large to fit a single wrong row."""
     is_large = n_rows >= _FEWEST_ROWS_TO_STOP_EARLY
     settings: dict[str, Any] = {
         "n_estimators": 300 if is_large else 40,

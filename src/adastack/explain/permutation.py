@@ -1,0 +1,78 @@
+"""Permutation importance: how much a model's loss rises when one feature is shuffled."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from adastack.explain.effects import used_columns
+from adastack.explain.frames import RowSample, column_of, with_columns, with_sparse_cells
+from adastack.model.ensemble import Ensemble
+from adastack.validation.metrics import METRICS, Predictions, predict_response
+
+_STORED_CELLS_AT_ONCE = 1 << 20
+
+
+def permutation_importance(
+    model: Any, sample: RowSample, y_true: NDArray[Any], n_repeats: int
+) -> tuple[NDArray[np.float64], str]:
+    """Return each feature's rise in loss over `n_repeats` shuffles, and the name of the loss."""
+    metric = "log_loss" if hasattr(model, "predict_proba") else "accuracy"
+    metric = metric if is_classifier(model) else "rmse"
+    random, n_rows = np.random.default_rng(0), len(y_true)
+    shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_repeats)])
+    repeated = np.tile(np.arange(n_rows), n_repeats)
+    X, y_true = sample.take(repeated), y_true[repeated]  # all repeats in each call of the model
+
+    def loss(y_pred: NDArray[Any]) -> float:
+        value = Predictions(y_true, y_pred).measure(metric)
+        return 1 - value if metric == "accuracy" else value
+
+    rises = np.zeros(sample.schema.n_features)
+    has_trees = isinstance(getattr(model, "ensemble_", None), Ensemble)
+    features = used_columns(model) if has_trees else np.arange(len(rises))
+    unshuffled = predict_response(model, X)
+    baseline = loss(unshuffled)
+    if sparse.issparse(X):
+        for feature, y_pred in _predict_changed_rows(model, X, shuffled, features, unshuffled):
+            rises[feature] = loss(y_pred) - baseline
+    else:
+        for feature in features.tolist():
+            changed = with_columns(X, {feature: column_of(sample.X, feature)[shuffled]})
+            rises[feature] = loss(predict_response(model, changed)) - baseline
+    return rises, "error rate" if metric == "accuracy" else METRICS[metric].title
+
+
+def _predict_changed_rows(
+    model: Any,
+    X: Any,
+    shuffled: NDArray[np.intp],
+    features: NDArray[np.intp],
+    unshuffled: NDArray[Any],
+) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Yield each feature that shuffling changes in the CSR matrix X, and the new predictions.
+
+    Shuffling a sparse column mostly swaps zeros. So only the rows that change are predicted, those
+    of many features in one call, and the others keep their `unshuffled` predictions.
+    """
+    before = X[:, features]
+    after = before[shuffled]
+    changes = (before != after).tocsc()  # one stored cell for each changed row of each feature
+    n_changed, after = np.diff(changes.indptr), after.tocsc()
+    batch_of = changes.indptr[:-1] // max(1, _STORED_CELLS_AT_ONCE // (X.nnz // X.shape[0] + 1))
+    changing = np.flatnonzero(n_changed)
+    if not len(changing):
+        return
+    for batch in np.split(changing, np.flatnonzero(np.diff(batch_of[changing])) + 1):
+        rows = changes.indices[changes.indptr[batch[0]] : changes.indptr[batch[-1] + 1]]
+        columns = batch.repeat(n_changed[batch])
+        values = np.asarray(after[rows, columns]).ravel()
+        changed = predict_response(model, with_sparse_cells(X[rows], features[columns], values))
+        stops = n_changed[batch].cumsum()
+        for column, start, stop in zip(batch, stops - n_changed[batch], stops, strict=True):
+            y_pred = unshuffled.copy()
+            y_pred[rows[start:stop]] = changed[start:stop]
+            yield int(features[column]), y_pred

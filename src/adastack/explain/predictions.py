@@ -1,0 +1,109 @@
+"""Targets and predictions in the form that metrics take: numbers, or positions in `classes_`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GroupKFold,
+    KFold,
+    TunedThresholdClassifierCV,
+)
+
+from adastack.columns import encode_known_labels, encode_values
+from adastack.explain.models import NotExplainableError
+from adastack.stacking import out_of_fold
+from adastack.validation.metrics import Predictions
+
+_PROBABILITY_METRICS = ("log_loss", "roc_auc")
+
+
+def encode_target(model: Any, y: Any, n_rows: int) -> NDArray[Any]:
+    """Return y as numbers, or as positions in the model's classes."""
+    if isinstance(getattr(model, "classes_", None), list):
+        raise NotExplainableError("This model predicts several labels a row. Fit one for each.")
+    if not is_classifier(model):
+        return encode_values(y, n_rows)
+    return encode_known_labels(y, n_rows, np.asarray(model.classes_))
+
+
+def predict_labels(model: Any, X: Any) -> NDArray[Any] | None:
+    """Return a classifier's own `predict` as positions in its classes, or None for a regressor.
+
+    That need not be the most probable class: a model may have a decision threshold of its own.
+    """
+    if not is_classifier(model):
+        return None
+    labels = model.predict(X)
+    return encode_target(model, labels, len(labels))
+
+
+def score_with_labels(
+    predictions: Predictions,
+    labels: NDArray[Any] | None,
+    first: str | None = None,
+    *,
+    has_probabilities: bool = True,
+) -> dict[str, tuple[float, float]]:
+    """As `Predictions.beside_naive`, but metrics of labels judge those from `predict_labels`."""
+    scores = predictions.beside_naive(first, has_probabilities=has_probabilities)
+    if labels is None:
+        return scores
+    one_hot = predictions._replace(y_pred=labels[:, None] == np.arange(predictions.y_pred.shape[1]))
+    return {
+        metric: (value if metric in _PROBABILITY_METRICS else one_hot.measure(metric), baseline)
+        for metric, (value, baseline) in scores.items()
+    }
+
+
+def predict_out_of_fold(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any,
+    sample_weight: Any,
+    groups: Any,
+    random_state: Any,
+    has_own_threshold: bool = False,
+) -> tuple[NDArray[np.float64], NDArray[np.intp] | None]:
+    """Predict each row with a copy of the estimator that was not fitted on it.
+
+    Returns
+    -------
+    y_pred : array of shape (rows,) or (rows, classes in y)
+        Values or class probabilities. NaN where no fold tests the row.
+    labels : array of shape (rows,), or None for a regressor
+        The predicted class. The copies' `predict` takes a second round of fits, so it is asked
+        only with `has_own_threshold`, or where one of scikit-learn's threshold wrappers is in use.
+    """
+    if isinstance(cv, int | np.integer):  # shuffled, since files are often sorted
+        kind = KFold if groups is None else GroupKFold
+        cv = kind(cv, shuffle=True, random_state=random_state)
+    elif isinstance(cv, Iterator):
+        cv = list(cv)
+
+    def predict(method: str) -> NDArray[np.float64]:
+        columns, _ = out_of_fold(
+            estimator, X, y, cv=cv, method=method, sample_weight=sample_weight, groups=groups
+        )
+        if not is_classifier(estimator):
+            return columns[:, 0]
+        return np.hstack([1 - columns, columns]) if columns.shape[1] == 1 else columns
+
+    if not is_classifier(estimator):
+        return predict("predict"), None
+    if not hasattr(estimator, "predict_proba"):
+        votes = predict("predict")
+        return votes, votes.argmax(axis=1)
+    probabilities = predict("predict_proba")
+    votes = predict("predict") if has_own_threshold or _sets_threshold(estimator) else probabilities
+    return probabilities, votes.argmax(axis=1)
+
+
+def _sets_threshold(estimator: Any) -> bool:
+    parts = estimator, *estimator.get_params().values()
+    wrappers = FixedThresholdClassifier, TunedThresholdClassifierCV
+    return any(isinstance(part, wrappers) for part in parts)

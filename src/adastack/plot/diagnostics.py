@@ -1,0 +1,78 @@
+"""Predictions against the true targets, for the report: calibration and residuals."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from adastack.explain.frames import sample_rows
+from adastack.plot.style import BLUE, GREY, ORANGE, class_label, finish, label
+from adastack.validation.metrics import Predictions
+
+_MOST_BINS = 10
+_FEWEST_ROWS_PER_BIN = 20
+_MOST_POINTS = 5_000
+_Z = 1.96
+
+
+def calibration(predictions: Predictions, classes: list[Any], *, ax: Axes) -> Axes:
+    """A reliability diagram of the second of two classes or, with more, of the most probable."""
+    y_true, y_pred, weights = predictions
+    if len(classes) == 2:
+        name = class_label(classes[1])
+        probability, is_positive = y_pred[:, 1], y_true == 1
+        ax.set(xlabel=f"predicted probability of {name}", ylabel=f"share that is {name}")
+    else:
+        probability, is_positive = y_pred.max(axis=1), y_true == y_pred.argmax(axis=1)
+        ax.set(xlabel="probability of the predicted class", ylabel="share that is right")
+    mean_probability, share, n_rows = _binned_means(probability, is_positive, weights)
+    # Wilson's score interval, which unlike the normal one has a width at shares of 0 and 1.
+    centre = (share * n_rows + _Z**2 / 2) / (n_rows + _Z**2)
+    half_width = _Z * np.sqrt(share * (1 - share) * n_rows + _Z**2 / 4) / (n_rows + _Z**2)
+    ax.vlines(mean_probability, centre - half_width, centre + half_width, color=BLUE, alpha=0.4)
+    ax.plot(mean_probability, share, "o-", color=BLUE, ms=5)
+    lowest = (
+        0 if len(classes) == 2 else min(mean_probability.min(), (centre - half_width).min(), 0.9)
+    )
+    ax.plot([lowest, 1], [lowest, 1], "--", color=GREY, lw=1, zorder=0)
+    return finish(ax)
+
+
+def predicted_against_given(predictions: Predictions, target: str, *, ax: Axes) -> Axes:
+    _scatter(ax, predictions.y_pred, predictions.y_true)
+    ends = [predictions.y_pred.min(), predictions.y_pred.max()]
+    ax.plot(ends, ends, "--", color=ORANGE, lw=1.2)
+    ax.set(xlabel=f"predicted {label(target)}", ylabel=f"given {label(target)}")
+    return finish(ax)
+
+
+def residuals(predictions: Predictions, target: str, *, ax: Axes) -> Axes:
+    errors = predictions.y_true - predictions.y_pred
+    _scatter(ax, predictions.y_pred, errors)
+    ax.axhline(0, color=GREY, lw=1, zorder=0)
+    predicted, mean, _ = _binned_means(predictions.y_pred, errors, predictions.weights)
+    ax.plot(predicted, mean, ".-", color=ORANGE, label="mean")
+    ax.set(xlabel=f"predicted {label(target)}", ylabel="residual: given minus predicted")
+    ax.legend(frameon=False, loc="upper right")
+    return finish(ax)
+
+
+def _scatter(ax: Axes, x: NDArray[Any], y: NDArray[Any]) -> None:
+    rows = sample_rows(len(y), _MOST_POINTS)
+    alpha = float(np.clip(400 / len(rows), 0.2, 0.7))
+    ax.scatter(x[rows], y[rows], 10, BLUE, alpha=alpha, lw=0, rasterized=True)
+    ax.locator_params(axis="x", nbins=5)
+
+
+def _binned_means(keys: NDArray[Any], values: NDArray[Any], weights: Any) -> tuple[Any, Any, Any]:
+    """In quantile bins of `keys`: the mean key, the mean value and the effective sample size."""
+    weights = np.ones(len(keys)) if weights is None else weights / weights.max()
+    n_bins = int(np.clip(len(keys) // _FEWEST_ROWS_PER_BIN, 1, _MOST_BINS))
+    bins = np.quantile(keys, np.arange(1, n_bins) / n_bins).searchsorted(keys)
+    totals = np.bincount(bins, weights)
+    key, value, square = (
+        np.bincount(bins, weights * each)[totals > 0] / totals[totals > 0]
+        for each in (keys, values, weights)
+    )
+    return key, value, totals[totals > 0] / square
