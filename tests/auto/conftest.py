@@ -2,15 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adastack.auto import members, portfolio
+from adastack.auto.boosters import candidates
+from adastack.auto.members import defaults
 
 
 @pytest.fixture
 def quick(monkeypatch):
     """Small models, for tests that are not about accuracy."""
-    monkeypatch.setattr(portfolio, "_MOST_ROUNDS", 12)
-    monkeypatch.setattr(members, "_TREES_ON_A_FOLD", 2)
-    monkeypatch.setattr(members, "_TREES", 2)
+    monkeypatch.setattr(candidates, "_MOST_ROUNDS", 12)
+    monkeypatch.setattr(defaults, "_TREES_ON_A_FOLD", 2)
+    monkeypatch.setattr(defaults, "_TREES", 2)
 
 
 @pytest.fixture

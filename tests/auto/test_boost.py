@@ -8,7 +8,7 @@ from sklearn.model_selection import RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
 import adastack
 from adastack import AutoBoostClassifier, AutoBoostRegressor
-from adastack.auto import folds
+from adastack.validation.splitters import plan
 
 
 def test_a_raw_frame_is_learned_and_its_score_foretold(shop, tmp_path):
@@ -168,7 +168,7 @@ def test_other_splitters(cv, n_tested, quick):
 
 
 def test_a_large_table_has_one_fold(monkeypatch, quick):
-    monkeypatch.setattr(folds, "MOST_ROWS_TO_CROSS_VALIDATE", 100)
+    monkeypatch.setattr(plan, "MOST_ROWS_TO_CROSS_VALIDATE", 100)
     X, y = make_friedman1(500, random_state=0)
     model = AutoBoostRegressor().fit(X, y)
     assert model.n_folds_ == 1

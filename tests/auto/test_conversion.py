@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
 from adastack import AutoStackClassifier, AutoStackRegressor
-from adastack.auto.conversion import to_arrays
-from adastack.auto.members import default_members
+from adastack.auto.members.conversion import to_arrays
+from adastack.auto.members.defaults import default_members
 from adastack.model.members import FoldModel, ForestModel, LinearModel, NeighboursModel
-from adastack.stacking.fitting import fit_model
-from adastack.stacking.outputs import predict_aligned
+from adastack.validation.fitting.fit import fit_model
+from adastack.validation.fitting.outputs import predict_aligned
 
 
 def table(n_rows, seed):
@@ -34,13 +34,15 @@ def test_every_default_member_predicts_as_its_original(n_classes, n_seen, is_spa
     y = np.digitize(y, [0, 1, 2][: n_classes - 1]) if n_classes else y
     kind = AutoStackClassifier if n_classes else AutoStackRegressor
     stack = kind(cv=2, categorical_features=None if is_sparse else [3], random_state=0)
-    study = stack._set_up(X, y, None, None).study
-    data = study.data(0).take(np.flatnonzero(y >= n_classes - n_seen if n_classes else y == y))
-    members = default_members(study, is_sparse)
+    dataset = stack._set_up(X, y, None, None).dataset
+    data = dataset.fold_data(0).take(
+        np.flatnonzero(y >= n_classes - n_seen if n_classes else y == y)
+    )
+    members = default_members(dataset, is_sparse)
     assert len(members) == 6
     for member in members:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            pipeline, seen = fit_model(member.on_folds, data)
+            pipeline, seen = fit_model(member.estimator, data)
         method = "predict_proba" if n_classes else "predict"
         expected = predict_aligned(pipeline, seen, method, X_new, n_classes).reshape(50, -1)
         model = to_arrays(FoldModel(pipeline, None, seen, np.zeros(1)))

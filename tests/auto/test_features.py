@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adastack.auto.features import Features
+from adastack.auto.preparation.features import Features
 from adastack.columns import learn_schema
 from adastack.validation.data import Data
-from adastack.validation.folds import Fold
+from adastack.validation.splitters.folds import Fold
 
 
 def learn(X, y, classify=False, additive=False, **rows):
@@ -35,18 +35,18 @@ def test_useless_columns_go_and_derived_ones_come(shop):
         (1_000, 5_000, True, ["city (effect)"]),
     ],
 )
-def test_many_or_thin_levels_give_way_to_their_effects(n_levels, n_rows, additive, expected):
+def test_many_or_thin_levels_are_target_encoded(n_levels, n_rows, additive, expected):
     X = pd.DataFrame({"city": (np.arange(n_rows) % n_levels).astype(str)})
     assert names(learn(X, np.arange(n_rows), additive=additive)) == expected
 
 
-def test_each_class_has_an_effect(shop):
+def test_each_class_has_an_encoding(shop):
     X, y = shop(1_000, 1)
     features = learn(X[["shop"]], np.array(list("abc"))[np.digitize(y, [0, 1])], classify=True)
     assert names(features) == [f"shop (effect on {label})" for label in "abc"]
 
 
-def test_effects_are_shrunken_weighted_means(shop):
+def test_encodings_are_shrunken_weighted_means(shop):
     X, y = shop(1_000, 1)
     weights = np.random.default_rng(0).random(1_000)
     schema = learn(X[["shop"]], y, sample_weight=weights).schema
@@ -62,17 +62,17 @@ def test_no_row_sees_its_own_target_and_none_sees_a_test_rows(shop):
     y, fold = y > 0, Fold(np.arange(800), np.arange(800, 1_000))
     groups = np.arange(1_000) // 4
 
-    def effects(labels):
+    def encodings(labels):
         features = learn(X[["shop"]], labels, classify=True, groups=groups)
         return features.for_each([fold], lambda matrix: matrix[:, 0])[0]
 
     changed = y.copy()
     changed[fold.test] = ~changed[fold.test]
-    assert_array_equal(effects(changed), effects(y))
+    assert_array_equal(encodings(changed), encodings(y))
 
-    # Reversing the labels within a group keeps every group in its hand.
+    # Reversing the labels within a group keeps every group in its fold.
     mixed = next(rows for rows in np.arange(800).reshape(-1, 4) if y[rows[0]] != y[rows[3]])
     changed = y.copy()
     changed[mixed] = y[mixed[::-1]]
-    assert_array_equal(effects(changed)[mixed], effects(y)[mixed])
-    assert not np.array_equal(effects(changed), effects(y))
+    assert_array_equal(encodings(changed)[mixed], encodings(y)[mixed])
+    assert not np.array_equal(encodings(changed), encodings(y))

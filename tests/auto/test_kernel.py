@@ -4,7 +4,7 @@ from sklearn.datasets import make_moons
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import log_loss
 
-from adastack.auto import kernel
+from adastack.auto.members import kernel
 
 
 def test_with_every_row_a_landmark_it_is_exact_kernel_ridge(monkeypatch):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adastack.auto.scaling import Scaler
+from adastack.auto.members.scaling import Scaler
 
 
 def test_plain_numbers_are_standardised():

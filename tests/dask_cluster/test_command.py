@@ -20,7 +20,7 @@ from adastack import (
     StackingClassifier,
     load,
 )
-from adastack.auto.study import Study
+from adastack.auto.preparation.dataset import CVDataset
 from adastack.cli import main
 from adastack.cli.cluster import connection, training
 from adastack.validation.data import Data
@@ -158,7 +158,7 @@ def test_fits_spread_over_joblibs_dask_back_end_with_the_data_sent_once(model, c
         model.fit(X, y)
     sent = [each for batch in sent for each in (batch if isinstance(batch, list) else [batch])]
     # AutoStack sends two forms of the table: bins for its boosters, and values for the others.
-    forms = Counter(type(each) for each in sent if isinstance(each, Data | Study))
+    forms = Counter(type(each) for each in sent if isinstance(each, Data | CVDataset))
     assert set(forms.values()) == {1}
     assert {task["worker"] for task in stream.data} == set(client.nthreads())
     assert_allclose(model.oof_predictions_, expected, atol=1e-9)

@@ -1,8 +1,8 @@
 """Estimators that make the choices for the user.
 
-`study` holds the rows, their `folds` and their `features`. `search` boosts the candidates of the
-`portfolio` on every fold, `auditions` does the same for a stack's other `members`, and `blend`
-weighs them all. Whatever is tried is known by its *gains*: what it adds to the prior's scores.
+`base` runs the stages of a fit, and each has a folder: `preparation`, `boosters`, `members` (in
+AutoStack alone) and `blending`. Each model that is tried is known to the blend by its out-of-fold
+*margins*: its raw predictions less the *baseline*, which is the best constant prediction.
 """
 
 from importlib import import_module

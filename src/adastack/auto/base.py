@@ -26,21 +26,20 @@ from adastack._utils.parameters import (
 )
 from adastack._utils.progress import progress
 from adastack._utils.threads import thread_count
-from adastack.auto.blend import blend
-from adastack.auto.features import Features
-from adastack.auto.folds import make_plan
-from adastack.auto.judging import Judge, loss_for
-from adastack.auto.losses import Vector
-from adastack.auto.portfolio import Portfolio
-from adastack.auto.queue import Queue
-from adastack.auto.study import Study
+from adastack.auto.blending.scoring import OutOfFoldScorer, loss_for
+from adastack.auto.blending.weights import fit_blend
+from adastack.auto.boosters.candidates import SearchSpace
+from adastack.auto.preparation.dataset import CVDataset, Vector
+from adastack.auto.preparation.features import Features
 from adastack.boosting.options import monotonic_directions
 from adastack.boosting.predicting import EnsembleModel
 from adastack.boosting.sampling import MAX_SEED
-from adastack.boosting.scores import probabilities
 from adastack.columns import encode_labels, encode_values, learn_schema
+from adastack.losses import probabilities
 from adastack.validation.data import Data
 from adastack.validation.leaderboard import Leaderboard
+from adastack.validation.running.runner import FoldRunner
+from adastack.validation.splitters.plan import plan_folds
 
 MAX_CLASSES = 1_000
 _FITTING_SHARE = 0.9  # of a time limit; the rest is for blending and merging
@@ -64,8 +63,8 @@ class Setup(NamedTuple):
 
     data: Data
     features: Features
-    study: Study
-    portfolio: Portfolio
+    dataset: CVDataset
+    search_space: SearchSpace
 
 
 class Auto(EnsembleModel):
@@ -78,8 +77,8 @@ class Auto(EnsembleModel):
     random_state: Any
     verbose: int
 
-    def _try_models(self, setup: Setup, queue: Queue) -> Sequence[Any]:
-        """Run the folds. Each result has a `name`, out-of-fold `gains` and `seconds`."""
+    def _try_models(self, setup: Setup, runner: FoldRunner) -> Sequence[Any]:
+        """Cross-validate them. Each result has a `name`, out-of-fold `margins` and `seconds`."""
         raise NotImplementedError
 
     def _keep(self, setup: Setup, models: Sequence[Any], weights: Vector) -> None:
@@ -107,31 +106,34 @@ class Auto(EnsembleModel):
         check_parameters(self, self._allowed)
         deadline = started + _FITTING_SHARE * (self.time_limit or math.inf)
         setup = self._set_up(X, y, sample_weight, groups)
-        study, judge = setup.study, Judge(self.scoring, setup.data)
-        tested = np.flatnonzero(study.plan.parts >= 0)
+        dataset, scorer = setup.dataset, OutOfFoldScorer(self.scoring, setup.data)
+        tested = np.flatnonzero(dataset.plan.is_tested)
 
-        def score(scores: Any) -> float:
-            return judge(study.restore(scores[tested]), tested)
+        def score(raw: Any) -> float:
+            return scorer(dataset.unstandardise(raw[tested]), tested)
 
-        score(study.priors)  # a scorer that does not suit the target fails now, not at the end
+        score(
+            dataset.oof_baselines
+        )  # a scorer that does not suit the target fails now, not at the end
         with progress("Fitting folds", None, show=bool(self.verbose)) as step:
-            models = self._try_models(setup, Queue(self.n_jobs, deadline, step))
-        weights, scores = blend(study, [model.gains for model in models], judge)
+            runner = FoldRunner(self.n_jobs, prefer_threads=True, deadline=deadline, on_result=step)
+            models = self._try_models(setup, runner)
+        weights, raw = fit_blend(dataset, [model.margins for model in models], scorer)
         rows = [
             {
                 "model": m.name,
-                "score": score(study.priors + m.gains),
+                "score": score(dataset.oof_baselines + m.margins),
                 "weight": w,
                 "seconds": m.seconds,
             }
             for m, w in zip(models, weights.tolist(), strict=True)
         ]
         self.leaderboard_ = Leaderboard(sorted(rows, key=lambda row: -row["score"]))
-        self.cv_score_, self.n_folds_ = score(scores), len(study.plan.folds)
+        self.cv_score_, self.n_folds_ = score(raw), dataset.plan.n_folds
         if setup.data.classes is None:
-            self.oof_predictions_ = study.restore(scores[:, 0])
+            self.oof_predictions_ = dataset.unstandardise(raw[:, 0])
         else:
-            self.oof_predictions_ = probabilities(scores, study.n_classes)
+            self.oof_predictions_ = probabilities(raw, dataset.n_classes)
             self.classes_, self.probability_scale_ = setup.data.classes, 1.0
         self._describe_input(setup.features.schema)
         self._keep(setup, models, weights)
@@ -151,11 +153,13 @@ class Auto(EnsembleModel):
         if directions and ordered:
             padded = np.pad(directions, (0, len(features.schema.derived)))
             monotonic = tuple(padded[features.used].tolist())
-        plan = make_plan(self.cv, data, len(features.used), self.time_limit, seed)
+        plan = plan_folds(self.cv, data, len(features.used), self.time_limit, seed)
         loss = loss_for(self.scoring, data, bool(ordered))
         with ThreadPool(thread_count(self.n_jobs)) as workers:
-            study = Study.prepare(data, features, plan, loss, seed, workers, self._needs_matrices)
-        return Setup(data, features, study, Portfolio(study, additive, monotonic))
+            dataset = CVDataset.prepare(
+                data, features, plan, loss, seed, workers, self._needs_matrices
+            )
+        return Setup(data, features, dataset, SearchSpace(dataset, additive, monotonic))
 
     def _check_rows(self, X: Any, matrix: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
         n_rows, classes = matrix.shape[0], None

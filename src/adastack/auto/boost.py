@@ -7,10 +7,11 @@ import numpy as np
 
 from adastack._utils.parameters import BOOLEAN
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
-from adastack.auto.losses import Vector
-from adastack.auto.queue import Queue
-from adastack.auto.search import Booster, merge, try_followers, try_pilot
+from adastack.auto.boosters.merging import merge_boosters
+from adastack.auto.boosters.search import BoosterResult, try_first_booster, try_later_boosters
+from adastack.auto.preparation.dataset import Vector
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
+from adastack.validation.running.runner import FoldRunner
 
 
 class _AutoBoost(Auto):
@@ -39,16 +40,16 @@ class _AutoBoost(Auto):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _try_models(self, setup: Setup, queue: Queue) -> list[Booster]:
-        pilot = try_pilot(setup.portfolio, queue)
-        return [pilot, *try_followers(setup.portfolio, pilot, queue)]
+    def _try_models(self, setup: Setup, runner: FoldRunner) -> list[BoosterResult]:
+        first = try_first_booster(setup.search_space, runner)
+        return [first, *try_later_boosters(setup.search_space, first, runner)]
 
-    def _keep(self, setup: Setup, models: Sequence[Booster], weights: Vector) -> None:
-        self.ensemble_ = merge(setup.study, setup.features, models, weights)
+    def _keep(self, setup: Setup, models: Sequence[BoosterResult], weights: Vector) -> None:
+        self.ensemble_ = merge_boosters(setup.dataset, setup.features, models, weights)
 
     @property
     def feature_importances_(self) -> Vector:
-        """Each column's share of the fall in impurity, with that of the features made from it."""
+        """Each column's share of the impurity decrease, with that of its derived features."""
         self._require_fit()
         shares = np.bincount(self.schema_.sources, self.ensemble_.importances())
         return shares / (shares.sum() or 1.0)
@@ -70,7 +71,7 @@ class AutoBoostClassifier(_AutoBoost, EnsembleClassifier):
         A scikit-learn scorer for `cv_score_`, `leaderboard_` and the choice among the boosters.
         By default, the negative log loss.
     cv : int, splitter or list of index pairs, optional
-        By default ten folds, five or one held-out part, by the table's size. Rows are shuffled, so
+        By default ten folds, five or one holdout, by the table's size. Rows are shuffled, so
         give a time series a `TimeSeriesSplit`.
     categorical_features : "from_dtype", None, or array-like of names, positions or booleans
         Which columns of numbers are categories. Text always is.

@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 
 from adastack._utils.parameters import NONE, Allowed, ParameterError
 from adastack._utils.threads import thread_count
-from adastack.auto.auditions import Audition, audition
 from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
-from adastack.auto.conversion import to_arrays
-from adastack.auto.losses import Vector
-from adastack.auto.members import MemberSpec, default_members
-from adastack.auto.queue import Queue
-from adastack.auto.search import Booster, merge, try_followers, try_pilot
-from adastack.auto.study import Study
+from adastack.auto.boosters.merging import merge_boosters
+from adastack.auto.boosters.search import BoosterResult, try_first_booster, try_later_boosters
+from adastack.auto.members.conversion import to_arrays
+from adastack.auto.members.defaults import MemberSpec, default_members
+from adastack.auto.members.search import MemberResult, try_members
+from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
 from adastack.model.members import Member
 from adastack.model.predict import predict
-from adastack.stacking.fitting import require_weight_support
-from adastack.stacking.outputs import choose_method
-from adastack.stacking.scores import correlate
+from adastack.validation.correlation import correlate
+from adastack.validation.fitting.fit import require_weight_support
+from adastack.validation.fitting.outputs import choose_method
+from adastack.validation.running.runner import FoldRunner
 
 _NAMED_ESTIMATORS = Allowed(
     "a list of (name, estimator)",
@@ -57,50 +57,58 @@ class _AutoStack(Auto):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _try_models(self, setup: Setup, queue: Queue) -> list[Booster | Audition]:
-        defaults = default_members(setup.study, setup.features.is_sparse)
-        extras = audition(setup.study, self._extra_members(setup, defaults), queue, setup.data)
-        pilot = try_pilot(setup.portfolio, queue)
+    def _try_models(self, setup: Setup, runner: FoldRunner) -> list[BoosterResult | MemberResult]:
+        defaults = default_members(setup.dataset, setup.features.is_sparse)
+        extras = try_members(
+            setup.dataset, self._extra_members(setup, defaults), runner, setup.data
+        )
+        first = try_first_booster(setup.search_space, runner)
         with warnings.catch_warnings():
             # A member that has not converged is no concern of the user's: the blend allows for it.
             warnings.simplefilter("ignore", UserWarning)
-            warnings.filterwarnings("error", "Training interrupted")  # a network's word for Ctrl-C
-            others = audition(setup.study, defaults, queue)
-        return [pilot, *try_followers(setup.portfolio, pilot, queue), *others, *extras]
+            warnings.filterwarnings("error", "Training interrupted")  # an MLP swallows Ctrl-C
+            others = try_members(setup.dataset, defaults, runner)
+        return [first, *try_later_boosters(setup.search_space, first, runner), *others, *extras]
 
     def _extra_members(self, setup: Setup, defaults: list[MemberSpec]) -> list[MemberSpec]:
         names, members = [member.name for member in defaults], []
         for name, estimator in self.extra_estimators or ():
             if name in names:
                 raise ParameterError(f"extra_estimators: another member is named {name!r}.")
-            choose_method(name, estimator, "predict_proba" if setup.study.n_classes else "predict")
+            choose_method(
+                name, estimator, "predict_proba" if setup.dataset.n_classes else "predict"
+            )
             if setup.data.sample_weight is not None:
                 require_weight_support(name, estimator)
             names.append(name)
-            members.append(MemberSpec(name, estimator, estimator, doubt=1e-3))
+            members.append(MemberSpec(name, estimator, estimator, smoothing=1e-3))
         return members
 
-    def _keep(self, setup: Setup, models: Sequence[Booster | Audition], weights: Vector) -> None:
-        boosters = [model for model in models if isinstance(model, Booster)]
-        self.boosters_ = merge(setup.study, setup.features, boosters, weights[: len(boosters)])
-        gains = {model.name: model.gains[setup.study.plan.parts >= 0] for model in models}
-        self.member_correlation_ = correlate([gains[name] for name in self.leaderboard_["model"]])
+    def _keep(
+        self, setup: Setup, models: Sequence[BoosterResult | MemberResult], weights: Vector
+    ) -> None:
+        boosters = [model for model in models if isinstance(model, BoosterResult)]
+        self.boosters_ = merge_boosters(
+            setup.dataset, setup.features, boosters, weights[: len(boosters)]
+        )
+        margins = {model.name: model.margins[setup.dataset.plan.is_tested] for model in models}
+        self.member_correlation_ = correlate([margins[name] for name in self.leaderboard_["model"]])
         self.used_features_ = setup.features.used
         self.members_ = [
-            _kept_member(setup.study, m, weight)
+            _kept_member(setup.dataset, m, weight)
             for m, weight in zip(models, weights.tolist(), strict=True)
-            if weight and isinstance(m, Audition)
+            if weight and isinstance(m, MemberResult)
         ]
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
         matrix = self._encode(X)
         n_threads = thread_count(self.n_jobs)
-        scores = predict(self.boosters_, matrix, n_threads)
+        raw = predict(self.boosters_, matrix, n_threads)
         features = matrix[:, self.used_features_]
         for member in self.members_:
-            scores += member.predict(self._as_in_fit(X) if member.is_extra else features, n_threads)
-        return scores
+            raw += member.predict(self._as_in_fit(X) if member.is_extra else features, n_threads)
+        return raw
 
     def _as_in_fit(self, X: Any) -> Any:
         """A frame with its columns in the order of `fit`, which other libraries insist on."""
@@ -115,10 +123,10 @@ class _AutoStack(Auto):
         return "members_" in vars(self)
 
 
-def _kept_member(study: Study, result: Audition, weight: float) -> Member:
-    models = tuple(result.models if result.is_raw else map(to_arrays, result.models))
-    weight *= (1.0 if result.is_raw else study.unit) / len(models)
-    return Member(result.name, weight, models, study.n_classes, result.smoothing, result.is_raw)
+def _kept_member(dataset: CVDataset, result: MemberResult, weight: float) -> Member:
+    models = tuple(result.models if result.is_extra else map(to_arrays, result.models))
+    weight *= (1.0 if result.is_extra else dataset.target_scale) / len(models)
+    return Member(result.name, weight, models, dataset.n_classes, result.smoothing, result.is_extra)
 
 
 def _is_named_estimator(entry: Any) -> bool:
@@ -147,11 +155,11 @@ class AutoStackClassifier(_AutoStack, EnsembleClassifier):
         As for `AutoBoostClassifier`. They are of the whole stack, with a row of the leaderboard
         for each member.
     member_correlation_ : ndarray of shape (n_members, n_members)
-        The correlation of the members' out-of-fold scores, in the leaderboard's order.
+        The correlation of the members' out-of-fold margins, in the leaderboard's order.
     boosters_ : Ensemble
-        The prior and all the boosters' trees.
+        The baseline and all the boosters' trees.
     members_ : list
-        The other members that have a weight above zero.
+        The other members that have a weight above zero. The default ones are plain arrays.
     classes_, feature_names_in_, n_features_in_, schema_
 
     Examples

@@ -1,7 +1,9 @@
 """Out-of-fold stacking: every feature of a row comes from a model that never saw that row.
 
-`data` and `folds` prepare the input, `runner` makes all the fits through `fitting`, `outputs` turns
-models into columns, and the estimators fit a final model on those columns.
+`base` holds the stages of a fit. It checks the named estimators (`composition`, `routing`), has
+`adastack.validation` cross-validate them (`members`), ranks them (`scores`), and fits the final
+model, such as one of the `combiners`, on their predictions and any `passthrough` columns.
+`features` gives one estimator's out-of-fold predictions, for stacking by hand.
 """
 
 from adastack.stacking.classifier import StackingClassifier

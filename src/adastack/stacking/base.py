@@ -1,6 +1,5 @@
-"""What the two stacks share: members fitted by the runner, and a final model on their columns."""
+"""What the two stacks share: cross-validated members, and a final model on their predictions."""
 
-import time
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,17 +15,20 @@ from sklearn.utils.validation import check_is_fitted
 from adastack._utils.parameters import BOOLEAN, N_JOBS, VERBOSE, check_parameters
 from adastack.stacking import routing
 from adastack.stacking.composition import NamedEstimators
-from adastack.stacking.fitting import fit_model, require_weight_support
-from adastack.stacking.jobs import Member, blame
-from adastack.stacking.outputs import average, choose_method, is_vote, predict_columns
-from adastack.stacking.parts import unfitted_copy
+from adastack.stacking.members import FittedMember
 from adastack.stacking.passthrough import column_names, join, passed_positions, text_columns
-from adastack.stacking.runner import FittedMember, FoldRunner
 from adastack.stacking.scores import rank_members
 from adastack.validation.data import Data, count_columns
-from adastack.validation.folds import make_folds
+from adastack.validation.fitting.fit import fit_model, require_weight_support
+from adastack.validation.fitting.introspection import unfitted_copy
+from adastack.validation.fitting.job import EstimatorSpec, blame
+from adastack.validation.fitting.outputs import average, choose_method, is_vote, predict_columns
 from adastack.validation.leaderboard import Leaderboard
 from adastack.validation.metrics import covered
+from adastack.validation.running.cross_validation import cross_validate
+from adastack.validation.running.runner import FoldRunner
+from adastack.validation.splitters.folds import count_tests
+from adastack.validation.splitters.from_cv import folds_from_cv
 
 
 def final_has(method: str) -> Callable[["BaseStacking"], bool]:
@@ -159,16 +161,15 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
             to_fit = {} if self._is_prefit() else estimators
             for name, estimator in (to_fit | {"final_estimator": self._unfitted_final()}).items():
                 require_weight_support(name, estimator)
-        members = [
-            Member(name, each, choose_method(name, each, self.stack_method), routed.get(name))
+        specs = [
+            EstimatorSpec(
+                name, each, choose_method(name, each, self.stack_method), routed.get(name)
+            )
             for name, each in estimators.items()
         ]
         data = Data.checked(X, y, classify=is_classifier(self), **per_row)
         passed_positions(self.passthrough, data.X)  # a wrong column should not cost the fits
-        if self._is_prefit():
-            fitted = [_adopt(member, data) for member in members]
-        else:
-            fitted = self._runner(data, cover_all).fit_members(members, refit=self.refit)
+        fitted = self._fit_members(specs, data, cover_all)
         return self._fit_final(data, fitted, routed.get(routing.FINAL))
 
     def _fit_final(
@@ -197,15 +198,23 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
             if not self.refit and get_tags(estimator).input_tags.pairwise:
                 raise ValueError(f"{name!r} takes a precomputed kernel, which needs refit=True.")
 
-    def _runner(self, data: Data, cover_all: bool) -> FoldRunner:
-        runner = FoldRunner(data, make_folds(self.cv, data), self.n_jobs, self.memory, self.verbose)
-        if cover_all and not runner.n_tests.all():
+    def _fit_members(
+        self, specs: list[EstimatorSpec], data: Data, cover_all: bool
+    ) -> list[FittedMember]:
+        if self._is_prefit():
+            return [FittedMember.from_prefit(spec, data) for spec in specs]
+        folds = folds_from_cv(self.cv, data)
+        if cover_all and (n_untested := np.sum(count_tests(folds, data.n_rows) == 0)):
             raise ValueError(
                 f"fit_transform needs an out-of-fold prediction for every row, but cv leaves "
-                f"{np.sum(runner.n_tests == 0)} of {data.n_rows} rows uncovered. Use folds that "
+                f"{n_untested} of {data.n_rows} rows uncovered. Use folds that "
                 "cover all rows, or call fit and read oof_predictions_, which is NaN there."
             )
-        return runner
+        if self.refit:
+            specs = [spec._replace(refit_estimator=spec.estimator) for spec in specs]
+        runner, verbose = FoldRunner(self.n_jobs), bool(self.verbose)
+        results = cross_validate(specs, data, folds, runner, memory=self.memory, verbose=verbose)
+        return [FittedMember.from_cv(result, folds, data.n_rows) for result in results]
 
     def _remember_input(self, data: Data) -> None:
         self._n_classes = data.n_classes
@@ -221,8 +230,8 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         self.stack_method_ = [member.method for member in members]
         self._by_fold = not (self.refit or self._is_prefit())
         self.estimators_ = [each.models if self._by_fold else each.models[0] for each in members]
-        self._seen = [member.seen for member in members]
-        blocks = [self._settle_votes(number, each.oof) for number, each in enumerate(members)]
+        self._seen = [member.seen_classes for member in members]
+        blocks = [self._majority_vote(number, each.oof) for number, each in enumerate(members)]
         self.oof_predictions_ = np.hstack(blocks)
         self.oof_names_ = [
             f"{type(self).__name__.lower()}_{name}{column if block.shape[1] > 1 else ''}"
@@ -241,10 +250,10 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
                 predict_columns(model, seen, self.stack_method_[number], X, self._n_classes)
                 for model, seen in zip(models, self._seen[number], strict=True)
             )
-            blocks.append(self._settle_votes(number, mean))
+            blocks.append(self._majority_vote(number, mean))
         return self._with_passthrough(np.hstack(blocks), X)
 
-    def _settle_votes(self, number: int, columns: np.ndarray) -> np.ndarray:
+    def _majority_vote(self, number: int, columns: np.ndarray) -> np.ndarray:
         """A member's label is one column, as in scikit-learn. Codes have no mean, so they vote."""
         if not is_vote(self._seen[number][0], self.stack_method_[number], self._n_classes):
             return columns
@@ -279,13 +288,3 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
                 f"got {len(names)}."
             )
         return names
-
-
-def _adopt(member: Member, data: Data) -> FittedMember:
-    """Take a member that the user has fitted, on other rows."""
-    start = time.perf_counter()
-    with blame(f"Member {member.name!r} failed with cv='prefit'"):
-        check_is_fitted(member.estimator)
-        columns = predict_columns(member.estimator, None, member.method, data.X, data.n_classes)
-    seconds = time.perf_counter() - start
-    return FittedMember(member.name, member.method, [member.estimator], [None], columns, seconds)

@@ -1,52 +1,5 @@
-"""Keeps fits that run side by side within their share of the cores."""
+"""The former home of `within_budget`, until the command imports it from `validation`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache
-from typing import Any
+from adastack.validation.fitting.thread_budget import within_budget
 
-from joblib import parallel_config
-from threadpoolctl import ThreadpoolController
-
-from adastack._utils.threads import thread_limit
-from adastack.stacking.parts import library_of, parts_of
-
-
-def native_limit(n_threads: int) -> AbstractContextManager[Any]:
-    """Cap BLAS and OpenMP."""
-    return _native_libraries(len(sys.modules)).limit(limits=n_threads)
-
-
-@contextmanager
-def within_budget(estimator: Any, n_threads: int | None) -> Iterator[None]:
-    """Cap every kind of thread that `estimator` starts inside the block. None caps nothing."""
-    if n_threads is None:
-        yield
-        return
-    parts = parts_of(estimator)
-    greedy = {part: part.n_jobs for part in parts if _wants_more(part, n_threads)}
-    for part in greedy:
-        part.n_jobs = n_threads
-    for part in parts:
-        if library_of(part) == "catboost" and "thread_count" not in part.get_params():
-            part.set_params(thread_count=n_threads)  # for the fit alone, so it need not be undone
-    # On Dask, a member's own joblib calls would otherwise go back through the scheduler.
-    nested = parallel_config(backend="threading", n_jobs=1)
-    with nested, thread_limit(n_threads), native_limit(n_threads):
-        yield
-    for part, n_jobs in greedy.items():
-        part.n_jobs = n_jobs
-
-
-@lru_cache(maxsize=1)
-def _native_libraries(n_modules: int) -> ThreadpoolController:
-    """The search takes milliseconds, so it is repeated only after an import."""
-    return ThreadpoolController()
-
-
-def _wants_more(part: Any, n_threads: int) -> bool:
-    n_jobs = getattr(part, "n_jobs", 1)
-    if n_jobs is None:  # LightGBM alone reads None as every core, whatever OpenMP's limit
-        return library_of(part) == "lightgbm"
-    return isinstance(n_jobs, int) and not 0 < n_jobs <= n_threads
+__all__ = ["within_budget"]

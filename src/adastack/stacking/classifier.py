@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.metaestimators import available_if
 
 from adastack.stacking.base import BaseStacking, final_has
-from adastack.stacking.outputs import predict_aligned
 from adastack.stacking.routing import route_predict
 from adastack.validation.data import Data
+from adastack.validation.fitting.outputs import predict_aligned
 
 
 class StackingClassifier(ClassifierMixin, BaseStacking):

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adastack.columns import encode_weights
 
-# Keeps the loss and its slope finite on a row that every member gets wholly wrong.
+# Keeps the loss and its gradient finite on a row that every member gets wholly wrong.
 PROBABILITY_FLOOR = 1e-9
 ROUNDING = 1e-3
 
@@ -136,13 +136,13 @@ def _likeliest_mixture(given: np.ndarray, shares: np.ndarray) -> np.ndarray:
     given = np.maximum(given, PROBABILITY_FLOOR)
 
     # Adding the sum of the weights to the loss puts its minimum where that sum is 1.
-    def loss_and_slope(weights: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         mixed = given @ weights + PROBABILITY_FLOOR**2
         return weights.sum() - shares @ np.log(mixed), 1 - (shares / mixed) @ given
 
     n_members = given.shape[1]
     weights = minimize(
-        loss_and_slope,
+        loss_and_gradient,
         np.full(n_members, 1 / n_members),
         jac=True,
         method="SLSQP",

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
-from adastack.stacking.fitting import require_weight_support
-from adastack.stacking.jobs import Job, Member
-from adastack.stacking.outputs import average, choose_method
-from adastack.stacking.runner import FoldRunner
 from adastack.validation.data import Data
-from adastack.validation.folds import make_folds
+from adastack.validation.fitting.fit import require_weight_support
+from adastack.validation.fitting.job import EstimatorSpec
+from adastack.validation.fitting.outputs import average, choose_method
+from adastack.validation.running.cross_validation import cross_validate
+from adastack.validation.running.runner import FoldRunner
+from adastack.validation.splitters.from_cv import folds_from_cv
 
 
 def out_of_fold(
@@ -64,15 +65,14 @@ def out_of_fold(
     ((75, 3), (75, 3))
     """
     name = type(estimator).__name__
-    member = Member(name, estimator, choose_method(name, estimator, method))
+    spec = EstimatorSpec(name, estimator, choose_method(name, estimator, method))
     if sample_weight is not None:
         require_weight_support(name, estimator)
     classify = is_classifier(estimator)
     data = Data.checked(
         X, y, classify=classify, sample_weight=sample_weight, groups=groups, X_test=X_test
     )
-    runner = FoldRunner(data, make_folds(cv, data), n_jobs)
-    jobs = [Job(member, fold, keep_model=False) for fold in range(len(runner.folds))]
-    fits = runner.run(jobs)
-    tests = [fit.test for fit in fits if fit.test is not None]
-    return runner.collect(member, fits).oof, average(tests) if tests else None
+    folds = folds_from_cv(cv, data)
+    (result,) = cross_validate([spec], data, folds, FoldRunner(n_jobs), keep_models=False)
+    tests = [fit.test for fit in result.fold_fits if fit.test is not None]
+    return result.out_of_fold(folds, data.n_rows), average(tests) if tests else None

@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from adastack.stacking.runner import FittedMember
+from adastack.stacking.members import FittedMember
+from adastack.validation.correlation import correlate
 from adastack.validation.data import Data
 from adastack.validation.metrics import Predictions
+
+__all__ = ["correlate", "rank_members"]
 
 
 def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> list[dict[str, Any]]:
@@ -19,58 +22,47 @@ def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> l
     weights = None if data.sample_weight is None else data.sample_weight[rows]
     board = []
     for member in members:
-        answers = Predictions(
+        predictions = Predictions(
             data.y[rows], member.oof[rows].astype(np.float64, copy=False), weights
         )
         if data.classes is None:
-            answers = answers._replace(y_pred=answers.y_pred[:, 0])
-            scores = {"score": answers.measure("r2"), "rmse": answers.measure("rmse")}
+            predictions = predictions._replace(y_pred=predictions.y_pred[:, 0])
+            scores = {"score": predictions.measure("r2"), "rmse": predictions.measure("rmse")}
         elif data.y.ndim > 1:
-            scores = {"score": _share_wholly_right(answers, member.method)}
+            scores = {"score": _subset_accuracy(predictions, member.method)}
         else:
-            scores = _class_scores(answers, member, data.classes)
+            scores = _class_scores(predictions, member, data.classes)
         board.append({"member": member.name, **scores, "seconds": member.seconds})
     return sorted(board, key=lambda row: math.inf if math.isnan(row["score"]) else -row["score"])
 
 
-def correlate(blocks: list[np.ndarray]) -> np.ndarray:
-    """The correlation of each pair of members' columns; NaN if constant, or of unlike widths."""
-    units = []
-    for block in blocks:
-        centred = block - block.mean(axis=0, dtype=np.float64)
-        is_varied = np.ptp(block, axis=0).any()
-        scaled = centred / (np.abs(centred).max() if is_varied else math.nan)
-        units.append(scaled / np.linalg.norm(scaled))
-    return np.array(
-        [[np.vdot(a, b) if a.shape == b.shape else math.nan for b in units] for a in units]
+def _subset_accuracy(predictions: Predictions, method: str) -> float:
+    """The share of the rows that have all their labels right."""
+    if predictions.y_pred.shape != predictions.y_true.shape:
+        return math.nan
+    return predictions.mean(
+        ((predictions.y_pred > _threshold(method)) == predictions.y_true).all(axis=1)
     )
 
 
-def _share_wholly_right(answers: Predictions, method: str) -> float:
-    """The accuracy, for several labels a row."""
-    if answers.y_pred.shape != answers.y_true.shape:
-        return math.nan
-    return answers.mean(((answers.y_pred > _threshold(method)) == answers.y_true).all(axis=1))
-
-
 def _class_scores(
-    answers: Predictions, member: FittedMember, classes: np.ndarray
+    predictions: Predictions, member: FittedMember, classes: np.ndarray
 ) -> dict[str, float]:
-    scores, columns = {"score": math.nan, "log_loss": math.nan}, answers.y_pred
+    scores, columns = {"score": math.nan, "log_loss": math.nan}, predictions.y_pred
     if columns.shape[1] == 1 and member.method == "predict":
-        is_right = _nearest_class(columns[:, 0], member, classes) == answers.y_true
-        return scores | {"score": answers.mean(is_right)}
-    if member.seen[0] is None and len(getattr(member.models[0], "classes_", classes)) != len(
-        classes
-    ):
+        is_right = _nearest_class(columns[:, 0], member, classes) == predictions.y_true
+        return scores | {"score": predictions.mean(is_right)}
+    if member.seen_classes[0] is None and len(
+        getattr(member.models[0], "classes_", classes)
+    ) != len(classes):
         return scores  # fitted beforehand on other classes, so its columns are not these
     if columns.shape[1] == 1 and len(classes) == 2:
         columns = np.hstack([2 * _threshold(member.method) - columns, columns])
     if columns.shape[1] == len(classes):  # unlike the scores of pairs of classes, for instance
-        answers = answers._replace(y_pred=columns)
-        scores["score"] = answers.measure("accuracy")
+        predictions = predictions._replace(y_pred=columns)
+        scores["score"] = predictions.measure("accuracy")
         if member.method == "predict_proba":
-            scores["log_loss"] = answers.measure("log_loss")
+            scores["log_loss"] = predictions.measure("log_loss")
     return scores
 
 
@@ -78,8 +70,8 @@ def _nearest_class(values: np.ndarray, member: FittedMember, classes: np.ndarray
     # A classifier that was fitted beforehand predicts the user's numbers, not their codes.
     own = getattr(member.models[0], "classes_", [])
     as_given = classes.dtype.kind in "iuf" and np.array_equal(own, classes)
-    levels = classes if as_given else np.arange(len(classes))
-    return np.searchsorted((levels[:-1] + levels[1:]) / 2, values)
+    class_values = classes if as_given else np.arange(len(classes))
+    return np.searchsorted((class_values[:-1] + class_values[1:]) / 2, values)
 
 
 def _threshold(method: str) -> float:

@@ -1,4 +1,4 @@
-"""The training rows of a stack: X as the user gave it, beside a checked and encoded target."""
+"""The training rows: X as the user gave it, beside a checked and encoded target."""
 
 from collections.abc import Sized
 from dataclasses import dataclass, replace
@@ -15,7 +15,10 @@ from adastack.columns import encode_groups, encode_labels, encode_values, encode
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Rows to fit on. A classifier's `y` holds positions in `classes`; a regressor has none."""
+    """Rows to fit on. A classifier's `y` holds positions in `classes`; a regressor has none.
+
+    Splitters keep each of `groups` whole and, given `times`, test only on later rows.
+    """
 
     X: Any
     y: np.ndarray
@@ -23,6 +26,7 @@ class Data:
     sample_weight: np.ndarray | None = None
     groups: np.ndarray | None = None
     X_test: Any = None
+    times: np.ndarray | None = None
 
     @classmethod
     def checked(
@@ -58,6 +62,11 @@ class Data:
         """The number of exclusive classes: 0 for regression and for several labels a row."""
         return 0 if self.classes is None or self.y.ndim > 1 else len(self.classes)
 
+    @property
+    def has_weight(self) -> np.ndarray:
+        """Whether each row counts at all."""
+        return np.ones(self.n_rows, bool) if self.sample_weight is None else self.sample_weight > 0
+
     def take(self, rows: np.ndarray) -> Self:
         return replace(
             self,
@@ -65,6 +74,7 @@ class Data:
             y=self.y[rows],
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
             groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
         )
 
     def take_params(self, params: dict[str, Any] | None, rows: np.ndarray) -> dict[str, Any] | None:
@@ -75,10 +85,6 @@ class Data:
             name: take_rows(indexable(value)[0], rows) if _length(value) == self.n_rows else value
             for name, value in params.items()
         }
-
-    def __sizeof__(self) -> int:
-        # joblib's Dask back end sends an argument once, not once a task, if it is over a kilobyte.
-        return 1024 + self.y.nbytes * (1 + (count_columns(self.X) or 0))
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:

@@ -1,4 +1,4 @@
-"""A model's guesses beside the right answers, and the metrics that compare them."""
+"""A model's predictions beside the true targets, and the metrics that compare them."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn's 
 
 
 class Predictions(NamedTuple):
-    """Rows to score. A class is given as its position, and a guess as its probability."""
+    """Rows to score. For classes, `y_true` holds codes and `y_pred` each class's probability."""
 
     y_true: NDArray[Any]
     y_pred: NDArray[Any]
@@ -30,7 +30,7 @@ class Predictions(NamedTuple):
         return float(np.average(values, weights=self.weights))
 
     def naive(self) -> "Predictions":
-        """The same rows, guessed by their mean or by the share of each class."""
+        """The same rows, predicted by their mean or by the share of each class."""
         constant: Any = self.mean(self.y_true)
         if self.has_classes:
             totals = np.bincount(self.y_true, self.weights, self.y_pred.shape[1])
@@ -44,7 +44,7 @@ class Predictions(NamedTuple):
     def beside_naive(
         self, first: str | None = None, *, has_probabilities: bool = True
     ) -> dict[str, tuple[float, float]]:
-        """`first` and the usual metrics, if defined: of these guesses, and of the naive ones."""
+        """`first` and the usual metrics, if defined: of these predictions, and of naive ones."""
         usual = ["rmse", "mae", "r2"]
         if self.has_classes:
             usual = ["accuracy", "log_loss", *["roc_auc"] * (self.y_pred.shape[1] == 2)]
@@ -64,59 +64,63 @@ def predict_response(model: Any, X: Any) -> NDArray[np.float64]:
     return (predicted[:, None] == model.classes_) * 1.0 if is_classifier(model) else predicted
 
 
-def covered(guesses: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The rows that have an out-of-fold guess."""
-    return np.flatnonzero(~np.isnan(guesses.reshape(len(guesses), -1)).any(axis=1))
+def covered(predictions: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The rows that have an out-of-fold prediction."""
+    return np.flatnonzero(~np.isnan(predictions.reshape(len(predictions), -1)).any(axis=1))
 
 
-def _rmse(answers: Predictions) -> float:
-    errors = answers.y_true - answers.y_pred
-    unit = float(np.abs(errors).max()) or 1.0  # squares of the errors themselves may overflow
-    return unit * math.sqrt(answers.mean((errors / unit) ** 2))
+def _rmse(predictions: Predictions) -> float:
+    errors = predictions.y_true - predictions.y_pred
+    scale = float(np.abs(errors).max()) or 1.0  # squares of the errors themselves may overflow
+    return scale * math.sqrt(predictions.mean((errors / scale) ** 2))
 
 
-def _mae(answers: Predictions) -> float:
-    return answers.mean(np.abs(answers.y_true - answers.y_pred))
+def _mae(predictions: Predictions) -> float:
+    return predictions.mean(np.abs(predictions.y_true - predictions.y_pred))
 
 
-def _r2(answers: Predictions) -> float:
-    spread = _rmse(answers.naive())
-    return 1 - (_rmse(answers) / spread) ** 2 if spread and np.ptp(answers.y_true) else math.nan
+def _r2(predictions: Predictions) -> float:
+    spread = _rmse(predictions.naive())
+    return (
+        1 - (_rmse(predictions) / spread) ** 2
+        if spread and np.ptp(predictions.y_true)
+        else math.nan
+    )
 
 
-def _accuracy(answers: Predictions) -> float:
-    return answers.mean(answers.y_pred.argmax(axis=1) == answers.y_true)
+def _accuracy(predictions: Predictions) -> float:
+    return predictions.mean(predictions.y_pred.argmax(axis=1) == predictions.y_true)
 
 
-def _log_loss(answers: Predictions) -> float:
-    of_truth = answers.y_pred[np.arange(len(answers.y_true)), answers.y_true]
-    return answers.mean(-np.log(np.maximum(of_truth, _SMALLEST_PROBABILITY)))
+def _log_loss(predictions: Predictions) -> float:
+    of_true_class = predictions.y_pred[np.arange(len(predictions.y_true)), predictions.y_true]
+    return predictions.mean(-np.log(np.maximum(of_true_class, _SMALLEST_PROBABILITY)))
 
 
-def _roc_auc(answers: Predictions) -> float:
-    truth, shares, weights = answers
-    if len(present := _classes_present(answers)) < 2:
+def _roc_auc(predictions: Predictions) -> float:
+    y_true, y_pred, weights = predictions
+    if len(present := _classes_present(predictions)) < 2:
         return math.nan
-    positives = [1] if shares.shape[1] == 2 else present
+    positives = [1] if y_pred.shape[1] == 2 else present
     areas = [
-        metrics.roc_auc_score(truth == k, shares[:, k], sample_weight=weights) for k in positives
+        metrics.roc_auc_score(y_true == k, y_pred[:, k], sample_weight=weights) for k in positives
     ]
     return float(np.mean(areas))
 
 
 def _mean_over_classes(per_class: Callable[..., Any]) -> Callable[[Predictions], float]:
-    def formula(answers: Predictions) -> float:
-        truth, shares, weights = answers
-        if not len(present := _classes_present(answers)):
+    def formula(predictions: Predictions) -> float:
+        y_true, y_pred, weights = predictions
+        if not len(present := _classes_present(predictions)):
             return math.nan
         settings = {"average": "macro", "sample_weight": weights, "zero_division": 0}
-        return float(per_class(truth, shares.argmax(axis=1), labels=present, **settings))
+        return float(per_class(y_true, y_pred.argmax(axis=1), labels=present, **settings))
 
     return formula
 
 
-def _classes_present(answers: Predictions) -> NDArray[np.intp]:
-    return np.flatnonzero(np.bincount(answers.y_true, answers.weights))
+def _classes_present(predictions: Predictions) -> NDArray[np.intp]:
+    return np.flatnonzero(np.bincount(predictions.y_true, predictions.weights))
 
 
 class Metric(NamedTuple):

@@ -1,30 +1,22 @@
 """Which rows are held back from which fit, so that a score is one of unseen rows."""
 
 import numpy as np
-from sklearn.model_selection import TimeSeriesSplit
 
-from adastack.auto.folds import N_FOLDS, k_folds
 from adastack.cli.messages import InputError
 from adastack.cli.training.data import TrainingData
 from adastack.validation.data import Data
-from adastack.validation.folds import Fold
+from adastack.validation.splitters.folds import Fold
+from adastack.validation.splitters.k_fold import N_FOLDS, TooFewTimesError, k_folds
 
 
 def make_folds(data: TrainingData, seed: int) -> list[Fold]:
-    """Folds that keep to the past, or else the Auto estimators' own."""
-    if data.times is None:
-        y = data.target.values
-        rows = Data.checked(y, y, classify=False, sample_weight=data.weights, groups=data.groups)
+    """The Auto estimators' own folds, which go forward in time if the rows have times."""
+    y = data.target.values
+    rows = Data(y, y, sample_weight=data.weights, groups=data.groups, times=data.times)
+    try:
         return k_folds(rows, N_FOLDS, np.random.default_rng(seed))
-    # A moment without weight can neither train a fold nor score one.
-    moments = np.unique(data.times if data.weights is None else data.times[data.weights > 0])
-    if len(moments) < 3:
-        raise InputError("Making folds by time takes 3 moments whose rows have some weight.")
-    splits = TimeSeriesSplit(min(N_FOLDS, len(moments) - 1)).split(moments)
-    return [
-        Fold(*(np.flatnonzero(np.isin(data.times, moments[part])) for part in pair))
-        for pair in splits
-    ]
+    except TooFewTimesError as error:
+        raise InputError(str(error)) from None
 
 
 def describe_folds(data: TrainingData, n_folds: int, n_tested: int) -> str:

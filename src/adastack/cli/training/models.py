@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 import adastack
+from adastack._utils.progress import progress
 from adastack.cli.choices import Metric, ModelKind, Task
-from adastack.cli.messages import on_terminal, working
+from adastack.cli.messages import on_terminal
 from adastack.cli.scores import Scores, score
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.folds import describe_folds, make_folds
-from adastack.validation.folds import Fold
+from adastack.validation.data import Data
+from adastack.validation.fitting.job import EstimatorSpec
 from adastack.validation.metrics import METRICS, Predictions, covered
+from adastack.validation.running.cross_validation import cross_validate
+from adastack.validation.running.runner import FoldRunner
+from adastack.validation.splitters.folds import Fold
 
 # Past this, one held-out sample gives as steady a score as five folds, at a fraction of the cost.
 _MOST_ROWS_TO_CROSS_VALIDATE = 50_000
@@ -38,11 +42,11 @@ class Trained(NamedTuple):
     answers: Predictions
 
 
-def train_and_score(data: TrainingData, recipe: FitOptions) -> Trained:
+def train_and_score(data: TrainingData, options: FitOptions) -> Trained:
     """The model fitted on all the rows, and its scores on rows held back."""
-    if recipe.kind == ModelKind.ADABOOST:
-        return _train_plain(data, recipe)
-    return _train_auto(data, recipe)
+    if options.kind == ModelKind.ADABOOST:
+        return _train_plain(data, options)
+    return _train_auto(data, options)
 
 
 def _estimator(family: str, task: Task, **parameters: Any) -> Any:
@@ -50,49 +54,44 @@ def _estimator(family: str, task: Task, **parameters: Any) -> Any:
     return getattr(adastack, name)(**parameters)
 
 
-def _train_auto(data: TrainingData, recipe: FitOptions) -> Trained:
+def _train_auto(data: TrainingData, options: FitOptions) -> Trained:
     """These models cross-validate themselves, so their score takes no further fit."""
     estimator = _estimator(
-        "AutoStack" if recipe.kind == ModelKind.STACK else "AutoBoost",
+        "AutoStack" if options.kind == ModelKind.STACK else "AutoBoost",
         data.target.task,
-        time_limit=recipe.time_limit,
-        scoring=recipe.metric and METRICS[recipe.metric].scorer,
-        cv=None if data.times is None else make_folds(data, recipe.seed),
-        random_state=recipe.seed,
-        **({"additive": True} if recipe.kind == ModelKind.ADDITIVE else {}),
+        time_limit=options.time_limit,
+        scoring=options.metric and METRICS[options.metric].scorer,
+        cv=None if data.times is None else make_folds(data, options.seed),
+        random_state=options.seed,
+        **({"additive": True} if options.kind == ModelKind.ADDITIVE else {}),
     )
     _fit(estimator, data, groups=data.groups)
-    guesses = estimator.oof_predictions_
-    tested = covered(guesses)
+    y_pred = estimator.oof_predictions_
+    tested = covered(y_pred)
     method = describe_folds(data, estimator.n_folds_, len(tested))
-    answers = _answers(data, tested, guesses[tested])
-    return Trained(estimator, score(answers, method, recipe.metric), tested, answers)
+    predictions = _predictions(data, tested, y_pred[tested])
+    return Trained(estimator, score(predictions, method, options.metric), tested, predictions)
 
 
-def _train_plain(data: TrainingData, recipe: FitOptions) -> Trained:
-    estimator = _estimator("AdaBoost", data.target.task, random_state=recipe.seed)
-    trained = score_plain(estimator, data, recipe)
+def _train_plain(data: TrainingData, options: FitOptions) -> Trained:
+    estimator = _estimator("AdaBoost", data.target.task, random_state=options.seed)
+    trained = score_plain(estimator, data, options)
     _fit(estimator, data)
     return trained
 
 
-def score_plain(estimator: Any, data: TrainingData, recipe: FitOptions) -> Trained:
+def score_plain(estimator: Any, data: TrainingData, options: FitOptions) -> Trained:
     """Score copies of an estimator, and leave it unfitted."""
-    folds = make_folds(data, recipe.seed)
+    folds = make_folds(data, options.seed)
     if data.X.height > _MOST_ROWS_TO_CROSS_VALIDATE:
-        random = np.random.default_rng(recipe.seed)
-        folds = [Fold(*(_sample(rows, random) for rows in folds[-1]))]
-    guesses = []
-    with working("Scoring") as reach:
-        for fold in folds:
-            guesses.append(_guess(clone(estimator), data, fold))
-            reach(len(guesses) / len(folds))
+        folds = [folds[-1].subsample(_MOST_ROWS_IN_SAMPLE, np.random.default_rng(options.seed))]
+    y_pred = _predict_held_out(estimator, data, folds)
     tested = np.concatenate([fold.test for fold in folds])
     method = describe_folds(data, len(folds), len(tested))
     if len(folds) == 1:
         method += f", by a copy trained on {len(folds[0].train):,}"
-    answers = _answers(data, tested, np.concatenate(guesses))
-    return Trained(estimator, score(answers, method, recipe.metric), tested, answers)
+    predictions = _predictions(data, tested, y_pred)
+    return Trained(estimator, score(predictions, method, options.metric), tested, predictions)
 
 
 def _fit(estimator: Any, data: TrainingData, **more: Any) -> None:
@@ -102,20 +101,20 @@ def _fit(estimator: Any, data: TrainingData, **more: Any) -> None:
     estimator.set_params(verbose=0, **({"cv": None} if hasattr(estimator, "cv") else {}))
 
 
-def _sample(rows: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
-    return np.sort(random.choice(rows, min(len(rows), _MOST_ROWS_IN_SAMPLE), replace=False))
+def _predict_held_out(estimator: Any, data: TrainingData, folds: list[Fold]) -> NDArray[Any]:
+    """The predictions for the test rows, fold after fold."""
+    classes = None if data.target.classes is None else np.arange(len(data.target.classes))
+    rows = Data(data.X, data.target.values, classes, data.weights)
+    spec = EstimatorSpec("", estimator, "predict" if classes is None else "predict_proba")
+    with progress("Scoring", len(folds), show=on_terminal()) as advance:
+        runner = FoldRunner(n_jobs=1, on_result=advance)  # each fit uses every core itself
+        (result,) = cross_validate([spec], rows, folds, runner, keep_models=False)
+    columns = np.vstack(result.held_out)
+    if classes is None:
+        return columns[:, 0]
+    return np.hstack([1 - columns, columns]) if len(classes) == 2 else columns
 
 
-def _guess(estimator: Any, data: TrainingData, fold: Fold) -> NDArray[np.float64]:
-    weights = None if data.weights is None else data.weights[fold.train]
-    estimator.fit(data.X[fold.train], data.target.values[fold.train], sample_weight=weights)
-    if data.target.classes is None:
-        return estimator.predict(data.X[fold.test])
-    shares = np.zeros((len(fold.test), len(data.target.classes)))  # a rare class may be absent
-    shares[:, estimator.classes_] = estimator.predict_proba(data.X[fold.test])
-    return shares
-
-
-def _answers(data: TrainingData, rows: NDArray[Any], guesses: NDArray[Any]) -> Predictions:
+def _predictions(data: TrainingData, rows: NDArray[Any], y_pred: NDArray[Any]) -> Predictions:
     weights = None if data.weights is None else data.weights[rows]
-    return Predictions(data.target.values[rows], guesses, weights)
+    return Predictions(data.target.values[rows], y_pred, weights)

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.boosting.scores import probabilities
+from adastack.losses import logits_of, probabilities
 from adastack.model.members.forest import ForestModel
 from adastack.model.members.kernel import KernelModel
 from adastack.model.members.linear import LinearModel
@@ -113,9 +113,3 @@ def margins_of(
         predictions = np.hstack([1 - predictions[:, -1:], predictions[:, -1:]])
     floor = smoothing * probabilities(baseline[np.newaxis].copy(), n_classes)
     return logits_of(np.maximum(predictions, 0) + floor) - baseline
-
-
-def logits_of(shares: NDArray[Any]) -> NDArray[np.float64]:
-    """The log-odds, or centred logits, of probabilities or counts that are all above zero."""
-    logs = np.log(shares)
-    return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(1, keepdims=True)

@@ -1,0 +1,1 @@
+"""Stage 4: choosing the weights of the models, and scoring the result out of fold."""

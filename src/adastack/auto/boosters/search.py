@@ -1,0 +1,113 @@
+"""Cross-validates each candidate booster, and chooses its number of rounds."""
+
+import math
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from adastack.auto.boosters.candidates import Candidate, SearchSpace
+from adastack.auto.boosters.fold_fit import BoosterFit, Checkpoint, fit_booster
+from adastack.auto.preparation.dataset import CVDataset, RawPredictions
+from adastack.boosting.params import BoostingParams
+from adastack.model.ensemble import Ensemble
+from adastack.validation.running.runner import FoldRunner
+
+_LEAST_TIME_SHARE = 0.5  # of the first booster's time; with less, another would add nothing
+_REFIT_COST = 1.5  # the time of a fit on all rows, over that of a fit on a fold
+
+
+class BoosterResult(NamedTuple):
+    """A cross-validated booster.
+
+    Attributes
+    ----------
+    candidate : with the number of rounds that was chosen.
+    margins : out of fold, each row's at the rounds that were chosen without its tuning fold.
+    loss : the total over the tested rows, at the chosen rounds.
+    ensembles : one for each fold, or the one that was fitted on all rows.
+    """
+
+    candidate: Candidate
+    margins: RawPredictions
+    loss: float
+    seconds: float
+    ensembles: list[Ensemble]
+
+    @property
+    def name(self) -> str:
+        return self.candidate.name
+
+
+def try_first_booster(space: SearchSpace, runner: FoldRunner) -> BoosterResult:
+    """Cross-validate the one model that every fit gets, however little time there is."""
+    return _cross_validate(space.dataset, space.first_candidate(), runner)
+
+
+def try_later_boosters(
+    space: SearchSpace, first: BoosterResult, runner: FoldRunner
+) -> list[BoosterResult]:
+    """Try the other candidates while time lasts. If deeper trees do better, skip shallower ones."""
+    dataset, tried = space.dataset, [first]
+    needed = _LEAST_TIME_SHARE * first.seconds / min(runner.n_workers, dataset.plan.n_folds)
+    for candidate in space.later_candidates(first.candidate.params.n_rounds):
+        best = min(tried, key=lambda booster: booster.loss)
+        is_wrong_way = candidate.max_depth < first.candidate.max_depth < best.candidate.max_depth
+        if runner.seconds_left > needed and not is_wrong_way:
+            tried.append(_cross_validate(dataset, candidate, runner))
+    return tried[1:]
+
+
+def _cross_validate(dataset: CVDataset, candidate: Candidate, runner: FoldRunner) -> BoosterResult:
+    plan, n_workers = dataset.plan, runner.n_workers
+    # Under a time limit, each batch of folds that run together gets an equal share of it.
+    n_batches = math.ceil(plan.n_folds / n_workers) + _REFIT_COST * plan.needs_refit
+    now, batch_seconds = time.time(), runner.seconds_left / n_batches
+
+    def run(params: BoostingParams, deadlines: dict[int | None, float]) -> list[BoosterFit]:
+        calls = [
+            (runner.share(dataset), params, fold, _seed(dataset, candidate.name, fold), deadline)
+            for fold, deadline in deadlines.items()
+        ]
+        return runner.run(fit_booster, calls)
+
+    fits = run(
+        candidate.params,
+        {fold: now + batch_seconds * (1 + fold // n_workers) for fold in range(plan.n_folds)},
+    )
+    result = _choose_rounds(dataset, candidate, fits)
+    if not plan.needs_refit:
+        return result
+    (refit,) = run(result.candidate.params, {None: runner.deadline})
+    return result._replace(ensembles=[refit.ensemble], seconds=result.seconds + refit.seconds)
+
+
+def _seed(dataset: CVDataset, name: str, fold: int | None) -> int:
+    """From the name, so that a candidate's fits do not depend on which others are tried."""
+    entropy = [dataset.seed, dataset.plan.n_folds if fold is None else fold, *name.encode()]
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+
+
+def _choose_rounds(
+    dataset: CVDataset, candidate: Candidate, fits: list[BoosterFit]
+) -> BoosterResult:
+    """All folds keep the same number of rounds, or all that they have if they stopped before."""
+    options = sorted({each.n_rounds for fit in fits for each in fit.checkpoints})
+    checkpoints = [[_latest(fit.checkpoints, n_rounds) for fit in fits] for n_rounds in options]
+    losses = np.array([sum(each.losses for each in of_option) for of_option in checkpoints])
+    totals = losses.sum(axis=1, keepdims=True)
+    best_without_fold = (totals - losses).argmin(axis=0)
+    plan, margins = dataset.plan, np.zeros((dataset.n_rows, dataset.n_outputs))
+    for option in np.unique(best_without_fold):
+        rows = plan.is_tested & (best_without_fold[plan.tuning_fold_ids] == option)
+        margins[rows] = dataset.out_of_fold([each.margins for each in checkpoints[option]])[rows]
+    n_rounds = options[totals.argmin()]
+    ensembles = [fit.ensemble.take(slice(n_rounds)) for fit in fits]
+    seconds = sum(fit.seconds for fit in fits)
+    chosen = candidate._replace(params=replace(candidate.params, n_rounds=n_rounds))
+    return BoosterResult(chosen, margins, float(totals.min()), seconds, ensembles)
+
+
+def _latest(checkpoints: list[Checkpoint], n_rounds: int) -> Checkpoint:
+    return next((each for each in checkpoints[::-1] if each.n_rounds <= n_rounds), checkpoints[0])

@@ -1,0 +1,54 @@
+"""Turns a default member, as scikit-learn fitted it, into plain arrays."""
+
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import MaxAbsScaler
+
+from adastack.auto.members.kernel import KernelClassifier, KernelRegressor
+from adastack.model.members import (
+    ArrayModel,
+    FoldModel,
+    ForestModel,
+    LinearModel,
+    NeighboursModel,
+    NetworkModel,
+)
+
+
+def to_arrays(model: FoldModel) -> FoldModel:
+    """Return the same model without its pipeline of a scaler and a scikit-learn estimator."""
+    if isinstance(model.estimator, DummyClassifier):
+        assert model.seen_classes is not None
+        return FoldModel.of_one_class(model.seen_classes, model.baseline)
+    scaler, last = model.estimator
+    if isinstance(scaler, MaxAbsScaler):
+        linear = LinearModel.from_sklearn_arrays(last.coef_, last.intercept_, scaler.scale_)
+        return replace(model, estimator=linear)
+    return replace(model, estimator=_array_model(last), scaler=scaler.scaler_)
+
+
+def _array_model(fitted: Any) -> ArrayModel:
+    match fitted:
+        case LogisticRegression() | Ridge():
+            return LinearModel.from_sklearn_arrays(fitted.coef_, fitted.intercept_)
+        case KernelRegressor():
+            return fitted.model_
+        case KernelClassifier():
+            return fitted.model_.scaled(fitted.scale_)
+        case MLPClassifier() | MLPRegressor():
+            return NetworkModel.from_sklearn_arrays(fitted.coefs_, fitted.intercepts_)
+        case KNeighborsClassifier() | KNeighborsRegressor():
+            # No public attribute holds the training rows.
+            n_classes = len(fitted.classes_) if is_classifier(fitted) else 0
+            return NeighboursModel.from_training_rows(
+                fitted._fit_X, fitted._y, fitted.n_neighbors, n_classes
+            )
+    states = [tree.tree_.__getstate__() for tree in fitted.estimators_]
+    nodes, values = ([state[key] for state in states] for key in ("nodes", "values"))
+    return ForestModel.from_sklearn_arrays(nodes, values, fitted.n_features_in_)

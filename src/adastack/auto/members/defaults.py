@@ -1,0 +1,111 @@
+"""A stack's members other than boosters, and which of them suit a table."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+
+from adastack.auto.members.kernel import KernelClassifier, KernelRegressor
+from adastack.auto.members.scaling import MOST_FLAGS, Scaler
+from adastack.auto.preparation.dataset import CVDataset
+
+_MOST_CELLS = 40_000_000  # of a scaled matrix
+_MOST_LEAF_VALUES = 60_000  # in one tree of a forest, which is what its size grows with
+_TREES_ON_A_FOLD, _TREES = 40, 120
+
+
+class MemberSpec(NamedTuple):
+    """A member to try.
+
+    Attributes
+    ----------
+    estimator : the model to fit on each fold.
+    refit_estimator : the model to fit on all rows, or None to keep those of the folds.
+    smoothing : the share of the class frequencies that is added to its probabilities, so that none
+        is 0.
+    """
+
+    name: str
+    estimator: Any
+    refit_estimator: Any = None
+    smoothing: float = 2e-4
+
+
+def default_members(dataset: CVDataset, is_sparse: bool) -> list[MemberSpec]:
+    """The members that suit the table, the most useful for their cost first."""
+    n_rows = dataset.n_rows
+    width = int(np.clip(dataset.n_categories, 1, MOST_FLAGS).sum())
+    is_affordable = n_rows * width <= _MOST_CELLS
+    choices = [
+        (_linear(dataset, is_sparse), is_affordable or is_sparse),
+        (_forest(dataset, width, is_extra=True), is_affordable and n_rows <= 200_000),
+        (_kernel(dataset), is_affordable and n_rows <= 50_000 and width <= 2_000),
+        (_network(dataset), is_affordable and n_rows >= 100 and width <= 1_000),
+        (_forest(dataset, width, is_extra=False), is_affordable and n_rows <= 3_000),
+        (_neighbours(dataset), n_rows <= 5_000 and width <= 100 and not dataset.is_weighted),
+    ]
+    return [member for member, suits in choices if suits]
+
+
+def _scaled(dataset: CVDataset, model: Any, rank_share: float = 0.5) -> Any:
+    return make_pipeline(Scaler(dataset.n_categories > 0, rank_share), model)
+
+
+def _linear(dataset: CVDataset, is_sparse: bool) -> MemberSpec:
+    model = LogisticRegression(C=1.0 if is_sparse else 0.3) if dataset.n_classes else Ridge()
+    model = make_pipeline(MaxAbsScaler(), model) if is_sparse else _scaled(dataset, model, 0.0)
+    return MemberSpec("linear", model, model)
+
+
+def _forest(dataset: CVDataset, width: int, is_extra: bool) -> MemberSpec:
+    if is_extra:
+        kind = ExtraTreesClassifier if dataset.n_classes else ExtraTreesRegressor
+    else:
+        kind = RandomForestClassifier if dataset.n_classes else RandomForestRegressor
+    # A regression tree has a leaf for each row, and a tree of classes one for every few.
+    n_values = dataset.n_rows * (dataset.n_classes + 8) / (4 if dataset.n_classes else 1)
+    forest = kind(
+        _TREES_ON_A_FOLD,
+        max_features=math.ceil(min(width / 2, (4 if is_extra else 1) * width**0.5)),
+        min_samples_leaf=math.ceil(n_values / _MOST_LEAF_VALUES),
+        random_state=dataset.seed,
+    )
+    larger = clone(forest).set_params(n_estimators=_TREES)
+    name = "extra trees" if is_extra else "random forest"
+    return MemberSpec(name, _scaled(dataset, forest), _scaled(dataset, larger), smoothing=0.02)
+
+
+def _kernel(dataset: CVDataset) -> MemberSpec:
+    kind = KernelClassifier if dataset.n_classes else KernelRegressor
+    model = _scaled(dataset, kind(random_state=dataset.seed))
+    return MemberSpec("kernel ridge", model, model)
+
+
+def _network(dataset: CVDataset) -> MemberSpec:
+    network = (MLPClassifier if dataset.n_classes else MLPRegressor)(
+        hidden_layer_sizes=(96, 48),
+        alpha=min(1.0, 400 / dataset.n_rows),
+        learning_rate_init=4e-3 if dataset.n_rows < 50_000 else 1e-3,
+        max_iter=int(np.clip(300_000 / dataset.n_rows, 8, 60)),
+        random_state=dataset.seed,
+    )
+    return MemberSpec("neural network", _scaled(dataset, network))  # the folds' mean beats a refit
+
+
+def _neighbours(dataset: CVDataset) -> MemberSpec:
+    fewest_rows = min(len(fold.train) for fold in dataset.plan.folds)
+    kind = KNeighborsClassifier if dataset.n_classes else KNeighborsRegressor
+    model = _scaled(dataset, kind(min(15, math.ceil(fewest_rows / 4)), algorithm="brute"))
+    return MemberSpec("neighbours", model, model, smoothing=0.05)

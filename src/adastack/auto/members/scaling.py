@@ -1,0 +1,77 @@
+"""Turns features into the complete, comparable numbers that members other than boosters need."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from adastack.model.members import FeatureScaler
+
+_N_KNOTS = 65
+MOST_FLAGS = 24
+_FEWEST_ROWS_A_LEVEL = 2
+_MOST_DEVIATIONS = 5.0
+_UNIFORM_DEVIATION = 12**-0.5
+
+
+class Scaler(TransformerMixin, BaseEstimator):
+    """Standardises and clips numbers, and one-hot encodes common levels and missing values.
+
+    Parameters
+    ----------
+    is_categorical : ndarray of bool, one for each column
+    rank_share : float
+        0 keeps a number's distances, and 1 only its rank. Values between mix the two.
+    """
+
+    def __init__(self, is_categorical: Any, rank_share: float = 0.0) -> None:
+        self.is_categorical = is_categorical
+        self.rank_share = rank_share
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each number's scale, and the levels and missing values that get a column."""
+        X = X.toarray() if sparse.issparse(X) else X
+        curves: list[tuple[int, NDArray[np.float64], NDArray[np.float64]]] = []
+        flags: list[tuple[int, float]] = []
+        for position, column in enumerate(X.T):
+            values = column[~np.isnan(column)].astype(np.float64)
+            if self.is_categorical[position]:
+                flags += [(position, level) for level in _common_levels(values)]
+            elif len(values):
+                curves.append((position, *_curve(values, self.rank_share)))
+            if 0 < len(values) < len(column):
+                flags.append((position, np.nan))
+        flag_features, flag_values = (
+            [feature for feature, _ in flags],
+            [value for _, value in flags],
+        )
+        self.scaler_ = FeatureScaler.from_curves(curves, flag_features, flag_values)
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Return the scaled numbers, with 0 for a missing one, and then the flags."""
+        return self.scaler_.transform(X)
+
+
+def _common_levels(codes: NDArray[np.float64]) -> list[int]:
+    counts = np.bincount(codes.astype(np.intp))
+    commonest = np.argsort(-counts, kind="stable")[:MOST_FLAGS]
+    return commonest[counts[commonest] >= _FEWEST_ROWS_A_LEVEL].tolist()
+
+
+def _curve(
+    values: NDArray[np.float64], rank_share: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Points of a rising curve from values to scaled values. Beyond the ends it is flat."""
+    values = np.sort(values)
+    size = np.abs(values).max() or 1.0  # so that squares stay finite
+    mean, deviation = (values / size).mean(), (values / size).std() or 1.0
+    reach = np.clip(
+        mean + deviation * np.array([-1, 1]) * _MOST_DEVIATIONS, *values[[0, -1]] / size
+    )
+    knots = np.union1d(values[np.linspace(0, len(values) - 1, _N_KNOTS).astype(int)], reach * size)
+    standard = (np.clip(knots / size, *reach) - mean) / deviation
+    ranks = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / (2 * len(values))
+    return knots, (1 - rank_share) * standard + rank_share * (ranks - 0.5) / _UNIFORM_DEVIATION

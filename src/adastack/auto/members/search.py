@@ -1,0 +1,117 @@
+"""Cross-validates a stack's members, and turns their predictions into out-of-fold margins."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from adastack.auto.members.defaults import MemberSpec
+from adastack.auto.preparation.dataset import CVDataset, RawPredictions
+from adastack.model.members import FoldModel, margins_of
+from adastack.validation.data import Data
+from adastack.validation.fitting.job import EstimatorSpec, FitJob, run_job
+from adastack.validation.running.cross_validation import CVResult, cross_validate
+from adastack.validation.running.runner import FoldRunner
+from adastack.validation.splitters.folds import Fold
+
+_FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
+_REFIT_COST = 4  # in fits on a fold: a forest on all rows has three times the trees, and deeper
+_LEAST_SECONDS = 0.3  # that are worth starting a member with
+
+
+class MemberResult(NamedTuple):
+    """A cross-validated member. `margins` are out of fold; new rows get the mean of `models`."""
+
+    name: str
+    margins: RawPredictions
+    seconds: float
+    models: list[FoldModel]
+    smoothing: float
+    is_extra: bool
+
+
+def try_members(
+    dataset: CVDataset,
+    members: Sequence[MemberSpec],
+    runner: FoldRunner,
+    user_data: Data | None = None,
+) -> list[MemberResult]:
+    """Fit all members at once or, under a time limit, in turn those that there is time for.
+
+    They get the dataset's features. A user's extra estimators get `user_data` instead: X and y as
+    the user gave them.
+    """
+    if not runner.has_deadline:
+        return _cross_validate(dataset, members, runner, user_data)
+    return [
+        result
+        for member in members
+        if user_data or _would_finish(dataset, member, runner)
+        for result in _cross_validate(dataset, [member], runner, user_data)
+    ]
+
+
+def _cross_validate(
+    dataset: CVDataset, members: Sequence[MemberSpec], runner: FoldRunner, user_data: Data | None
+) -> list[MemberResult]:
+    results = cross_validate(
+        [_estimator_spec(dataset, member) for member in members],
+        user_data or dataset,
+        [_without_weightless(dataset, fold) for fold in dataset.plan.folds],
+        runner,
+        refit_rows=np.flatnonzero(dataset.weights > 0),
+    )
+    smoothing = {member.name: member.smoothing for member in members}
+    return [
+        _member_result(dataset, result, smoothing[result.spec.name], user_data is not None)
+        for result in results
+    ]
+
+
+def _estimator_spec(dataset: CVDataset, member: MemberSpec) -> EstimatorSpec:
+    refit_estimator = member.refit_estimator
+    if refit_estimator is None and dataset.plan.needs_refit:
+        refit_estimator = member.estimator
+    method = "predict_proba" if dataset.n_classes else "predict"
+    return EstimatorSpec(member.name, member.estimator, method, refit_estimator=refit_estimator)
+
+
+def _without_weightless(dataset: CVDataset, fold: Fold) -> Fold:
+    return fold._replace(train=fold.train[dataset.weights[fold.train] > 0])
+
+
+def _member_result(
+    dataset: CVDataset, result: CVResult, smoothing: float, is_extra: bool
+) -> MemberResult:
+    folds = range(dataset.plan.n_folds)
+    baselines = {fold: dataset.baseline(fold) for fold in [*folds, None]}
+    scale = 1.0
+    if is_extra:  # it has learned the target in the user's unit
+        baselines = {fold: dataset.unstandardise(each) for fold, each in baselines.items()}
+        scale = dataset.target_scale
+    blocks = [
+        margins_of(held_out, baselines[fold], dataset.n_classes, smoothing) / scale
+        for fold, held_out in enumerate(result.held_out)
+    ]
+    final_folds: Sequence[int | None] = folds if result.refit is None else [None]
+    models = [
+        FoldModel(fit.model, None, fit.seen_classes, baselines[fold])
+        for fold, fit in zip(final_folds, result.final_fits, strict=True)
+    ]
+    margins = dataset.out_of_fold(blocks)
+    return MemberResult(result.spec.name, margins, result.seconds, models, smoothing, is_extra)
+
+
+def _would_finish(dataset: CVDataset, member: MemberSpec, runner: FoldRunner) -> bool:
+    """A scikit-learn fit cannot be stopped, so its time is estimated from a fit on a few rows."""
+    if runner.seconds_left < _LEAST_SECONDS:
+        return False
+    spec = _estimator_spec(dataset, member)
+    train, test = _without_weightless(dataset, dataset.plan.folds[0])
+    n_rows = int(np.clip(_PROBE_CELLS // dataset.n_features, _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS))
+    sample = train[:: math.ceil(len(train) / n_rows)]
+    seconds = run_job(FitJob(spec, 0), dataset.fold_data(0), sample, test[:n_rows], 1).seconds
+    n_fits = dataset.plan.n_folds + (spec.refit_estimator is not None)
+    n_batches = math.ceil(n_fits / runner.n_workers) + _REFIT_COST
+    return seconds * len(train) / len(sample) * n_batches < runner.seconds_left

@@ -1,0 +1,93 @@
+"""The folds of an Auto estimator: the user's, or as many as suit the table and the time."""
+
+import math
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack.validation.data import Data
+from adastack.validation.splitters.folds import Fold
+from adastack.validation.splitters.from_cv import folds_from_cv
+from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds, k_folds, single_fold
+
+MOST_ROWS_TO_CROSS_VALIDATE = 100_000
+_N_FOLDS_IF_SMALL = 10  # each model then learns from more rows, which matters when they are few
+_MOST_ROWS_IF_SMALL, _MOST_CELLS_IF_SMALL = 6_000, 400_000
+_FEWEST_ROWS_TO_HOLD_OUT = 5_000
+_CELLS_A_SECOND = 100_000  # about what five folds of one booster get through
+_FEWEST_TUNING_FOLDS, _MOST_TUNING_FOLDS = 3, 10
+
+
+class FoldPlan(NamedTuple):
+    """The folds that models are fitted on, and those that the choices among models are made on.
+
+    Attributes
+    ----------
+    folds : list of Fold
+    tuning_fold_ids : each tested row's tuning fold, and -1 for the others. The rounds and the blend
+        that predict one tuning fold are chosen on the others, so that the choice does not bias the
+        score. The tuning folds are `folds` themselves, if there are enough.
+    needs_refit : whether some rows are in no fold's training rows, as in a time series. The
+        boosters that are kept are then fitted again, on all rows.
+    """
+
+    folds: list[Fold]
+    tuning_fold_ids: NDArray[np.intp]
+    needs_refit: bool
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.folds)
+
+    @property
+    def is_tested(self) -> NDArray[np.bool_]:
+        return self.tuning_fold_ids >= 0
+
+    def fold(self, number: int | None) -> Fold:
+        """Return a fold. None stands for the refit, which trains on all rows and tests none."""
+        if number is None:
+            return Fold.from_mask(np.zeros(len(self.tuning_fold_ids), bool))
+        return self.folds[number]
+
+
+def plan_folds(
+    cv: Any, data: Data, n_features: int, time_limit: float | None, seed: int
+) -> FoldPlan:
+    """Follow the user's `cv`, or else choose folds by the table's size and the time there is."""
+    random, needs_refit = np.random.default_rng(seed), False
+    n_cells = data.n_rows * n_features * max(1, data.n_classes / 4)
+    is_hurried = n_cells > _CELLS_A_SECOND * (time_limit or math.inf)
+    if isinstance(cv, Integral):
+        folds = k_folds(data, int(cv), random)
+    elif cv is not None:
+        folds = folds_from_cv(cv, data)
+        _require_weights(folds, data)
+        needs_refit = len(np.unique(np.concatenate([fold.train for fold in folds]))) < data.n_rows
+    elif data.n_rows > (_FEWEST_ROWS_TO_HOLD_OUT if is_hurried else MOST_ROWS_TO_CROSS_VALIDATE):
+        folds = [single_fold(data, random)]
+    else:
+        is_small = data.n_rows <= _MOST_ROWS_IF_SMALL and n_cells <= _MOST_CELLS_IF_SMALL
+        folds = k_folds(data, _N_FOLDS_IF_SMALL if is_small and not time_limit else N_FOLDS, random)
+    return FoldPlan(folds, _tuning_fold_ids(folds, data, random), needs_refit)
+
+
+def _tuning_fold_ids(
+    folds: list[Fold], data: Data, random: np.random.Generator
+) -> NDArray[np.intp]:
+    fold_ids = np.full(data.n_rows, -1)
+    for number, fold in enumerate(folds):
+        fold_ids[fold.test] = number % _MOST_TUNING_FOLDS
+    if len(folds) < _FEWEST_TUNING_FOLDS:
+        tested = np.flatnonzero(fold_ids >= 0)
+        fold_ids[tested] = assign_folds(data, N_FOLDS, random, tested)
+    return fold_ids
+
+
+def _require_weights(folds: list[Fold], data: Data) -> None:
+    has_weight = data.has_weight
+    if not all(has_weight[fold.train].any() for fold in folds):
+        raise ValueError("A fold of cv has no training row with a weight above zero.")
+    if not any(has_weight[fold.test].any() for fold in folds):
+        raise ValueError("No test row of cv has a weight above zero.")
