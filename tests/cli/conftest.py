@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from adastack.cli import main
-from adastack.cli.dialect import Dialect
+from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.tables import CellReader, open_table
 
 TITANIC = Path(__file__).parents[2] / "examples" / "titanic.csv"

@@ -5,6 +5,7 @@ import time
 import pytest
 
 import adastack
+from adastack.cli import main
 
 
 @pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "export"])
@@ -41,5 +42,13 @@ def test_an_interrupt_that_a_callback_swallows_still_stops_the_command(run, monk
         for _ in range(1000):
             time.sleep(0.01)
 
-    monkeypatch.setattr("adastack.cli.options.check_output", work)
+    monkeypatch.setattr("adastack.cli.arguments.paths.check_output", work)
     assert run("predict model data", fails=True).code == 130
+
+
+def test_a_pattern_is_not_expanded_on_windows(monkeypatch):
+    options = {}
+    monkeypatch.setattr("click.Group.main", lambda *_, **given: options.update(given))
+    with pytest.raises(SystemExit):
+        main()
+    assert options["windows_expand_args"] is False

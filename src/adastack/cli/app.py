@@ -39,7 +39,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit: 0 done, 1 failed, 2 wrong usage, 130 interrupted."""
     with _plain_messages(), _tidy_termination():
         try:
-            sys.exit(adastack.main(arguments, "adastack", standalone_mode=False) or 0)
+            # On Windows, Click would expand a quoted pattern into several arguments.
+            code = adastack.main(
+                arguments, "adastack", standalone_mode=False, windows_expand_args=False
+            )
+            sys.exit(code or 0)
         except click.ClickException as error:
             error.show()
             sys.exit(error.exit_code)

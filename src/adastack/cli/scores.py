@@ -1,7 +1,10 @@
-"""A model's scores beside those of a naive guess."""
+"""A model's scores beside those of a constant baseline."""
 
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adastack.cli.choices import Metric, Task
 from adastack.cli.messages import note, show
@@ -27,33 +30,43 @@ class Scores:
 
 
 def score(
-    answers: Predictions,
+    predictions: Predictions,
     method: str,
     first: Metric | None = None,
     *,
     has_probabilities: bool = True,
+    labels: NDArray[np.intp] | None = None,
 ) -> Scores:
-    """The usual metrics that these rows allow, with `first` first."""
-    pairs = answers.beside_naive(first, has_probabilities=has_probabilities)
+    """The usual metrics that these rows allow, with `first` first.
+
+    `labels` are the positions of the predicted classes, if those may not be the likeliest.
+    """
+    pairs = predictions.beside_naive(first, has_probabilities=has_probabilities)
+    if labels is not None:
+        decided = predictions._replace(
+            y_pred=labels[:, None] == np.arange(predictions.y_pred.shape[1])
+        )
+        for name in pairs.keys() & {Metric.ACCURACY, Metric.BALANCED_ACCURACY, Metric.F1}:
+            pairs[name] = decided.measure(name), pairs[name][1]
     if first and first not in pairs:
         cause = "these rows do not define it" if has_probabilities else "it takes probabilities"
         note(f"There is no {first} to show: {cause}.")
     model, baseline = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
-    task = Task.CLASSIFICATION if answers.has_classes else Task.REGRESSION
-    return Scores(task, method, len(answers.y_true), model, baseline)
+    task = Task.CLASSIFICATION if predictions.has_classes else Task.REGRESSION
+    return Scores(task, method, len(predictions.y_true), model, baseline)
 
 
 def show_scores(scores: Scores) -> None:
     show("Score", scores.method)
     show("", f"{'':<18}{'model':>11}{'baseline':>11}")
     for metric, value in scores.model.items():
-        figures = "".join(f"{_figure(each):>11}" for each in (value, scores.baseline[metric]))
-        show("", f"{metric:<18}{figures}   {METRICS[metric].better} is better")
+        cells = "".join(f"{_format_score(each):>11}" for each in (value, scores.baseline[metric]))
+        show("", f"{metric:<18}{cells}   {METRICS[metric].better} is better")
     naive = "the mean" if scores.task == Task.REGRESSION else "the share of each class"
     show("", f"The baseline knows only {naive}.")
 
 
-def _figure(value: float) -> str:
+def _format_score(value: float) -> str:
     if 1e4 <= abs(value) < 1e8:
         return f"{value:,.0f}"
     return f"{value:#.4g}".rstrip(".") if value else "0"

@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 from sklearn import metrics
+from sklearn.model_selection import FixedThresholdClassifier
 
 import adastack
 
@@ -41,3 +42,14 @@ def test_mistakes_are_named(run, fitted):
         run(f"{EVALUATE} train.csv -t pclass", fails=True).error
     )
     assert "is for regression" in run(f"{EVALUATE} train.csv --metric r2", fails=True).error
+
+
+def test_labels_are_the_models_own(run, titanic):
+    X = pl.read_csv("train.csv", infer_schema_length=None)
+    y = X.drop_in_place("survived")
+    model = FixedThresholdClassifier(adastack.AdaBoostClassifier(), threshold=0.1).fit(X, y)
+    adastack.save(model, "model.adastack")
+    scores = run(f"{EVALUATE} train.csv -t survived --metric f1 --json").json["scores"]
+    assert scores["accuracy"] == pytest.approx(model.score(X, y))
+    assert scores["f1"] == pytest.approx(metrics.f1_score(y, model.predict(X), average="macro"))
+    assert scores["log_loss"] == pytest.approx(metrics.log_loss(y, model.predict_proba(X)))

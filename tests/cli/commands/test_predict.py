@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import adastack
-from adastack.cli.saved import SavedModel
+from adastack.cli.prediction.saved import SavedModel
 from adastack.cli.tables import delimited, parquet
 
 PREDICT = "predict model.adastack"

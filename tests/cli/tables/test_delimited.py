@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from adastack.cli.dialect import Dialect
+from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.messages import InputError
-from adastack.cli.tables import LINE, delimited, open_table
+from adastack.cli.tables import LINE, delimited, encoding, open_table
 
 CLEAN = 'name,age,fare\nAnn,30,7.25\n"Lee, Bo",,12\nCy,41,\n'
 EXPECTED = {"name": ["Ann", "Lee, Bo", "Cy"], "age": [30, None, 41], "fare": [7.25, 12, None]}
@@ -60,7 +60,7 @@ def test_encodings_are_recognised_and_reported(read, capsys, text, encoding):
 
 
 def test_foreign_text_may_come_late(read, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_SIZE", 64)
+    monkeypatch.setattr(encoding, "_BLOCK_SIZE", 64)
     text = "city,n\n" + "Oslo,1\n" * 300 + "東京都,2\n大阪府,3\n"
     assert read(text.encode("cp932"))["city"][-2:] == ["東京都", "大阪府"]
 
@@ -138,3 +138,76 @@ def test_blocks_of_any_size_give_back_what_was_written(monkeypatch, cells, block
     with open_table(Path("table.csv"), Dialect(sep=",", header=True)) as table:
         rows = pl.concat(table.batches())
     assert rows.select("n", "a", "b", LINE).fill_null("").rows() == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "'name','age','fare'\n'Ann','30',7.25\n'Lee, Bo',?,12\n'Cy','41',?\n",
+        "name\t\tage\tfare\nAnn\t\t30\t7.25\nLee, Bo\t?\t\t\t12\nCy\t\t41\t?\n",
+        "% A note, with commas\n@RELATION t\n@attribute name string\n@attribute 'age' numeric\n\n"
+        "@ATTRIBUTE fare REAL\n@data\nAnn,30,7.25\n% a remark\n'Lee, Bo', ?, 12\nCy,41,?\n%\n",
+        CLEAN + "Total:,71,$19.25\n",
+    ],
+    ids=["single quotes", "runs of tabs", "ARFF", "totals"],
+)
+def test_other_tools_files_give_the_clean_table(read, content):
+    assert read(content) == EXPECTED
+
+
+def test_apostrophes_are_not_quotes(read):
+    assert read("era,n\n'80s,1\n'90s,2\nrock 'n' roll,3\n")["era"][:2] == ["'80s", "'90s"]
+
+
+def test_spaces_and_a_tab_align_one_table(read):
+    table = read('18.0   8\t"ford torino"\n9.5    4\t"fiat 128"\n21.0   6\t"audi"\n')
+    assert list(table.values()) == [[18, 9.5, 21], [8, 4, 6], ["ford torino", "fiat 128", "audi"]]
+
+
+@pytest.mark.parametrize("sep", [" ", "\t", ","])
+def test_the_row_names_of_r(read, sep):
+    text = '"a" "b"\n"Fiat" 1 2\n"Audi" 3 4\n'.replace(" ", sep)
+    assert read(text) == {"column_1": ["Fiat", "Audi"], "a": [1, 3], "b": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("+1 1:0.5 3:1\n-1 2:1\n", "LIBSVM"),
+        ("@relation t\n@attribute a real\n@data\n{0 1}\n", "sparse ARFF"),
+        ("@relation t\n@attribute a real\n", "lacks @attribute or @data"),
+    ],
+)
+def test_formats_that_are_not_read_are_named(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_a_firm_called_total_is_kept(read, capsys):
+    assert read("firm,a,b\nShell,10,20\nBP,30,40\nTotal,5,7\n")["a"] == [10, 30, 5]
+    assert "read as data" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("last", "n_rows"), [(300, 100), (3, 101)])
+def test_totals_are_checked_in_a_file_of_many_blocks(read, monkeypatch, last, n_rows):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 100)
+    assert len(read("firm,a\n" + "Shell,3\n" * 100 + f"Total,{last}\n")["a"]) == n_rows
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("price,n\n£100,1\n£107,2\n", "cp1252"),
+        ("Preis;n\n100,50 €;1\n7,25 €;2\n", "cp1252"),
+        ("Temperature(°C),n\n1,2\n", "cp1252"),
+        ("by,n\nTromsø,1\nÅlesund,2\nBodø,3\n", "cp1252"),
+        ("miasto,ilość\nŁódź,1\nKraków,2\n", "cp1250"),
+        ("价格,面积\n1,2\n", "gb18030"),
+    ],
+)
+def test_an_encoding_is_right_or_asked_for(read, text, code):
+    try:
+        outcome = read(text.encode(code))
+    except InputError as error:
+        outcome = "--encoding" in str(error) and read(text.encode(code), encoding=code)
+    assert outcome == read(text)

@@ -70,3 +70,12 @@ def test_files_joined_end_to_end_are_one_table(read, capsys, start):
     part = start + "size,label\n" + "1,a\n2,b\n" * 3
     assert read(part * 3) == {"size": [1, 2] * 9, "label": ["a", "b"] * 9}
     assert "2 repeats of the column names" in capsys.readouterr().err
+
+
+def test_one_of_two_rows_of_names_can_be_chosen(read):
+    content = "X1,X2,X3\ncustomer,age in years,fare paid\n" + BODY * 4
+    with pytest.raises(InputError, match="--header-row"):
+        read(content)
+    assert read(content, header_row=2)["age in years"] == read(content, header_row=1)["X2"]
+    with pytest.raises(InputError, match="no names in row 99"):
+        read(content, header_row=99)

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.choices import Task
-from adastack.cli.dialect import Dialect
 from adastack.cli.tables import open_table
 from adastack.cli.training.data import Roles, prepare
 from adastack.cli.training.folds import make_folds
@@ -63,3 +63,10 @@ def test_folds_keep_the_classes_shares():
     folds = make_folds(data, seed=0)
     assert [data.target.values[test].sum() for _, test in folds] == [2] * 5
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(50))
+
+
+def test_the_features_tell_a_mark_from_a_class_code():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 20, 400)
+    assert prepared(y, earlier=y + rng.integers(-2, 3, 400)).target.classes is None
+    assert len(prepared(y, **{f"is_{n}": 1 * (y == n) for n in range(20)}).target.classes) == 20

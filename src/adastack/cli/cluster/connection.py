@@ -1,4 +1,4 @@
-"""Reaching a cluster, and handing it the pieces of a table."""
+"""Reaching a cluster, and handing it a table's ranges of rows."""
 
 import logging
 import math
@@ -11,13 +11,13 @@ from typing import Any
 import joblib
 from distributed import Client, Future, KilledWorker, get_client
 
+from adastack.cli.arguments.paths import matching_files
 from adastack.cli.messages import InputError
-from adastack.cli.patterns import matching_files
-from adastack.cli.tables.parquet import ParquetFiles, Piece
+from adastack.cli.tables.parquet import ParquetFiles, RowRange
 from adastack.dask.cluster import LostWorkersError
 
 _CONNECT_SECONDS = 10
-_MOST_CELLS, _FEWEST_CELLS = 16_000_000, 100_000  # in a piece
+_MOST_CELLS, _FEWEST_CELLS = 16_000_000, 100_000  # in a range of rows
 
 
 @contextmanager
@@ -44,22 +44,24 @@ def _client(scheduler: str) -> Client:
         raise InputError(f"There is no Dask scheduler at {scheduler} ({error}).") from None
 
 
-def open_files(pattern: Path) -> tuple[ParquetFiles, list[Piece]]:
+def open_files(pattern: Path) -> tuple[ParquetFiles, list[RowRange]]:
     """The files, cut small enough to fit in a task, and to give every thread some."""
     files = ParquetFiles(str(pattern), matching_files(pattern))
     if not files.n_rows:
         raise InputError(f"{pattern} has column names but no rows.")
     even_share = math.ceil(files.n_rows / _n_threads()) * len(files.names)
-    return files, files.pieces(min(_MOST_CELLS, max(_FEWEST_CELLS, even_share)))
+    return files, files.row_ranges(min(_MOST_CELLS, max(_FEWEST_CELLS, even_share)))
 
 
-def over_pieces(task: Callable[..., Any], pieces: list[Piece], *arguments: Any) -> Iterator[Any]:
-    """Yield `task(piece, *arguments)` in order. Workers run only a little ahead of the caller."""
+def map_row_ranges(
+    task: Callable[..., Any], row_ranges: list[RowRange], *arguments: Any
+) -> Iterator[Any]:
+    """Yield `task(row_range, *arguments)` in order, with the workers a little ahead."""
     client, n_ahead = get_client(), 2 * _n_threads()
     shared = client.submit(_Bound(task, arguments).itself, pure=False)
     running: deque[Future] = deque()
-    for piece in pieces:
-        running.append(client.submit(_Bound.call, shared, piece, pure=False))
+    for row_range in row_ranges:
+        running.append(client.submit(_Bound.call, shared, row_range, pure=False))
         if len(running) > n_ahead:
             yield running.popleft().result()
     while running:
@@ -75,8 +77,8 @@ class _Bound:
     def itself(self) -> "_Bound":
         return self
 
-    def call(self, piece: Piece) -> Any:
-        return self.task(piece, *self.arguments)
+    def call(self, row_range: RowRange) -> Any:
+        return self.task(row_range, *self.arguments)
 
 
 def _n_threads() -> int:

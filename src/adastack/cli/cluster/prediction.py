@@ -5,30 +5,40 @@ from pathlib import Path
 
 import polars as pl
 
-from adastack.cli.cluster.connection import open_files, over_pieces
-from adastack.cli.dialect import Dialect
-from adastack.cli.inputs import Answer, Inputs, NewCategories
-from adastack.cli.saved import SavedModel
-from adastack.cli.tables.parquet import Piece
+from adastack.cli.arguments.dialect import Dialect
+from adastack.cli.cluster.connection import map_row_ranges, open_files
+from adastack.cli.prediction.features import FeatureReader, OutputFunction, UnknownLevels
+from adastack.cli.prediction.saved import SavedModel
+from adastack.cli.tables.parquet import RowRange
 from adastack.stacking.budget import within_budget
 
 
-def answer_on_workers(
-    inputs: Inputs, pattern: Path, dialect: Dialect, copied: list[str], answer: Answer
+def outputs_on_workers(
+    features: FeatureReader,
+    pattern: Path,
+    dialect: Dialect,
+    copied: list[str],
+    outputs: OutputFunction,
 ) -> Iterator[list[pl.Series]]:
-    """Yield what `inputs.answer` gives for each batch of the files' rows."""
-    (files, pieces), n_done = open_files(pattern), 0
-    inputs.table.share_read = lambda: n_done / files.n_rows
-    for columns, new in over_pieces(_answer, pieces, inputs.model, dialect, copied, answer):
+    """Yield what `features.outputs` gives for each batch of the files' rows."""
+    (files, row_ranges), n_done = open_files(pattern), 0
+    features.table.share_read = lambda: n_done / files.n_rows
+    for columns, new in map_row_ranges(
+        _outputs, row_ranges, features.model, dialect, copied, outputs
+    ):
         for name, (n_rows, example) in new.items():
-            inputs.count_new_category(name, n_rows, example)
+            features.count_unknown_levels(name, n_rows, example)
         n_done += len(columns[0])
         yield columns
 
 
-def _answer(
-    piece: Piece, saved: SavedModel, dialect: Dialect, copied: list[str], answer: Answer
-) -> tuple[list[pl.Series], NewCategories]:
-    inputs = Inputs(saved, piece.table(), dialect)
+def _outputs(
+    row_range: RowRange,
+    saved: SavedModel,
+    dialect: Dialect,
+    copied: list[str],
+    outputs: OutputFunction,
+) -> tuple[list[pl.Series], UnknownLevels]:
+    features = FeatureReader(saved, row_range.table(), dialect)
     with within_budget(saved.estimator, 1):  # a worker runs a task on each of its threads
-        return inputs.answer(piece.read(), copied, answer), inputs.new_categories
+        return features.outputs(row_range.read(), copied, outputs), features.unknown_levels

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from adastack.cli.arguments.dialect import Dialect, FileProfile
+from adastack.cli.cells.categories import as_levels
 from adastack.cli.choices import Task
-from adastack.cli.cluster.connection import open_files, over_pieces
-from adastack.cli.dialect import Dialect
+from adastack.cli.cluster.connection import map_row_ranges, open_files
 from adastack.cli.messages import InputError, count, note, on_terminal, quote
 from adastack.cli.tables import LINE, CellReader
-from adastack.cli.tables.categories import as_levels
-from adastack.cli.tables.parquet import Piece, as_table
+from adastack.cli.tables.parquet import RowRange
 from adastack.cli.training.data import Roles, TrainingData, prepare
 from adastack.cli.training.models import FitOptions, Trained, score_plain
 from adastack.cli.training.target import MAX_CLASSES, read_weights
@@ -30,29 +30,32 @@ SAMPLE_ROWS = 125_000
 _SAMPLE_CELLS = 20_000_000
 
 
-class SpreadTable:
+class DistributedTable:
     """A training table that stays in its files. `sample` stands for it here."""
 
     def __init__(self, pattern: Path, dialect: Dialect, roles: Roles, task: Task | None) -> None:
-        files, self._pieces = open_files(pattern)
+        files, self._row_ranges = open_files(pattern)
         self._n_rows = files.n_rows
         share = min(SAMPLE_ROWS, _SAMPLE_CELLS / len(files.names)) / files.n_rows
         source = files.source if share >= 1 else f"A sample of {files.source}"
-        table = as_table(source, files.names, over_pieces(_sample, self._pieces, share))
+        table = files.table_of(source, map_row_ranges(_sample, self._row_ranges, share))
         self.sample = prepare(table, dialect, roles, task)
-        self._source, self._reading = files.source, _Reading.of(self.sample, roles.found_in(table))
+        self._source, self._reader = (
+            files.source,
+            _WorkerReader.of(self.sample, roles.found_in(table)),
+        )
 
     def facts(self) -> dict[str, Any]:
         """What to say of the whole table, where the sample's description would differ."""
         n_labelled, sizes, ends = 0, Counter[Any](), []
-        for n_rows, found in over_pieces(_count_target, self._pieces, self._reading):
+        for n_rows, found in map_row_ranges(_count_target, self._row_ranges, self._reader):
             n_labelled += n_rows
             if self.sample.target.classes is None:
                 ends += found
                 continue
             sizes.update(found)
             if len(sizes) > MAX_CLASSES:
-                name = quote(self._reading.target)
+                name = quote(self._reader.target)
                 raise InputError(f"The target {name} has over {MAX_CLASSES:,} labels, the limit.")
         n_unlabelled = self._n_rows - n_labelled
         if n_unlabelled and self.sample.n_rows_read < self._n_rows:
@@ -63,18 +66,18 @@ class SpreadTable:
             return facts | {"range": [min(ends), max(ends)]}
         return facts | {"classes": {str(label): sizes[label] for label in sorted(sizes)}}
 
-    def train_and_score(self, recipe: FitOptions) -> Trained:
+    def train_and_score(self, fit_options: FitOptions) -> Trained:
         """The ordinary estimator fitted on all the rows, and the scores of copies on the sample."""
         is_regression = self.sample.target.task == Task.REGRESSION
         kind = DaskAdaBoostRegressor if is_regression else DaskAdaBoostClassifier
-        model, reading = kind(random_state=recipe.seed), self._reading
-        trained = score_plain(model.to_local(), self.sample, recipe)
+        model, reading = kind(random_state=fit_options.seed), self._reader
+        trained = score_plain(model.to_local(), self.sample, fit_options)
         if (n_sampled := self.sample.n_rows_read) < self._n_rows:
             method = f"{trained.scores.method}, from a sample of {n_sampled:,}"
             trained = trained._replace(scores=replace(trained.scores, method=method))
         meta = dict.fromkeys([*reading.examples, *filter(None, [reading.weight])], object)
         rows = dd.from_map(
-            reading.read, self._pieces, meta=meta, enforce_metadata=False, label="read"
+            reading.read, self._row_ranges, meta=meta, enforce_metadata=False, label="read"
         )
         model.set_params(verbose=int(on_terminal())).fit(
             rows[self.sample.X.columns],
@@ -85,36 +88,36 @@ class SpreadTable:
 
 
 @dataclass(frozen=True, eq=False)
-class _Reading:
-    """How workers read a piece. `examples` has each column's type and, for words, spellings."""
+class _WorkerReader:
+    """How workers parse their rows. `examples` has each column's type and its levels."""
 
     examples: dict[str, pl.Series]
     target: str
     weight: str | None
-    habits: Dialect
+    profile: FileProfile
 
     @classmethod
-    def of(cls, sample: TrainingData, roles: Roles) -> "_Reading":
+    def of(cls, sample: TrainingData, roles: Roles) -> "_WorkerReader":
         examples = {
             values.name: values.drop_nulls().unique() if values.dtype == pl.String else values[:0]
             for values in sample.X
         }
         classes = sample.target.classes
         labels = pl.Series([], dtype=pl.Float64) if classes is None else pl.Series(classes.tolist())
-        return cls(examples | {roles.target: labels}, roles.target, roles.weight, sample.habits)
+        return cls(examples | {roles.target: labels}, roles.target, roles.weight, sample.profile)
 
-    def read(self, piece: Piece) -> pd.DataFrame:
+    def read(self, row_range: RowRange) -> pd.DataFrame:
         """The rows that have a target: their features, that target and their weight."""
-        reader, rows = self.open(piece, [*self.examples, *filter(None, [self.weight])])
+        reader, rows = self.open(row_range, [*self.examples, *filter(None, [self.weight])])
         rows = rows.filter(self.column(reader, rows, self.target).is_not_null())
         columns = {name: self.column(reader, rows, name) for name in self.examples}
         if self.weight:
             columns[self.weight] = pl.Series(read_weights(reader, rows, self.weight))
         return pl.DataFrame(columns).to_pandas()
 
-    def open(self, piece: Piece, names: list[str]) -> tuple[CellReader, pl.DataFrame]:
-        piece = piece._replace(names=names)
-        return CellReader(piece.table(), self.habits), piece.read()
+    def open(self, row_range: RowRange, names: list[str]) -> tuple[CellReader, pl.DataFrame]:
+        row_range = row_range.select(names)
+        return CellReader(row_range.table(), self.profile.dialect, self.profile), row_range.read()
 
     def column(self, reader: CellReader, rows: pl.DataFrame, name: str) -> pl.Series:
         examples = self.examples[name]
@@ -124,9 +127,7 @@ class _Reading:
             return reader.dates(rows, name)
         known = tuple(examples)
         words = reader.words(rows, name, known)
-        levels = as_levels(words, known) if known else words
-        # A word that the sample lacks stays as it is written.
-        levels = levels.fill_null(words.cast(levels.dtype, strict=False))
+        levels = as_levels(words, known)[0] if known else words
         if len(odd := (levels.is_null() & words.is_not_null()).arg_true()):
             raise InputError(
                 f"{reader.table.place(rows[LINE][odd[0]])}: the label {quote(words[odd[0]])} is "
@@ -135,14 +136,14 @@ class _Reading:
         return levels
 
 
-def _sample(piece: Piece, share: float) -> pl.DataFrame:
-    random = np.random.default_rng(piece.n_before + piece.start)
-    return piece.read_in_whole().filter(random.random(piece.n_rows) < share)
+def _sample(row_range: RowRange, share: float) -> pl.DataFrame:
+    random = np.random.default_rng(row_range.n_before + row_range.start)
+    return row_range.read_in_whole().filter(random.random(row_range.n_rows) < share)
 
 
-def _count_target(piece: Piece, reading: _Reading) -> tuple[int, Any]:
+def _count_target(row_range: RowRange, reading: _WorkerReader) -> tuple[int, Any]:
     """The rows that have a target, and its lowest and highest value or the size of each class."""
-    values = reading.column(*reading.open(piece, [reading.target]), reading.target).drop_nulls()
+    values = reading.column(*reading.open(row_range, [reading.target]), reading.target).drop_nulls()
     if values.dtype == pl.Float64:
         return len(values), [values.min(), values.max()] if len(values) else []
     return len(values), dict(values.alias("label").value_counts().head(MAX_CLASSES + 1).rows())

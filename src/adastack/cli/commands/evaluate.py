@@ -4,16 +4,16 @@ from pathlib import Path
 
 import click
 
-from adastack.cli import options
+from adastack.cli.arguments import options
+from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.choices import Metric
-from adastack.cli.dialect import Dialect
 from adastack.cli.messages import count, show, show_json
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
 @options.model_argument
 @options.data_argument
-@options.column_option("-t", "--target", help="The right answers; by default, as in training.")
+@options.column_option("-t", "--target", help="The true values; by default, as in training.")
 @click.option("--metric", type=options.OneOf(Metric), help="A score to show first.")
 @options.weight_option
 @options.json_option
@@ -31,20 +31,20 @@ def evaluate(
     any_version: bool,
     dialect: Dialect,
 ) -> None:
-    """Score a model against the right answers in the table DATA.
+    """Score a model against the true targets in the table DATA.
 
     Use rows that the model was not trained on: on its own rows, any model looks too good.
 
     \b
       adastack evaluate model.adastack test.csv
     """
-    from adastack.cli.evaluation import score_table
-    from adastack.cli.saved import load_model
+    from adastack.cli.prediction.evaluation import score_table
+    from adastack.cli.prediction.saved import load_model
     from adastack.cli.scores import show_scores
     from adastack.cli.tables import open_table
 
     saved = load_model(model, trust, any_version)
-    with open_table(data, dialect) as table:
+    with open_table(data, dialect, saved.profile) as table:
         scores = score_table(saved, table, dialect, target, weight, metric)
     if json:
         show_json({"source": table.source, **scores.as_json()})

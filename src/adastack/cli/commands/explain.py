@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from adastack.cli import options
-from adastack.cli.dialect import Dialect
+from adastack.cli.arguments import options, paths
+from adastack.cli.arguments.dialect import Dialect
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
@@ -41,16 +41,16 @@ def explain(
     """
     if data is None and (output or ids or top):
         raise click.UsageError("--output, --id and --top are for the reasons: name a table too.")
-    options.check_output(output, model, *filter(None, [data]))
+    paths.check_output(output, model, *filter(None, [data]))
 
-    from adastack.cli.explanation import reason_columns, require_reasons, show_model
-    from adastack.cli.saved import load_model
-    from adastack.cli.streaming import write_answers
+    from adastack.cli.prediction.explanation import reason_columns, require_reasons, show_model
+    from adastack.cli.prediction.saved import load_model
+    from adastack.cli.prediction.streaming import write_outputs
 
     saved = load_model(model, trust, any_version)
     if data is None:
         show_model(saved)
         return
     require_reasons(saved)
-    answer = partial(reason_columns, top=top or 3)
-    write_answers(saved, answer, data, dialect, ids, output, noun="explanation")
+    outputs = partial(reason_columns, top=top or 3)
+    write_outputs(saved, outputs, data, dialect, ids, output, noun="explanation")

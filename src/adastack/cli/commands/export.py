@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import adastack
-from adastack.cli import options
+from adastack.cli.arguments import options, paths
 from adastack.cli.messages import InputError, show, show_json, some
 
 
@@ -18,18 +18,18 @@ from adastack.cli.messages import InputError, show, show_json, some
 def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_version: bool) -> None:
     """Convert a model to ONNX, to run it without Python.
 
-    This needs the extra: pip install 'adastack[onnx]'
+    This needs the onnx extra. In a clone of adastack: pip install ".[onnx]"
 
     \b
       adastack export model.adastack --onnx model.onnx
     """
     if str(onnx) == "-":
         raise click.UsageError("--onnx must name a file.")
-    options.check_output(onnx, model)
-    options.check_not_table(onnx, "--onnx")
+    paths.check_output(onnx, model)
+    paths.check_not_table(onnx, "--onnx")
 
     from adastack._utils.atomic import atomic_write
-    from adastack.cli.saved import load_model
+    from adastack.cli.prediction.saved import load_model
     from adastack.explain.models import is_stack
 
     estimator = load_model(model, trust, any_version).estimator
@@ -48,6 +48,6 @@ def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_vers
     if json:
         show_json({"inputs": inputs, "outputs": outputs, "output": str(onnx)})
     else:
-        show("Inputs", some(inputs, 20))
+        show("FeatureReader", some(inputs, 20))
         show("Outputs", some(outputs))
         show("Saved", str(onnx))

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from adastack.cli import options
+from adastack.cli.arguments import options, paths
+from adastack.cli.arguments.dialect import Dialect
+from adastack.cli.arguments.options import OneOf, column_option
 from adastack.cli.choices import Metric, ModelKind, Task
-from adastack.cli.dialect import Dialect
 from adastack.cli.messages import show, show_json
-from adastack.cli.options import OneOf, column_option
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
@@ -98,10 +98,10 @@ def fit(
         raise click.UsageError("--report must name a file of its own.")
     for option, path in ("--output", output), ("--report", report):
         if path is not None:
-            options.check_output(path, train)
-            options.check_not_table(path, option)
+            paths.check_output(path, train)
+            paths.check_not_table(path, option)
 
-    from adastack.cli.saved import save_model
+    from adastack.cli.prediction.saved import save_model
     from adastack.cli.scores import show_scores
     from adastack.cli.tables import open_table
     from adastack.cli.training.data import Roles, prepare
@@ -109,23 +109,27 @@ def fit(
     from adastack.cli.training.summary import describe, show_description
 
     roles = Roles(target, drop, categorical, weight, group, time_column)
-    task, spread = metric.task if metric else task, None
+    task, distributed = metric.task if metric else task, None
     with options.on_cluster(scheduler):
         if scheduler is not None and model == ModelKind.ADABOOST:
-            from adastack.cli.cluster.training import SpreadTable
+            from adastack.cli.cluster.training import DistributedTable
 
-            spread = SpreadTable(train, dialect, roles, task)
-            data, summary = spread.sample, describe(spread.sample) | spread.facts()
+            distributed = DistributedTable(train, dialect, roles, task)
+            data, summary = distributed.sample, describe(distributed.sample) | distributed.facts()
         else:
             with open_table(train, dialect) as table:
                 data = prepare(table, dialect, roles, task)
             summary = describe(data)
         if not json:
             show_description(summary)
-        recipe = FitOptions(model, metric, time_limit, seed)
-        trained = spread.train_and_score(recipe) if spread else train_and_score(data, recipe)
+        fit_options = FitOptions(model, metric, time_limit, seed)
+        trained = (
+            distributed.train_and_score(fit_options)
+            if distributed
+            else train_and_score(data, fit_options)
+        )
     estimator, scores = trained.estimator, trained.scores
-    save_model(estimator, output, data.target.name, data.layout, data.habits)
+    save_model(estimator, output, data.target.name, data.profile)
     if json:
         show_json(summary | {"model": model, **scores.as_json(), "output": str(output)})
     else:

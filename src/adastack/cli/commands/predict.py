@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from adastack.cli import options
-from adastack.cli.dialect import Dialect
+from adastack.cli.arguments import options, paths
+from adastack.cli.arguments.dialect import Dialect
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
@@ -37,13 +37,15 @@ def predict(
     \b
       adastack predict model.adastack test.csv --id PassengerId --output submission.csv
     """
-    options.check_output(output, model, data)
+    paths.check_output(output, model, data)
 
-    from adastack.cli.saved import SavedModel, load_model
-    from adastack.cli.streaming import write_answers
+    from adastack.cli.prediction.saved import SavedModel, load_model
+    from adastack.cli.prediction.streaming import write_outputs
 
     saved = load_model(model, trust, any_version)
     if proba:
         saved.require_probabilities()
-    answer = partial(SavedModel.results, proba=proba)
-    write_answers(saved, answer, data, dialect, ids, output, noun="prediction", scheduler=scheduler)
+    outputs = partial(SavedModel.results, proba=proba)
+    write_outputs(
+        saved, outputs, data, dialect, ids, output, noun="prediction", scheduler=scheduler
+    )

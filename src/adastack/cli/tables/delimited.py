@@ -7,36 +7,42 @@ library's reader, which is slower but forgives stray quotes and can name the lin
 import codecs
 import csv
 import io
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
-import charset_normalizer
 import polars as pl
 
-from adastack.cli.dialect import Dialect
-from adastack.cli.messages import InputError, count, note
+from adastack.cli.arguments.dialect import Dialect, FileProfile
+from adastack.cli.messages import InputError, count
+from adastack.cli.tables.arff import is_arff, read_arff_header
+from adastack.cli.tables.encoding import detect_encoding
 from adastack.cli.tables.header import SAMPLE_ROWS, Header, find_header
-from adastack.cli.tables.table import LINE, Table
+from adastack.cli.tables.separators import Splitter, detect_splitter, quote_character
+from adastack.cli.tables.table import LINE, Table, check_width, unnamed
 
 BLOCK_SIZE = 2**23
 MAX_CELL_SIZE = 2**24
 
-# In order of preference: a file that splits evenly at commas too has decimal commas.
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-# What spreadsheets write. Among all known encodings a few names could be almost anything.
-_ENCODINGS = ["utf_8", "utf_16", "cp932", "cp949", "gb18030", "cp1252", "cp1251"]
+_LIBSVM_LINE = re.compile(r"[-+.,\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)+\s*(#.*)?")
 
 
 @contextmanager
-def open_delimited(file: IO[bytes], source: str, dialect: Dialect) -> Iterator[Table]:
+def open_delimited(
+    file: IO[bytes], source: str, dialect: Dialect, training: FileProfile
+) -> Iterator[Table]:
     csv.field_size_limit(MAX_CELL_SIZE)
-    encoding = dialect.encoding or _detect_encoding(file, source)
-    with io.TextIOWrapper(file, "utf-8-sig" if _is_utf_8(encoding) else encoding) as text:
+    encoding = codecs.lookup(dialect.encoding or detect_encoding(file, source, training)).name
+    with io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf-8" else encoding) as text:
         try:
-            table = _read_top(text, source, dialect, encoding)
+            has_arff_header = is_arff(iter(text.readline, ""))
+            text.seek(0)
+            if has_arff_header:
+                table = _open_arff(text, source, encoding)
+            else:
+                table = _open_csv(text, source, encoding, dialect, training)
         except UnicodeError:
             raise _wrong_encoding(source, encoding) from None
         except csv.Error as error:
@@ -44,32 +50,81 @@ def open_delimited(file: IO[bytes], source: str, dialect: Dialect) -> Iterator[T
         yield table
 
 
-def _read_top(text: io.TextIOWrapper, source: str, dialect: Dialect, encoding: str) -> Table:
-    lines = list(islice(text, SAMPLE_ROWS))
-    separator = dialect.sep or _detect_separator(lines)
-    rows = _split(lines, separator)
-    header = find_header([[cell.strip() for cell in row] for row in rows], source, dialect)
+def _open_csv(
+    text: io.TextIOWrapper, source: str, encoding: str, dialect: Dialect, training: FileProfile
+) -> Table:
+    lines = _peek(text)
+    if not dialect.sep and _is_libsvm(lines):
+        raise _sparse_format(source, "is in LIBSVM's format (label index:value ...)")
+    splitter = detect_splitter(lines, dialect.sep, training)
+    rows = [[cell.strip() for cell in row] for row in splitter.records(lines)]
+    has_row_names = dialect.header is not False and _has_row_names(rows, lines, splitter)
+    if has_row_names:
+        rows[0].insert(0, "")
+    header = find_header(rows, source, dialect, training)
 
-    text.seek(0)
-    reader = _records(iter(text.readline, ""), separator)
+    reader = splitter.records(iter(text.readline, ""))
     for _ in islice(reader, header.n_rows):
         pass
-    body = _Body(text, source, separator, header, reader.line_num)
-    description = f"{_SEPARATORS.get(separator, repr(separator))}, {encoding.replace('_', '-')}"
-    table = Table(source, description, header.names, body.blocks(), header.found)
-    table.suggests_decimal_comma = separator == ";"
+    body = _Body(text, source, splitter, header, reader.line_num)
+    found = Dialect(sep=splitter.separator, encoding=encoding, header=header.found)
+    table = Table(source, f"{splitter.name}, {encoding}", header.names, body.blocks(), found)
+    table.index = [unnamed(0)] * has_row_names
     return table
+
+
+def _open_arff(text: io.TextIOWrapper, source: str, encoding: str) -> Table:
+    names, nominal, n_lines = read_arff_header(iter(text.readline, ""), source)
+    check_width(source, len(names))
+    lines = [line for line in _peek(text) if line.strip() and not line.startswith("%")]
+    if lines and lines[0].lstrip().startswith("{"):
+        raise _sparse_format(source, "is sparse ARFF")
+    has_tabs = len(names) > 1 and lines and "," not in lines[0]
+    mark = '"' if any('"' in line for line in lines) and quote_character(lines) == '"' else "'"
+    splitter = Splitter(" " if has_tabs else ",", mark, escape="\\", comment="%")
+    body = _Body(text, source, splitter, Header(names, n_lines, True, len(names)), n_lines)
+    found = Dialect(sep=",", encoding=encoding, header=True)
+    return Table(source, f"ARFF, {encoding}", names, body.blocks(), found, categorical=nominal)
+
+
+def _peek(text: io.TextIOWrapper) -> list[str]:
+    start = text.tell()
+    lines = list(islice(iter(text.readline, ""), SAMPLE_ROWS))
+    text.seek(start)
+    return lines
+
+
+def _is_libsvm(lines: list[str]) -> bool:
+    """A time of day such as 10:30 looks like one pair, so some line must have two."""
+    pairs = [line.strip() for line in lines if ":" in line and not line.startswith("#")]
+    is_most = 2 * len(pairs) > len(lines) and all(map(_LIBSVM_LINE.fullmatch, pairs))
+    return is_most and ":" in lines[0] and any(line.count(":") > 1 for line in pairs)
+
+
+def _has_row_names(rows: list[list[str]], lines: list[str], splitter: Splitter) -> bool:
+    """R's `write.table` starts each row with its name, and gives that column no heading."""
+    body = [row for row in rows[1:] if row]
+    if not body or {len(row) for row in body} != {len(rows[0]) + 1} or not all(rows[0] or [""]):
+        return False
+    names = {row[0] for row in body}
+    if len(names) < len(body) or not any(row[-1] for row in body):
+        return False
+    # Otherwise the extra cell may come from a decimal comma, or a space within a name.
+    is_counted = splitter.separator != "," and all(map(str.isdecimal, names))
+    is_quoted = lines[0].startswith('"') and lines[1].startswith('"')
+    return is_quoted or (len(rows[0]) > 1 and (is_counted or splitter.separator == "\t"))
 
 
 class _Body:
     """The lines under the header."""
 
     def __init__(
-        self, text: io.TextIOWrapper, source: str, separator: str, header: Header, n_lines: int
+        self, text: io.TextIOWrapper, source: str, splitter: Splitter, header: Header, n_lines: int
     ) -> None:
         self.text = text
         self.source = source
-        self.separator = separator
+        self.splitter = splitter
+        self.separator = splitter.separator
         self.n_required = header.n_required
         self.schema = dict.fromkeys(header.names, pl.String)
         self.n_lines_read = n_lines
@@ -86,7 +141,7 @@ class _Body:
         """The block's rows if each is one line with the right number of cells."""
         separator = self.separator.encode()
         has_quotes = b'"' in block
-        if separator == b" " or (
+        if not self.splitter.is_standard or (
             has_quotes and (block.count(b'"') % 2 or separator + b' "' in block)
         ):
             return None
@@ -112,7 +167,7 @@ class _Body:
     def _split_carefully(self, block: str) -> pl.DataFrame:
         lines = io.StringIO(block).readlines()
         # A quoted cell may go on past the end of the block.
-        reader = _records(chain(lines, iter(self.text.readline, "")), self.separator, strict=True)
+        reader = self.splitter.records(chain(lines, iter(self.text.readline, "")), strict=True)
         rows, numbers = [], []
         while reader.line_num < len(lines):
             line = self.n_lines_read + reader.line_num + 1
@@ -140,58 +195,11 @@ class _Body:
         return [cell or None for cell in row[:width]] + [None] * (width - len(row))
 
 
-def _records(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    return list(_records(lines, separator))
-
-
-def _detect_separator(lines: list[str]) -> str:
-    """The separator that splits the most lines into the same number of cells."""
-
-    def evenness(separator: str) -> float:
-        rows = [row for row in _split(lines, separator) if row]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return max(widths.values(), default=0) / max(1, len(rows))
-
-    best = max("\t;|,", key=evenness)
-    if evenness(best) < 0.5 and evenness(" ") == 1:  # words have spaces too, so ask for more
-        return " "
-    return best if evenness(best) else ","
-
-
-def _detect_encoding(file: IO[bytes], source: str) -> str:
-    sample = _first_foreign_lines(file)
-    if sample.decode(errors="ignore").encode() == sample:
-        return "utf_8"
-    guess = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
-    if guess is None:
-        raise InputError(
-            f"{source} is not a table in CSV, Parquet or Excel format, or its text is in an "
-            "unusual encoding: name that with --encoding."
-        )
-    note(f"{source} is not UTF-8; it is read as {guess.encoding} (--encoding says otherwise).")
-    return guess.encoding
-
-
-def _first_foreign_lines(file: IO[bytes]) -> bytes:
-    """Lines that are not ASCII. Only they say anything, and they may come late."""
-    while (block := file.read(BLOCK_SIZE)) and block.isascii():
-        pass
-    file.seek(max(0, file.tell() - len(block)))
-    block = file.read(BLOCK_SIZE) + file.readline(BLOCK_SIZE)
-    file.seek(0)
-    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return block[:1024]
-    return b"\n".join(islice((line for line in block.splitlines() if not line.isascii()), 500))
-
-
-def _is_utf_8(encoding: str) -> bool:
-    return codecs.lookup(encoding).name == "utf-8"
+def _sparse_format(source: str, description: str) -> InputError:
+    return InputError(
+        f"{source} {description}, which the command does not read. Save it as CSV or Parquet, or "
+        "fit on the sparse matrix in Python."
+    )
 
 
 def _wrong_encoding(source: str, encoding: str) -> InputError:

@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from adastack.cli.dialect import Dialect
+from adastack.cli.arguments.dialect import Dialect, FileProfile
+from adastack.cli.arguments.paths import matching_files
 from adastack.cli.messages import InputError
-from adastack.cli.patterns import matching_files
 from adastack.cli.tables import parquet
 from adastack.cli.tables.delimited import open_delimited
 from adastack.cli.tables.table import Table
@@ -23,11 +23,15 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @contextmanager
-def open_table(path: Path, dialect: Dialect) -> Iterator[Table]:
-    """Open CSV (gzipped or not), Parquet or Excel, or a pattern of Parquet files.
+def open_table(
+    path: Path, dialect: Dialect, training: FileProfile | None = None
+) -> Iterator[Table]:
+    """Open text (gzipped or not), Parquet or Excel, or a pattern or folder of Parquet files.
 
-    The path `-` is standard input.
+    The path `-` is standard input. `dialect` is what the user says of the file, and `training`
+    is how the model's training file was written.
     """
+    training = training or FileProfile()
     source = "standard input" if str(path) == "-" else str(path)
     paths = matching_files(path)
     if len(paths) > 1:
@@ -42,14 +46,14 @@ def open_table(path: Path, dialect: Dialect) -> Iterator[Table]:
         elif signature in _WORKBOOKS:
             from adastack.cli.tables.excel import read_excel
 
-            yield read_excel(path, source, dialect)
+            yield read_excel(path, source, dialect, training)
         elif signature.startswith(_JSON):
             raise InputError(f"{source} is JSON. Save the table as CSV, Parquet or Excel.")
         else:
             stream = gzip.GzipFile(fileobj=file) if signature.startswith(_GZIP) else file
             try:
                 table = stack.enter_context(
-                    open_delimited(cast(IO[bytes], stream), source, dialect)
+                    open_delimited(cast(IO[bytes], stream), source, dialect, training)
                 )
                 size = path.stat().st_size
                 table.share_read = lambda: file.tell() / size

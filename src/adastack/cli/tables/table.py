@@ -1,21 +1,21 @@
 """A table in a file, whatever the format: its column names, and its rows in batches."""
 
 import difflib
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
+from adastack.cli.arguments.dialect import Dialect
+from adastack.cli.cells.text import as_written, name_key
 from adastack.cli.messages import InputError, count, note, quote, some, working
+from adastack.cli.tables.totals import adds_up, totals_label
 
 MAX_COLUMNS = 20_000
 
 LINE = "\0line"
 """The extra column of each batch that says where in the file a row is."""
-
-_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "合計", "합계", "合计"}
 
 
 @dataclass
@@ -26,11 +26,16 @@ class Table:
     format: str
     names: list[str]
     blocks: Iterator[pl.DataFrame]
-    has_header: bool = True
-    typed_by_hand: bool = True
+    dialect: Dialect
+    """The separator, encoding, sheet and header that were found."""
+    may_have_filler: bool = True
     """Whether there may be empty rows, repeated headers and a row of totals, which are no data."""
-    suggests_decimal_comma: bool = False
-    """Semicolons are the separator where a comma is the decimal mark."""
+    categorical: list[str] = field(default_factory=list)
+    """The columns that the file declares to be categories."""
+    index: list[str] = field(default_factory=list)
+    """The columns that label the rows, as a pandas index and R's row names do."""
+    partition: list[str] = field(default_factory=list)
+    """The columns that come from the names of folders."""
     row_word: str = "line"
     share_read: Callable[[], float] = lambda: 1.0
 
@@ -39,12 +44,16 @@ class Table:
             if name == "*" or (name.startswith("^") and name.endswith("$")):  # Polars' patterns
                 raise InputError(f"{self.source}: rename {quote(name)}; no name can be * or ^...$.")
 
+    @property
+    def has_header(self) -> bool:
+        return bool(self.dialect.header)
+
     def place(self, line: int) -> str:
         return f"{self.source}, {self.row_word} {line}"
 
     def match(self, name: str) -> str | None:
         """The column called `name`, give or take letter case, spaces and underscores."""
-        found = self._by_key.get(_key(name), [])
+        found = self._by_key.get(name_key(name), [])
         if name in found:
             return name
         return found[0] if len(found) == 1 else None
@@ -53,8 +62,9 @@ class Table:
         """The column that the user means by a name, or by a position from 1 or from -1."""
         if (found := self.match(name)) is not None:
             return found
-        if name.removeprefix("-").isdecimal() and 0 < abs(int(name)) <= len(self.names):
-            return self.names[int(name) - (int(name) > 0)]
+        names = [each for each in self.names if each not in (*self.index, *self.partition)]
+        if name.removeprefix("-").isdecimal() and 0 < abs(int(name)) <= len(names):
+            return names[int(name) - (int(name) > 0)]
         raise InputError(f"{self.source} has no column {quote(name)}. {self.suggest(name)}")
 
     def suggest(self, name: str, besides: Iterable[str | None] = ()) -> str:
@@ -63,14 +73,14 @@ class Table:
                 f"It seems to have no header: give a position from 1 to {len(self.names)}, "
                 "or --header if its first row holds names."
             )
-        spare = self._by_key.keys() - {_key(used) for used in besides if used}
-        if close := difflib.get_close_matches(_key(name), spare, n=1):
+        spare = self._by_key.keys() - {name_key(used) for used in besides if used}
+        if close := difflib.get_close_matches(name_key(name), spare, n=1):
             return f"Did you mean {' or '.join(map(quote, self._by_key[close[0]]))}?"
         return f"Its columns are {some(map(quote, self.names), 15)}."
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """Yield the rows, a few megabytes at a time."""
-        blocks = self._data_rows() if self.typed_by_hand else self.blocks
+        blocks = self._data_rows() if self.may_have_filler else self.blocks
         n_rows = 0
         for block in blocks:
             n_rows += block.height
@@ -97,11 +107,12 @@ class Table:
     def _by_key(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.names:
-            names.setdefault(_key(name), []).append(name)
+            names.setdefault(name_key(name), []).append(name)
         return names
 
     def _data_rows(self) -> Iterator[pl.DataFrame]:
         held = None  # only the last block can end in totals, so each waits for the next
+        previous = None
         n_empty = n_repeats = 0
         for block in self.blocks:
             filled = self._without_empty_rows(block)
@@ -112,13 +123,13 @@ class Table:
             if filled.height:
                 if held is not None:
                     yield held
-                held = filled
+                previous, held = held, filled
         if n_empty:
             note(f"{self.source}: skipped {count(n_empty, 'empty row')}.")
         if n_repeats:
             note(f"{self.source}: skipped {count(n_repeats, 'repeat')} of the column names.")
         if held is not None:
-            yield self._without_totals(held)
+            yield self._without_totals(held, previous)
 
     def _without_empty_rows(self, block: pl.DataFrame) -> pl.DataFrame:
         if len(self.names) == 1:  # there an empty row is a missing value
@@ -137,21 +148,20 @@ class Table:
         for name in names:
             if not repeats.any():
                 break
-            cells = block[name].cast(pl.String).str.strip_chars(' \ufeff"')
+            cells = as_written(block[name]).str.strip_chars(' \ufeff"')
             repeats &= cells.eq_missing(name)
         return repeats
 
-    def _without_totals(self, block: pl.DataFrame) -> pl.DataFrame:
-        cells = {name: cell for name, cell in block.row(-1, named=True).items() if cell}
-        line = cells.pop(LINE)
-        words = [name for name, cell in cells.items() if any(map(str.isalpha, str(cell)))]
-        if len(words) != 1 or len(cells) == 1 or block.height < 3:
-            return block
-        word = str(cells[words[0]])
-        if _key(word.rstrip(": ")) not in _TOTALS or word in block[words[0]].head(-1):
-            return block
-        note(f"{self.place(line)}: skipped the row of totals ({quote(word)}).")
-        return block.head(-1)
+    def _without_totals(self, last: pl.DataFrame, previous: pl.DataFrame | None) -> pl.DataFrame:
+        rows = (last if previous is None else pl.concat([previous, last])).drop(LINE)
+        if rows.height < 3 or (label := totals_label(rows)) is None:
+            return last
+        place = self.place(last[LINE][-1])
+        if not adds_up(rows, is_whole_table=previous is None):
+            note(f"{place}: {quote(label)} is no sum of the rows above, so it is read as data.")
+            return last
+        note(f"{place}: skipped the row of totals ({quote(label)}).")
+        return last.head(-1)
 
 
 def unnamed(position: int) -> str:
@@ -162,10 +172,6 @@ def unnamed(position: int) -> str:
 def check_width(source: str, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise InputError(f"{source} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
-
-
-def _key(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from adastack.cli.arguments.dialect import Dialect, FileProfile
 from adastack.cli.choices import Task
-from adastack.cli.dialect import Dialect
 from adastack.cli.messages import InputError, count, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
 from adastack.cli.training.features import merge_spellings, reason_to_leave_out
 from adastack.cli.training.target import (
     Target,
+    are_class_codes,
     as_target,
     note_unlabelled,
     read_target,
@@ -53,8 +54,7 @@ class Roles:
 class TrainingData:
     source: str
     format: str
-    layout: list[str]
-    habits: Dialect
+    profile: FileProfile
     n_rows_read: int
     left_out: dict[str, str]
     X: pl.DataFrame
@@ -75,33 +75,34 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> 
     reader = CellReader(table, dialect)
     if roles.target not in table.names:
         raise InputError(f"The target {quote(roles.target)} is empty in every row.")
-    if task is None and roles.target in roles.categorical:
+    if task is None and roles.target in (*roles.categorical, *table.categorical):
         task = Task.CLASSIFICATION
-    answers = read_target(reader, rows, roles.target, task)
-    note_unlabelled(table, roles.target, rows[LINE].filter(answers.is_null()), n_rows_read)
-    if answers.has_nulls():
-        rows = rows.filter(answers.is_not_null())
+    values = read_target(reader, rows, roles.target, task)
+    note_unlabelled(table, roles.target, rows[LINE].filter(values.is_null()), n_rows_read)
+    if values.has_nulls():
+        rows = rows.filter(values.is_not_null())
     if rows.height < MIN_ROWS:
         raise InputError(
             f"{table.source} has {count(rows.height, 'row')} to learn from; "
             f"training and scoring take at least {MIN_ROWS}."
         )
-    target = as_target(answers.drop_nulls())
+    y = values.drop_nulls()
     weights = read_weights(reader, rows, roles.weight) if roles.weight else None
     if weights is not None and not weights.any():
         raise InputError(f"Every weight in {quote(roles.weight)} is zero.")
     groups = _ranks(table, rows, reader.words(rows, roles.group)) if roles.group else None
     times = _ranks(table, rows, _read_times(reader, rows, roles.time)) if roles.time else None
     X, left_out = _read_features(reader, rows, roles)
+    if task is None and y.dtype == pl.Float64 and are_class_codes(y, rows[roles.target], X):
+        y = read_target(reader, rows, roles.target, Task.CLASSIFICATION)
     return TrainingData(
         source=table.source,
         format=table.format,
-        layout=table.names,
-        habits=reader.habits,
+        profile=reader.profile,
         n_rows_read=n_rows_read,
         left_out=left_out,
         X=X,
-        target=target,
+        target=as_target(y),
         weights=weights,
         groups=groups,
         times=times,
@@ -113,26 +114,27 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> 
 def _read_features(
     reader: CellReader, rows: pl.DataFrame, roles: Roles
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    options = dict.fromkeys(roles.drop, "--drop") | {
-        roles.weight: "--weight",
-        roles.group: "--group",
-    }
+    table = reader.table
+    index = set(table.index) - {roles.target, roles.time, *roles.categorical}
+    options: dict[str | None, str] = dict.fromkeys(index, "the table's index")
+    options |= dict.fromkeys(roles.drop, "--drop")
+    options |= {roles.weight: "--weight", roles.group: "--group"}
     columns, left_out = [], {}
-    for name in reader.table.names:
+    for name in table.names:
         if name in options:
             left_out[name] = options[name]
-        elif name in roles.categorical and name != roles.target:
+        elif name in (*roles.categorical, *table.categorical) and name != roles.target:
             columns.append(merge_spellings(reader.words(rows, name)))
         elif name != roles.target:
             values = reader.infer(rows, name)
-            if reason := reason_to_leave_out(values):
+            if reason := reason_to_leave_out(values, table.has_header):
                 left_out[name] = reason
             else:
                 columns.append(merge_spellings(values) if values.dtype == pl.String else values)
     if not columns:
         reasons = some(f"{quote(name)}: {reason}" for name, reason in left_out.items())
         remedy = reasons or "if its cells run together, pass --sep"
-        raise InputError(f"{reader.table.source} has no column to learn from ({remedy}).")
+        raise InputError(f"{table.source} has no column to learn from ({remedy}).")
     return pl.DataFrame(columns), left_out
 
 

@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
+from adastack.cli.cells.categories import respellings
 from adastack.cli.messages import note, quote, some
-from adastack.cli.tables.categories import respellings
 from adastack.cli.tables.table import unnamed
 
 _ENOUGH_ROWS = 20  # among fewer, values may all differ by chance
@@ -24,7 +24,7 @@ def merge_spellings(words: pl.Series) -> pl.Series:
     return words.replace(changes)
 
 
-def reason_to_leave_out(values: pl.Series) -> str | None:
+def reason_to_leave_out(values: pl.Series, has_header: bool) -> str | None:
     n_values = values.count()
     if not n_values:
         return "empty"
@@ -36,13 +36,15 @@ def reason_to_leave_out(values: pl.Series) -> str | None:
         # Where such text is mostly absent, its presence may still say something.
         is_unique = values.n_unique() > _NEARLY_ALL * len(values)
         return "different in nearly every row" if is_unique else None
-    return "identifier" if values.dtype == pl.Float64 and _is_identifier(values) else None
+    is_identifier = values.dtype == pl.Float64 and _is_identifier(values, has_header)
+    return "identifier" if is_identifier else None
 
 
-def _is_identifier(numbers: pl.Series) -> bool:
+def _is_identifier(numbers: pl.Series, has_header: bool) -> bool:
     """Both the name and the values must say so: years and prices can all differ too."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", numbers.name).lower())
-    is_named = not _ID_WORDS.isdisjoint(words[-1:])
+    is_index = has_header and numbers.name == unnamed(0)  # as pandas writes it
+    is_named = is_index or not _ID_WORDS.isdisjoint(words[-1:])
     may_count_rows = numbers.name.lower().endswith("id") or numbers.name == unnamed(0)
     if not (is_named or may_count_rows):
         return False

@@ -22,15 +22,15 @@ def find_leaks(X: pl.DataFrame, target: Target) -> dict[str, str]:
     if X.height < _MIN_ROWS:
         return {}
     sample = np.random.default_rng(0).permutation(X.height)[:_SAMPLE_SIZE]
-    truth = target.values[sample]
+    y = target.values[sample]
     if target.task == Task.REGRESSION:
-        truth = rankdata(truth)  # a long tail would hide a leak
+        y = rankdata(y)  # a long tail would hide a leak
     leaks = {}
     for values in X[sample]:
-        share = _share_explained(_bins(values), truth, target.task)
+        share = _share_explained(_bins(values), y, target.task)
         if share >= _SUSPICIOUS[target.task]:
             leaks[values.name] = f"alone it explains {share:.0%} of the variation"
-        elif target.classes is not None and (label := _implied_class(values, truth)) is not None:
+        elif target.classes is not None and (label := _implied_class(values, y)) is not None:
             leaks[values.name] = (
                 f"wherever it is filled in, the target is {quote(target.classes[label])}"
             )
@@ -47,32 +47,32 @@ def _bins(values: pl.Series) -> NDArray[np.intp]:
     return codes.fill_null(0).to_numpy().astype(np.intp)
 
 
-def _share_explained(bins: NDArray[np.intp], truth: NDArray, task: Task) -> float:
+def _share_explained(bins: NDArray[np.intp], y: NDArray, task: Task) -> float:
     """R squared of guessing each row from the other rows of its bin.
 
     For classes it is taken over their indicators, which makes it the Brier skill score.
     """
     sizes = np.bincount(bins)
     if task == Task.REGRESSION:
-        total = truth.var() * len(truth)
-        squares = np.bincount(bins, truth**2)
-        squared_sums = np.bincount(bins, truth) ** 2
+        total = y.var() * len(y)
+        squares = np.bincount(bins, y**2)
+        squared_sums = np.bincount(bins, y) ** 2
     else:
-        total = len(truth) - (np.bincount(truth) ** 2).sum() / len(truth)
+        total = len(y) - (np.bincount(y) ** 2).sum() / len(y)
         squares = sizes
-        pairs, counts = np.unique(truth * len(sizes) + bins, return_counts=True)
+        pairs, counts = np.unique(y * len(sizes) + bins, return_counts=True)
         squared_sums = np.bincount(pairs % len(sizes), counts**2, minlength=len(sizes))
     shared = sizes > 1
     n = sizes[shared]
     left_out = (squares[shared] - squared_sums[shared] / n) * (n / (n - 1)) ** 2
-    alone = total * np.count_nonzero(sizes == 1) / len(truth)  # nothing to guess those rows from
+    alone = total * np.count_nonzero(sizes == 1) / len(y)  # nothing to guess those rows from
     return float(1 - (left_out.sum() + alone) / total) if total else 0.0
 
 
-def _implied_class(values: pl.Series, truth: NDArray) -> int | None:
+def _implied_class(values: pl.Series, y: NDArray) -> int | None:
     """The class of all the rows that have a value, if that can hardly be chance."""
-    labels = truth[values.is_not_null().to_numpy()]
+    labels = y[values.is_not_null().to_numpy()]
     if not len(labels) or (labels != labels[0]).any():
         return None
-    chance = np.mean(truth == labels[0]) ** len(labels)
+    chance = np.mean(y == labels[0]) ** len(labels)
     return int(labels[0]) if chance < _BEYOND_CHANCE else None

@@ -27,7 +27,7 @@ def describe(data: TrainingData) -> dict[str, Any]:
         "source": data.source,
         "format": data.format,
         "rows_read": data.n_rows_read,
-        "columns_read": len(data.layout),
+        "columns_read": len(data.profile.names),
         "rows_without_target": data.n_rows_read - data.X.height,
         "target": target.name,
         "task": target.task,

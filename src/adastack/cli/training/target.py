@@ -11,11 +11,11 @@ from adastack.cli.choices import Task
 from adastack.cli.messages import InputError, count, note, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
 from adastack.cli.training.features import merge_spellings
+from adastack.validation.task import infer_task
 
 MAX_CLASSES = 1_000
-# Whole numbers are classes if there are few of them and each comes several times.
 _FEW_CLASSES = 20
-_ROWS_PER_CLASS = 5
+_MAX_FEATURES_CONSULTED = 100
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,10 @@ class Target:
 
 
 def read_target(reader: CellReader, rows: pl.DataFrame, name: str, task: Task | None) -> pl.Series:
-    """Numbers for regression, labels as written for classification; null where there is none."""
+    """Numbers for regression, labels as written for classification; null where there is none.
+
+    With no `task`, numbers stay numbers until `are_class_codes` has seen the features.
+    """
     if task == Task.REGRESSION:
         return reader.numbers(rows, name)
     if task == Task.CLASSIFICATION:
@@ -43,9 +46,16 @@ def read_target(reader: CellReader, rows: pl.DataFrame, name: str, task: Task | 
     values = reader.infer(rows, name)
     if values.dtype == pl.Datetime:
         raise InputError(f"The target {quote(name)} holds dates, not numbers or labels.")
-    if values.dtype == pl.Float64 and not _are_classes(values.drop_nulls(), rows[name]):
-        return values
-    return merge_spellings(reader.words(rows, name).set(values.is_null(), None))
+    return values if values.dtype == pl.Float64 else merge_spellings(values)
+
+
+def are_class_codes(numbers: pl.Series, cells: pl.Series, X: pl.DataFrame) -> bool:
+    """Whether a numeric target, written as `cells`, names classes."""
+    is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0\d+\s*$").any()
+    if is_padded and (numbers == numbers.round()).all():
+        return True
+    numeric = X.select(pl.col(pl.Float64))[:, :_MAX_FEATURES_CONSULTED]
+    return infer_task(numbers.to_numpy(), numeric if numeric.width else None) == Task.CLASSIFICATION
 
 
 def as_target(values: pl.Series) -> Target:
@@ -88,14 +98,3 @@ def read_weights(reader: CellReader, rows: pl.DataFrame, name: str) -> NDArray[n
         place = reader.table.place(rows[LINE][wrong[0]])
         raise InputError(f"{place}: the weight in {quote(name)} is {fault}.")
     return weights.to_numpy()
-
-
-def _are_classes(numbers: pl.Series, cells: pl.Series) -> bool:
-    different = numbers.unique()
-    if len(different) <= 2:
-        return True
-    if not (different == different.round()).all():
-        return False
-    is_few = len(different) <= min(_FEW_CLASSES, len(numbers) / _ROWS_PER_CLASS)
-    is_padded = cells.dtype == pl.String and cells.str.contains(r"^\s*0\d+\s*$").any()
-    return is_few or is_padded

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from adastack.cli.messages import InputError, count, show
-from adastack.cli.saved import SavedModel
+from adastack.cli.prediction.saved import SavedModel
 from adastack.explain import importances, reasons, scorecard, shape_functions
 from adastack.explain.models import is_stack, is_stump_sum, is_tree_sum
 from adastack.explain.wording import figure, text_table
@@ -46,7 +46,8 @@ def _whole(saved: SavedModel) -> str:
 def require_reasons(saved: SavedModel) -> None:
     if not is_tree_sum(saved.estimator):
         kind = "a stack" if is_stack(saved.estimator) else "not one"
-        if getattr(saved.estimator, "algorithm_", None) == "R2":
+        ensemble = getattr(saved.estimator, "ensemble_", None)
+        if isinstance(ensemble, Ensemble) and ensemble.combine == "median":
             kind = "their weighted median"
         raise InputError(
             f"Reasons need a model that is a sum of trees, and this is {kind}. Fit one with "

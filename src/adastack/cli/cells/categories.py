@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from adastack.cli.tables.text import NOT_A_WORD, as_written, tidy, word_key
+from adastack.cli.cells.text import NOT_A_WORD, as_written, tidy, word_key
 
 
 def as_words(cells: pl.Series, missing: Sequence[str] = (), known: Sequence[Any] = ()) -> pl.Series:
@@ -17,7 +17,9 @@ def as_words(cells: pl.Series, missing: Sequence[str] = (), known: Sequence[Any]
     codes = words.filter(~absent)
     if len(codes) and codes.str.contains("^[A-Z]{2}$").all():
         known = [*known, "NA"]  # North America or Namibia
-    absent &= ~words.is_in([level for level in known if isinstance(level, str)])
+    if levels := [level for level in known if isinstance(level, str)]:
+        words = spellings.zip_with(spellings.is_in(levels), words)
+        absent &= ~words.is_in(levels)
     words = words.set(absent | words.is_in(missing), None)
     return text if words.equals(spellings) else text.replace(spellings, words)
 
@@ -33,13 +35,21 @@ def respellings(words: pl.Series) -> dict[str, str]:
     return changes
 
 
-def as_levels(words: pl.Series, levels: Sequence[Any]) -> pl.Series:
-    """The level that each word spells, in the levels' own type; null for any other word."""
+def as_levels(words: pl.Series, levels: Sequence[Any]) -> tuple[pl.Series, pl.Series]:
+    """The level that each word spells, in the levels' own type, and the words that spell none.
+
+    Such a word stays as it is, if the type allows: what it means is for the model to say.
+    """
     positions = level_positions(words, levels)
+    unknown = words.filter(positions.is_null()).drop_nulls()
     if len({isinstance(level, str) for level in levels}) > 1:
-        cells = [None if position is None else levels[position] for position in positions]
-        return pl.Series(words.name, cells, pl.Object)
-    return pl.Series(words.name, [*levels, None], strict=False).gather(positions)
+        pairs = zip(words, positions, strict=True)
+        cells = [word if position is None else levels[position] for word, position in pairs]
+        return pl.Series(words.name, cells, pl.Object), unknown
+    found = pl.Series(words.name, [*levels, None], strict=False).gather(positions)
+    if len(unknown) and found.dtype != pl.Boolean:
+        found = found.fill_null(words.cast(found.dtype, strict=False))
+    return found, unknown
 
 
 def level_positions(words: pl.Series, levels: Sequence[Any]) -> pl.Series:

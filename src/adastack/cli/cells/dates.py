@@ -1,22 +1,41 @@
-"""Dates, with or without a time of day: 2024-01-31, 31/01/24, 1/31/2024 9:30 PM, 31 Jan 2024."""
+"""Dates, with or without a time of day: 2024-01-31, 31/01/24, 1/31/2024 9:30 PM, Jan 2024."""
 
 import polars as pl
 
-from adastack.cli.dialect import DateOrder
+from adastack.cli.arguments.dialect import DateOrder
+from adastack.cli.cells.numbers import clock_seconds
 
 _PARTS = (
     r"^(?<first>\d{1,4}|[A-Za-z]{3,9})[-/.年년 ] ?(?<second>\d{1,2}|[A-Za-z]{3,9})[-/.月월, ] ?"
-    r"(?<third>\d{1,4})[日일.,]?(?:[T ]+(?<hour>\d{1,2}):(?<minute>[0-5]\d)"
+    r"(?<third>\d{1,4})[日일.,]?(?:[T ]+(?<hours>\d{1,2}):(?<minutes>[0-5]\d)"
     r"(?::(?<seconds>[0-5]\d(?:\.\d+)?))? ?(?<half>[AaPp][Mm])?"
-    r" ?(?:Z|UTC|(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
+    r" ?(?:Z|UTC|GMT)? ?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = f"(?i:{'|'.join(_MONTHS)})[A-Za-z]{{0,6}}"
+_YEAR = r"(?:19|20)\d\d"
+# Other spellings, each rewritten as one that `_PARTS` matches. A month stands for its first day.
+_REWRITES = {
+    r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ": "",
+    r"(\d)(?:st|nd|rd|th)\b": "${1}",
+    rf"^({_YEAR})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)?": "${1}-${2}-${3} ${4}:${5}:${6}",
+    r"(\d:\d\d):($|[-+Z])": "${1}${2}",
+    rf"^({_YEAR})(\d\d)(\d\d)$": "${1}-${2}-${3}",
+    rf"^(\d\d?)({_MONTH})(\d{{2,4}}):?": "${1}-${2}-${3} ",
+    rf"^({_MONTH}) +(\d\d?) (\d\d:.+) ({_YEAR})$": "${1} ${2} ${4} ${3}",
+    rf"^({_MONTH})\.?[-/ ]({_YEAR})$": "${2}-${1}-1",
+    rf"^(\d\d?)/({_YEAR})$": "${2}-${1}-1",
+    rf"^({_YEAR})(?:[-/](\d\d|{_MONTH})|[年년] ?(\d\d?)[月월])$": "${1}-${2}${3}-1",
+    r"(\d),? +(?:at +)?(\d\d?:)": "${1} ${2}",
+}
 
 
 def look_like_dates(text: pl.Series) -> bool:
     """Whether at least half of these cells are dates."""
     half = len(text) / 2
-    text = text.filter(text.str.contains(r"\d.*[-/. 月].*\d"))  # cheap beside parsing
+    text = text.filter(
+        text.str.contains(r"\d.*[-/. 月年T].*\d|[A-Za-z]{3}.*\d\d|^\d{4}-")
+    )  # cheap beside parsing
     return len(text) >= half and any(
         parse_dates(text, order).count() >= half for order in DateOrder
     )
@@ -36,6 +55,11 @@ def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
     `order` settles only such dates as 01/02/2024. With points, the day always comes first.
     """
     text = text.str.strip_chars()
+    if len(others := (~text.str.contains(_PARTS)).arg_true()):
+        rewritten = text.gather(others)
+        for pattern, replacement in _REWRITES.items():
+            rewritten = rewritten.str.replace(pattern, replacement)
+        text = text.scatter(others, rewritten.str.strip_chars())
     parts = text.str.extract_groups(_PARTS).struct.unnest()
     parts = parts.with_columns(
         dotted=text.str.contains(r"^\d+\."),
@@ -72,14 +96,8 @@ def _day(order: DateOrder) -> pl.Expr:
 
 def _seconds() -> pl.Expr:
     """The seconds since midnight UTC."""
-
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
-
-    afternoon = pl.col("half").str.to_lowercase() == "pm"
-    hour = (number("hour") % 12 + 12 * afternoon.cast(pl.Int8)).fill_null(number("hour"))
-    zone = 60 * number("zone_hours") + number("zone_minutes")
-    minutes = (
-        60 * hour + number("minute") - pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone)
+    hours, minutes = (
+        pl.col(name).cast(pl.Float64).fill_null(0) for name in ("zone_hours", "zone_minutes")
     )
-    return 60 * minutes + number("seconds")
+    offset = 3_600 * hours + 60 * minutes
+    return clock_seconds() - pl.when(pl.col("sign") == "-").then(-offset).otherwise(offset)

@@ -1,16 +1,25 @@
 """Cells as numbers, dates or categories, by the conventions that their file shows."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import polars as pl
 
-from adastack.cli.dialect import DateOrder, Dialect
-from adastack.cli.messages import InputError, note, quote
-from adastack.cli.tables.categories import as_words
-from adastack.cli.tables.dates import evident_order, look_like_dates, parse_dates
-from adastack.cli.tables.numbers import OTHER_MARK, decimal_marks, parse_numbers, plain_columns
+from adastack.cli.arguments.dialect import DateOrder, Dialect, FileProfile
+from adastack.cli.cells.categories import as_words
+from adastack.cli.cells.dates import evident_order, look_like_dates, parse_dates
+from adastack.cli.cells.numbers import (
+    OTHER_MARK,
+    common_unit,
+    decimal_marks,
+    mixed_units,
+    mixes_clocks,
+    parse_numbers,
+    plain_columns,
+)
+from adastack.cli.cells.text import NOT_A_VALUE, as_written
+from adastack.cli.messages import InputError, note, quote, some
 from adastack.cli.tables.table import LINE, Table
-from adastack.cli.tables.text import NOT_A_VALUE, as_written
 
 KINDS: dict[Any, Literal["number", "category", "date"]] = {
     pl.Float64: "number",
@@ -27,32 +36,48 @@ _MANY = 10
 
 
 class CellReader:
-    """Reads the columns of one table, and remembers what earlier batches showed of its habits.
+    """Parses the columns of one table, and remembers the conventions that earlier batches showed.
 
     Parameters
     ----------
     table : Table
     dialect : Dialect
         What the user said about this file.
-    earlier : Dialect, optional
-        The `habits` of the file that the model was trained on.
+    training : FileProfile, optional
+        How the model's training file was written.
     """
 
-    def __init__(self, table: Table, dialect: Dialect, earlier: Dialect | None = None) -> None:
+    def __init__(self, table: Table, dialect: Dialect, training: FileProfile | None = None) -> None:
         self.table = table
-        self._is_training = earlier is None
-        self._earlier = earlier or Dialect()
-        self._missing = (*self._earlier.missing, *dialect.missing)
+        self._is_training = training is None
+        self._training = training or FileProfile()
+        self._missing = (*self._training.dialect.missing, *dialect.missing)
         self._decimal = dialect.decimal
         self._decimal_was_given = dialect.decimal is not None
         self._date_order = dialect.dates
         self._column_decimals: dict[str, str] = {}
+        self._trained_decimals = dict(self._training.decimals)
+        self._units = dict(self._training.units)
         self._batch: pl.DataFrame | None = None
         self._plain_columns: dict[str, pl.Series] = {}
 
     @property
-    def habits(self) -> Dialect:
-        return Dialect(decimal=self._decimal, dates=self._date_order, missing=self._missing)
+    def profile(self) -> FileProfile:
+        """How the file is written, as far as the columns parsed so far show."""
+        table = self.table
+        dialect = replace(
+            table.dialect, decimal=self._decimal, dates=self._date_order, missing=self._missing
+        )
+        names = [name for name in table.names if not name.startswith("__index_level_")]
+        decimals = {n: mark for n, mark in self._column_decimals.items() if mark != self._decimal}
+        return FileProfile(dialect, names, dict(self._units), decimals)
+
+    def link(self, name: str, training_name: str) -> None:
+        """Parse the column `name` by the conventions of the training file's `training_name`."""
+        if unit := self._training.units.get(training_name):
+            self._units[name] = unit
+        if mark := self._training.decimals.get(training_name):
+            self._trained_decimals[name] = mark
 
     def infer(self, rows: pl.DataFrame, name: str) -> pl.Series:
         """A whole column as Float64, Datetime or String, whichever its cells call for."""
@@ -67,11 +92,13 @@ class CellReader:
         sample = cells.drop_nulls()
         sample = self._values(sample.gather_every(len(sample) // _SAMPLE_SIZE + 1)).drop_nulls()
         if any(parse_numbers(sample, mark).count() >= len(sample) / 2 for mark in ".,"):
+            if mixes_clocks(sample):
+                return self.words(rows, name)
             values = self._parse_numbers(rows, name)
         elif look_like_dates(sample):
             values = self._parse_dates(rows, name)
         else:
-            return self.words(rows, name)
+            return self._amounts_or_words(rows, name, sample)
         n_unread = len(self._unread(cells, values))
         if n_unread and (
             values.count() < _MOSTLY * (values.count() + n_unread) or values.n_unique() <= _MANY
@@ -87,6 +114,8 @@ class CellReader:
             return self._checked(rows, self._parse_numbers(rows, name))
         if cells.dtype == pl.Duration:
             cells = cells.dt.total_microseconds() / 1e6
+        elif cells.dtype == pl.Time:
+            cells = cells.to_physical() / 1e9
         return self._checked(rows, cells.cast(pl.Float64))
 
     def dates(self, rows: pl.DataFrame, name: str) -> pl.Series:
@@ -96,6 +125,20 @@ class CellReader:
 
     def words(self, rows: pl.DataFrame, name: str, known: tuple = ()) -> pl.Series:
         return as_words(rows[name], self._missing, known)
+
+    def _amounts_or_words(self, rows: pl.DataFrame, name: str, sample: pl.Series) -> pl.Series:
+        """Numbers if all the cells are amounts in one unit, such as "80 kg"."""
+        if unit := common_unit(sample):
+            text = self._values(rows[name])
+            if any(parse_numbers(text, mark, unit).count() == text.count() for mark in ".,"):
+                self._units[name] = unit
+                return self.numbers(rows, name)
+        if sample.n_unique() > 2 * _MANY and (units := mixed_units(sample)):
+            note(
+                f"Column {quote(name)} mixes the units {some(map(quote, units))}, so it is read "
+                "as text. Convert it to one unit to have it read as numbers."
+            )
+        return self.words(rows, name)
 
     def _values(self, cells: pl.Series) -> pl.Series:
         """The text of the cells, with null for each way to say that a number is missing."""
@@ -137,44 +180,56 @@ class CellReader:
         """Read a column by the file's decimal mark, unless its own cells rule that out."""
         text = as_written(rows[name])
         settled = self._column_decimals.get(name)
-        mark = settled or self._decimal or "."
-        values = parse_numbers(text, mark)
+        mark = settled or self._expected_mark(name) or "."
+        values = parse_numbers(text, mark, unit := self._units.get(name))
         if settled:
             return values
         if n_unread := len(self._unread(text, values)):
-            others = parse_numbers(text, OTHER_MARK[mark])
+            others = parse_numbers(text, OTHER_MARK[mark], unit)
             if len(self._unread(text, others)) < n_unread:
                 self._column_decimals[name] = OTHER_MARK[mark]
                 return others
         if not self._decimal_was_given:
-            self._question_marks(rows, text, values, mark)
+            self._check_decimal_mark(rows, text, values, mark)
         return values
 
-    def _question_marks(
+    def _expected_mark(self, name: str) -> str | None:
+        """The file's decimal mark, or the training file's if nothing shows the two to differ."""
+        trained = self._training.dialect
+        if self._decimal is None and self.table.dialect.sep == trained.sep:
+            return self._trained_decimals.get(name, trained.decimal)
+        if self._decimal is not None and self._decimal == trained.decimal:
+            return self._trained_decimals.get(name, self._decimal)
+        return self._decimal
+
+    def _check_decimal_mark(
         self, rows: pl.DataFrame, text: pl.Series, values: pl.Series, mark: str
     ) -> None:
         """Speak up if the column would read as well with the other mark, as 1,234 does."""
-        for sign in ",." if self._doubts_point else OTHER_MARK[mark]:
+        for sign in ",." if self._may_have_decimal_comma else OTHER_MARK[mark]:
             marked = (text.str.contains(sign, literal=True) & values.is_not_null()).arg_true()
             if not len(marked):
                 continue
             self._column_decimals[text.name] = mark
-            if parse_numbers(text, OTHER_MARK[mark]).count() < values.count():
+            others = parse_numbers(text, OTHER_MARK[mark], self._units.get(text.name))
+            if others.count() < values.count():
                 return
             found = f"{self._place(rows, marked[0], text.name)} has {quote(text[marked[0]])}"
-            if self._decimal is None:
+            if self._expected_mark(text.name) is None:
                 raise InputError(
                     f"{found}, where {sign!r} may mark decimals or thousands. "
                     "Pass --decimal , or --decimal . to name the decimal mark."
                 )
+            evidence = "other columns have" if mark == self._decimal else "the training file had"
             note(
-                f"{found}, read as {values[marked[0]]:.15g} since other columns have {mark!r} for "
-                f"decimals (--decimal {sign} says otherwise)."
+                f"{found}, read as {values[marked[0]]:.15g} since {evidence} {mark!r} for "
+                f"decimals (--decimal {OTHER_MARK[mark]} says otherwise)."
             )
 
     @property
-    def _doubts_point(self) -> bool:
-        expects_comma = self.table.suggests_decimal_comma or self._earlier.decimal == ","
+    def _may_have_decimal_comma(self) -> bool:
+        # Semicolons are the separator where a comma is the decimal mark.
+        expects_comma = self.table.dialect.sep == ";" or self._training.dialect.decimal == ","
         return self._decimal is None and expects_comma
 
     def _is_plain(self, rows: pl.DataFrame, name: str) -> bool:
@@ -192,7 +247,7 @@ class CellReader:
             marks = set().union(*map(decimal_marks, sample[:_SURVEYED_COLUMNS]))
             if len(marks) == 1:
                 self._decimal = marks.pop()
-        is_usual = not (self._decimal == "," or self._doubts_point or self._missing)
+        is_usual = not (self._decimal == "," or self._may_have_decimal_comma or self._missing)
         self._plain_columns = plain_columns(rows) if is_usual else {}
 
     def _parse_dates(self, rows: pl.DataFrame, name: str) -> pl.Series:
@@ -219,17 +274,19 @@ class CellReader:
         found = (
             f"{self._place(rows, (text == example).arg_true()[0], text.name)} has {quote(example)}"
         )
-        if self._earlier.dates is None:
+        if self._training.dialect.dates is None:
             raise InputError(
                 f"{found}, where the day or the month may come first. "
                 "Pass --dates day-first or --dates month-first."
             )
-        note(f"{found}, read {self._earlier.dates} as in training (--dates says otherwise).")
-        return self._earlier.dates
+        note(
+            f"{found}, read {self._training.dialect.dates} as in training (--dates says otherwise)."
+        )
+        return self._training.dialect.dates
 
 
 def _holds_numbers(cells: pl.Series) -> bool:
-    return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Null)
+    return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time, pl.Null)
 
 
 def _holds_dates(cells: pl.Series) -> bool:

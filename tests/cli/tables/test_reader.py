@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from adastack.cli.dialect import DateOrder
+from adastack.cli.arguments.dialect import DateOrder
 from adastack.cli.messages import InputError
 
 
@@ -109,3 +109,60 @@ def test_codes_are_not_dates(column, cell):
 @pytest.mark.parametrize(("later", "month"), [("25/01/2024", 2), ("01/25/2024", 1)])
 def test_a_later_column_settles_the_order_of_dates(read, later, month):
     assert read(f"start,end,blank\n01/02/2024,{later},\n")["start"][0].month == month
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("20240101T000000", "20240101T0530+0530", "Jan-2024", "January 2024", "2024-01", "1/2024"),
+        *("Mon, 01 Jan 2024 00:00:00 GMT", "Mon Jan  1 01:00:00 +0100 2024", "January 1st, 2024"),
+        *("01JAN2024", "01JAN2024:00:00:00", "2024年1月", "1 Jan 2024, 00:00", "2024-Jan"),
+    ],
+)
+def test_more_spellings_of_dates(column, cell):
+    assert column(cell, "") == [datetime(2024, 1, 1), None]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1,500.0 kms", "1 kms"),
+        ("1500kg", "1 kg"),
+        ("1500 Years", "1 year"),
+        ("1.500,0 m²", "1 m²"),
+        ("1500 °C", "1°C"),
+        ("Rs. 1500", "Rs.1"),
+        ("USD 1500", "USD 1"),
+        ("R$ 1.500,00", "R$ 1,00"),
+        ("1500 sq ft", "1 sq ft"),
+        ("1500円", "1円"),
+        ("0:25:00", "0:00:01"),
+        ("0 days 00:25:00", "0 days 00:00:01"),
+    ],
+)
+def test_amounts_with_a_unit(column, cells):
+    assert column(*cells, "NA") == [1500, 1, None]
+
+
+def test_times_of_day_are_seconds(column):
+    assert column("0:30", "12:15 AM", "1:00 pm", "27:00") == [1800, 900, 46_800, 97_200]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("A11", "A12"),
+        ("3G", "4G"),
+        ("1.2 lakh", "950", "3 lakh"),
+        ("1st", "2nd"),
+        ("5 mW", "5 MW"),
+        ("59:30", "1:02:10"),
+    ],
+)
+def test_codes_and_mixed_units_are_not_amounts(column, cells):
+    assert column(*cells) == list(cells)
+
+
+def test_a_column_of_mixed_units_is_reported(column, capsys):
+    assert column(*(f"{n} {'kg' if n % 3 else 'g'}" for n in range(30)))[0] == "0 g"
+    assert "mixes the units 'kg', 'g'" in capsys.readouterr().err

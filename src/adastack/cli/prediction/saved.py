@@ -11,8 +11,15 @@ import numpy as np
 import polars as pl
 from sklearn.base import is_classifier
 
-from adastack.cli.dialect import DateOrder, Dialect
+from adastack.cli.arguments.dialect import (
+    DateOrder,
+    Dialect,
+    FileProfile,
+    is_encoding,
+    is_separator,
+)
 from adastack.cli.messages import InputError
+from adastack.cli.tables.table import unnamed
 from adastack.storage import ModelFileError, load_with_metadata, save
 
 _METADATA_KEY = "command"
@@ -24,9 +31,7 @@ class SavedModel:
 
     estimator: Any
     target: str | None
-    layout: list[str]
-    """All the training file's columns in order, to line up a file that has no header."""
-    habits: Dialect
+    profile: FileProfile
 
     @property
     def classes(self) -> list[Any] | None:
@@ -36,8 +41,8 @@ class SavedModel:
 
     def require_probabilities(self) -> None:
         if not hasattr(self.estimator, "predict_proba"):
-            answer = "numbers" if self.classes is None else "only labels"
-            raise InputError(f"This model predicts {answer}, so it has no probabilities to add.")
+            output = "numbers" if self.classes is None else "only labels"
+            raise InputError(f"This model predicts {output}, so it has no probabilities to add.")
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
@@ -60,10 +65,10 @@ class SavedModel:
             raise InputError("This model predicts several columns; only Python can use it.")
         columns = [pl.Series(name, predictions, pl.String if predictions.dtype == object else None)]
         if proba:
-            shares = zip(self.classes or [], self.estimator.predict_proba(X).T, strict=True)
+            probabilities = zip(self.classes or [], self.estimator.predict_proba(X).T, strict=True)
             columns += [
-                pl.Series(_free_name(f"probability_{label}", [*taken, name]), share)
-                for label, share in shares
+                pl.Series(_free_name(f"probability_{label}", [*taken, name]), probability)
+                for label, probability in probabilities
             ]
         return columns
 
@@ -74,13 +79,20 @@ def _free_name(name: str, taken: Sequence[str]) -> str:
     return name
 
 
-def save_model(estimator: Any, path: Path, target: str, layout: list[str], habits: Dialect) -> None:
+def save_model(estimator: Any, path: Path, target: str, profile: FileProfile) -> None:
+    dialect = profile.dialect
     record = {
         "target": target,
-        "layout": layout,
-        "decimal": habits.decimal,
-        "dates": habits.dates,
-        "missing": list(habits.missing),
+        "layout": profile.names,
+        "decimal": dialect.decimal,
+        "dates": dialect.dates,
+        "missing": list(dialect.missing),
+        "sep": dialect.sep,
+        "encoding": dialect.encoding,
+        "sheet": dialect.sheet,
+        "header": dialect.header,
+        "units": profile.units,
+        "decimals": profile.decimals,
     }
     save(estimator, path, metadata={_METADATA_KEY: record})
 
@@ -93,18 +105,31 @@ def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedMo
     except ModelFileError as error:  # its advice is in Python's terms
         message = str(error).replace("load(..., check_versions=False)", "--any-version")
         raise InputError(re.sub(r"trusted=\[.*\]", _as_options, message)) from None
-    match metadata.get(_METADATA_KEY):
-        case {
-            "target": str(target),
-            "layout": list(layout),
-            "decimal": None | "." | "," as decimal,
-            "dates": None | "day-first" | "month-first" as dates,
-            "missing": list(missing),
-        }:
-            order = dates and DateOrder(dates)
-            habits = Dialect(decimal=decimal, dates=order, missing=tuple(map(str, missing)))
-            return SavedModel(estimator, target, list(map(str, layout)), habits)
-    return SavedModel(estimator, None, [], Dialect())
+    match record := metadata.get(_METADATA_KEY):
+        case {"target": str(target), "layout": list(), "missing": list()}:
+            return SavedModel(estimator, target, _read_profile(record))
+    return SavedModel(estimator, None, FileProfile())
+
+
+def _read_profile(record: Any) -> FileProfile:
+    """An entry that an earlier release did not write, or that is malformed, counts as unknown."""
+
+    def entry(key: str, kind: type) -> Any:
+        return record[key] if isinstance(record.get(key), kind) else None
+
+    names, sep, header = list(map(str, record["layout"])), entry("sep", str), entry("header", bool)
+    dialect = Dialect(
+        sep=sep if sep and is_separator(sep) else None,
+        decimal=record["decimal"] if record.get("decimal") in (".", ",") else None,
+        encoding=name if (name := entry("encoding", str)) and is_encoding(name) else None,
+        sheet=entry("sheet", str),
+        header=names != list(map(unnamed, range(len(names)))) if header is None else header,
+        dates=DateOrder(record["dates"]) if record.get("dates") in list(DateOrder) else None,
+        missing=tuple(map(str, record["missing"])),
+    )
+    units = {name: str(unit) for name, unit in (entry("units", dict) or {}).items()}
+    marks = (entry("decimals", dict) or {}).items()
+    return FileProfile(dialect, names, units, {name: m for name, m in marks if m in (".", ",")})
 
 
 def _as_options(argument: re.Match[str]) -> str:

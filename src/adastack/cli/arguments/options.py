@@ -1,9 +1,6 @@
 """Arguments and options that several commands share."""
 
 import functools
-import os
-import stat
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
@@ -13,13 +10,23 @@ from typing import Any
 
 import click
 
-from adastack.cli.dialect import DateOrder, Dialect
-from adastack.cli.messages import InputError
-from adastack.cli.patterns import matching_files
+from adastack.cli.arguments.dialect import (
+    RUNS_OF_TABS,
+    DateOrder,
+    Dialect,
+    is_encoding,
+    is_separator,
+)
 
 FILE = click.Path(path_type=Path, readable=False)  # opening it gives the better message
-_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods"}
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SEPARATOR_NAMES = {
+    "tab": "\t",
+    "tabs": RUNS_OF_TABS,
+    "\\t": "\t",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+}
 
 
 class OneOf(click.Choice):
@@ -70,16 +77,14 @@ def _separator(_context: Any, _option: Any, text: str | None) -> str | None:
     if text is None:
         return None
     separator = _SEPARATOR_NAMES.get(text.lower(), text)
-    if len(separator.encode()) != 1 or separator in '"\r\n':
-        raise click.BadParameter("give one ASCII character, tab or space.")
+    if not is_separator(separator):
+        raise click.BadParameter("give one ASCII character, tab, tabs or space.")
     return separator
 
 
 def _encoding(_context: Any, _option: Any, name: str | None) -> str | None:
-    try:
-        "a".encode(name or "utf-8")
-    except LookupError:
-        raise click.BadParameter(f"there is no encoding called {name!r}.") from None
+    if name and not is_encoding(name):
+        raise click.BadParameter(f"there is no encoding called {name!r}.")
     return name
 
 
@@ -88,7 +93,7 @@ _DIALECT_OPTIONS = [
         "--sep",
         metavar="CHARACTER",
         callback=_separator,
-        help="What separates the cells: , ; | tab, space and so on.",
+        help="The separator: , ; | tab and so on. tabs and space allow several in a row.",
     ),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where 1,234 is unclear."
@@ -100,6 +105,12 @@ _DIALECT_OPTIONS = [
     click.option(
         "--header/--no-header", default=None, help="Whether the first row holds the column names."
     ),
+    click.option(
+        "--header-row",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The row of column names, if there are several.",
+    ),
     click.option("--dates", type=OneOf(DateOrder), help="How to read 01/02/2024."),
     click.option(
         "--missing",
@@ -109,10 +120,10 @@ _DIALECT_OPTIONS = [
     ),
 ]
 TABLE_EPILOG = (
-    "A table is CSV or TSV (gzipped or not), Parquet or Excel; 'data/*.parquet' is several files, "
-    "and - is standard input. How it is written is worked out from the file: the options from "
-    "--sep on are for when a message asks for them. A COLUMN is a name, or a position: 1 is the "
-    "first and -1 the last."
+    "A table is CSV, TSV or ARFF (gzipped or not), Parquet or Excel. A folder or 'data/*.parquet' "
+    "is several Parquet files, and - is standard input. How a table is written is inferred: the "
+    "options from --sep on are for when a message asks for them. A COLUMN is a name, or a "
+    "position: 1 is the first and -1 the last."
 )
 
 
@@ -122,6 +133,8 @@ def dialect_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_dialect(**values: Any) -> None:
         dialect = Dialect(**{field.name: values.pop(field.name) for field in fields(Dialect)})
+        if dialect.header_row and dialect.header is False:
+            raise click.UsageError("Choose either --header-row or --no-header.")
         command(**values, dialect=dialect)
 
     return functools.reduce(lambda inner, add: add(inner), _DIALECT_OPTIONS[::-1], with_dialect)
@@ -134,33 +147,3 @@ def on_cluster(scheduler: str | None) -> AbstractContextManager[None]:
     from adastack.cli.cluster import connect
 
     return connect(scheduler)
-
-
-def check_output(output: Path | None, *inputs: Path) -> None:
-    """Refuse, before any work is done, an output that is an input or that cannot be written."""
-    if output is not None and str(output) != "-":
-        if output.is_dir():
-            raise InputError(f"{output} is a folder. Name a file for the output.")
-        if not output.parent.is_dir():
-            raise InputError(f"{output} cannot be written: there is no folder {output.parent}.")
-        if not os.access(output if output.exists() else output.parent, os.W_OK):
-            raise InputError(f"{output} cannot be written: permission denied.")
-    written = _identity(output or Path("-"), sys.stdout)
-    for path in (path for pattern in inputs for path in matching_files(pattern)):
-        if written is not None and written == _identity(path, sys.stdin):
-            raise InputError(f"The output would overwrite {output or path}, which is an input.")
-
-
-def check_not_table(output: Path, option: str) -> None:
-    """A table's name is a slip, and writing a model or a page there could destroy data."""
-    if output.suffix.lower() in _TABLE_SUFFIXES:
-        raise InputError(f"{option} does not write a table, so it cannot be called {output}.")
-
-
-def _identity(path: Path, stream: Any) -> tuple[int, int] | None:
-    """What is the same for all the names of one regular file. `stream` is what `-` stands for."""
-    try:
-        status = os.fstat(stream.fileno()) if str(path) == "-" else path.stat()
-    except (OSError, AttributeError):
-        return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

@@ -35,6 +35,12 @@ def tidy(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFC").str.strip_chars().str.strip_chars("\0")
 
 
+def name_key(name: str) -> str:
+    """What the spellings of one column name share."""
+    name = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")
+    return "".join(name.split()).strip("'")
+
+
 def word_key(word: str) -> str:
     """What the spellings of one word share.
 
@@ -44,6 +50,7 @@ def word_key(word: str) -> str:
     (True, True)
     """
     key = " ".join(unicodedata.normalize("NFKC", word).replace("\u2019", "'").split())
+    key = re.sub(r"^'(.+)'$", r"\1", key)
     key = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", key)
     folded = key.casefold().removesuffix(".")
     return folded if len(folded) > 2 or folded == "no" else key

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from adastack.cli.messages import InputError
-from adastack.cli.tables import open_output
+from adastack.cli.results.writer import open_output
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():

@@ -1,0 +1,1 @@
+"""Parsers for one column of text: numbers, dates and category levels in their many spellings."""

@@ -1,0 +1,1 @@
+"""Apply a saved model to a table: predict, evaluate and explain."""

@@ -1,0 +1,1 @@
+"""What a command produces: tables of scores, and CSV files."""

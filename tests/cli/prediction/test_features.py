@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBRegressor
+
+from adastack import AdaBoostRegressor, StackingRegressor, load, save
+
+X = pd.DataFrame({"code": ["007", "07", "11"] * 10, "size": np.arange(30.0)})
+y = X["code"].map({"007": 0.0, "07": 50.0, "11": 100.0}) + X["size"]
+
+
+def encoded():
+    return make_pipeline(make_column_transformer((OneHotEncoder(), ["code"])), LinearRegression())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        StackingRegressor([("linear", encoded())]),
+        StackingRegressor([("boost", AdaBoostRegressor(n_estimators=3))], refit=False),
+        make_pipeline(AdaBoostRegressor(n_estimators=3)),
+    ],
+)
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_codes_are_text_to_a_model_from_python(run, model, dtype):
+    save(model.fit(X.astype({"code": dtype}), y), "model.adastack")
+    X.to_csv("new.csv", index=False)
+    written = run("predict model.adastack new.csv").table["prediction"]
+    np.testing.assert_allclose(written.cast(float), model.predict(X))
+
+
+@pytest.mark.parametrize("line", ["predict", "evaluate --target size"])
+def test_another_librarys_objection_is_one_line(run, line):
+    save(encoded().fit(X, y), "model.adastack")
+    X.to_csv("new.csv", index=False)
+    assert "Predict in Python" in run(f"{line} model.adastack new.csv", fails=True).error
+
+
+@pytest.mark.parametrize("kind", ["auto", "adaboost"])
+def test_the_model_sees_every_level(run, kind):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(0, 400, 1500)
+    table = pd.DataFrame({"shop": [f"s{n}" for n in shop], "y": rng.normal(size=400)[shop]})
+    table[:1200].to_csv("train.csv", index=False)
+    table[1200:].to_csv("new.csv", index=False)
+    run(f"fit train.csv -t y --model {kind}")
+    expected = load("model.adastack").predict(table[1200:][["shop"]])
+    np.testing.assert_allclose(
+        run("predict model.adastack new.csv").table["y"].cast(float), expected
+    )
+    rmse = run("evaluate model.adastack new.csv --json").json["scores"]["rmse"]
+    assert rmse == pytest.approx(np.sqrt(np.mean((expected - table["y"][1200:]) ** 2)))
+
+
+@pytest.mark.parametrize("levels", [["a", "b", "c"], [10, 20, 30]])
+def test_a_member_that_was_fitted_on_pandas_categories(run, levels):
+    frame = X.assign(code=pd.Categorical(levels * 10))
+    member = XGBRegressor(n_estimators=3, enable_categorical=True, n_jobs=1)
+    stack = StackingRegressor([("boost", member)], cv=2).fit(frame, y)
+    save(stack, "model.adastack")
+    frame[1:3].to_csv("new.csv", index=False)
+    written = run("predict model.adastack new.csv --trust xgboost").table["prediction"]
+    np.testing.assert_allclose(written.cast(float), stack.predict(frame[1:3]))
