@@ -99,7 +99,7 @@ def _trend_share(X: NDArray[Any], codes: NDArray[np.intp]) -> float | None:
         degrees_of_freedom = np.count_nonzero(counts) - 1
         if squares > chdtri(degrees_of_freedom, 1e-4 / len(features)):
             between += squares - degrees_of_freedom
-            trend += (x @ target) ** 2 / len(x) - 1
+            trend += float(x @ target) ** 2 / len(x) - 1
     return min(trend / between, 1.0) if between else None
 
 
