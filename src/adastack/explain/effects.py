@@ -20,8 +20,9 @@ _MOST_CHUNKS_KEPT = 4
 
 def used_columns(model: Any, at_least: int = 1) -> NDArray[np.intp]:
     """The positions of the input columns that the trees use, and of the first `at_least`."""
-    used = model.schema_.sources[used_features(model.ensemble_)]
-    return np.union1d(used, np.arange(min(at_least, model.schema_.n_features)))
+    is_used = np.arange(model.schema_.n_features) < at_least
+    is_used[model.schema_.sources[used_features(model.ensemble_)]] = True
+    return np.flatnonzero(is_used)
 
 
 def row_chunks(model: Any, n_rows: int, n_columns: int) -> list[slice]:
@@ -33,7 +34,7 @@ def row_chunks(model: Any, n_rows: int, n_columns: int) -> list[slice]:
 def effects(model: Any, matrix: Any, columns: NDArray[np.intp]) -> NDArray[np.float64]:
     """The effects of `used_columns` on encoded rows, of shape (rows, columns, outputs)."""
     # A column that is not listed is in no tree, so it may share any other's place.
-    players = columns.searchsorted(model.schema_.sources).clip(max=len(columns) - 1)
+    players = columns[:-1].searchsorted(model.schema_.sources)
     values = shapley_values(model.ensemble_, matrix, players, thread_count(model.n_jobs))
     values *= scale_factor(model, default_scale(model))
     return values[:, :-1]
@@ -49,8 +50,6 @@ class CentredEffects:
     def __init__(self, model: Any, matrix: Any) -> None:
         self._model, self._matrix, self._columns = model, matrix, used_columns(model)
         self._chunks = row_chunks(model, matrix.shape[0], len(self._columns))
-        # Differences from one row make a constant effect exactly zero, with no rounding error.
-        self._origin = effects(model, matrix[:1], self._columns)
         self._kept = list(self._compute()) if len(self._chunks) <= _MOST_CHUNKS_KEPT else []
         self._mean = sum(chunk.sum(axis=0) for chunk in self._differences()) / matrix.shape[0]
 
@@ -72,5 +71,9 @@ class CentredEffects:
         return self._kept or self._compute()
 
     def _compute(self) -> Iterator[NDArray[np.float64]]:
+        """Differences from the first row, in which a constant effect is exactly zero."""
+        first_row = None
         for rows in self._chunks:
-            yield effects(self._model, self._matrix[rows], self._columns) - self._origin
+            values = effects(self._model, self._matrix[rows], self._columns)
+            first_row = values[0].copy() if first_row is None else first_row
+            yield values - first_row

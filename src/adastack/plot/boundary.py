@@ -64,23 +64,21 @@ def decision_boundary(
     ax : Axes, or an array of them if `rounds` is a list
     """
     sample, classes = RowSample(model, X, _MOST_POINTS), classes_of(model)
-    horizontal, vertical = _grid_axes(sample, features)
+    x_axis, y_axis = _grid_axes(sample, features)
     stages = [None] if rounds is None else _checked_rounds(model, rounds)
-    grid = _grid(sample, horizontal, vertical)
-    planes = [_predict(model, grid, stage).reshape(len(vertical.values), -1) for stage in stages]
+    grid = _grid(sample, x_axis, y_axis)
+    planes = [_predict(model, grid, stage).reshape(len(y_axis.values), -1) for stage in stages]
     y_true = None if y is None else encode_target(model, y, sample.n_rows_given)[sample.rows]
     scale, tinted = _colour_scales(classes, planes)
     axes = panels(ax, len(stages), (5.8, 4.4) if len(stages) == 1 else (3.7, 3.3))
     for each, stage, plane in zip(axes, stages, planes, strict=True):
-        mesh = each.pcolormesh(horizontal.edges, vertical.edges, plane, rasterized=True, **tinted)
+        mesh = each.pcolormesh(x_axis.edges, y_axis.edges, plane, rasterized=True, **tinted)
         fill = {"c": "white"} if y_true is None else {"c": y_true, **scale}
         size = float(np.clip(4_000 / len(sample.rows), 7, 45))
-        each.scatter(
-            horizontal.points, vertical.points, size, edgecolors="#222", lw=size / 60, **fill
-        )
-        horizontal.describe(each.xaxis)
-        vertical.describe(each.yaxis)
-        each.set(xlim=horizontal.edges[[0, -1]], ylim=vertical.edges[[0, -1]])
+        each.scatter(x_axis.points, y_axis.points, size, edgecolors="#222", lw=size / 60, **fill)
+        x_axis.describe(each.xaxis)
+        y_axis.describe(each.yaxis)
+        each.set(xlim=x_axis.edges[[0, -1]], ylim=y_axis.edges[[0, -1]])
         if stage is not None:
             each.set_title(f"after {stage:,} round{'s' * (stage > 1)}", size="medium")
     _add_legend(axes, classes, mesh)
@@ -150,16 +148,11 @@ def _checked_rounds(model: Any, rounds: Any) -> list[Any]:
     return stages
 
 
-def _grid(sample: RowSample, horizontal: _GridAxis, vertical: _GridAxis) -> Any:
+def _grid(sample: RowSample, x_axis: _GridAxis, y_axis: _GridAxis) -> Any:
     """The rows of the plane, from the bottom up, as the model takes them."""
-    grid_rows, grid_columns = np.indices((len(vertical.values), len(horizontal.values))).reshape(
-        2, -1
-    )
-    varied = {
-        horizontal.position: horizontal.values[grid_columns],
-        vertical.position: vertical.values[grid_rows],
-    }
-    return with_columns(sample.typical_rows(len(grid_rows)), varied)
+    at_y, at_x = np.indices((len(y_axis.values), len(x_axis.values))).reshape(2, -1)
+    varied = {x_axis.position: x_axis.values[at_x], y_axis.position: y_axis.values[at_y]}
+    return with_columns(sample.typical_rows(len(at_y)), varied)
 
 
 def _predict(model: Any, grid: Any, stage: int | None) -> NDArray[Any]:

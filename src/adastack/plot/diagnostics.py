@@ -30,11 +30,10 @@ def calibration(predictions: Predictions, classes: list[Any], *, ax: Axes) -> Ax
     # Wilson's score interval, which unlike the normal one has a width at shares of 0 and 1.
     centre = (share * n_rows + _Z**2 / 2) / (n_rows + _Z**2)
     half_width = _Z * np.sqrt(share * (1 - share) * n_rows + _Z**2 / 4) / (n_rows + _Z**2)
-    ax.vlines(mean_probability, centre - half_width, centre + half_width, color=BLUE, alpha=0.4)
+    lower, upper = centre - half_width, centre + half_width
+    ax.vlines(mean_probability, lower, upper, color=BLUE, alpha=0.4)
     ax.plot(mean_probability, share, "o-", color=BLUE, ms=5)
-    lowest = (
-        0 if len(classes) == 2 else min(mean_probability.min(), (centre - half_width).min(), 0.9)
-    )
+    lowest = 0 if len(classes) == 2 else min(mean_probability.min(), lower.min(), 0.9)
     ax.plot([lowest, 1], [lowest, 1], "--", color=GREY, lw=1, zorder=0)
     return finish(ax)
 
