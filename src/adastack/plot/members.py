@@ -12,7 +12,7 @@ from adastack.explain.models import NotExplainableError
 from adastack.explain.wording import figure
 from adastack.plot.bars import draw_bars, name_rows, size_for_rows
 from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
-from adastack.stacking.scores import correlate
+from adastack.validation.correlation import correlate
 from adastack.validation.metrics import covered
 
 _MOST_MEMBERS_WITH_FIGURES = 10
