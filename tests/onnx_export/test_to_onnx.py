@@ -3,15 +3,13 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+from onnx_sessions import assert_agrees, session_of
 from reference_ensemble import random_ensemble, random_rows
-from sklearn.base import is_classifier
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
@@ -20,47 +18,10 @@ from adastack import (
     AdaBoostClassifier,
     AdaBoostRegressor,
     AutoBoostClassifier,
-    AutoStackRegressor,
     StackingRegressor,
     to_onnx,
 )
 from adastack.columns import Column, DatePart, Schema, TargetEncoding
-
-NUMPY_TYPES = {"tensor(double)": np.float64, "tensor(int64)": np.int64}
-
-
-def session_of(model, **options):
-    converted = to_onnx(model, **options)
-    onnx.checker.check_model(converted, full_check=True)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(converted.SerializeToString(), settings)
-
-
-def feed(session, X):
-    if isinstance(X, np.ndarray):
-        return {"X": X}
-    columns = {}
-    for entry, (_, column) in zip(session.get_inputs(), X.items(), strict=True):
-        if entry.type == "tensor(string)":
-            columns[entry.name] = np.array(["" if pd.isna(c) else str(c) for c in column], object)
-        elif column.dtype.kind == "M":
-            columns[entry.name] = (column - pd.Timestamp(0)).dt.total_seconds().to_numpy()
-        else:
-            columns[entry.name] = column.to_numpy(NUMPY_TYPES[entry.type])
-    return columns
-
-
-def assert_agrees(model, X, **options):
-    session = session_of(model, **options)
-    for rows in (X, X[:1], X[-7:]):
-        outputs = session.run(None, feed(session, rows))
-        if is_classifier(model):
-            assert_allclose(outputs[-1], model.predict_proba(rows), rtol=0, atol=1e-9)
-            assert_array_equal(outputs[0], model.predict(rows))
-        else:
-            assert_allclose(outputs[-1], model.predict(rows), rtol=1e-12, atol=1e-9)
-    return session
 
 
 def holding(ensemble, n_categorical=0):
@@ -169,7 +130,7 @@ def test_auto_boost(frame):
     assert_agrees(model, X.astype({"grade": float}))
 
 
-def test_parts_of_dates_and_effects_of_levels():
+def test_date_parts_and_target_encodings():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
         {
@@ -178,11 +139,11 @@ def test_parts_of_dates_and_effects_of_levels():
             "size": rng.choice([1, 2.5, 3, 9], 300),
         }
     ).mask(rng.random((300, 3)) < 0.1)
-    effects = np.array([-1, 0.5, 1], np.float32)
+    encodings = np.array([-1, 0.5, 1], np.float32)
     derived = (
         *(DatePart(0, label) for label in ("hour", "weekday", "day", "month")),
-        TargetEncoding(1, "effect", ("a", "b", "c"), effects),
-        TargetEncoding(2, "effect", (1, 2.5, 3), effects),
+        TargetEncoding(1, "effect", ("a", "b", "c"), encodings),
+        TargetEncoding(2, "effect", (1, 2.5, 3), encodings),
     )
     columns = Column("sold", "date"), Column("shop", "category"), Column("size", "category")
     ensemble = random_ensemble(n_trees=60, n_features=len(derived))
@@ -198,6 +159,20 @@ def test_parts_of_dates_and_effects_of_levels():
     assert_agrees(model, X)
 
 
+def test_the_lowest_int64_is_missing():
+    encoding = TargetEncoding(0, "effect", (2**60, 2**60 + 1), np.array([-1, 1], np.float32))
+    ensemble = random_ensemble(n_trees=20, n_features=1)
+    model = holding(
+        replace(
+            ensemble, n_features=2, feature=np.where(ensemble.feature < 0, -1, ensemble.feature + 1)
+        )
+    )
+    model.schema_ = Schema((Column("id", "category"),), True, (encoding,))
+    [values] = session_of(model).run(None, {"id": np.array([2**60 + 1, 7, -(2**63)])})
+    X = pd.DataFrame({"id": pd.array([2**60 + 1, 7, None], "Int64")})
+    assert_allclose(values, model.predict(X), rtol=1e-12)
+
+
 def test_a_roots_children_never_share_a_number():
     for seed in range(30):
         nodes = to_onnx(holding(random_ensemble(seed, split_chance=0.6))).graph.node
@@ -209,7 +184,11 @@ def test_a_roots_children_never_share_a_number():
 
 @pytest.mark.parametrize(
     ("levels", "input_type"),
-    [([2**60, 2**60 + 1, 2**60 + 2], "int64"), ([1, "two", 3.5], "string")],
+    [
+        ([2**60, 2**60 + 1, 2**60 + 2], "int64"),
+        ([1, "two", 3.5], "string"),
+        ([0.5, 1e17, 1e20], "double"),
+    ],
 )
 def test_levels_that_float64_cannot_hold(levels, input_type):
     X = pd.DataFrame({"id": pd.Categorical(levels * 4)})
@@ -234,6 +213,73 @@ def test_columns_keep_names_that_the_graph_would_use():
 def test_an_array_may_go_in_as_float64():
     X = 1.7e9 + np.arange(20.0)[:, None]
     assert_agrees(AdaBoostClassifier().fit(X, np.arange(20) > 6), X, dtype=np.float64)
+
+
+@pytest.mark.parametrize(
+    ("start", "step"), [(1.7e9, 1), (2**24 + 1, 2), (1, 1e-9), (0, 1e-60), (1e40, 1e39)]
+)
+def test_thresholds_that_float32_cannot_resolve_get_float64(start, step):
+    X = start + step * np.arange(20.0)[:, None]
+    model = AdaBoostClassifier().fit(X, np.arange(20) > 6)
+    assert assert_agrees(model, X).get_inputs()[0].type == "tensor(double)"
+    assert session_of(model, dtype=np.float32).get_inputs()[0].type == "tensor(float)"
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e12])
+def test_ordinary_float64_data_keeps_float32(scale):
+    X = np.random.default_rng(0).normal(size=(20_000, 3)) * scale
+    model = AdaBoostRegressor(algorithm="gradient", max_depth=5, n_estimators=20)
+    session = session_of(model.fit(X, np.sin(X / scale).sum(axis=1)))
+    assert_allclose(session.run(None, {"X": X.astype(np.float32)})[0], model.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("offset", "dtype", "input_type"),
+    [(0, np.float64, "float"), (1e5, np.float32, "float"), (1e5, np.float64, "double")],
+)
+def test_the_input_type_for_bin_edges(offset, dtype, input_type):
+    rng = np.random.default_rng(0)
+    X = np.c_[offset + rng.normal(size=80), rng.choice([0.1, 0.2], 80)].astype(dtype)
+    model = AutoBoostClassifier(cv=2, n_jobs=1, random_state=0)
+    model.fit(X, X[:, 0] - offset + 10 * X[:, 1] > 1.5)
+    assert session_of(model).get_inputs()[0].type == f"tensor({input_type})"
+
+
+@pytest.mark.parametrize("levels", [[5, 2**24 + 1, 2**24 + 3], [0.5, 0.1, 0.2]])
+def test_levels_that_float32_cannot_hold(levels):
+    X = np.array(levels * 20, np.float64)[:, None]
+    model = AdaBoostClassifier(categorical_features=[0]).fit(X, [0, 1, 0] * 20)
+    assert assert_agrees(model, X).get_inputs()[0].type == "tensor(double)"
+    with pytest.raises(ValueError, match=f"cannot hold the level {levels[1]} of column 'x0'"):
+        to_onnx(model, dtype=np.float32)
+
+
+def test_empty_text_as_a_level_is_refused_if_the_model_reads_it():
+    X = pd.DataFrame({"note": ["", None, "a"] * 20, "size": np.arange(60.0)})
+    with pytest.raises(TypeError, match="'note' has the empty text '' as a level"):
+        to_onnx(AdaBoostClassifier().fit(X, [1, 0, 0] * 20))
+    assert_agrees(AdaBoostClassifier().fit(X, X["size"] > 29), X)
+
+
+@pytest.mark.parametrize("levels", [[True, False, None], [True, "maybe", False]])
+def test_booleans_as_levels(levels):
+    X = pd.DataFrame({"answer": pd.Series(levels * 20, dtype=object)})
+    model = AdaBoostRegressor(algorithm="gradient", categorical_features=["answer"])
+    assert_agrees(model.fit(X, [0, 5, 1] * 20), X)
+
+
+@pytest.mark.parametrize(
+    ("classes", "texts"),
+    [
+        (np.array([-1, 2**63 + 1], object), ["-1", "9223372036854775809"]),
+        (np.array([b"no", b"yes"]), ["no", "yes"]),
+    ],
+)
+def test_labels_without_an_onnx_type_become_text(classes, texts):
+    X = np.array([[0], [1]], np.float32)
+    model = AdaBoostClassifier().fit(X, [0, 1])
+    model.classes_ = classes
+    assert session_of(model).run(["label"], {"X": X})[0].tolist() == texts
 
 
 @pytest.mark.parametrize(
@@ -267,14 +313,14 @@ def test_many_deep_splits_on_large_sets(kind):
     ensemble = random_ensemble(n_trees=30, depth=8, n_categorical=4, **kind)
     model = holding(ensemble, 4)
     assert sum(node.op_type == "TreeEnsemble" for node in to_onnx(model).graph.node) > 1
-    assert_agrees(model, random_rows(ensemble, 30, dtype=np.float32))
+    assert_agrees(model, random_rows(ensemble, 30, dtype=np.float32), dtype=np.float32)
 
 
 @pytest.mark.parametrize("weights", [[0.0], [1.0] * 4])
 def test_medians_with_ties_and_no_weight(weights):
     ensemble = random_ensemble(combine="median", n_trees=len(weights))
     model = holding(replace(ensemble, tree_weight=np.array(weights)))
-    assert_agrees(model, random_rows(ensemble, 30, dtype=np.float32))
+    assert_agrees(model, random_rows(ensemble, 30, dtype=np.float32), dtype=np.float32)
 
 
 def test_no_trees_give_the_baseline():
@@ -285,10 +331,10 @@ def test_refusals_name_the_alternative():
     X, y = load_diabetes(return_X_y=True)
     with pytest.raises(TypeError, match=r"not built-in trees.*max_depth"):
         to_onnx(AdaBoostRegressor(LinearRegression(), n_estimators=2).fit(X, y))
-    with pytest.raises(TypeError, match=r"StackingRegressor cannot be.*adastack\.save"):
+    with pytest.raises(TypeError, match=r"StackingRegressor cannot be.*your own.*adastack\.save"):
         to_onnx(StackingRegressor([("linear", LinearRegression())]).fit(X, y))
-    with pytest.raises(TypeError, match="AutoStackRegressor cannot be"):
-        to_onnx(AutoStackRegressor(cv=2, n_jobs=1).fit(X[:30], y[:30]))
+    with pytest.raises(TypeError, match="LinearRegression cannot be"):
+        to_onnx(LinearRegression().fit(X, y))
     with pytest.raises(NotFittedError):
         to_onnx(AdaBoostRegressor())
     with pytest.raises(ValueError, match="float32 or float64, not int64"):
@@ -297,5 +343,5 @@ def test_refusals_name_the_alternative():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ModuleNotFoundError, match=r"pip install 'adastack\[onnx\]'"):
+    with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[onnx\]"'):
         to_onnx(holding(random_ensemble()))

@@ -1,4 +1,4 @@
-"""A booster as an ONNX model, to predict without Python."""
+"""A booster or an AutoStack as an ONNX model, to predict without Python."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 __all__ = ["to_onnx"]
 
 
-def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> "ModelProto":
-    """Convert a fitted booster of built-in trees to ONNX.
+def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> "ModelProto":
+    """Convert a fitted booster of built-in trees, or an AutoStack, to ONNX.
 
     A model fitted on an array of numbers has one input, `X`, of shape (rows, features). Any other
     has one input of shape (rows,) for each column, under its name: text as strings, and the rest as
@@ -26,9 +26,11 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> "ModelProto":
 
     Parameters
     ----------
-    model : AdaBoostClassifier, AdaBoostRegressor, AutoBoostClassifier or AutoBoostRegressor
-    dtype : {float32, float64}, default=float32
-        The type of the one input `X`. The graph computes in float64 either way.
+    model : AdaBoost, AutoBoost or AutoStack classifier or regressor
+    dtype : {float32, float64}, optional
+        The type of the one input `X`. By default it is float32, but float64 for an AutoStack and
+        for a booster whose levels or thresholds float32 cannot resolve. The graph computes in
+        float64 either way.
 
     Returns
     -------
@@ -37,7 +39,7 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> "ModelProto":
     Raises
     ------
     TypeError
-        For a stack, or a booster of other learners.
+        If the model holds estimators of your own, or levels that ONNX inputs cannot tell apart.
 
     Examples
     --------
@@ -46,29 +48,45 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> "ModelProto":
     >>> [output.name for output in to_onnx(model).graph.output]
     ['label', 'probabilities']
     """
-    _require_built_in_trees(model)
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}.")
+    ensemble = _convertible_ensemble(model)
+    requested = None if dtype is None else np.dtype(dtype)
+    if requested is not None and requested not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {requested}.")
     if find_spec("onnx") is None:
         raise ModuleNotFoundError(
-            "Converting to ONNX needs the onnx package: pip install 'adastack[onnx]'", name="onnx"
+            "Converting to ONNX needs the onnx package. In your clone of adastack, run: "
+            'pip install ".[onnx]"',
+            name="onnx",
         )
-    from adastack.onnx.outputs import convert
+    from adastack.onnx.conversion import convert
 
-    return convert(model, np.dtype(dtype))
+    return convert(model, ensemble, requested)
 
 
-def _require_built_in_trees(model: Any) -> None:
+def _convertible_ensemble(model: Any) -> Ensemble:
+    """Return the model's boosted trees, or raise if any part of the model has no ONNX form."""
     name = type(model).__name__
-    if isinstance(model, EnsembleModel):
-        check_is_fitted(model)
-    if not isinstance(model, EnsembleModel) or not hasattr(model, "ensemble_"):
+    if hasattr(model, "final_estimator"):
         raise TypeError(
-            f"{name} cannot be converted to ONNX: only adastack's boosters of built-in trees can. "
-            "Use AutoBoost or AdaBoost, or keep a stack with adastack.save and predict in Python."
+            f"{name} cannot be converted to ONNX, since its members are estimators of your own. "
+            "Use AutoStack, or keep this stack with adastack.save and predict in Python."
         )
+    if not isinstance(model, EnsembleModel):
+        raise TypeError(
+            f"{name} cannot be converted to ONNX: only adastack's boosters and AutoStack can."
+        )
+    check_is_fitted(model)
+    if hasattr(model, "members_"):
+        if extras := [repr(member.name) for member in model.members_ if member.is_extra]:
+            raise TypeError(
+                f"This {name} cannot be converted to ONNX, since its blend uses "
+                f"{', '.join(extras)} from extra_estimators. Fit it without extra_estimators, or "
+                "keep it with adastack.save."
+            )
+        return model.boosters_  # type: ignore[attr-defined]
     if not isinstance(model.ensemble_, Ensemble):
         raise TypeError(
             f"This {name} cannot be converted to ONNX, since its learners are not built-in trees. "
             "Fit it with max_depth in place of estimator, or keep it with adastack.save."
         )
+    return model.ensemble_

@@ -1,5 +1,6 @@
 """Writes an ONNX graph one operator at a time."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -18,10 +19,11 @@ _OPSETS = {"": 21, ML: 5}
 _IR_VERSION = 10
 
 
-class Graph:
+class GraphBuilder:
     """A graph under construction, in which a tensor is known by its name.
 
-    Declare the inputs first: their names are the user's, and all others give way to them.
+    Declare the inputs first: they have the user's column names, and a later name that clashes gets
+    a trailing underscore.
     """
 
     def __init__(self) -> None:
@@ -39,13 +41,13 @@ class Graph:
         return name
 
     def output(self, name: str, tensor: str, dtype: DTypeLike, *width: int) -> None:
-        """Give out `tensor`, of shape (rows, *width)."""
+        """Declare `tensor`, of shape (rows, *width), as an output."""
         name = self._unused(name)
         self._nodes.append(helper.make_node("Identity", [tensor], [name]))
         self._outputs.append(_describe(name, dtype, width))
 
     def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
-        """Add an operator with one output. An input that is no name becomes a constant."""
+        """Add an operator with one output. An input other than a name becomes a constant."""
         return self.op_with_outputs(1, kind, *inputs, **attributes)[0]
 
     def op_with_outputs(
@@ -63,6 +65,56 @@ class Graph:
     def cast(self, tensor: str, dtype: DTypeLike) -> str:
         return self.op("Cast", tensor, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def map_row_blocks(
+        self,
+        matrix: str,
+        max_rows: int,
+        n_outputs: int,
+        function: Callable[["GraphBuilder", str], str],
+    ) -> str:
+        """Apply `function` to blocks of a float64 matrix's rows, and stack the results.
+
+        A `Scan` operator runs one block at a time, so the memory of what `function` computes does
+        not grow with the batch. It needs blocks of one size, so the last is padded with zeros.
+
+        Parameters
+        ----------
+        matrix : shape (rows, columns).
+        max_rows : the most rows in a block.
+        n_outputs : the number of columns in the result.
+        function : adds operators to the given graph, from a block to its (rows, n_outputs) result.
+        """
+        n_rows, n_columns = self.op("Shape", matrix, end=1), self.op("Shape", matrix, start=1)
+        n_padded = self.op("Max", n_rows, [1])
+        n_blocks = self._divide_up(n_padded, [max_rows])
+        block_rows = self._divide_up(n_padded, n_blocks)
+        padding = self.op("Sub", self.op("Mul", n_blocks, block_rows), n_rows)
+        padded = self.op("Pad", matrix, self.op("Concat", [0, 0], padding, [0], axis=0))
+        shape = self.op("Concat", n_blocks, block_rows, n_columns, axis=0)
+
+        body = GraphBuilder()
+        body._names, body._numbers = self._names, self._numbers  # names are unique across scopes
+        block = self._numbered("block")
+        result = function(body, block)
+        block_info, result_info = (
+            helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, [None, None])
+            for name in (block, result)
+        )
+        results = self.op(
+            "Scan",
+            self.op("Reshape", padded, shape),
+            body=helper.make_graph(
+                body._nodes, "row_block", [block_info], [result_info], body._constants
+            ),
+            num_scan_inputs=1,
+        )
+        return self.op("Slice", self.op("Reshape", results, [-1, n_outputs]), [0], n_rows, [0])
+
+    def zeros_column(self, tensor: str) -> str:
+        """Float64 zeros of shape (rows, 1), with as many rows as `tensor`."""
+        shape = self.op("Concat", self.op("Shape", tensor, end=1), [1], axis=0)
+        return self.op("ConstantOfShape", shape, value=np.zeros(1))
+
     def model(self, name: str) -> onnx.ModelProto:
         """The finished model."""
         return helper.make_model(
@@ -72,6 +124,10 @@ class Graph:
             producer_name="adastack",
             producer_version=__version__,
         )
+
+    def _divide_up(self, dividend: str, divisor: str | ArrayLike) -> str:
+        """Integer division of positive numbers, rounded up."""
+        return self.op("Add", self.op("Div", self.op("Sub", dividend, [1]), divisor), [1])
 
     def _constant(self, value: ArrayLike) -> str:
         name = self._numbered("constant")

@@ -1,4 +1,4 @@
-"""The graph's inputs, and their encoding as the model's schema does it."""
+"""The graph's inputs, and the operators that encode them as the model's schema does."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,43 +9,41 @@ from numpy.typing import NDArray
 from adastack.columns import DatePart, Schema, TargetEncoding
 from adastack.columns.derived import CYCLES
 from adastack.model.ensemble import MISSING_CODE
-from adastack.onnx.graph import ML, Graph
+from adastack.onnx.graph import ML, GraphBuilder
 
 _LARGEST_EXACT_FLOAT = 2**53
+_MISSING_INTEGER = -(2**63)
 _DOCS = {
     "number": "A number. NaN is missing.",
     "date": "Seconds since 1970 UTC. NaN is missing.",
-    "category": "A category. NaN or empty text is missing.",
+    "category": "A category. NaN, empty text or the lowest int64 is missing.",
 }
 
 
-class Inputs:
-    """Declares one matrix for a model fitted on an array of numbers, or else one input a column.
+class GraphInputs:
+    """Declares the inputs: one matrix if `takes_matrix(schema)`, or else one for each column.
 
     Attributes
     ----------
     zeros : a float64 tensor of shape (rows, 1).
     """
 
-    def __init__(self, graph: Graph, schema: Schema, dtype: np.dtype[Any]) -> None:
+    def __init__(self, graph: GraphBuilder, schema: Schema, dtype: np.dtype[Any]) -> None:
         self._graph, self._schema = graph, schema
         self._types = [_input_type(schema, position) for position in range(schema.n_features)]
         self._encoded: dict[int, str] = {}
-        typed = list(zip(schema.columns, self._types, strict=True))
-        self._is_matrix = not schema.named and all(
-            column.kind != "date" and kind is np.float64 for column, kind in typed
-        )
+        self._is_matrix = takes_matrix(schema)
         if self._is_matrix:
             self._names = [graph.input("X", dtype, schema.n_features, doc="NaN is missing.")]
         else:
             self._names = [
-                graph.input(column.name, kind, doc=_DOCS[column.kind]) for column, kind in typed
+                graph.input(column.name, kind, doc=_DOCS[column.kind])
+                for column, kind in zip(schema.columns, self._types, strict=True)
             ]
-        shape = graph.op("Concat", graph.op("Shape", self._names[0], end=1), [1], axis=0)
-        self.zeros = graph.op("ConstantOfShape", shape, value=np.zeros(1))
+        self.zeros = graph.zeros_column(self._names[0])
 
     def numbers(self, features: NDArray[np.integer]) -> list[str]:
-        """Float64 matrices that hold these ascending features side by side."""
+        """Float64 matrices that hold these numeric features, given ascending, side by side."""
         together = features[self._is_matrix & (features < self._schema.n_features)]
         blocks = [self._from_matrix(together)] if len(together) else []
         apart = features[len(together) :].tolist()
@@ -57,16 +55,33 @@ class Inputs:
             self._encoded[feature] = self._encode(feature)
         return self._encoded[feature]
 
+    def matrix(self, features: NDArray[np.integer]) -> str:
+        """These columns of what `Schema.encode` returns, in which a missing code is NaN too."""
+        graph = self._graph
+        is_category = np.isin(features, np.flatnonzero(self._schema.is_categorical))
+        numeric, categorical = np.sort(features[~is_category]), features[is_category]
+        blocks = self.numbers(numeric)
+        code_values = np.append(np.arange(MISSING_CODE), np.nan)
+        for feature in categorical.tolist():
+            codes = graph.op("Unsqueeze", self.feature(feature), [1])
+            blocks.append(graph.op("Gather", code_values, codes))
+        position = np.zeros(len(self._schema.sources), np.int64)
+        position[np.append(numeric, categorical)] = np.arange(len(features))
+        return graph.op("Gather", graph.op("Concat", *blocks, axis=1), position[features], axis=1)
+
     def _encode(self, feature: int) -> str:
         if feature >= self._schema.n_features:
             derived = self._schema.derived[feature - self._schema.n_features]
-            return self._part(derived) if isinstance(derived, DatePart) else self._effect(derived)
+            if isinstance(derived, DatePart):
+                return self._date_part(derived)
+            return self._target_encoding(derived)
         column = self._schema.columns[feature]
         if column.kind == "category":
+            self._refuse_empty_text(feature, column.categories)
             return self._positions(feature, column.categories, MISSING_CODE)
         return self._column(feature)
 
-    def _part(self, part: DatePart) -> str:
+    def _date_part(self, part: DatePart) -> str:
         graph, seconds = self._graph, self._column(part.source)
         step, values = CYCLES[part.label]
         missing = graph.op("IsNaN", seconds)
@@ -74,16 +89,27 @@ class Inputs:
         places = graph.op("Mod", graph.cast(graph.op("Floor", steps), np.int64), len(values))
         return graph.op("Where", missing, np.nan, graph.op("Gather", values.astype(float), places))
 
-    def _effect(self, effect: TargetEncoding) -> str:
-        graph, kind = self._graph, self._types[effect.source]
-        effect_of = dict(zip(effect.levels, effect.encodings.tolist(), strict=True))
-        if kind is object:
-            effect_of.setdefault("", np.nan)
-        positions = self._positions(effect.source, list(effect_of), len(effect_of))
-        values = graph.op("Gather", [*effect_of.values(), 0.0], positions)
+    def _target_encoding(self, encoding: TargetEncoding) -> str:
+        """Each level's encoding, 0 for a new level, and NaN for a missing value."""
+        graph, column = self._graph, encoding.source
+        kind = self._types[column]
+        self._refuse_empty_text(column, encoding.levels)
+        value_of = dict(zip(encoding.levels, encoding.encodings.tolist(), strict=True))
+        if kind is not np.float64:
+            value_of["" if kind is object else _MISSING_INTEGER] = np.nan
+        positions = self._positions(column, list(value_of), len(value_of))
+        values = graph.op("Gather", [*value_of.values(), 0.0], positions)
         if kind is not np.float64:
             return values
-        return graph.op("Where", graph.op("IsNaN", self._column(effect.source)), np.nan, values)
+        return graph.op("Where", graph.op("IsNaN", self._column(column)), np.nan, values)
+
+    def _refuse_empty_text(self, column: int, levels: Sequence[Any]) -> None:
+        if "" in levels:
+            raise TypeError(
+                f"Column {self._schema.columns[column].name!r} has the empty text '' as a level, "
+                "which an ONNX input cannot tell from a missing value. Replace '' with None, or "
+                "with a word, and fit again."
+            )
 
     def _positions(self, column: int, levels: Sequence[Any], otherwise: int) -> str:
         """The position in `levels` of each value of a column."""
@@ -105,20 +131,35 @@ class Inputs:
         return self._graph.cast(chosen, np.float64)
 
 
-def _input_type(schema: Schema, position: int) -> type:
-    """The first of float64, int64 and text that tells all the levels of a column apart."""
-    column = schema.columns[position]
-    levels: set[Any] = set(column.categories)
+def takes_matrix(schema: Schema) -> bool:
+    """Whether the model was fitted on an array of numbers, and so has the one input `X`."""
+    return not schema.named and all(
+        column.kind != "date" and _input_type(schema, position) is np.float64
+        for position, column in enumerate(schema.columns)
+    )
+
+
+def known_levels(schema: Schema, position: int) -> set[Any]:
+    """The levels of a column that have a code or a target encoding."""
+    levels = set(schema.columns[position].categories)
     for derived in schema.derived:
         if isinstance(derived, TargetEncoding) and derived.source == position:
             levels.update(derived.levels)
+    return levels
+
+
+def _input_type(schema: Schema, position: int) -> type:
+    """The first of float64, int64 and text that tells all the levels of a column apart."""
+    column, levels = schema.columns[position], known_levels(schema, position)
     if schema.named and column.kind == "category" and not levels:
         return object  # no level was kept, as with names and other identifiers
     if not any(isinstance(level, str) for level in levels):
         if all(isinstance(level, float) or abs(level) <= _LARGEST_EXACT_FLOAT for level in levels):
             return np.float64
-        if all(isinstance(level, int) and -(2**63) <= level < 2**63 for level in levels):
+        if all(isinstance(level, int) and abs(level) < 2**63 for level in levels):
             return np.int64
+        if all(float(level) == level for level in levels):
+            return np.float64
     if twice := [level for level in levels if not isinstance(level, str) and str(level) in levels]:
         raise TypeError(
             f"Column {column.name!r} holds {min(twice)} both as text and as a number, which one "

@@ -1,55 +1,72 @@
-"""An ensemble's scores, from `TreeEnsemble` operators.
+"""An ensemble's raw predictions, from `TreeEnsemble` operators.
 
-A split on categories becomes a split on a derived column, which is 1 where the row goes right. The
-operator's own test of membership is left alone: onnxruntime copies a subtree for each member, so a
-few levels of large sets would not load. Trees go into several operators where the derived columns,
-or the values that are looked up, would otherwise take much memory for each row.
+A split on categories becomes a split on an indicator column, which is 1 where the row goes right.
+The operator's own set membership test is not used: onnxruntime copies a subtree for each level in
+the set, so deep trees with large sets would not load. Trees are divided among several operators
+where the indicators, or the leaf values of many classes, would take much memory for each row.
 """
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
-from adastack.onnx.graph import ML, Graph
-from adastack.onnx.inputs import Inputs
+from adastack.onnx.graph import ML, GraphBuilder
 
-_CELLS_A_ROW = 1024
-_AT_MOST = 0  # the operator's BRANCH_LEQ
+_MAX_CELLS_PER_ROW = 1024
+_BRANCH_LEQ = 0  # the operator's mode for "go left if at most the threshold"
 
 
-def scores(graph: Graph, inputs: Inputs, ensemble: Ensemble) -> str:
-    """What `ensemble.predict` returns, of shape (rows, outputs)."""
+class FeatureSource(Protocol):
+    """The tensors that trees split on. `GraphInputs` describes each member."""
+
+    zeros: str
+
+    def numbers(self, features: NDArray[np.integer]) -> list[str]: ...
+
+    def feature(self, feature: int) -> str: ...
+
+
+def raw_predictions(graph: GraphBuilder, inputs: FeatureSource, ensemble: Ensemble) -> str:
+    """The ensemble's raw predictions, of shape (rows, outputs)."""
     if ensemble.combine == "median":
-        values = [_each_tree(graph, inputs, part, part.value[:, 0]) for part in _parts(ensemble)]
+        values = [
+            _leaf_values(graph, inputs, trees, trees.value[:, 0])
+            for trees in _tree_groups(ensemble)
+        ]
         return _median(graph, graph.op("Concat", *values, axis=1), ensemble.tree_weight)
     total = graph.op("Add", inputs.zeros, ensemble.baseline)
-    for part in _parts(ensemble):
-        total = graph.op("Add", total, _sum(graph, inputs, part))
+    for trees in _tree_groups(ensemble):
+        total = graph.op("Add", total, _sum(graph, inputs, trees))
     return total
 
 
-def _parts(ensemble: Ensemble) -> Iterator[Ensemble]:
+def _tree_groups(ensemble: Ensemble) -> Iterator[Ensemble]:
+    """Runs of trees that each need about `_MAX_CELLS_PER_ROW` intermediate values for a row."""
     on_sets = ensemble.node_tree[ensemble.category_set != NUMERIC]
     width = ensemble.value.shape[1]
     cells = np.bincount(on_sets, minlength=ensemble.n_trees) + (width if width > 1 else 0)
-    _, starts = np.unique(cells.cumsum() // _CELLS_A_ROW, return_index=True)
+    _, starts = np.unique(cells.cumsum() // _MAX_CELLS_PER_ROW, return_index=True)
     return (ensemble.take(slice(*span)) for span in pairwise([*starts, ensemble.n_trees]))
 
 
-def _sum(graph: Graph, inputs: Inputs, trees: Ensemble) -> str:
+def _sum(graph: GraphBuilder, inputs: FeatureSource, trees: Ensemble) -> str:
     values = trees.value * trees.tree_weight[trees.node_tree, None]
     if values.shape[1] == 1:
-        return _operator(graph, inputs, trees, values[:, 0], trees.tree_output, trees.n_outputs)
-    # The operator has one number a leaf, so let that be a row of a table.
+        return _tree_ensemble(
+            graph, inputs, trees, values[:, 0], trees.tree_output, trees.n_outputs
+        )
+    # The operator holds one number per leaf, so it returns the leaf's index into the values.
     is_leaf = trees.feature == LEAF
-    leaves = graph.cast(_each_tree(graph, inputs, trees, is_leaf.cumsum() - 1.0), np.int64)
+    leaves = graph.cast(_leaf_values(graph, inputs, trees, is_leaf.cumsum() - 1.0), np.int64)
     return graph.op("ReduceSum", graph.op("Gather", values[is_leaf], leaves), [1], keepdims=0)
 
 
-def _median(graph: Graph, values: str, weights: NDArray[np.float64]) -> str:
+def _median(graph: GraphBuilder, values: str, weights: NDArray[np.float64]) -> str:
+    """The weighted median of each row, as AdaBoost.R2 combines its trees."""
     ascending, order = graph.op_with_outputs(2, "TopK", values, [len(weights)], largest=0)
     reached = graph.op("CumSum", graph.op("Gather", weights, order), 1)
     half = graph.op("Mul", graph.op("Gather", reached, [-1], axis=1), 0.5)
@@ -57,14 +74,16 @@ def _median(graph: Graph, values: str, weights: NDArray[np.float64]) -> str:
     return graph.op("GatherElements", ascending, position, axis=1)
 
 
-def _each_tree(graph: Graph, inputs: Inputs, trees: Ensemble, values: NDArray[np.float64]) -> str:
+def _leaf_values(
+    graph: GraphBuilder, inputs: FeatureSource, trees: Ensemble, values: NDArray[np.float64]
+) -> str:
     """The entry of `values` for each row's leaf in each tree, of shape (rows, trees)."""
-    return _operator(graph, inputs, trees, values, np.arange(trees.n_trees), trees.n_trees)
+    return _tree_ensemble(graph, inputs, trees, values, np.arange(trees.n_trees), trees.n_trees)
 
 
-def _operator(
-    graph: Graph,
-    inputs: Inputs,
+def _tree_ensemble(
+    graph: GraphBuilder,
+    inputs: FeatureSource,
     trees: Ensemble,
     values: NDArray[np.float64],
     tree_output: NDArray[np.integer],
@@ -74,7 +93,7 @@ def _operator(
     matrix, column = _split_columns(graph, inputs, trees)
     is_leaf, roots = trees.feature == LEAF, trees.tree_start[:-1]
     first_child = roots[trees.node_tree] + trees.left
-    splits, leaves = _listing(is_leaf, roots, first_child)
+    splits, leaves = _node_order(is_leaf, roots, first_child)
     number = np.zeros(len(is_leaf), np.intp)
     number[leaves], number[splits] = np.arange(len(leaves)), np.arange(len(splits))
     # A lone leaf is listed as a split, with two copies of itself as children.
@@ -91,7 +110,7 @@ def _operator(
         n_targets=n_outputs,
         tree_roots=number[roots].tolist(),
         nodes_featureids=column[splits].tolist(),
-        nodes_modes=np.full(len(splits), _AT_MOST, np.uint8),
+        nodes_modes=np.full(len(splits), _BRANCH_LEQ, np.uint8),
         nodes_splits=np.where(is_numeric, trees.threshold, 0.5)[splits],
         nodes_missing_value_tracks_true=trees.missing_left[splits].astype(int).tolist(),
         nodes_truenodeids=np.where(is_lone, copies, number[left]).tolist(),
@@ -103,13 +122,14 @@ def _operator(
     )
 
 
-def _listing(
+def _node_order(
     is_leaf: NDArray[np.bool_], roots: NDArray[np.int64], first_child: NDArray[np.int64]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The operator's lists of splits, which has every root, and of the other leaves.
+    """The order of the operator's two lists: the splits with every root, and the other leaves.
 
-    Some versions of onnxruntime, such as 1.24, misread a root whose children have the same number,
-    even in different lists. So such pairs go first in one list and last in the other.
+    Some versions of onnxruntime, such as 1.24, misread a root whose children have the same index,
+    even in different lists. So where a root has a split and a leaf as children, the split goes
+    early in its list and the leaf late in the other.
     """
     is_split, in_pair = ~is_leaf, np.zeros_like(is_leaf)
     is_split[roots] = True
@@ -121,8 +141,10 @@ def _listing(
     return splits, leaves
 
 
-def _split_columns(graph: Graph, inputs: Inputs, trees: Ensemble) -> tuple[str, NDArray[np.intp]]:
-    """A matrix of what the trees split on, and each node's column in it. A leaf's is zeros."""
+def _split_columns(
+    graph: GraphBuilder, inputs: FeatureSource, trees: Ensemble
+) -> tuple[str, NDArray[np.intp]]:
+    """A matrix of what the trees split on, and each node's column in it. Leaves get column 0."""
     is_split, on_sets = trees.feature != LEAF, trees.category_set != NUMERIC
     column = np.zeros(len(is_split), np.intp)
     features, position = np.unique(trees.feature[is_split & ~on_sets], return_inverse=True)
@@ -131,8 +153,8 @@ def _split_columns(graph: Graph, inputs: Inputs, trees: Ensemble) -> tuple[str, 
     for feature in np.unique(trees.feature[is_split & on_sets]).tolist():
         nodes = np.flatnonzero(on_sets & (trees.feature == feature))
         goes_right, position = np.unique(~trees.goes_left(nodes), axis=0, return_inverse=True)
-        derived = graph.op("Gather", goes_right.T, inputs.feature(feature))
-        blocks.append(graph.cast(derived, np.float64))
+        indicators = graph.op("Gather", goes_right.T, inputs.feature(feature))
+        blocks.append(graph.cast(indicators, np.float64))
         column[nodes] = width + position.ravel()
         width += len(goes_right)
     return graph.op("Concat", *blocks, axis=1), column

@@ -1,0 +1,55 @@
+"""The whole graph: inputs, raw predictions, and what `predict` and `predict_proba` return."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from adastack.model.ensemble import Ensemble
+from adastack.onnx import members, trees
+from adastack.onnx.graph import GraphBuilder
+from adastack.onnx.inputs import GraphInputs
+from adastack.onnx.precision import matrix_dtype
+from adastack.onnx.probabilities import class_logits, probabilities
+
+_LABEL_TYPES = {"b": np.bool_, "i": np.int64, "u": np.uint64, "f": np.float64}
+
+
+def convert(model: Any, ensemble: Ensemble, dtype: np.dtype[Any] | None) -> onnx.ModelProto:
+    """The ONNX model of a fitted booster or AutoStack, whose boosted trees are `ensemble`."""
+    graph, is_stack = GraphBuilder(), hasattr(model, "members_")
+    inputs = GraphInputs(
+        graph, model.schema_, matrix_dtype(model.schema_, ensemble, is_stack, dtype)
+    )
+    raw = trees.raw_predictions(graph, inputs, ensemble)
+    if is_stack and model.members_:
+        margins = members.weighted_margins(
+            graph, inputs, np.asarray(model.used_features_), model.members_, ensemble.n_outputs
+        )
+        raw = graph.op("Add", raw, margins)
+    if not is_classifier(model):
+        graph.output("value", graph.op("Squeeze", raw, [1]), np.float64)
+        return graph.model(type(model).__name__)
+
+    labels = _labels(model.classes_)
+    n_classes = len(labels)
+    best = graph.op("ArgMax", class_logits(graph, raw, n_classes), axis=1, keepdims=0)
+    graph.output("label", graph.op("Gather", labels, best), labels.dtype)
+    logits = graph.op("Mul", raw, float(model.probability_scale_))
+    graph.output("probabilities", probabilities(graph, logits, n_classes), np.float64, n_classes)
+    converted = graph.model(type(model).__name__)
+    onnx.helper.set_model_props(converted, {"classes": json.dumps(labels.tolist())})
+    return converted
+
+
+def _labels(classes: NDArray[Any]) -> NDArray[Any]:
+    """The classes as numbers or booleans if one such type holds them exactly, or else as text."""
+    typed = np.array(classes.tolist()) if classes.dtype == object else classes
+    if typed.dtype.kind in _LABEL_TYPES and typed.tolist() == classes.tolist():
+        return typed.astype(_LABEL_TYPES[typed.dtype.kind])
+    return np.array(
+        [label.decode() if isinstance(label, bytes) else str(label) for label in classes], object
+    )
