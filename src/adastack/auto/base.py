@@ -112,9 +112,7 @@ class Auto(EnsembleModel):
         def score(raw: Any) -> float:
             return scorer(dataset.unstandardise(raw[tested]), tested)
 
-        score(
-            dataset.oof_baselines
-        )  # a scorer that does not suit the target fails now, not at the end
+        score(dataset.oof_baselines)  # so that an unsuitable scorer fails before the fits
         with progress("Fitting folds", None, show=bool(self.verbose)) as step:
             runner = FoldRunner(self.n_jobs, prefer_threads=True, deadline=deadline, on_result=step)
             models = self._try_models(setup, runner)

@@ -58,26 +58,24 @@ class _AutoStack(Auto):
         self.verbose = verbose
 
     def _try_models(self, setup: Setup, runner: FoldRunner) -> list[BoosterResult | MemberResult]:
-        defaults = default_members(setup.dataset, setup.features.is_sparse)
-        extras = try_members(
-            setup.dataset, self._extra_members(setup, defaults), runner, setup.data
-        )
+        dataset = setup.dataset
+        defaults = default_members(dataset, setup.features.is_sparse)
+        extras = try_members(dataset, self._extra_members(setup, defaults), runner, setup.data)
         first = try_first_booster(setup.search_space, runner)
         with warnings.catch_warnings():
             # A member that has not converged is no concern of the user's: the blend allows for it.
             warnings.simplefilter("ignore", UserWarning)
             warnings.filterwarnings("error", "Training interrupted")  # an MLP swallows Ctrl-C
-            others = try_members(setup.dataset, defaults, runner)
+            others = try_members(dataset, defaults, runner)
         return [first, *try_later_boosters(setup.search_space, first, runner), *others, *extras]
 
     def _extra_members(self, setup: Setup, defaults: list[MemberSpec]) -> list[MemberSpec]:
         names, members = [member.name for member in defaults], []
+        method = "predict_proba" if setup.dataset.n_classes else "predict"
         for name, estimator in self.extra_estimators or ():
             if name in names:
                 raise ParameterError(f"extra_estimators: another member is named {name!r}.")
-            choose_method(
-                name, estimator, "predict_proba" if setup.dataset.n_classes else "predict"
-            )
+            choose_method(name, estimator, method)
             if setup.data.sample_weight is not None:
                 require_weight_support(name, estimator)
             names.append(name)

@@ -1,9 +1,8 @@
 """Out-of-fold stacking: every feature of a row comes from a model that never saw that row.
 
-`base` holds the stages of a fit. It checks the named estimators (`composition`, `routing`), has
-`adastack.validation` cross-validate them (`members`), ranks them (`scores`), and fits the final
-model, such as one of the `combiners`, on their predictions and any `passthrough` columns.
-`features` gives one estimator's out-of-fold predictions, for stacking by hand.
+`base` runs the stages of a fit. It checks the `arguments`, has `adastack.validation` cross-validate
+the `members`, and fits the final model, such as one of the `combiners`, on their predictions and
+any `passthrough` columns. `features` gives one estimator's predictions, for stacking by hand.
 """
 
 from adastack.stacking.classifier import StackingClassifier

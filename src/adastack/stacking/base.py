@@ -13,11 +13,11 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from adastack._utils.parameters import BOOLEAN, N_JOBS, VERBOSE, check_parameters
-from adastack.stacking import routing
-from adastack.stacking.composition import NamedEstimators
-from adastack.stacking.members import FittedMember
+from adastack.stacking.arguments import routing
+from adastack.stacking.arguments.composition import NamedEstimators
+from adastack.stacking.members.fitted import FittedMember
+from adastack.stacking.members.ranking import rank_members
 from adastack.stacking.passthrough import column_names, join, passed_positions, text_columns
-from adastack.stacking.scores import rank_members
 from adastack.validation.data import Data, count_columns
 from adastack.validation.fitting.fit import fit_model, require_weight_support
 from adastack.validation.fitting.introspection import unfitted_copy

@@ -7,8 +7,8 @@ from sklearn.base import ClassifierMixin, is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.metaestimators import available_if
 
+from adastack.stacking.arguments.routing import route_predict
 from adastack.stacking.base import BaseStacking, final_has
-from adastack.stacking.routing import route_predict
 from adastack.validation.data import Data
 from adastack.validation.fitting.outputs import predict_aligned
 

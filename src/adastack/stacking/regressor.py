@@ -6,8 +6,8 @@ from sklearn.base import RegressorMixin, is_regressor
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.metaestimators import available_if
 
+from adastack.stacking.arguments.routing import route_predict
 from adastack.stacking.base import BaseStacking, final_has
-from adastack.stacking.routing import route_predict
 
 
 class StackingRegressor(RegressorMixin, BaseStacking):
