@@ -1,6 +1,6 @@
 """Each algorithm as its paper states it, on scikit-learn's trees. Slow and obvious.
 
-Every function returns the training rows' final scores and each round's say.
+Every function returns the training rows' final raw predictions and each round's weight.
 """
 
 import numpy as np
@@ -12,18 +12,18 @@ EPS = np.finfo(float).eps
 
 def samme(X, y, weights, rounds, rate, depth, cap=None):
     K, first = y.max() + 1, weights / weights.sum()
-    w, votes, says = first, 0, []
+    w, votes, estimator_weights = first, 0, []
     for _ in range(rounds):
-        guess = DecisionTreeClassifier(max_depth=depth).fit(X, y, w).predict(X)
-        error = w[guess != y].sum()
-        says.append(rate * (np.log((1 - error) / error) + np.log(K - 1)))
-        votes = votes + says[-1] * np.where(np.eye(K)[guess] > 0, 1, -1 / (K - 1))
-        w = w * np.exp(says[-1] * (guess != y))
+        predicted = DecisionTreeClassifier(max_depth=depth).fit(X, y, w).predict(X)
+        error = w[predicted != y].sum()
+        estimator_weights.append(rate * (np.log((1 - error) / error) + np.log(K - 1)))
+        votes = votes + estimator_weights[-1] * np.where(np.eye(K)[predicted] > 0, 1, -1 / (K - 1))
+        w = w * np.exp(estimator_weights[-1] * (predicted != y))
         w = w / w.sum()
         for _ in range(500 if cap else 0):
             w = np.minimum(w, cap * first)
             w = w / w.sum()
-    return lead(votes / sum(says)), says
+    return lead(votes / sum(estimator_weights)), estimator_weights
 
 
 def samme_real(X, y, weights, rounds, rate, depth):
@@ -59,25 +59,27 @@ def logit(X, y, weights, rounds, rate, depth):
     for _ in range(rounds):
         p = expit(F) if K == 2 else softmax(F, axis=1)
         for k, (target, share) in enumerate(zip(is_class.T, p.T, strict=True)):
-            curvature = share * (1 - share)
+            hessian = share * (1 - share)
             tree = DecisionTreeRegressor(max_depth=depth)
-            step = tree.fit(X, (target - share) / curvature, weights * curvature).predict(X)
+            step = tree.fit(X, (target - share) / hessian, weights * hessian).predict(X)
             F[:, k] += rate * step.clip(-4, 4) * (1 if K == 2 else (K - 1) / K)
     return F.squeeze(), [rate] * rounds
 
 
 def r2(X, y, weights, rounds, rate, depth, loss):
-    w, guesses, says = weights / weights.sum(), [], []
+    w, predictions, estimator_weights = weights / weights.sum(), [], []
     for _ in range(rounds):
-        guess = DecisionTreeRegressor(max_depth=depth).fit(X, y, w).predict(X)
-        L = np.abs(guess - y) / np.abs(guess - y)[weights > 0].max()
+        predicted = DecisionTreeRegressor(max_depth=depth).fit(X, y, w).predict(X)
+        L = np.abs(predicted - y) / np.abs(predicted - y)[weights > 0].max()
         L = {"linear": L, "square": L**2, "exponential": 1 - np.exp(-L)}[loss]
         beta = (w @ L) / (1 - w @ L)
-        guesses.append(guess)
-        says.append(rate * np.log(1 / beta))
+        predictions.append(predicted)
+        estimator_weights.append(rate * np.log(1 / beta))
         w = w * beta ** ((1 - L) * rate)
         w = w / w.sum()
-    return np.array([quantile(row, np.array(says), 0.5) for row in np.transpose(guesses)]), says
+    return np.array(
+        [quantile(row, np.array(estimator_weights), 0.5) for row in np.transpose(predictions)]
+    ), estimator_weights
 
 
 def gradient(X, y, weights, rounds, rate, depth, loss, q):

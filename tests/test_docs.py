@@ -10,13 +10,15 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# That page registers an algorithm, so a test of its own runs it.
+WITH_EXAMPLES = [page for page in PAGES if page.name != "architecture.md"]
 
 
 def blocks_of(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks_of, WITH_EXAMPLES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

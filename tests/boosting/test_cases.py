@@ -132,7 +132,7 @@ def test_rows_that_coincide_by_chance_are_not_taken_for_copies():
     assert log_loss(y, AdaBoostClassifier(max_depth=6).fit(X, y).predict_proba(X)) < 0.05
 
 
-def test_a_large_model_gets_a_twin_that_can_learn_what_it_did():
+def test_a_large_model_gets_a_proxy_that_can_learn_what_it_did():
     random = np.random.default_rng(0)
     X = random.integers(250, size=(40_000, 6))
     y = random.normal(size=(6, 250))[np.arange(6), X].sum(axis=1) > 0
@@ -140,7 +140,7 @@ def test_a_large_model_gets_a_twin_that_can_learn_what_it_did():
     assert log_loss(y[30_000:], model.predict_proba(X[30_000:])) < 0.25
 
 
-def test_a_twin_that_fails_does_not_fail_the_fit():
+def test_a_proxy_that_fails_does_not_fail_the_fit():
     X, y = pd.DataFrame({"x": [*"ab" * 30, *"cdefghijkl"]}), [0, 1] * 35
     model = AdaBoostClassifier(make_pipeline(OneHotEncoder(), LogisticRegression()), n_estimators=2)
     assert 0.6 < model.fit(X, y).predict_proba(X)[1, 1] < 0.95

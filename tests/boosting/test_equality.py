@@ -65,10 +65,10 @@ def test_deep_trees_are_scikit_learn_s_round_by_round(limits):
     X, weights = X.astype(np.float32), np.random.default_rng(0).uniform(1, 2, len(y))
     model = AdaBoostClassifier(DecisionTreeClassifier(**limits), n_estimators=8).fit(X, y, weights)
     assert len(model) == 8
-    for tree, say in zip(model, model.estimator_weights_, strict=True):
+    for tree, estimator_weight in zip(model, model.estimator_weights_, strict=True):
         theirs = DecisionTreeClassifier(**limits).fit(X, y, weights)
         assert leaf_impurity(tree) == pytest.approx(leaf_impurity(theirs), rel=1e-9)
-        weights = weights * np.exp(say * (tree.predict(X) != y))
+        weights = weights * np.exp(estimator_weight * (tree.predict(X) != y))
 
 
 @pytest.mark.parametrize("loss", ["linear", "square", "exponential"])
@@ -76,7 +76,7 @@ def test_r2_is_scikit_learn_s_round_by_round(loss):
     X, y = datasets.load_diabetes(return_X_y=True)
     model = AdaBoostRegressor(n_estimators=25, loss=loss, random_state=3).fit(X, y)
     random, weights = np.random.RandomState(3), np.full(len(y), 1 / len(y))
-    for tree, say, error in zip(
+    for tree, estimator_weight, error in zip(
         model, model.estimator_weights_, model.estimator_errors_, strict=False
     ):
         assert tree.random_state == random.randint(2**31 - 1)
@@ -86,7 +86,7 @@ def test_r2_is_scikit_learn_s_round_by_round(loss):
         losses = np.abs(tree.predict(X) - y) / np.abs(tree.predict(X) - y).max()
         losses = {"linear": losses, "square": losses**2, "exponential": 1 - np.exp(-losses)}[loss]
         assert error == pytest.approx(weights @ losses, rel=1e-9)
-        weights *= np.exp(-say * (1 - losses))
+        weights *= np.exp(-estimator_weight * (1 - losses))
         weights /= weights.sum()
 
 

@@ -73,7 +73,7 @@ def fit_both(n_classes, X, y, parameters, cuts=CUTS, **data):
         (0, {"algorithm": "gradient", "min_samples_leaf": 20, "learning_rate": 0.3}),
     ],
 )
-def test_every_rule_gives_the_model_of_one_machine(n_classes, parameters, assert_same_model):
+def test_every_algorithm_gives_the_model_of_one_machine(n_classes, parameters, assert_same_model):
     assert_same_model(
         *fit_both(n_classes, X, TARGETS[n_classes], parameters, sample_weight=WEIGHTS)
     )

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack.boosting.rows import NO_ROWS
+from adastack.boosting.data.shard import NO_ROWS
 from adastack.dask.hosts import Block, Host, Message, OutOfStepError, pack_step
 from adastack.engine import bin_matrix
 
@@ -42,6 +42,6 @@ def test_a_block_keeps_its_arrays_flags_when_it_moves():
     buffers = []
     packed = pickle.dumps(before, protocol=5, buffer_callback=buffers.append)
     after = pickle.loads(packed, buffers=map(bytes, buffers))
-    assert_array_equal(after.table.binned, before.table.binned)
-    assert after.table.binned.flags.writeable
-    assert not after.table.matrix.double.flags.writeable
+    assert_array_equal(after.data.binned, before.data.binned)
+    assert after.data.binned.flags.writeable
+    assert not after.data.matrix.double.flags.writeable

@@ -1,7 +1,11 @@
-"""One boosting loop, a small rule for each algorithm, and the AdaBoost estimators on top."""
+"""One boosting loop, a class for each algorithm, and the estimators on top.
 
-from adastack.boosting.classifier import AdaBoostClassifier
-from adastack.boosting.foreign import ForeignEnsemble
-from adastack.boosting.regressor import AdaBoostRegressor
+`estimators` turn the user's arguments into `data` and `params`. The `loop` asks one of the
+`algorithms` for each round, which asks one of the `learners` to fit. `assembly` makes the model.
+"""
+
+from adastack.boosting.estimators.classifier import AdaBoostClassifier
+from adastack.boosting.estimators.regressor import AdaBoostRegressor
+from adastack.boosting.foreign_ensemble import ForeignEnsemble
 
 __all__ = ["AdaBoostClassifier", "AdaBoostRegressor", "ForeignEnsemble"]

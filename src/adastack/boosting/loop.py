@@ -6,21 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.boosting.algorithms import ALGORITHMS, Algorithm, Round, Verdict
-from adastack.boosting.learners import Learner, TreeLearner
+from adastack.boosting.algorithms import Algorithm, Iteration, Status
+from adastack.boosting.data.sampling import RandomStream
+from adastack.boosting.data.shard import Dataset, Shard
+from adastack.boosting.learners.base import Learner
+from adastack.boosting.learners.tree import TreeLearner
 from adastack.boosting.params import BoostingParams
-from adastack.boosting.rows import Dataset, Shard
-from adastack.boosting.sampling import RandomStream
 
 MAX_ATTEMPTS = 25
 
 # Called after each round that is kept. It returns a reason to stop, or None.
-Callback = Callable[[Algorithm, Round], str | None]
+Callback = Callable[[Algorithm, Iteration], str | None]
 LearnerFactory = Callable[[Dataset, BoostingParams, RandomStream, float], Learner]
 
 
-class Outcome(NamedTuple):
-    rounds: list[Round]
+class BoostingResult(NamedTuple):
+    iterations: list[Iteration]
     baseline: NDArray[np.float64]
     stop_reason: str
 
@@ -31,58 +32,57 @@ class NoBetterThanChanceError(ValueError):
 
 def start(
     dataset: Dataset,
-    recipe: BoostingParams,
+    params: BoostingParams,
     random: np.random.RandomState,
     make_learner: LearnerFactory = TreeLearner,
-    is_watched: bool = False,
+    is_validated: bool = False,
     baseline: NDArray[np.float64] | None = None,
 ) -> Algorithm:
-    """The algorithm, with its learner, ready for the first round. See `Algorithm` for the rest."""
+    """Return the algorithm, with its learner, ready for the first round. See `Algorithm`."""
     # In two steps, since the sum of very large weights can overflow.
     heaviest = dataset.largest(_heaviest)
     if not heaviest:
         raise ValueError("No training row has a weight above zero.")
     total = float(dataset.total(_divide_weights, heaviest))
     dataset.apply(_divide_weights, total)
-    learner = make_learner(
-        dataset, recipe, RandomStream(random, recipe, dataset.n_rows), heaviest * total
-    )
-    return ALGORITHMS[recipe.algorithm](dataset, recipe, learner, is_watched, baseline)
+    stream = RandomStream(random, params, dataset.n_rows)
+    learner = make_learner(dataset, params, stream, heaviest * total)
+    assert issubclass(params.algorithm, Algorithm)
+    return params.algorithm(dataset, params, learner, is_validated, baseline)
 
 
 def boost(
-    rule: Algorithm, callbacks: Sequence[Callback] = (), earlier: Iterable[Round] = ()
-) -> Outcome:
-    """Play rounds, after any `earlier` ones, until the recipe, the rule or a watcher says stop."""
-    recipe, rounds = rule.recipe, list(earlier)
-    n_attempts = MAX_ATTEMPTS if rule.may_redraw and recipe.is_random else 1
+    algorithm: Algorithm, callbacks: Sequence[Callback] = (), earlier: Iterable[Iteration] = ()
+) -> BoostingResult:
+    """Fit rounds, after any `earlier` ones, until the last or until something says stop."""
+    params, iterations = algorithm.params, list(earlier)
+    n_attempts = MAX_ATTEMPTS if algorithm.may_retry and params.is_random else 1
     reason: Any = None
-    while len(rounds) < recipe.n_rounds and reason is None:
+    while len(iterations) < params.n_rounds and reason is None:
         for attempt in range(n_attempts):
-            played = rule.play(attempt)
-            if played.verdict is not Verdict.USELESS:
+            latest = algorithm.fit_iteration(attempt)
+            if latest.status is not Status.NO_BETTER_THAN_CHANCE:
                 break
         else:
-            return Outcome(
-                rounds or [_last_resort(recipe, played)], rule.baseline, played.verdict.value
-            )
-        rounds.append(played)
+            iterations = iterations or [_last_resort(params, latest)]
+            return BoostingResult(iterations, algorithm.baseline, latest.status.value)
+        iterations.append(latest)
         for callback in callbacks:
-            reason = callback(rule, played) or reason
-        is_last = len(rounds) == recipe.n_rounds  # weights that nobody will use may overflow
-        if played.verdict is Verdict.PERFECT or (
-            played.verdict is Verdict.OVERFLOW and not is_last
+            reason = callback(algorithm, latest) or reason
+        is_last = len(iterations) == params.n_rounds  # weights that nobody will use may overflow
+        if latest.status is Status.PERFECT_FIT or (
+            latest.status is Status.OVERFLOW and not is_last
         ):
-            reason = played.verdict.value
-    return Outcome(rounds, rule.baseline, reason or Verdict.GOOD.value)
+            reason = latest.status.value
+    return BoostingResult(iterations, algorithm.baseline, reason or Status.OK.value)
 
 
-def _last_resort(recipe: BoostingParams, useless: Round) -> Round:
-    """A regressor keeps a first learner however bad it is, with no say. A classifier cannot."""
-    if recipe.n_classes:
+def _last_resort(params: BoostingParams, useless: Iteration) -> Iteration:
+    """A regressor keeps a first learner however bad it is, with no weight. A classifier cannot."""
+    if params.n_classes:
         raise NoBetterThanChanceError(
             f"The first learner is no better than guessing, or worse than random: its weighted "
-            f"error is {useless.error:.3g} with {recipe.n_classes} classes. The ensemble cannot be "
+            f"error is {useless.error:.3g} with {params.n_classes} classes. The ensemble cannot be "
             "fitted. Try a larger max_depth, and check that X has columns that vary."
         )
     return useless._replace(error=1.0)

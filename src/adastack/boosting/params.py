@@ -3,38 +3,53 @@
 from dataclasses import dataclass
 from typing import Any
 
+from adastack.boosting.traits import AlgorithmTraits
 from adastack.engine import TreeParams
+from adastack.losses import Loss
 
 
 @dataclass(frozen=True)
 class BoostingParams:
     """What the loop needs to know. The estimators' docstrings explain the fields.
 
-    The learner is a built-in tree of `shape`, or else clones of `estimator`. `n_classes` is 0 for
-    regression.
+    The learner is a built-in `tree`, or else clones of `estimator`. `n_classes` is 0 for
+    regression. `loss` is what `algorithm.make_loss` made of `loss_name`.
     """
 
-    algorithm: str
+    algorithm: type[AlgorithmTraits]
     n_classes: int
     n_rounds: int
     learning_rate: float
-    shape: TreeParams | None
+    tree: TreeParams | None
     estimator: Any = None
     max_bins: int | None = None
     sampling: str = "reweight"
     subsample: float = 1.0
     max_weight: float | None = None
-    loss: str = ""
-    quantile: float = 0.5
+    loss: Loss | None = None
+    loss_name: str = ""
+
+    @property
+    def algorithm_name(self) -> str:
+        return self.algorithm.name_for(self.n_classes)
 
     @property
     def n_outputs(self) -> int:
         return self.n_classes if self.n_classes > 2 else 1
 
     @property
+    def is_multi_output(self) -> bool:
+        """Whether one tree fits all outputs."""
+        return self.tree is not None and self.tree.n_values > 1
+
+    @property
     def learners_per_round(self) -> int:
-        is_joint = self.shape is not None and self.shape.n_values > 1
-        return self.n_outputs if self.algorithm in ("gentle", "logit") and not is_joint else 1
+        is_per_class = self.algorithm.has_learner_per_class and not self.is_multi_output
+        return self.n_outputs if is_per_class else 1
+
+    @property
+    def needs_leaf_update(self) -> bool:
+        return self.loss is not None and self.loss.needs_leaf_update
 
     @property
     def draws_rows(self) -> bool:
@@ -42,15 +57,15 @@ class BoostingParams:
 
     @property
     def refits_leaves(self) -> bool:
-        """Whether a tree grown on drawn rows takes its leaves from all rows.
+        """Whether a tree grown on resampled rows takes its leaf values from all rows.
 
-        SAMME and R2 judge a learner on all rows through its say. In the other algorithms the
-        leaves are the say, and a leaf that only looks pure in the draw would get a huge one.
+        Where the leaves set the step's size, one that only looks pure in the sample would take a
+        huge step. A learner's weight, by contrast, always comes from all rows.
         """
-        return self.sampling != "reweight" and self.algorithm not in ("SAMME", "R2")
+        return self.sampling != "reweight" and not self.algorithm.weights_learners
 
     @property
     def is_random(self) -> bool:
-        """Whether a second try at a round can come out differently."""
-        shape = self.shape
-        return self.draws_rows or bool(shape and (shape.max_features or shape.random_thresholds))
+        """Whether a second attempt at a round can come out differently."""
+        tree = self.tree
+        return self.draws_rows or bool(tree and (tree.max_features or tree.random_thresholds))

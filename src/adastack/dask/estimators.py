@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from functools import partial, partialmethod
+from functools import partialmethod
 from typing import Any, ClassVar, Self
 
 import dask
@@ -13,18 +13,18 @@ from sklearn.utils import check_random_state
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.parameters import ParameterError, check_parameters
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
+from adastack.boosting.algorithms import algorithm_named
 from adastack.boosting.assembly import assemble
-from adastack.boosting.base import AdaBoost
-from adastack.boosting.calibration import scale_from_sample
-from adastack.boosting.classifier import class_factors
+from adastack.boosting.calibration import Calibrator
+from adastack.boosting.data.sampling import MAX_SEED
+from adastack.boosting.estimators.base import AdaBoost
+from adastack.boosting.estimators.classifier import class_factors
+from adastack.boosting.estimators.resolving import is_built_in, template_of
 from adastack.boosting.loop import Callback, start
-from adastack.boosting.options import is_built_in, template_of
-from adastack.boosting.sampling import MAX_SEED
-from adastack.boosting.stopping import EarlyStopping
-from adastack.dask import predicting
+from adastack.dask.predicting import predict_lazily, score_on_cluster
 from adastack.dask.cluster import ClusterRows
 from adastack.dask.loading import Encoding, Loader
-from adastack.dask.partitions import Inputs, Partitions
+from adastack.dask.partitions import Collections, Partitions
 from adastack.dask.source import MAX_DEPTH, check_size
 from adastack.dask.survey import survey
 from adastack.engine import MAX_BINS
@@ -48,30 +48,30 @@ class DaskAdaBoost(AdaBoost):
         self._check_validation(*validation)
         template = template_of(self)
         _refuse_local_options(self, template)
-        tables = [Inputs(X, y, sample_weight, groups)]
+        tables = [Collections(X, y, sample_weight, groups)]
         if validation[0] is not None:
-            tables.append(Inputs(*validation))
+            tables.append(Collections(*validation))
         loader = self._survey(Partitions(_current_client(), *tables))
         schema, classes = loader.encoding.schema, loader.encoding.classes
-        recipe = self._recipe(
+        params = self._resolve(
             template, 0 if classes is None else len(classes), loader.n_rows, schema
         )
-        assert recipe.shape is not None
+        assert params.tree is not None
+        assert self.max_bins is not None
         sample = loader.take_samples(self.max_bins)
-        check_size(loader.empty_table(), recipe.shape, loader.n_rows)
+        check_size(loader.empty_table(), params.tree, loader.n_rows)
 
-        monitor = EarlyStopping(self.n_iter_no_change, self.tol)
         with ClusterRows(loader, self.n_jobs if (self.n_jobs or 0) > 0 else None) as rows:
             random = check_random_state(self.random_state)
-            rule = start(rows, recipe, random, is_watched=bool(self.early_stopping))
-            callbacks = [*callbacks, monitor] if self.early_stopping else list(callbacks)
-            outcome = self._run(rule, callbacks, monitor)
-        ensemble = assemble(outcome, recipe, schema.is_categorical)
+            algorithm = start(rows, params, random, is_validated=bool(self.early_stopping))
+            result, scores = self._run(algorithm, callbacks)
+        ensemble = assemble(result, params, schema.is_categorical)
         if sample is not None:
-            calibrate = partial(scale_from_sample, *sample, recipe, ensemble, ThreadPool(1))
-            self._finish(classes, recipe, calibrate)
+            self._set_classes(
+                classes, params, lambda: Calibrator(*sample).scale(params, ensemble, ThreadPool(1))
+            )
         self._describe_input(schema)
-        self._adopt(ensemble, outcome, recipe, template, monitor.scores)
+        self._set_fitted(ensemble, result, params, template, scores)
         return self
 
     def _survey(self, partitions: Partitions) -> Loader:
@@ -124,14 +124,14 @@ class DaskAdaBoost(AdaBoost):
         self._require_fit()
         if not dask.is_dask_collection(X):
             return self.to_local().score(X, y, sample_weight)
-        partitions = Partitions(_current_client(), Inputs(X, y, sample_weight))
-        return predicting.score(self.to_local(), partitions)
+        partitions = Partitions(_current_client(), Collections(X, y, sample_weight))
+        return score_on_cluster(self.to_local(), partitions)
 
     def _predict(self, method: str, X: Any) -> Any:
         self._require_fit()
         if not dask.is_dask_collection(X):
             return getattr(self._local_class, method)(self, X)
-        return predicting.predict_lazily(self.to_local(), method, X)
+        return predict_lazily(self.to_local(), method, X)
 
     def _encode(self, X: Any) -> Any:
         if dask.is_dask_collection(X):
@@ -184,7 +184,7 @@ class DaskAdaBoostClassifier(DaskAdaBoost, AdaBoostClassifier):
         return self._predict("predict_log_proba", X)
 
     def decision_function(self, X: Any) -> Any:
-        """Return each class's score, or the second of two's lead, as lazily as `predict`."""
+        """Return each class's raw prediction, as lazily as `predict`."""
         return self._predict("decision_function", X)
 
 
@@ -228,7 +228,8 @@ def _current_client() -> Client:
 
 def _refuse_local_options(model: Any, template: Any) -> None:
     """Refuse, before any data is read, what needs all the rows in one process."""
-    is_gradient = model.algorithm == "gradient"
+    loss_name = getattr(model, "loss", "")
+    loss = algorithm_named(model.algorithm).make_loss(2 * is_classifier(model), loss_name)
     refusals = (
         (
             not is_built_in(model.estimator),
@@ -245,8 +246,8 @@ def _refuse_local_options(model: Any, template: Any) -> None:
             "sampling='reweight', with subsample or class_weight='balanced' if you wish.",
         ),
         (
-            is_gradient and model.loss in ("absolute_error", "huber", "quantile"),
-            f"loss={getattr(model, 'loss', '')!r} sets each leaf to a quantile of all its rows. "
+            loss is not None and loss.needs_leaf_update,
+            f"loss={loss_name!r} sets each leaf to a quantile of all its rows. "
             "Use loss='squared_error'.",
         ),
         (

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack.boosting.rows import Shard, Step
+from adastack.boosting.data.shard import Shard, ShardFunction
 from adastack.engine import BinnedData
 
 Sums = Sequence[NDArray[np.int64]]
@@ -19,14 +19,14 @@ Sums = Sequence[NDArray[np.int64]]
 class Block:
     """A binned partition, on its way to a host."""
 
-    table: BinnedData
+    data: BinnedData
     y: NDArray[Any]
     sample_weight: NDArray[np.float64] | None
     held_out: NDArray[np.intp]
     first_row: int
 
     def __sizeof__(self) -> int:
-        fields = (*self.table, self.y, self.sample_weight, self.held_out)
+        fields = (*self.data, self.y, self.sample_weight, self.held_out)
         return sum(field.nbytes for field in fields if isinstance(field, np.ndarray))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -40,13 +40,16 @@ def _unpack(packed: bytes) -> Block:
 
 
 class Message(NamedTuple):
-    """Steps for every shard to run. Only the last one's results are wanted."""
+    """Steps for every shard to run: functions of a shard, with their arguments.
+
+    Only the last one's results are wanted.
+    """
 
     steps: tuple[bytes, ...]
     is_exact: bool  # whether those are `Sums`, which a host can add up in any order
 
 
-def pack_step(step: Step, arguments: tuple[Any, ...]) -> bytes:
+def pack_step(step: ShardFunction, arguments: tuple[Any, ...]) -> bytes:
     """A step with its arguments as they are now: the caller may change them before it is sent."""
     return pickle.dumps((step, arguments), protocol=5)
 
@@ -59,12 +62,12 @@ class Host:
     """Runs the client's messages on some shards."""
 
     def __init__(self, blocks: Sequence[Block], n_threads: int) -> None:
-        self._workers = ThreadPool(n_threads)
+        self._pool = ThreadPool(n_threads)
         # Threads take whole shards if there are enough, and otherwise share each one's columns.
-        self._n_lots = n_threads if len(blocks) >= n_threads else 1
-        own = self._workers if self._n_lots == 1 else ThreadPool(1)
+        self._n_batches = n_threads if len(blocks) >= n_threads else 1
+        own = self._pool if self._n_batches == 1 else ThreadPool(1)
         self._shards = [
-            Shard(block.table, block.y, block.sample_weight, own, block.held_out, block.first_row)
+            Shard(block.data, block.y, block.sample_weight, own, block.held_out, block.first_row)
             for block in blocks
         ]
         self._n_done = 0
@@ -76,16 +79,18 @@ class Host:
         messages: list[Message] = pickle.loads(packed)
         self._n_done += len(messages)
         steps = [pickle.loads(step) for message in messages for step in message.steps]
-        shards, n_lots, is_exact = self._shards, self._n_lots, messages[-1].is_exact
+        shards, n_batches, is_exact = self._shards, self._n_batches, messages[-1].is_exact
 
-        def run_lot(lot: int) -> list[Any]:
-            own = shards[len(shards) * lot // n_lots : len(shards) * (lot + 1) // n_lots]
+        def run_batch(batch: int) -> list[Any]:
+            own = shards[len(shards) * batch // n_batches : len(shards) * (batch + 1) // n_batches]
             results = (_run_steps(shard, steps) for shard in own)
             return [add_up(results)] if is_exact else list(results)
 
-        with self._workers:
-            results = [result for lot in self._workers.run(run_lot, n_lots) for result in lot]
-        return pickle.dumps([add_up(results)] if is_exact and n_lots > 1 else results, protocol=5)
+        with self._pool:
+            results = [result for batch in self._pool.run(run_batch, n_batches) for result in batch]
+        return pickle.dumps(
+            [add_up(results)] if is_exact and n_batches > 1 else results, protocol=5
+        )
 
 
 def add_up(parts: Iterable[Sums]) -> Sums:
@@ -98,7 +103,7 @@ def add_up(parts: Iterable[Sums]) -> Sums:
     return totals
 
 
-def _run_steps(shard: Shard, steps: Sequence[tuple[Step, tuple[Any, ...]]]) -> Any:
+def _run_steps(shard: Shard, steps: Sequence[tuple[ShardFunction, tuple[Any, ...]]]) -> Any:
     for step, arguments in steps:
         result = step(shard, *arguments)
     return result

@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import Future
 from numpy.typing import NDArray
-from pandas.util import hash_array
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.arrays import starts_of
-from adastack.boosting.calibration import Draw, draw_sample
-from adastack.boosting.rows import NO_ROWS, count_categories
-from adastack.boosting.training import Problem
+from adastack.boosting.data.shard import NO_ROWS
+from adastack.boosting.data.training_set import TrainingSet, count_categories
 from adastack.columns import Schema
 from adastack.dask.hosts import Block
 from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
 from adastack.engine import BinnedData, Edges, bin_by_edges, find_edges, sample_stride
+from adastack.validation.calibration_sample import StratifiedSample, stratified_sample
+from adastack.validation.hashed import hold_out_by_hash
 
 _COLUMNS_PER_TASK = 16
 
@@ -47,7 +47,7 @@ class Part:
     first_row: int
     is_validation: bool
 
-    def problem(self, targets: Targets, X: Any = None) -> Problem:
+    def training_set(self, targets: Targets, X: Any = None) -> TrainingSet:
         schema, classes = self.encoding.schema, self.encoding.classes
         y, weights = targets.y, targets.sample_weight
         if classes is not None:
@@ -61,57 +61,57 @@ class Part:
                 "write it to files, so that it stays the same."
             )
         X = None if X is None else schema.encode(X, "The model")
-        return Problem(X, y, weights, classes, count_categories(schema), self._held_out(targets))
+        return TrainingSet(
+            X, y, weights, classes, count_categories(schema), self._held_out(targets)
+        )
 
     def _held_out(self, targets: Targets) -> NDArray[np.intp]:
-        """Each row, or each group, takes its chance by a hash, which no partitioning changes."""
-        share, keys = self.encoding.held_out_share, targets.groups
+        n_rows, encoding = len(targets.y), self.encoding
         if self.is_validation:
-            return np.arange(len(targets.y))
-        if not share:
+            return np.arange(n_rows)
+        if not encoding.held_out_share:
             return NO_ROWS
-        if keys is None:
-            keys = hash_array(self.first_row + np.arange(len(targets.y)))
-        return np.flatnonzero(hash_array(keys + np.uint64(self.encoding.seed)) < share * 2.0**64)
+        rows = self.first_row + np.arange(n_rows)
+        return hold_out_by_hash(rows, targets.groups, encoding.held_out_share, encoding.seed)
 
     def count(self, targets: Targets) -> tuple[NDArray[np.int64], int]:
         """The training rows of each class (a regressor has one), and the rows held out."""
-        problem = self.problem(targets)
-        n_classes = 1 if problem.classes is None else len(problem.classes)
-        return np.bincount(_training(problem)[1], minlength=n_classes), len(problem.held_out)
+        data = self.training_set(targets)
+        n_classes = 1 if data.classes is None else len(data.classes)
+        return np.bincount(_training(data)[1], minlength=n_classes), len(data.held_out)
 
     def sample(self, spaced: slice, drawn: NDArray[np.intp], X: Any, targets: Targets) -> "Samples":
         """Take `spaced` among the training rows, and `drawn` among those sorted by class."""
-        problem = self.problem(targets, X)
-        rows, labels = _training(problem)
+        data = self.training_set(targets, X)
+        rows, labels = _training(data)
         picked = rows[np.argsort(labels.astype(np.uint16), kind="stable")[drawn]]
-        weights = problem.sample_weight
-        for_scale = problem.part(
+        weights = data.sample_weight
+        for_calibration = data.take(
             picked, np.ones(len(picked)) if weights is None else weights[picked]
         )
-        return Samples(problem.X[rows[spaced]], for_scale)
+        return Samples(data.X[rows[spaced]], for_calibration)
 
     def bin(self, edges: Edges, X: Any, targets: Targets) -> Block:
-        problem = self.problem(targets, X)
-        table = bin_by_edges(problem.X, edges, problem.n_categories, ThreadPool(1))
-        return Block(table, problem.y, problem.sample_weight, problem.held_out, self.first_row)
+        data = self.training_set(targets, X)
+        table = bin_by_edges(data.X, edges, data.n_categories, ThreadPool(1))
+        return Block(table, data.y, data.sample_weight, data.held_out, self.first_row)
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     for_edges: NDArray[np.floating]
-    for_scale: Problem
+    for_calibration: TrainingSet
 
     def __sizeof__(self) -> int:
-        return self.for_edges.nbytes + self.for_scale.X.nbytes
+        return self.for_edges.nbytes + self.for_calibration.X.nbytes
 
 
-class ScaleSample(NamedTuple):
-    """The first arguments of `calibration.scale_from_sample`."""
+class CalibrationRows(NamedTuple):
+    """The arguments of `Calibrator`."""
 
-    problem: Problem
+    data: TrainingSet
     rows: NDArray[np.intp]
-    draw: Draw
+    sample: StratifiedSample
 
 
 class Loader:
@@ -141,14 +141,14 @@ class Loader:
         self.n_held_out = sum(held_out)
         self.n_rows = sum(sizes) - self.n_held_out
 
-    def take_samples(self, max_bins: int) -> ScaleSample | None:
+    def take_samples(self, max_bins: int) -> CalibrationRows | None:
         """Find the `edges`, on the workers. For a classifier, fetch the rows that calibrate it."""
         if not self._counts.any():
             raise ValueError("No training row has a weight above zero.")
-        draw = draw_sample(self._counts.sum(axis=0))
-        places = NO_ROWS if self.encoding.classes is None else draw.places
+        sample = stratified_sample(self._counts.sum(axis=0))
+        places = NO_ROWS if self.encoding.classes is None else sample.positions
         owners, own_places = _locate(places, self._counts)
-        stride, tasks = sample_stride(draw.n_rows), {}
+        stride, tasks = sample_stride(sample.n_rows), {}
         for index, (number, before) in enumerate(
             zip(self._parts, starts_of(self._counts.sum(axis=1)).tolist(), strict=True)
         ):
@@ -156,13 +156,13 @@ class Loader:
                 spaced, drawn = slice(-before % stride, None, stride), own_places[owners == index]
                 tasks[number] = partial(self._parts[number].sample, spaced, drawn)
         samples = self._partitions.visit("sample", tasks, self._targets)
-        for_scale = self.client.map(_for_scale, samples) if len(places) else []
+        for_calibration = self.client.map(_for_calibration, samples) if len(places) else []
         self.edges = self._find_edges(samples, max_bins)
-        if not for_scale:
+        if not for_calibration:
             return None
-        problems = self.client.gather(for_scale)
+        parts = self.client.gather(for_calibration)
         arrived = np.argsort(owners, kind="stable")
-        return ScaleSample(_concatenate(problems), np.argsort(arrived), draw)
+        return CalibrationRows(_concatenate(parts), np.argsort(arrived), sample)
 
     def _find_edges(self, samples: list[Future], max_bins: int) -> Edges:
         """A few columns a task, so that no worker holds the whole sample of a wide table."""
@@ -185,11 +185,11 @@ class Loader:
         return self._partitions.visit("bin", tasks, self._targets)
 
 
-def _training(problem: Problem) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+def _training(data: TrainingSet) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
     """The rows that learners see, and their classes."""
-    rows = problem.training_rows()
-    rows = np.arange(len(problem.y)) if rows is None else rows
-    return rows, np.zeros(len(rows), np.int32) if problem.classes is None else problem.y[rows]
+    rows = data.training_rows()
+    rows = np.arange(len(data.y)) if rows is None else rows
+    return rows, np.zeros(len(rows), np.int32) if data.classes is None else data.y[rows]
 
 
 def _locate(
@@ -203,8 +203,8 @@ def _locate(
     return owners, places - starts_of(runs)[run] + own_starts[owners, labels]
 
 
-def _for_scale(samples: Samples) -> Problem:
-    return samples.for_scale
+def _for_calibration(samples: Samples) -> TrainingSet:
+    return samples.for_calibration
 
 
 def _for_edges(columns: slice, samples: Samples) -> NDArray[np.floating]:
@@ -217,9 +217,9 @@ def _edges_of(
     return find_edges(np.concatenate(pieces), is_categorical, max_bins, ThreadPool(1))
 
 
-def _concatenate(problems: list[Problem]) -> Problem:
+def _concatenate(parts: list[TrainingSet]) -> TrainingSet:
     joined: dict[str, Any] = {
-        name: np.concatenate([getattr(problem, name) for problem in problems])
+        name: np.concatenate([getattr(data, name) for data in parts])
         for name in ("X", "y", "sample_weight")
     }
-    return replace(problems[0], **joined)
+    return replace(parts[0], **joined)

@@ -13,7 +13,7 @@ from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, Future
 
 
-class Inputs(NamedTuple):
+class Collections(NamedTuple):
     """What goes with each row: as Dask collections, or as one partition of each."""
 
     X: Any
@@ -28,7 +28,7 @@ class Partitions:
     Nothing is kept: each visit computes its partitions afresh, unless the user has persisted them.
     """
 
-    def __init__(self, client: Client, *tables: Inputs) -> None:
+    def __init__(self, client: Client, *tables: Collections) -> None:
         self.client = client
         self._keys: list[tuple[Any, ...]] = []
         self.counts: list[int] = []  # of each table's partitions
@@ -77,7 +77,7 @@ def by_rows(X: Any, name: str = "X") -> Any:
     return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if is_cut_across else X
 
 
-def require_same_length(inputs: Inputs) -> int:
+def require_same_length(inputs: Collections) -> int:
     """The rows in one partition, which must be as many in X as in all that goes with it."""
     n_rows = inputs.X.shape[0]
     for name, values in inputs._asdict().items():
@@ -93,7 +93,7 @@ _SAME_PARTITIONS = (
 )
 
 
-def _split(table: Inputs, suffix: str) -> list[Sequence[Delayed | None]]:
+def _split(table: Collections, suffix: str) -> list[Sequence[Delayed | None]]:
     if table.y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     X = by_rows(table.X, f"X{suffix}")
@@ -131,8 +131,8 @@ def _key(part: Delayed | None) -> Any:
     return None if part is None else part.key
 
 
-def _call_with_inputs(number: int, task: Callable[[Inputs], Any], *inputs: Any) -> Any:
-    return _call(number, task, Inputs(*inputs))
+def _call_with_inputs(number: int, task: Callable[[Collections], Any], *inputs: Any) -> Any:
+    return _call(number, task, Collections(*inputs))
 
 
 def _call(number: int, task: Callable[..., Any], *arguments: Any) -> Any:

@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 
 from adastack._utils.threads import thread_limit
 from adastack.columns import encode_labels, encode_values
-from adastack.dask.partitions import Inputs, Partitions, by_rows, require_same_length
+from adastack.dask.partitions import Collections, Partitions, by_rows, require_same_length
 from adastack.dask.survey import encode_partition_weights
 
 
@@ -78,7 +78,7 @@ class _Tally(NamedTuple):
         return _Tally(weight, self.error + other.error, self.mean + gap * share, spread)
 
 
-def score(model: Any, partitions: Partitions) -> float:
+def score_on_cluster(model: Any, partitions: Partitions) -> float:
     """Accuracy, or R squared."""
     tasks = dict.fromkeys(range(len(partitions)), partial(_tally, model))
     tallies: Sequence[_Tally] = partitions.client.gather(partitions.visit("score", tasks))
@@ -90,7 +90,7 @@ def score(model: Any, partitions: Partitions) -> float:
     return 1 - total.error / total.spread if total.spread else float(not total.error)
 
 
-def _tally(model: Any, inputs: Inputs) -> _Tally:
+def _tally(model: Any, inputs: Collections) -> _Tally:
     n_rows = require_same_length(inputs)
     weights = encode_partition_weights(inputs.sample_weight, n_rows)
     weights = np.ones(n_rows) if weights is None else weights

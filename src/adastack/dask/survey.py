@@ -13,7 +13,7 @@ from pandas.util import hash_array
 from scipy import sparse
 
 from adastack.columns import Census, encode_labels, encode_values, encode_weights, take_census
-from adastack.dask.partitions import Inputs, Partitions, require_same_length
+from adastack.dask.partitions import Collections, Partitions, require_same_length
 from adastack.engine import MAX_CLASSES, MAX_ROWS
 
 MAX_COUNTED_LEVELS = 20_000  # a column of identifiers would otherwise be counted whole in one place
@@ -73,7 +73,7 @@ def survey(
     return targets, client.gather(summaries)
 
 
-def _read(categorical_features: Any, classify: bool, inputs: Inputs) -> Targets:
+def _read(categorical_features: Any, classify: bool, inputs: Collections) -> Targets:
     if sparse.issparse(inputs.X):
         raise ValueError("X is sparse, and a cluster bins every cell. Make its chunks dense.")
     n_rows = require_same_length(inputs)

@@ -1,4 +1,4 @@
-"""The splits of a tree, in words, and the best split that each feature had to offer."""
+"""The splits of a tree, in words, and the best split of each feature."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack.boosting.algorithms import Round
+from adastack.boosting.algorithms import Iteration
 from adastack.boosting.assembly import assemble
-from adastack.boosting.learners import TreeLearner
-from adastack.boosting.loop import Outcome
+from adastack.boosting.data.sampling import RandomStream
+from adastack.boosting.data.shard import LearnerTargets, Shard
+from adastack.boosting.data.training_set import count_categories
+from adastack.boosting.learners.tree import TreeLearner
+from adastack.boosting.loop import BoostingResult
 from adastack.boosting.params import BoostingParams
-from adastack.boosting.rows import Shard, Task, count_categories
-from adastack.boosting.sampling import RandomStream
 from adastack.columns import Schema
 from adastack.engine import bin_matrix
 from adastack.explain.frames import dense_column
@@ -57,7 +58,7 @@ class Split:
 
 
 class TreeReader:
-    """Reads trees in the terms of the table that they were fitted on."""
+    """Reads trees in the terms of the binned that they were fitted on."""
 
     def __init__(self, schema: Schema, matrix: Any, classes: list[Any] | None) -> None:
         self.schema, self.matrix, self._classes = schema, matrix, classes
@@ -97,42 +98,46 @@ class TreeReader:
         return f"is {wording.among(np.flatnonzero(goes_left))}{or_missing}"
 
 
-class Auditions:
+class CandidateSearch:
     """Runs the engine's own search on one feature at a time."""
 
     def __init__(self, reader: TreeReader, learner: TreeLearner, shard: Shard) -> None:
-        self._reader, self._y, self._shape = reader, shard.y, learner.shape
-        self._recipe = replace(learner.recipe, sampling="reweight", subsample=1.0)
+        self._reader, self._y, self._tree_params = reader, shard.y, learner.tree_params
+        self._params = replace(learner.params, sampling="reweight", subsample=1.0)
         self._edge_rows = np.flatnonzero(shard.sample_weight)
 
-    def best_splits(self, task: Task) -> dict[str, Split]:
-        """Each feature's best stump for a round's task, best first."""
+    def best_splits(self, targets: LearnerTargets) -> dict[str, Split]:
+        """Each feature's best stump for a round's targets, best first."""
         schema, splits = self._reader.schema, {}
         for position, learner in enumerate(self._learners):
-            played = Round((learner.fit(lambda _: task),), say=1.0, error=0.0)
-            outcome = Outcome([played], np.zeros(self._recipe.n_outputs), "")
-            tree = assemble(outcome, self._recipe, schema.is_categorical[[position]])
+            iteration = Iteration(
+                (learner.fit(lambda _: targets),), estimator_weight=1.0, error=0.0
+            )
+            result = BoostingResult([iteration], np.zeros(self._params.n_outputs), "")
+            tree = assemble(result, self._params, schema.is_categorical[[position]])
             splits[schema.columns[position].name] = self._reader.read(tree, feature=position)
         return dict(sorted(splits.items(), key=lambda item: item[1].impurity))
 
     @cached_property
     def _learners(self) -> list[TreeLearner]:
-        workers, learners = ThreadPool(1), []
+        pool, learners = ThreadPool(1), []
         for position, n_categories in enumerate(count_categories(self._reader.schema)[:, None]):
-            recipe = self._recipe_for(position)
+            params = self._params_for(position)
             column = np.array(dense_column(self._reader.matrix, position))[:, None]
-            table = bin_matrix(column, n_categories, recipe.max_bins, workers, self._edge_rows)
-            chance = RandomStream(np.random.RandomState(0), recipe, len(column))
-            learners.append(TreeLearner(Shard(table, self._y, None, workers), recipe, chance, 1.0))
+            binned = bin_matrix(column, n_categories, params.max_bins, pool, self._edge_rows)
+            random = RandomStream(np.random.RandomState(0), params, len(column))
+            learners.append(TreeLearner(Shard(binned, self._y, None, pool), params, random, 1.0))
         return learners
 
-    def _recipe_for(self, position: int) -> BoostingParams:
-        monotonic = self._shape.monotonic and self._shape.monotonic[position : position + 1]
-        shape = replace(
-            self._shape,
+    def _params_for(self, position: int) -> BoostingParams:
+        monotonic = (
+            self._tree_params.monotonic and self._tree_params.monotonic[position : position + 1]
+        )
+        tree_params = replace(
+            self._tree_params,
             max_depth=1,
             max_features=None,
             random_thresholds=False,
             monotonic=monotonic,
         )
-        return replace(self._recipe, shape=shape)
+        return replace(self._params, tree=tree_params)

@@ -1,4 +1,4 @@
-"""A fit, round by round, as the real boosting loop played it."""
+"""A fit, round by round, as the real boosting loop ran it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from adastack.boosting.algorithms import Round as Played
-from adastack.boosting.base import AdaBoost
+from adastack.boosting.algorithms import Iteration, algorithm_named
+from adastack.boosting.data.sampling import cumulative_ranges
+from adastack.boosting.data.shard import LearnerTargets
+from adastack.boosting.estimators.base import AdaBoost
 from adastack.boosting.params import BoostingParams
-from adastack.boosting.rows import Task
-from adastack.boosting.sampling import cumulative_ranges
 from adastack.columns.table import as_table
 from adastack.explain.models import NotExplainableError, classes_of, encode
-from adastack.explain.splits import Auditions, Split, TreeReader
+from adastack.explain.splits import CandidateSearch, Split, TreeReader
 from adastack.explain.wording import figure, text_table
 from adastack.model.ensemble import Ensemble
 
@@ -61,12 +61,12 @@ class Round:
     weights_before: NDArray[np.float64]
     weights_after: NDArray[np.float64]
     drawn: NDArray[np.intp] | None
-    _recipe: BoostingParams
-    _audition: Callable[[], dict[str, Split]]
+    _params: BoostingParams
+    _find_candidates: Callable[[], dict[str, Split]]
 
     @cached_property
     def candidates(self) -> dict[str, Split]:
-        return self._audition()
+        return self._find_candidates()
 
     @property
     def gini(self) -> dict[str, float]:
@@ -74,20 +74,20 @@ class Round:
 
     @property
     def weights_scaled(self) -> NDArray[np.float64] | None:
-        if self._recipe.algorithm != "SAMME" or self.wrong is None:
+        if not self._params.algorithm.votes or self.wrong is None:
             return None
         with np.errstate(over="ignore"):
             return self.weights_before * np.exp(np.where(self.wrong, self.say, -self.say))
 
     @property
     def ranges(self) -> NDArray[np.float64] | None:
-        is_resampled = self._recipe.sampling == "resample"
+        is_resampled = self._params.sampling == "resample"
         return cumulative_ranges(self.weights_before) if is_resampled else None
 
     def __repr__(self) -> str:
         parts = [f"Round {self.number}"]
         if self.candidates:
-            measure = "Gini" if self._recipe.algorithm.startswith("SAMME") else "variance"
+            measure = "Gini" if self._params.algorithm.fits_classes else "variance"
             rows = [(split.question, figure(split.impurity)) for split in self._shown_splits()]
             parts.append(text_table(["best split of each feature", measure], rows))
         verdict = f"Total error {figure(self.error)}, amount of say {figure(self.say)}"
@@ -121,7 +121,7 @@ class Trace(Sequence[Round]):
     Attributes
     ----------
     model : estimator
-        The fitted copy that was watched.
+        The fitted copy that was traced.
     weights : ndarray of shape (n_rounds + 1, n_rows)
         The rows' weights at the start, and after each round.
     """
@@ -144,7 +144,7 @@ class Trace(Sequence[Round]):
 
         The shape is (n_rows, n_classes), and the prediction is the class with the most.
         """
-        if self.model.algorithm_ != "SAMME":
+        if not algorithm_named(self.model.algorithm_).votes:
             raise NotExplainableError(
                 f"The learners of {self.model.algorithm_} do not vote for a class, so no class has "
                 "a total say. Use decision_function, or a regressor's predict."
@@ -211,9 +211,9 @@ def _check_traceable(model: Any, X: Any) -> None:
             f"{type(model).__name__} is not one run of AdaBoost, so it has no trace. Pass an "
             "AdaBoostClassifier or an AdaBoostRegressor."
         )
-    if model.algorithm in ("logit", "gradient"):
+    if not algorithm_named(model.algorithm).has_row_weights:
         raise NotExplainableError(
-            f"algorithm={model.algorithm!r} fits what is left of the loss, and keeps no row "
+            f"algorithm={model.algorithm!r} fits the gradients of a loss, and keeps no row "
             "weights to trace. Use adastack.plot.error_by_round, or algorithm='SAMME' or 'R2'."
         )
     n_rows = as_table(X).shape[0]
@@ -227,42 +227,47 @@ def _check_traceable(model: Any, X: Any) -> None:
 class _Record(NamedTuple):
     before: NDArray[np.float64]
     after: NDArray[np.float64]
-    task: Task
+    targets: LearnerTargets
     wrong: NDArray[np.bool_] | None
 
 
 class _Recorder:
-    """A watcher of the loop. It copies what the next round would overwrite."""
+    """A callback of the loop. It copies what the next round would overwrite."""
 
     def __init__(self) -> None:
         self.records: list[_Record] = []
 
-    def __call__(self, rule: Any, played: Played) -> None:
-        if len(played.members) > 1:
+    def __call__(self, algorithm: Any, iteration: Iteration) -> None:
+        if len(iteration.learners) > 1:
             raise NotExplainableError(
                 "Above two classes, algorithm='gentle' boosts each class against the rest, with "
                 "weights of its own. Trace one class at a time, with y == label."
             )
-        self.rule, shard = rule, rule.dataset
+        self.algorithm, shard = algorithm, algorithm.dataset
         before = self.records[-1].after if self.records else shard.sample_weight.copy()
-        # Unless rows were drawn, the task's weights are the rule's own, which have moved on.
-        task = shard.task if rule.recipe.draws_rows else shard.task._replace(weights=before)
+        # Unless rows were drawn, the learner got the algorithm's own weights, since updated.
+        targets = (
+            shard.targets if algorithm.params.draws_rows else shard.targets._replace(weights=before)
+        )
         wrong = None
-        if rule.recipe.n_classes:
-            means = played.members[0].values
-            votes = means[:, 0] > 0 if rule.recipe.algorithm == "gentle" else means.argmax(axis=1)
+        if algorithm.params.n_classes:
+            values = iteration.learners[0].values
+            fits_classes = algorithm.params.algorithm.fits_classes
+            votes = values.argmax(axis=1) if fits_classes else values[:, 0] > 0
             wrong = votes[shard.leaves()] != shard.y
-        self.records.append(_Record(before, rule.weights.of(shard), task, wrong))
+        self.records.append(_Record(before, algorithm.row_weights.of(shard), targets, wrong))
 
 
 def _read_rounds(model: Any, X: Any, recorder: _Recorder) -> list[Round]:
-    ensemble, rule, rounds = model.ensemble_, recorder.rule, []
+    ensemble, algorithm, rounds = model.ensemble_, recorder.algorithm, []
     if has_trees := isinstance(ensemble, Ensemble):
         reader = TreeReader(model.schema_, encode(model, X), classes_of(model))
-        auditions = Auditions(reader, rule.learner, rule.dataset)
-    says = model.estimator_weights_ / (2 if model.algorithm_ == "SAMME" else 1)
-    for index, (before, after, task, wrong) in enumerate(recorder.records[: model.n_estimators_]):
-        counts = task.counts if len(task.counts) else task.weights > 0
+        search = CandidateSearch(reader, algorithm.learner, algorithm.dataset)
+    says = model.estimator_weights_ / (2 if algorithm.params.algorithm.votes else 1)
+    for index, (before, after, targets, wrong) in enumerate(
+        recorder.records[: model.n_estimators_]
+    ):
+        counts = targets.counts if len(targets.counts) else targets.weights > 0
         rounds.append(
             Round(
                 number=index + 1,
@@ -272,9 +277,11 @@ def _read_rounds(model: Any, X: Any, recorder: _Recorder) -> list[Round]:
                 wrong=wrong,
                 weights_before=before,
                 weights_after=after,
-                drawn=np.arange(len(before)).repeat(counts) if rule.recipe.draws_rows else None,
-                _recipe=rule.recipe,
-                _audition=partial(auditions.best_splits, task) if has_trees else dict,
+                drawn=np.arange(len(before)).repeat(counts)
+                if algorithm.params.draws_rows
+                else None,
+                _params=algorithm.params,
+                _find_candidates=partial(search.best_splits, targets) if has_trees else dict,
             )
         )
     return rounds

@@ -1,19 +1,28 @@
-"""One rule for each algorithm: what the next learner fits, and how much say it gets."""
+"""One class for each algorithm: what the next learner fits, and how much weight it gets."""
 
-from adastack.boosting.algorithms.base import Algorithm, Round, Verdict
-from adastack.boosting.algorithms.gentle import Gentle
-from adastack.boosting.algorithms.gradient import Gradient
-from adastack.boosting.algorithms.logit import Logit
-from adastack.boosting.algorithms.r2 import R2
+from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
+from adastack.boosting.algorithms.gentle import GentleBoost
+from adastack.boosting.algorithms.gradient import GradientBoosting
+from adastack.boosting.algorithms.r2 import AdaBoostR2
 from adastack.boosting.algorithms.samme import Samme, SammeReal
 
-ALGORITHMS: dict[str, type[Algorithm]] = {
-    "SAMME": Samme,
-    "SAMME.R": SammeReal,
-    "gentle": Gentle,
-    "logit": Logit,
-    "R2": R2,
-    "gradient": Gradient,
-}
+ALGORITHMS: list[type[Algorithm]] = [Samme, SammeReal, GentleBoost, AdaBoostR2, GradientBoosting]
 
-__all__ = ["ALGORITHMS", "Algorithm", "Round", "Verdict"]
+
+def algorithm_named(name: str) -> type[Algorithm]:
+    """Return the class behind a value of `algorithm`."""
+    for algorithm in ALGORITHMS:
+        if name in (algorithm.classifier_name, algorithm.regressor_name):
+            return algorithm
+    raise ValueError(f"There is no algorithm named {name!r}.")
+
+
+__all__ = [
+    "ALGORITHMS",
+    "Algorithm",
+    "GradientBoosting",
+    "Iteration",
+    "Samme",
+    "Status",
+    "algorithm_named",
+]

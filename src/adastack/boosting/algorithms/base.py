@@ -1,134 +1,138 @@
-"""What all rules share."""
+"""What all algorithms share."""
 
 from abc import ABC, abstractmethod
 from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
-from adastack.boosting.kernels import add_by_leaf
-from adastack.boosting.learners import Fitted, Learner
+from adastack._jit.decorators import kernel
+from adastack.boosting.data.shard import Dataset, Shard
+from adastack.boosting.learners.base import FittedLearner, Learner
 from adastack.boosting.params import BoostingParams
-from adastack.boosting.rows import Dataset, Shard
-from adastack.boosting.scores import learner_scores, plain_scale
-from adastack.boosting.temperature import LogLoss, best_scale
+from adastack.boosting.traits import AlgorithmTraits
+from adastack.losses import Loss, ScaledLogLoss, SquaredError, fit_scale
 
 
-class Verdict(Enum):
-    """How a round ended. The values are those of `stop_reason_`."""
+class Status(Enum):
+    """How a round ended. The values are those of `stop_reason_`, if it is the last."""
 
-    GOOD = "n_estimators"
-    PERFECT = "perfect_fit"
-    USELESS = "no_better_than_chance"
+    OK = "n_estimators"
+    PERFECT_FIT = "perfect_fit"
+    NO_BETTER_THAN_CHANCE = "no_better_than_chance"
     OVERFLOW = "weights_overflowed"
 
 
-class Round(NamedTuple):
-    members: tuple[Any, ...]  # one fitted learner, or one for each class
-    say: float
+class Iteration(NamedTuple):
+    """One round of boosting."""
+
+    learners: tuple[Any, ...]  # one fitted learner, or one for each class
+    estimator_weight: float
     error: float
-    verdict: Verdict = Verdict.GOOD
+    status: Status = Status.OK
 
 
-class Algorithm(ABC):
+class Algorithm(AlgorithmTraits, ABC):
     """The arithmetic of one algorithm, on rows whose sample weights total 1.
 
-    `baseline` continues an earlier fit. With `is_watched`, the shards keep the ensemble's scores
-    even if the rule has no use for them.
+    `baseline` continues an earlier fit. With `is_validated`, the shards keep the ensemble's raw
+    predictions even if the algorithm has no use for them.
     """
 
-    needs_scores = False
-    may_redraw = False  # whether a useless round is tried again, when chance has a part in it
+    may_retry = False  # whether a round that is no better than chance is tried again, if random
 
     def __init__(
         self,
         dataset: Dataset,
-        recipe: BoostingParams,
+        params: BoostingParams,
         learner: Learner,
-        is_watched: bool = False,
+        is_validated: bool = False,
         baseline: NDArray[np.float64] | None = None,
     ) -> None:
-        self.dataset, self.recipe, self.learner = dataset, recipe, learner
-        self.baseline = self.first_guess() if baseline is None else baseline
-        self.keeps_scores = is_watched or self.needs_scores
-        if self.keeps_scores:
-            dataset.apply(_start_scores, self.baseline)
+        self.dataset, self.params, self.learner = dataset, params, learner
+        self.baseline = self.fit_baseline() if baseline is None else baseline
+        self.keeps_raw = is_validated or not self.has_row_weights
+        self._scale = 0.0
+        if self.keeps_raw:
+            dataset.apply(_start_raw, self.baseline)
         self.start()
 
-    def first_guess(self) -> NDArray[np.float64]:
-        return np.zeros(self.recipe.n_outputs)
+    def fit_baseline(self) -> NDArray[np.float64]:
+        """Return the raw prediction before the first round."""
+        return np.zeros(self.params.n_outputs)
 
-    @abstractmethod
     def start(self) -> None:
-        """Set up what the rule keeps about each row."""
+        """Set up what the algorithm keeps about each row."""
 
     @abstractmethod
-    def play(self, attempt: int) -> Round:
-        """Fit and judge a round's learners and, unless they are useless, absorb them."""
+    def fit_iteration(self, attempt: int) -> Iteration:
+        """Fit a round's learners and, unless they are no better than chance, `update` by them."""
 
-    @abstractmethod
-    def held_out_loss(self) -> float:
-        """The loss of the ensemble so far on the held-out rows, summed with their weights."""
+    def update(self, fitted: FittedLearner, estimator_weight: float, output: int = 0) -> None:
+        """Update the rows' raw predictions, and any row weights, by the latest learner."""
+        if self.keeps_raw:
+            steps = estimator_weight * self.raw_outputs(fitted.values, self.params.n_classes)
+            self.dataset.apply(_add_steps, output, steps)
 
-    def absorb(self, fitted: Fitted, say: float, output: int = 0) -> None:
-        """Bring the rows up to date with a learner, whose leaves the shards hold."""
-        if self.keeps_scores:
-            self.dataset.apply(_add_scores, output, say * self.scores_of(fitted))
+    def validation_loss(self) -> float:
+        """Return the loss of the ensemble so far on the held-out rows, summed by their weights.
 
-    def scores_of(self, fitted: Fitted) -> NDArray[np.float64]:
-        return learner_scores(self.recipe.algorithm, self.recipe.n_classes, fitted.values)
+        That is the algorithm's own loss. If it has none, it is the squared error, or the log loss
+        at the best scale.
+        """
+        if self.params.n_classes and not self.params.loss:
+            return self._fit_scale()[1]
+        return float(self.dataset.total(_validation_loss, self.params.loss or SquaredError()))
 
-    def held_out_scale(self) -> float:
-        """The factor from a classifier's scores so far to log-odds."""
-        return 1.0
-
-    def held_out_scores(self, shard: Shard) -> NDArray[np.float64]:
-        """The ensemble's scores so far on a local shard's held-out rows: (rows, outputs)."""
-        return shard.scores.take(shard.held_out, axis=1).T
-
-
-class VotingRule(Algorithm):
-    """A rule whose scores rank the classes, but need a scale to be log-odds."""
-
-    _scale = 0.0
-
-    def held_out_loss(self) -> float:
-        return self._fit_scale()[1]
-
-    def held_out_scale(self) -> float:
-        return self._fit_scale()[0]
+    def validation_scale(self) -> float:
+        """Return the factor from a classifier's raw predictions so far to logits."""
+        return 1.0 if self.is_calibrated else self._fit_scale()[0]
 
     def _fit_scale(self) -> tuple[float, float]:
-        smoothing = 1 / (2 + self.dataset.total(_count_held_out))
-        self.dataset.apply(_prepare_loss, smoothing)
-        plain = plain_scale(self.recipe.algorithm, self.recipe.n_classes)
-        self._scale, loss = best_scale(
-            lambda scale: self.dataset.total(_loss_at, scale), self._scale or plain, plain * 1e-6
+        self.dataset.apply(_prepare_scaled_loss, 1 / (2 + self.dataset.total(_count_held_out)))
+        default = self.default_scale(self.params.n_classes)
+        self._scale, loss = fit_scale(
+            lambda scale: self.dataset.total(_scaled_loss, scale),
+            self._scale or default,
+            default * 1e-6,
         )
         return self._scale, loss
 
 
-def class_weights(shard: Shard, n_classes: int) -> NDArray[np.float64]:
-    return np.bincount(shard.y, shard.sample_weight, n_classes).astype(np.float64)
+def _start_raw(shard: Shard, baseline: NDArray[np.float64]) -> None:
+    shard.raw = np.repeat(baseline[:, None], len(shard.y), axis=1)
 
 
-def _start_scores(shard: Shard, baseline: NDArray[np.float64]) -> None:
-    shard.scores = np.repeat(baseline[:, None], len(shard.y), axis=1)
+def _add_steps(shard: Shard, output: int, steps: NDArray[np.float64]) -> None:
+    _add_by_leaf(shard.raw, output, shard.leaves(), np.ascontiguousarray(steps))
 
 
-def _add_scores(shard: Shard, output: int, steps: NDArray[np.float64]) -> None:
-    add_by_leaf(shard.scores, output, shard.leaves(), np.ascontiguousarray(steps))
+def _validation_loss(shard: Shard, loss: Loss) -> float:
+    losses = loss.validation_loss(shard.y[shard.held_out], shard.held_out_raw())
+    return float((losses * shard.held_out_weight).sum())
 
 
 def _count_held_out(shard: Shard) -> int:
     return len(shard.held_out)
 
 
-def _prepare_loss(shard: Shard, smoothing: float) -> None:
-    scores, labels = shard.scores.take(shard.held_out, axis=1), shard.y[shard.held_out]
-    shard.arrays["loss"] = LogLoss(scores, labels, shard.held_out_weight, smoothing)
+def _prepare_scaled_loss(shard: Shard, smoothing: float) -> None:
+    raw, labels = shard.held_out_raw().T, shard.y[shard.held_out]
+    shard.state["scaled loss"] = ScaledLogLoss(raw, labels, shard.held_out_weight, smoothing)
 
 
-def _loss_at(shard: Shard, scale: float) -> NDArray[np.float64]:
-    return shard.arrays["loss"](scale)
+def _scaled_loss(shard: Shard, scale: float) -> NDArray[np.float64]:
+    return shard.state["scaled loss"](scale)
+
+
+@kernel
+def _add_by_leaf(
+    raw: NDArray[np.float64], first: int, leaves: NDArray[np.int32], steps: NDArray[np.float64]
+) -> None:
+    """Add `steps[leaves[row]]`, a row of (nodes, k), to `raw[first : first + k, row]`."""
+    for output in range(steps.shape[1]):
+        own = raw[first + output]
+        for row in range(own.size):
+            own[row] += steps[uint64(leaves[row]), output]

@@ -3,44 +3,52 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.boosting.algorithms.base import Round, Verdict, VotingRule
-from adastack.boosting.learners import Fitted
-from adastack.boosting.rows import Shard, Task
-from adastack.boosting.weights import RowWeights
+from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
+from adastack.boosting.algorithms.row_weights import RowWeights
+from adastack.boosting.data.shard import LearnerTargets, Shard
+from adastack.boosting.learners.base import FittedLearner
 
 
-class Gentle(VotingRule):
+class GentleBoost(Algorithm):
     """Each learner fits the labels -1 and 1 by weighted least squares, so its steps are bounded.
 
-    Above two classes, each class is boosted against the rest, with weights of its own.
+    Above two classes, each class is boosted against the rest, with row weights of its own.
     """
 
+    classifier_name = "gentle"
+    has_row_weights = has_learner_per_class = True
+
+    @classmethod
+    def default_scale(cls, n_classes: int) -> float:
+        return 2.0  # the exponential loss is least at half the log-odds
+
     def start(self) -> None:
-        recipe = self.recipe
-        labels = range(recipe.n_classes)[-recipe.n_outputs :]
-        self.weight_sets = [RowWeights(self.dataset, recipe.max_weight, label) for label in labels]
-        self.weights = self.weight_sets[0]
+        params = self.params
+        labels = range(params.n_classes)[-params.n_outputs :]
+        self._weights = [RowWeights(self.dataset, params.max_weight, label) for label in labels]
+        self.row_weights = self._weights[0]
 
-    def play(self, attempt: int) -> Round:
-        members, error, say = [], 0.0, self.recipe.learning_rate
-        for output, weights in enumerate(self.weight_sets):
-            fitted = self.learner.fit(_pose, weights.key, self._signs(output))
+    def fit_iteration(self, attempt: int) -> Iteration:
+        learners, error, rate = [], 0.0, self.params.learning_rate
+        for output, weights in enumerate(self._weights):
+            fitted = self.learner.fit(_signed_labels, weights.key, self._signs(output))
             error += weights.share_where((fitted.values > 0) != (self._signs(output) > 0))
-            self.absorb(fitted, say, output)
-            members.append(fitted)
-        has_overflowed = any(weights.has_overflowed for weights in self.weight_sets)
-        verdict = Verdict.OVERFLOW if has_overflowed else Verdict.GOOD
-        return Round(tuple(members), say, error / len(members), verdict)
+            self.update(fitted, rate, output)
+            learners.append(fitted)
+        has_overflowed = any(weights.has_overflowed for weights in self._weights)
+        status = Status.OVERFLOW if has_overflowed else Status.OK
+        return Iteration(tuple(learners), rate, error / len(learners), status)
 
-    def absorb(self, fitted: Fitted, say: float, output: int = 0) -> None:
-        super().absorb(fitted, say, output)
-        self.weight_sets[output].multiply_by_leaf(-say * fitted.values * self._signs(output))
+    def update(self, fitted: FittedLearner, estimator_weight: float, output: int = 0) -> None:
+        super().update(fitted, estimator_weight, output)
+        exponents = -estimator_weight * fitted.values * self._signs(output)
+        self._weights[output].multiply_by_leaf(exponents)
 
     def _signs(self, output: int) -> NDArray[np.float64]:
-        """Each class's label in the problem of one output."""
-        return np.where(np.arange(self.recipe.n_classes) == self.weight_sets[output].key, 1.0, -1.0)
+        """Each class's label in the one-against-the-rest problem of an output."""
+        return np.where(np.arange(self.params.n_classes) == self._weights[output].key, 1.0, -1.0)
 
 
-def _pose(shard: Shard, key: int, signs: NDArray[np.float64]) -> Task:
-    weights = shard.arrays[key]
-    return Task(weights, (weights * signs.take(shard.y))[None])
+def _signed_labels(shard: Shard, key: int, signs: NDArray[np.float64]) -> LearnerTargets:
+    weights = shard.state[key]
+    return LearnerTargets(weights, (weights * signs.take(shard.y))[None])

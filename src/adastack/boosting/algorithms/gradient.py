@@ -1,122 +1,151 @@
-"""Gradient boosting for regression (Friedman, "Greedy function approximation", 2001)."""
+"""Gradient boosting of any `Loss`. On the log loss it is LogitBoost.
+
+See Friedman, "Greedy function approximation", 2001, and Friedman, Hastie and Tibshirani,
+"Additive logistic regression", 2000.
+"""
 
 import math
+from collections.abc import Mapping
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
-from adastack.boosting.algorithms.base import Algorithm, Round, Verdict
-from adastack.boosting.kernels import quantile_by_leaf
-from adastack.boosting.rows import Shard, Task
-from adastack.engine import Tree
+from adastack._jit.decorators import kernel
+from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
+from adastack.boosting.data.shard import LearnerTargets, Shard
+from adastack.losses import HuberLoss, LogLoss, Loss, QuantileLoss, SquaredError
 
-_DIVERGED = 1e30  # times the first round's error
+_DIVERGED = 1e30  # times the lowest error so far
 
 
-class Gradient(Algorithm):
-    """Each learner fits the slope of the loss at the residuals so far.
+class GradientBoosting(Algorithm):
+    """Each learner takes a Newton step on the loss, from the raw predictions so far."""
 
-    Under the other losses than squared error, a slope gives a leaf its direction but not its size.
-    That comes from a quantile of the leaf's residuals, which needs all rows in one shard.
-    """
+    classifier_name = "logit"
+    regressor_name = "gradient"
+    # "linear" is the default of `loss`, so it has to mean something with every algorithm.
+    loss_names: ClassVar[Mapping[str, float | None]] = {
+        "linear": None,
+        "squared_error": None,
+        "absolute_error": None,
+        "huber": 0.9,
+        "quantile": 0.5,
+    }
+    has_learner_per_class = has_multi_output_trees = is_calibrated = True
 
-    needs_scores = True
+    @classmethod
+    def make_loss(cls, n_classes: int, name: str = "linear", quantile: float = 0.5) -> Loss:
+        if n_classes:
+            return LogLoss(n_classes)
+        if name == "huber":
+            return HuberLoss(quantile)
+        return QuantileLoss(quantile) if name in ("absolute_error", "quantile") else SquaredError()
 
-    def first_guess(self) -> NDArray[np.float64]:
-        if self.recipe.loss == "squared_error":
-            return np.array([self.dataset.total(_mean_target)])
-        return self.dataset.total(_target_quantile, self._leaf_quantile)
+    @classmethod
+    def raw_outputs(cls, values: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
+        return cls.make_loss(n_classes).limit_steps(values)
 
     @property
-    def _leaf_quantile(self) -> float:
-        return self.recipe.quantile if self.recipe.loss == "quantile" else 0.5
+    def loss(self) -> Loss:
+        assert self.params.loss is not None
+        return self.params.loss
+
+    def fit_baseline(self) -> NDArray[np.float64]:
+        return self.loss.baseline(self.dataset.total(_target_summary, self.loss))
 
     def start(self) -> None:
-        self._limit = math.inf
+        self._lowest_error = math.inf
+        self.dataset.apply(_allocate)
 
-    def play(self, attempt: int) -> Round:
-        loss, say = self.recipe.loss, self.recipe.learning_rate
-        error = float(self.dataset.total(_store_residuals))
-        self._limit = min(self._limit, _DIVERGED * error)
-        if loss == "squared_error":
-            fitted = self.learner.fit(_pose_clipped, math.inf)
-        elif loss == "huber":
-            delta = self.dataset.total(_residual_quantile, self.recipe.quantile)
-            fitted = self._with_leaves(self.learner.fit(_pose_clipped, delta), delta)
+    def fit_iteration(self, attempt: int) -> Iteration:
+        loss, rate, leaf_update = self.loss, self.params.learning_rate, None
+        if loss.needs_leaf_update:
+            loss = self.dataset.total(_loss_for_round, loss)
+            leaf_update = partial(self._line_search, loss)
+        error, learners = self.dataset.total(_differentiate, loss), []
+        if self.params.is_multi_output:
+            learners.append(self.learner.fit(_all_outputs, leaf_update=self._newton_steps))
+            self.update(learners[0], rate)
         else:
-            fitted = self._with_leaves(self.learner.fit(_pose_signs, self._leaf_quantile), 0.0)
-        self.absorb(fitted, say)
-        if error > self._limit:  # above a learning rate of 2, every round overshoots further
-            return Round((fitted,), say, error, Verdict.OVERFLOW)
-        return Round((fitted,), say, error, Verdict.GOOD if error else Verdict.PERFECT)
+            for output in range(self.params.n_outputs):
+                learners.append(self.learner.fit(_one_output, output, leaf_update=leaf_update))
+                self.update(learners[-1], rate, output)
+        return Iteration(tuple(learners), rate, error, self._status(error))
 
-    def _with_leaves(self, tree: Tree, delta: float) -> Tree:
-        values = self.dataset.total(_leaf_values, len(tree.values), self._leaf_quantile, delta)
-        return tree.with_values(values)
+    def _status(self, error: float) -> Status:
+        if self.params.n_classes:  # steps are bounded, and no probability is ever quite right
+            return Status.OK
+        self._lowest_error = min(self._lowest_error, error)
+        if error > _DIVERGED * self._lowest_error:  # above a rate of 2, each round overshoots more
+            return Status.OVERFLOW
+        return Status.OK if error else Status.PERFECT_FIT
 
-    def held_out_loss(self) -> float:
-        is_squared = self.recipe.loss == "squared_error"
-        return float(self.dataset.total(_held_out_loss, is_squared, self._leaf_quantile))
+    def _line_search(
+        self, loss: Loss, values: NDArray[np.float64], l2: float
+    ) -> NDArray[np.float64]:
+        return self.dataset.total(_leaf_values, loss, len(values))
+
+    def _newton_steps(self, values: NDArray[np.float64], l2: float) -> NDArray[np.float64]:
+        """A multi-output tree splits on the outputs' mean hessian, but each steps by its own."""
+        sums, hessians = self.dataset.total(_leaf_sums, len(values), self.params.refits_leaves)
+        return np.divide(sums, hessians + l2, out=values.copy(), where=hessians > 0)
 
 
-def _quantiles(
+def _target_summary(shard: Shard, loss: Loss) -> NDArray[np.float64]:
+    return loss.target_summary(shard.y, shard.sample_weight)
+
+
+def _allocate(shard: Shard) -> None:
+    shard.state["buffers"] = np.empty((2, *shard.raw.shape))
+
+
+def _loss_for_round(shard: Shard, loss: Loss) -> Loss:
+    return loss.for_round(shard.y, shard.raw.T, shard.sample_weight)
+
+
+def _differentiate(shard: Shard, loss: Loss) -> float:
+    derivatives = loss.derivatives(
+        shard.y, shard.raw.T, shard.sample_weight, shard.state["buffers"]
+    )
+    shard.state["derivatives"] = derivatives
+    return derivatives.error
+
+
+def _one_output(shard: Shard, output: int) -> LearnerTargets:
+    negative_gradients, hessians, _ = shard.state["derivatives"]
+    return LearnerTargets(hessians[output], negative_gradients[output : output + 1])
+
+
+def _all_outputs(shard: Shard) -> LearnerTargets:
+    negative_gradients, hessians, _ = shard.state["derivatives"]
+    return LearnerTargets(hessians.mean(axis=0), negative_gradients)
+
+
+def _leaf_values(shard: Shard, loss: Loss, n_nodes: int) -> NDArray[np.float64]:
+    return loss.leaf_values(shard.y, shard.raw.T, shard.targets.weights, shard.leaves(), n_nodes)
+
+
+def _leaf_sums(shard: Shard, n_nodes: int, of_all_rows: bool) -> NDArray[np.float64]:
+    """Each leaf's sums of negative gradients and of hessians: (2, nodes, outputs)."""
+    is_counted = ((shard.targets.weights > 0) | of_all_rows).astype(np.float64)
+    sums = np.zeros((2, n_nodes, len(shard.raw)))
+    for totals, derivatives in zip(sums, shard.state["derivatives"], strict=False):
+        _sum_by_leaf(totals, shard.leaves(), derivatives, is_counted)
+    return sums
+
+
+@kernel
+def _sum_by_leaf(
+    sums: NDArray[np.float64],
+    leaves: NDArray[np.int32],
     values: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    quantile: float,
-    leaves: NDArray[np.int32] | None = None,
-    n_nodes: int = 1,
-) -> NDArray[np.float64]:
-    """Each leaf's lowest value at which its weights, in order of value, reach the quantile."""
-    leaves = np.zeros(len(values), np.int32) if leaves is None else leaves
-    remaining = np.bincount(leaves, weights, n_nodes) * (quantile * (1 - 1e-12))
-    quantiles = np.zeros(n_nodes)
-    quantile_by_leaf(quantiles, remaining, leaves, values, weights, np.argsort(values))
-    return quantiles
-
-
-def _mean_target(shard: Shard) -> float:
-    return float((shard.y * shard.sample_weight).sum())
-
-
-def _target_quantile(shard: Shard, quantile: float) -> NDArray[np.float64]:
-    return _quantiles(shard.y, shard.sample_weight, quantile)
-
-
-def _store_residuals(shard: Shard) -> float:
-    shard.arrays["residuals"] = residuals = shard.y - shard.scores[0]
-    sizes = np.abs(residuals)
-    sizes *= shard.sample_weight
-    return float(sizes.sum())
-
-
-def _residual_quantile(shard: Shard, quantile: float) -> float:
-    return float(_quantiles(np.abs(shard.arrays["residuals"]), shard.sample_weight, quantile)[0])
-
-
-def _pose_clipped(shard: Shard, delta: float) -> Task:
-    slopes = shard.arrays["residuals"]
-    # Where most residuals are zero, so is delta, and clipping would leave nothing to learn from.
-    slopes = slopes.clip(-delta, delta) if 0 < delta < math.inf else slopes
-    return Task(shard.sample_weight, (shard.sample_weight * slopes)[None])
-
-
-def _pose_signs(shard: Shard, quantile: float) -> Task:
-    residuals = shard.arrays["residuals"]
-    slopes = (residuals > 0) * quantile - (residuals < 0) * (1 - quantile)
-    return Task(shard.sample_weight, (shard.sample_weight * slopes)[None])
-
-
-def _leaf_values(shard: Shard, n_nodes: int, quantile: float, delta: float) -> NDArray[np.float64]:
-    residuals, weights, leaves = shard.arrays["residuals"], shard.task.weights, shard.leaves()
-    values = _quantiles(residuals, weights, quantile, leaves, n_nodes)
-    if delta:
-        pulls = weights * (residuals - values[leaves]).clip(-delta, delta)
-        totals = np.bincount(leaves, weights, n_nodes)
-        values += np.bincount(leaves, pulls, n_nodes) / np.where(totals > 0, totals, 1.0)
-    return values
-
-
-def _held_out_loss(shard: Shard, is_squared: bool, quantile: float) -> float:
-    residuals = shard.y[shard.held_out] - shard.scores[0, shard.held_out]
-    losses = residuals * (residuals if is_squared else quantile - (residuals < 0))
-    return float((losses * shard.held_out_weight).sum())
+    factors: NDArray[np.float64],
+) -> None:
+    """Add `values[:, row] * factors[row]` to `sums[leaves[row]]`, for every row."""
+    for row in range(leaves.size):
+        own = sums[uint64(leaves[row])]
+        for output in range(own.size):
+            own[output] += values[output, row] * factors[row]

@@ -1,106 +1,139 @@
 """AdaBoost.R2 (Drucker, "Improving regressors using boosting techniques", 1997)."""
 
 import math
+from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
-from adastack.boosting.algorithms.base import Algorithm, Round, Verdict
-from adastack.boosting.kernels import insert_into_medians
-from adastack.boosting.learners import Fitted
-from adastack.boosting.rows import Shard, Task
-from adastack.boosting.weights import RowWeights
+from adastack._jit.decorators import kernel
+from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
+from adastack.boosting.algorithms.row_weights import RowWeights
+from adastack.boosting.data.shard import LearnerTargets, Shard
+from adastack.boosting.learners.base import FittedLearner
 
 _ROUNDING = 1e-15  # a residual this small beside the targets comes from rounding a mean
 
 
-class R2(Algorithm):
+class AdaBoostR2(Algorithm):
     """Rows that a learner fits well lose weight. The ensemble predicts a weighted median."""
 
+    regressor_name = "R2"
+    loss_names: ClassVar[Mapping[str, float | None]] = dict.fromkeys(
+        ["linear", "square", "exponential"]
+    )
+    combination = "median"
+    has_row_weights = weights_learners = resamples = True
+
     def start(self) -> None:
-        self.weights = RowWeights(self.dataset, self.recipe.max_weight)
+        self.row_weights = RowWeights(self.dataset, self.params.max_weight)
         self._negligible = _ROUNDING * self.dataset.largest(_largest_target)
 
-    def play(self, attempt: int) -> Round:
-        fitted = self.learner.fit(_pose, self.weights.key)
-        error = self._measure(fitted)
+    def fit_iteration(self, attempt: int) -> Iteration:
+        fitted = self.learner.fit(_weighted_targets, self.row_weights.key)
+        error = self._compute_losses(fitted)
         if error <= 0:
-            self._record(fitted, 1.0)
-            return Round((fitted,), 1.0, 0.0, Verdict.PERFECT)
+            self._update_medians(fitted, 1.0)
+            return Iteration((fitted,), 1.0, 0.0, Status.PERFECT_FIT)
         if error >= 0.5:
-            return Round((fitted,), 0.0, error, Verdict.USELESS)
-        say = self.recipe.learning_rate * math.log((1 - error) / error)
-        self._reweigh(fitted, say)
-        verdict = Verdict.OVERFLOW if self.weights.has_overflowed else Verdict.GOOD
-        return Round((fitted,), say, error, verdict)
+            return Iteration((fitted,), 0.0, error, Status.NO_BETTER_THAN_CHANCE)
+        estimator_weight = self.params.learning_rate * math.log((1 - error) / error)
+        self._reweight(fitted, estimator_weight)
+        status = Status.OVERFLOW if self.row_weights.has_overflowed else Status.OK
+        return Iteration((fitted,), estimator_weight, error, status)
 
-    def absorb(self, fitted: Fitted, say: float, output: int = 0) -> None:
-        self._measure(fitted)
-        self._reweigh(fitted, say)
+    def update(self, fitted: FittedLearner, estimator_weight: float, output: int = 0) -> None:
+        self._compute_losses(fitted)
+        self._reweight(fitted, estimator_weight)
 
-    def _measure(self, fitted: Fitted) -> float:
+    def _compute_losses(self, fitted: FittedLearner) -> float:
         """Give each row its loss, from 0 to 1, and return their weighted sum."""
         worst = self.dataset.largest(_store_residuals, fitted.values[:, 0])
         worst = worst if worst > self._negligible else math.inf
-        return float(self.dataset.total(_store_losses, self.weights.key, worst, self.recipe.loss))
+        key, loss_name = self.row_weights.key, self.params.loss_name
+        return float(self.dataset.total(_store_losses, key, worst, loss_name))
 
-    def _reweigh(self, fitted: Fitted, say: float) -> None:
-        self._record(fitted, say)
-        self.weights.multiply(_fade, say)
+    def _reweight(self, fitted: FittedLearner, estimator_weight: float) -> None:
+        self._update_medians(fitted, estimator_weight)
+        self.row_weights.multiply(_shrink_well_fitted, estimator_weight)
 
-    def _record(self, fitted: Fitted, say: float) -> None:
-        if self.keeps_scores:
-            self.dataset.apply(_update_medians, fitted.values[:, 0], say)
-
-    def held_out_loss(self) -> float:
-        return float(self.dataset.total(_held_out_loss))
+    def _update_medians(self, fitted: FittedLearner, estimator_weight: float) -> None:
+        if self.keeps_raw:
+            self.dataset.apply(_update_medians, fitted.values[:, 0], estimator_weight)
 
 
 def _largest_target(shard: Shard) -> float:
     return float(np.abs(shard.y[shard.sample_weight > 0]).max(initial=0.0))
 
 
-def _pose(shard: Shard, key: int) -> Task:
-    weights = shard.arrays[key]
-    return Task(weights, (weights * shard.y)[None])
+def _weighted_targets(shard: Shard, key: int) -> LearnerTargets:
+    weights = shard.state[key]
+    return LearnerTargets(weights, (weights * shard.y)[None])
 
 
-def _store_residuals(shard: Shard, outputs: NDArray[np.float64]) -> float:
-    shard.arrays["losses"] = residuals = outputs.take(shard.leaves())
+def _store_residuals(shard: Shard, values: NDArray[np.float64]) -> float:
+    shard.state["losses"] = residuals = values.take(shard.leaves())
     residuals -= shard.y
     np.abs(residuals, out=residuals)
     residuals *= shard.sample_weight > 0
     return float(residuals.max(initial=0.0))
 
 
-def _store_losses(shard: Shard, key: int, worst: float, loss: str) -> float:
-    losses = shard.arrays["losses"]
+def _store_losses(shard: Shard, key: int, worst: float, loss_name: str) -> float:
+    losses = shard.state["losses"]
     losses /= worst
-    if loss == "square":
+    if loss_name == "square":
         losses *= losses
-    elif loss == "exponential":
+    elif loss_name == "exponential":
         losses[:] = 1 - np.exp(-losses)
-    return float((shard.arrays[key] * losses).sum())
+    return float((shard.state[key] * losses).sum())
 
 
-def _fade(shard: Shard, weights: NDArray[np.float64], say: float) -> None:
-    exponents = shard.arrays.pop("losses")
+def _shrink_well_fitted(
+    shard: Shard, weights: NDArray[np.float64], estimator_weight: float
+) -> None:
+    exponents = shard.state.pop("losses")
     exponents -= 1
-    exponents *= say
+    exponents *= estimator_weight
     weights *= np.exp(exponents, out=exponents)
 
 
-def _update_medians(shard: Shard, outputs: NDArray[np.float64], say: float) -> None:
-    """Keep each held-out row's predictions in order, and their median as its score."""
+def _update_medians(shard: Shard, values: NDArray[np.float64], estimator_weight: float) -> None:
+    """Keep each held-out row's predictions in order, and their median as its raw prediction."""
     rows = shard.held_out
-    history, count = shard.arrays.get("history", (np.empty((len(rows), 0, 2)), 0))
+    history, count = shard.state.get("history", (np.empty((len(rows), 0, 2)), 0))
     if count == history.shape[1]:
         history = np.concatenate([history, np.empty((len(rows), count + 8, 2))], axis=1)
-    newest = outputs[shard.leaves()[rows]]
-    insert_into_medians(history, count, newest, say)
-    shard.arrays["history"], shard.scores[0, rows] = (history, count + 1), newest
+    newest = values[shard.leaves()[rows]]
+    _insert_into_medians(history, count, newest, estimator_weight)
+    shard.state["history"], shard.raw[0, rows] = (history, count + 1), newest
 
 
-def _held_out_loss(shard: Shard) -> float:
-    residuals = shard.scores[0, shard.held_out] - shard.y[shard.held_out]
-    return float((residuals * residuals * shard.held_out_weight).sum())
+@kernel
+def _insert_into_medians(
+    history: NDArray[np.float64], count: int, values: NDArray[np.float64], weight: float
+) -> None:
+    """One step of an insertion sort for each row, then a binary search for its weighted median.
+
+    Parameters
+    ----------
+    history : (rows, room, 2). `history[row, :count]` holds the row's predictions in order, each
+        with the cumulative weight up to and at it.
+    count : the learners so far.
+    values : (rows,). The new learner's predictions; on return, the medians.
+    weight : the new learner's weight.
+    """
+    for row in range(values.size):
+        own, at = history[row], count
+        while at and own[uint64(at - 1), 0] > values[row]:
+            own[uint64(at), 0] = own[uint64(at - 1), 0]
+            own[uint64(at), 1] = own[uint64(at - 1), 1] + weight
+            at -= 1
+        own[at, 0], own[at, 1] = values[row], weight + (own[at - 1, 1] if at else 0.0)
+        low, high = 0, count
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if 2 * own[middle, 1] >= own[count, 1] else (middle + 1, high)
+        values[row] = own[low, 0]

@@ -16,25 +16,26 @@ from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.parameters import Allowed, ParameterError, check_parameters
 from adastack._utils.progress import progress
 from adastack._utils.threads import thread_count
-from adastack.boosting import stopping
-from adastack.boosting.algorithms import Verdict
+from adastack.boosting.algorithms import Algorithm, Iteration, Status, algorithm_named
 from adastack.boosting.calibration import probability_scale
-from adastack.boosting.foreign import ForeignEnsemble, staged_raw_predict
-from adastack.boosting.inputs import encode_for, learner_input
-from adastack.boosting.loop import Callback, Outcome, boost, start
-from adastack.boosting.options import is_built_in, template_of
+from adastack.boosting.callbacks import ValidationMonitor, scorer_on
+from adastack.boosting.data.sampling import MAX_SEED
+from adastack.boosting.data.training_set import TrainingSet, count_categories
+from adastack.boosting.estimators.inputs import encode_for, learner_input
+from adastack.boosting.estimators.parameters import AdaBoostParameters
+from adastack.boosting.estimators.prediction import EnsembleModel
+from adastack.boosting.estimators.resolving import is_built_in, template_of
+from adastack.boosting.estimators.warm_start import replay
+from adastack.boosting.foreign_ensemble import ForeignEnsemble, staged_raw_predict
+from adastack.boosting.local import ensemble_of, prepare
+from adastack.boosting.loop import BoostingResult, Callback, boost, start
 from adastack.boosting.params import BoostingParams
-from adastack.boosting.predicting import EnsembleModel
-from adastack.boosting.resuming import replay
-from adastack.boosting.rows import count_categories
-from adastack.boosting.sampling import MAX_SEED
-from adastack.boosting.scores import ADDED, AVERAGED
-from adastack.boosting.training import Problem
 from adastack.columns import encode_groups, encode_weights, learn_schema
+from adastack.validation.early_stopping import EarlyStopping
 from adastack.validation.holdout import hold_out
 
 
-class AdaBoost(MetaEstimatorMixin, EnsembleModel):
+class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
     _allowed: ClassVar[Mapping[str, Allowed]]
     _default_depth: ClassVar[int]
 
@@ -42,13 +43,15 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         """The classes (None for a regressor) and the encoded y, which keeps to any given."""
         raise NotImplementedError
 
-    def _recipe(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
+    def _resolve(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
         raise NotImplementedError
 
-    def _weigh(self, problem: Problem) -> Problem:
-        return problem
+    def _apply_class_weight(self, data: TrainingSet) -> TrainingSet:
+        return data
 
-    def _finish(self, classes: Any, recipe: BoostingParams, calibrate: Callable[[], float]) -> None:
+    def _set_classes(
+        self, classes: Any, params: BoostingParams, calibrate: Callable[[], float]
+    ) -> None:
         """Set the attributes of a classifier. `calibrate` fits its `probability_scale_`."""
 
     def fit(
@@ -92,29 +95,29 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
     ) -> Self:
         check_parameters(self, self._allowed)
         is_resumed = self.warm_start and self.__sklearn_is_fitted__()
-        schema, problem = self._read(X, y, sample_weight, groups, is_resumed)
-        problem = self._weigh(self._with_validation(problem, schema, *validation))
+        schema, data = self._read(X, y, sample_weight, groups, is_resumed)
+        data = self._apply_class_weight(self._with_validation(data, schema, *validation))
         template = template_of(self)
-        n_classes = 0 if problem.classes is None else len(problem.classes)
-        recipe = self._recipe(template, n_classes, len(problem.y) - len(problem.held_out), schema)
+        n_classes = 0 if data.classes is None else len(data.classes)
+        params = self._resolve(template, n_classes, len(data.y) - len(data.held_out), schema)
         if is_resumed:
-            self._check_resumable(recipe)
-        with ThreadPool(thread_count(self.n_jobs)) as workers:
-            outcome, scores = self._boost(problem, recipe, workers, is_resumed, list(callbacks))
-            ensemble = problem.ensemble(outcome, recipe)
-            calibrate = partial(probability_scale, problem, recipe, ensemble, workers)
-            self._finish(problem.classes, recipe, calibrate)
+            self._check_resumable(params)
+        with ThreadPool(thread_count(self.n_jobs)) as pool:
+            result, scores = self._boost(data, params, pool, is_resumed, callbacks)
+            ensemble = ensemble_of(result, params, data)
+            calibrate = partial(probability_scale, data, params, ensemble, pool)
+            self._set_classes(data.classes, params, calibrate)
         if schema is None:
             self.__dict__.pop("feature_names_in_", None)
-            self.schema_, self.n_features_in_ = None, problem.X.shape[1]
+            self.schema_, self.n_features_in_ = None, data.X.shape[1]
         else:
             self._describe_input(schema)
-        self._adopt(ensemble, outcome, recipe, template, scores)
+        self._set_fitted(ensemble, result, params, template, scores)
         return self
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, is_resumed: bool
-    ) -> tuple[Any, Problem]:
+    ) -> tuple[Any, TrainingSet]:
         schema: Any = None
         if getattr(X, "ndim", 2) > 2 and not is_built_in(self.estimator):
             matrix = X  # images, say: the learner's own business
@@ -125,7 +128,7 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
         X = learner_input(self.estimator, schema, X, matrix) if schema else X
         n_rows, known = matrix.shape[0], getattr(self, "classes_", None) if is_resumed else None
         classes, y = self._encode_target(y, n_rows, known)
-        return schema, Problem(
+        return schema, TrainingSet(
             X=X,
             y=y,
             sample_weight=encode_weights(sample_weight, n_rows),
@@ -145,119 +148,115 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             raise ParameterError("X_val and y_val are for early stopping. Set early_stopping=True.")
 
     def _with_validation(
-        self, problem: Problem, schema: Any, X_val: Any, y_val: Any, weights_val: Any
-    ) -> Problem:
+        self, data: TrainingSet, schema: Any, X_val: Any, y_val: Any, weights_val: Any
+    ) -> TrainingSet:
         self._check_validation(X_val, y_val, weights_val)
         if not self.early_stopping:
-            return problem
-        n_rows = len(problem.y)
+            return data
+        n_rows = len(data.y)
         if X_val is None:
-            labels = None if problem.classes is None else problem.y
+            labels = None if data.classes is None else data.y
             if not (self.warm_start and hasattr(self, "_split_seed")):  # or it would see those rows
                 self._split_seed = int(check_random_state(self.random_state).randint(MAX_SEED))
-            rows = hold_out(
-                n_rows, labels, problem.groups, self.validation_fraction, self._split_seed
-            )
-            return replace(problem, held_out=rows)
+            rows = hold_out(n_rows, labels, data.groups, self.validation_fraction, self._split_seed)
+            return replace(data, held_out=rows)
         X_val = encode_for(self.estimator, schema, X_val, type(self).__name__)
         sizes = n_rows, X_val.shape[0]
-        y = np.concatenate([problem.y, self._encode_target(y_val, sizes[1], problem.classes)[1]])
-        given = problem.sample_weight, encode_weights(weights_val, sizes[1])
+        y = np.concatenate([data.y, self._encode_target(y_val, sizes[1], data.classes)[1]])
+        given = data.sample_weight, encode_weights(weights_val, sizes[1])
         weights = [np.ones(n) if own is None else own for own, n in zip(given, sizes, strict=True)]
         held_out = np.arange(n_rows, len(y))
         return replace(
-            problem, X_val=X_val, y=y, sample_weight=np.concatenate(weights), held_out=held_out
+            data, X_val=X_val, y=y, sample_weight=np.concatenate(weights), held_out=held_out
         )
 
-    def _check_resumable(self, recipe: BoostingParams) -> None:
-        if recipe.n_rounds < self.n_estimators_:
+    def _check_resumable(self, params: BoostingParams) -> None:
+        if params.n_rounds < self.n_estimators_:
             raise ParameterError(
-                f"n_estimators={recipe.n_rounds} must be at least the {self.n_estimators_} rounds "
+                f"n_estimators={params.n_rounds} must be at least the {self.n_estimators_} rounds "
                 "already fitted, when warm_start=True."
             )
         was_foreign = isinstance(self.ensemble_, ForeignEnsemble)
         per_round = len(self.ensemble_.tree_round) // self.n_estimators_
         if (self.algorithm_, was_foreign, per_round) != (
-            recipe.algorithm,
-            recipe.shape is None,
-            recipe.learners_per_round,
+            params.algorithm_name,
+            params.tree is None,
+            params.learners_per_round,
         ):
             raise ParameterError("warm_start cannot change the algorithm or the kind of learner.")
 
     def _boost(
         self,
-        problem: Problem,
-        recipe: BoostingParams,
-        workers: ThreadPool,
+        data: TrainingSet,
+        params: BoostingParams,
+        pool: ThreadPool,
         is_resumed: bool,
-        callbacks: list,
-    ) -> tuple[Outcome, list[float]]:
-        shard, make_learner = problem.prepare(recipe, workers)
+        callbacks: Sequence[Callback],
+    ) -> tuple[BoostingResult, list[float]]:
+        shard, make_learner = prepare(data, params, pool)
         baseline = self.ensemble_.baseline if is_resumed else None
         random = check_random_state(self.random_state)
-        rule = start(shard, recipe, random, make_learner, bool(self.early_stopping), baseline)
+        algorithm = start(shard, params, random, make_learner, bool(self.early_stopping), baseline)
         score = None
         if self.early_stopping and self.scoring != "loss":
-            X_val = problem.rows_of_X(problem.held_out) if problem.X_val is None else problem.X_val
-            is_weighted = shard.held_out_weight.min() < shard.held_out_weight.max()
-            score = stopping.scorer_on(self.scoring, shard, X_val, problem.classes, is_weighted)
-        monitor = stopping.EarlyStopping(self.n_iter_no_change, self.tol, score)
-        if self.early_stopping:
-            callbacks.append(monitor)
-        earlier = replay(self, rule, shard, problem, callbacks) if is_resumed else []
-        return self._run(rule, callbacks, monitor, earlier), monitor.scores
+            X_val = data.rows_of_X(data.held_out) if data.X_val is None else data.X_val
+            score = scorer_on(self.scoring, shard, X_val, data.classes)
+        earlier = partial(replay, self, algorithm, shard, data) if is_resumed else None
+        return self._run(algorithm, callbacks, score, earlier)
 
     def _run(
         self,
-        rule: Any,
-        callbacks: list,
-        monitor: stopping.EarlyStopping,
-        earlier: Sequence[Any] = (),
-    ) -> Outcome:
-        """Boost behind a progress bar, and keep the rounds up to the monitor's best."""
-        n_rounds = rule.recipe.n_rounds - len(earlier)
+        algorithm: Algorithm,
+        callbacks: Sequence[Callback],
+        score: Callable[[Algorithm], float] | None = None,
+        replay_earlier: Callable[[Sequence[Callback]], list[Iteration]] | None = None,
+    ) -> tuple[BoostingResult, list[float]]:
+        """Boost behind a progress bar. Return the rounds to keep, and the validation scores."""
+        monitor = ValidationMonitor(EarlyStopping(self.n_iter_no_change, self.tol), score)
+        callbacks = [*callbacks, monitor] if self.early_stopping else callbacks
+        earlier = replay_earlier(callbacks) if replay_earlier else []
+        n_rounds = algorithm.params.n_rounds - len(earlier)
         with progress("Boosting", n_rounds, show=bool(self.verbose)) as advance:
-            bar = [lambda rule, played: advance()] if self.verbose else []
-            outcome = boost(rule, [*callbacks, *bar], earlier)
-        if outcome.stop_reason == Verdict.OVERFLOW.value:
+            bar = [lambda algorithm, iteration: advance()] if self.verbose else []
+            result = boost(algorithm, [*callbacks, *bar], earlier)
+        if result.stop_reason == Status.OVERFLOW.value:
             warnings.warn(
                 f"Sample weights have reached infinite values, or zero, at round "
-                f"{len(outcome.rounds)}, so boosting stopped. Try a lower learning_rate.",
+                f"{len(result.iterations)}, so boosting stopped. Try a lower learning_rate.",
                 UserWarning,
                 stacklevel=5,
             )
-        return monitor.best_of(outcome, len(earlier))
+        return monitor.keep_best(result, len(earlier)), monitor.stopping.scores
 
-    def _adopt(
+    def _set_fitted(
         self,
         ensemble: Any,
-        outcome: Outcome,
-        recipe: BoostingParams,
+        result: BoostingResult,
+        params: BoostingParams,
         template: Any,
-        scores: list[float],
+        validation_scores: list[float],
     ) -> None:
-        rounds = outcome.rounds
+        iterations = result.iterations
         self.__dict__.pop("estimators_", None)
-        self.ensemble_, self.estimator_, self.algorithm_ = ensemble, template, recipe.algorithm
-        self.n_estimators_, self.stop_reason_ = len(rounds), outcome.stop_reason
-        self.validation_score_ = np.array(scores)
-        self.estimator_weights_ = np.zeros(recipe.n_rounds)
-        self.estimator_errors_ = np.ones(recipe.n_rounds)
-        self.estimator_weights_[: len(rounds)] = [played.say for played in rounds]
-        self.estimator_errors_[: len(rounds)] = [played.error for played in rounds]
-        trees = [tree for played in rounds for tree in played.members] if recipe.shape else []
+        self.ensemble_, self.estimator_, self.algorithm_ = ensemble, template, params.algorithm_name
+        self.n_estimators_, self.stop_reason_ = len(iterations), result.stop_reason
+        self.validation_score_ = np.array(validation_scores)
+        self.estimator_weights_ = np.zeros(params.n_rounds)
+        self.estimator_errors_ = np.ones(params.n_rounds)
+        self.estimator_weights_[: len(iterations)] = [each.estimator_weight for each in iterations]
+        self.estimator_errors_[: len(iterations)] = [each.error for each in iterations]
+        trees = [tree for each in iterations for tree in each.learners] if params.tree else []
         self._tree_seeds = np.array([tree.seed for tree in trees], np.int64)
 
-    def _staged_scores(self, X: Any) -> Iterator[NDArray[np.float64]]:
+    def _staged_raw_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
         self._require_fit()
         shares = np.ones(self.n_estimators_)
-        if self.algorithm_ in AVERAGED:
+        if algorithm_named(self.algorithm_).combination == "mean":
             shares = self.ensemble_.tree_weight.cumsum()
             shares /= shares[-1]
-        for scores, share in zip(
-            staged_raw_predict(self.ensemble_, self._encode(X)), shares, strict=True
-        ):
-            yield scores / share
+        stages = staged_raw_predict(self.ensemble_, self._encode(X))
+        for raw, share in zip(stages, shares, strict=True):
+            yield raw / share
 
     @cached_property
     def estimators_(self) -> list[Any]:
@@ -267,9 +266,9 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
             return self.ensemble_.estimators
         from adastack.model.sklearn_trees import to_sklearn_tree
 
-        template, is_voting = self.estimator_, self.algorithm_ in AVERAGED
-        if is_classifier(template) != is_voting:
-            kind = DecisionTreeClassifier if is_voting else DecisionTreeRegressor
+        template, fits_classes = self.estimator_, algorithm_named(self.algorithm_).fits_classes
+        if is_classifier(template) != fits_classes:
+            kind = DecisionTreeClassifier if fits_classes else DecisionTreeRegressor
             template = kind(max_depth=template.max_depth)
         classes, trees = getattr(self, "classes_", None), []
         schema = self.schema_ if self.schema_.is_categorical.any() else None
@@ -282,12 +281,13 @@ class AdaBoost(MetaEstimatorMixin, EnsembleModel):
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each feature's share of a learner's fall in impurity, averaged by the learners' say.
+        """Each feature's share of a learner's impurity decrease, as a weighted mean of learners.
 
-        For trees that are added up ("gentle", "logit", "gradient"), its share of the whole fall.
+        For trees that are added up ("gentle", "logit", "gradient"), its share of the whole decrease.
         """
         self._require_fit()
-        if self.algorithm_ in ADDED and not isinstance(self.ensemble_, ForeignEnsemble):
+        is_sum = algorithm_named(self.algorithm_).combination == "sum"
+        if is_sum and not isinstance(self.ensemble_, ForeignEnsemble):
             return self.ensemble_.impurity_decrease_shares()
         return self.ensemble_.importances()
 

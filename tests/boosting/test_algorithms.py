@@ -1,4 +1,4 @@
-"""Each rule against its paper's formulas, with the engine's trees and with scikit-learn's."""
+"""Each algorithm against its paper's formulas, with the engine's trees and scikit-learn's."""
 
 import numpy as np
 import pytest
@@ -40,20 +40,20 @@ def values(seed=0):
 @pytest.mark.parametrize("depth", [1, 2])
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("algorithm", CLASSIFIERS)
-def test_classifier_rule(algorithm, n_classes, depth):
+def test_classifier_algorithm(algorithm, n_classes, depth):
     X, y, weights = classes(n_classes)
-    expected, says = CLASSIFIERS[algorithm](X, y, weights, 12, 0.5, depth)
+    expected, estimator_weights = CLASSIFIERS[algorithm](X, y, weights, 12, 0.5, depth)
     model = AdaBoostClassifier(
         algorithm=algorithm, n_estimators=12, learning_rate=0.5, max_depth=depth
     )
     model.fit(X, y, weights)
     assert_allclose(model.decision_function(X), expected, atol=1e-8)
-    assert_allclose(model.estimator_weights_, says, rtol=1e-9)
+    assert_allclose(model.estimator_weights_, estimator_weights, rtol=1e-9)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("algorithm", CLASSIFIERS)
-def test_a_foreign_learner_follows_the_same_rule(algorithm, n_classes):
+def test_a_foreign_learner_follows_the_same_algorithm(algorithm, n_classes):
     X, y, weights = classes(n_classes)
     # A foreign learner's Newton targets are clipped, which these few small steps stay clear of.
     n_rounds, rate = (1 if n_classes > 2 else 4, 0.2) if algorithm == "logit" else (8, 0.5)
@@ -70,9 +70,9 @@ def test_a_foreign_learner_follows_the_same_rule(algorithm, n_classes):
 @pytest.mark.parametrize("n_classes", [2, 3, 6])
 def test_updated_histograms_do_not_drift(n_classes, rate):
     X, y, weights = classes(n_classes, seed=1)
-    expected, says = reference.samme(X, y, weights, 150, rate, 1)
+    expected, estimator_weights = reference.samme(X, y, weights, 150, rate, 1)
     model = AdaBoostClassifier(n_estimators=150, learning_rate=rate).fit(X, y, weights)
-    assert_allclose(model.estimator_weights_, says, rtol=1e-6, atol=1e-9)
+    assert_allclose(model.estimator_weights_, estimator_weights, rtol=1e-6, atol=1e-9)
     assert_allclose(model.decision_function(X), expected, atol=1e-7)
 
 
@@ -83,19 +83,19 @@ def test_remembered_bounds_never_hide_the_best_stump(n_classes, rate):
     # Runs of one class, about as long as a bin, are what the bounds could miss.
     y = np.where(random.random(len(X)) < 0.9, random.integers(99, size=len(X)), X[:, 0] * 70 // 1)
     y, weights = y.astype(int) % n_classes, random.exponential(size=len(X))
-    expected, says = reference.samme(X, y, weights, 60, rate, 1)
+    expected, estimator_weights = reference.samme(X, y, weights, 60, rate, 1)
     model = AdaBoostClassifier(n_estimators=60, learning_rate=rate).fit(X, y, weights)
-    assert_allclose(model.estimator_weights_, says, rtol=1e-7)
+    assert_allclose(model.estimator_weights_, estimator_weights, rtol=1e-7)
     assert_allclose(model.decision_function(X), expected, atol=1e-7)
 
 
 def test_weight_cap():
     X, y, weights = classes(2)
-    expected, says = reference.samme(X, y, weights, 15, 1.0, 2, cap=2.0)
+    expected, estimator_weights = reference.samme(X, y, weights, 15, 1.0, 2, cap=2.0)
     model = AdaBoostClassifier(n_estimators=15, max_depth=2, max_weight=2.0).fit(X, y, weights)
-    assert_allclose(model.estimator_weights_, says, rtol=1e-8)
+    assert_allclose(model.estimator_weights_, estimator_weights, rtol=1e-8)
     assert_allclose(model.decision_function(X), expected, atol=1e-8)
-    assert not np.allclose(says, reference.samme(X, y, weights, 15, 1.0, 2)[1])
+    assert not np.allclose(estimator_weights, reference.samme(X, y, weights, 15, 1.0, 2)[1])
 
 
 def test_one_tree_for_all_classes_takes_each_class_s_newton_step():
@@ -116,12 +116,12 @@ def test_one_tree_for_all_classes_takes_each_class_s_newton_step():
 @pytest.mark.parametrize("loss", ["linear", "square", "exponential"])
 def test_r2_by_reweighting(loss, tree):
     X, y, weights = values()
-    expected, says = reference.r2(X, y, weights, 10, 0.7, 3, loss)
+    expected, estimator_weights = reference.r2(X, y, weights, 10, 0.7, 3, loss)
     model = AdaBoostRegressor(
         tree, n_estimators=10, learning_rate=0.7, loss=loss, sampling="reweight"
     )
     assert_allclose(model.fit(X, y, weights).predict(X), expected, rtol=1e-9)
-    assert_allclose(model.estimator_weights_, says, rtol=1e-9)
+    assert_allclose(model.estimator_weights_, estimator_weights, rtol=1e-9)
 
 
 @pytest.mark.parametrize(

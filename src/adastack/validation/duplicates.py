@@ -2,8 +2,9 @@
 
 Equal rows may be separate observations that fall in the same cell, as in a table of a few
 categories, or copies of one observation, as after oversampling. A weight may stand for either too.
-Copies flatter a model, so they count once. What tells them apart is whether the columns have few
-enough values for rows to coincide by chance.
+Copies make a model look better than it is, so they count once.
+What tells them apart is whether the columns have few enough values for rows to coincide by
+chance.
 """
 
 from functools import lru_cache
@@ -20,16 +21,18 @@ _PAIRS = 512
 _NEGLIGIBLE = 0.1  # repeats a row
 
 
-class Repeats(NamedTuple):
-    """`cell` numbers each sampled row by the first that equals it, or that is in its group."""
+class Duplicates(NamedTuple):
+    """`first_equal` is, for each sampled row, the first that equals it or is in its group."""
 
-    cell: NDArray[np.intp]
+    first_equal: NDArray[np.intp]
     are_copies: bool
     n_observations: float  # in the whole table
     n_sampled: float  # in the sample
 
 
-def find_repeats(X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any = None) -> Repeats:
+def find_duplicates(
+    X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any = None
+) -> Duplicates:
     """`X`, `weights` and `groups` are those of a sample of `n_rows` rows."""
     size = len(weights)
     labels = _fingerprints(X) if groups is None else groups
@@ -50,7 +53,7 @@ def find_repeats(X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any 
     n_observations = total / max(1.0, (1 + repeats) / (1 + by_chance))
     are_copies = others > _NEGLIGIBLE and others * shares.mean() > by_chance
     n_sampled = min(n_observations, len(first) if are_copies else n_observations * size / n_rows)
-    return Repeats(cell, are_copies, n_observations, n_sampled)
+    return Duplicates(cell, are_copies, n_observations, n_sampled)
 
 
 def _fingerprints(X: Any) -> NDArray[np.uint64]:

@@ -1,7 +1,6 @@
-"""A fit on rows in this process: sets up the shard and the learner for the loop."""
+"""The checked training data of a fit in this process."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # public and documented, despite its name
 
-from adastack._jit.thread_pool import ThreadPool
-from adastack.boosting.assembly import assemble
-from adastack.boosting.foreign import ForeignEnsemble, ForeignLearner
-from adastack.boosting.learners import TreeLearner
-from adastack.boosting.loop import LearnerFactory, Outcome
-from adastack.boosting.params import BoostingParams
-from adastack.boosting.rows import NO_ROWS, Shard
-from adastack.engine import BinnedData, bin_matrix
+from adastack.boosting.data.shard import NO_ROWS
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class TrainingSet:
     """Checked training data. `y`, `sample_weight` and `held_out` count on through `X_val`.
 
     X is the encoded matrix or, for a learner that wants it, the user's frame; `encoded` then holds
@@ -61,33 +53,22 @@ class Problem:
     def rows_of_X(self, rows: NDArray[np.intp]) -> Any:
         return self.X[rows] if isinstance(self.X, np.ndarray) else _safe_indexing(self.X, rows)
 
-    def numbers(self) -> Any:
+    def as_numbers(self) -> Any:
         """X as a matrix, whatever the learner gets."""
         X = self.X if self.encoded is None else self.encoded
         return X.tocsr() if sparse.issparse(X) else np.reshape(X, (len(X), -1))
 
-    def part(self, rows: NDArray[np.intp], weights: NDArray[np.float64]) -> "Problem":
+    def take(self, rows: NDArray[np.intp], weights: NDArray[np.float64]) -> "TrainingSet":
         encoded, groups = (
             None if own is None else own[rows] for own in (self.encoded, self.groups)
         )
         X, y = self.rows_of_X(rows), self.y[rows]
-        return Problem(
+        return TrainingSet(
             X, y, weights, self.classes, self.n_categories, encoded=encoded, groups=groups
         )
 
-    def prepare(
-        self, recipe: BoostingParams, workers: ThreadPool, table: BinnedData | None = None
-    ) -> tuple[Shard, LearnerFactory]:
-        learner = partial(ForeignLearner, self.parts, self.classes)
-        if recipe.shape is not None and table is None:
-            edge_rows = self.training_rows() if recipe.max_bins else None
-            table = bin_matrix(
-                self.matrix(), self.n_categories, recipe.max_bins, workers, edge_rows
-            )
-        shard = Shard(table, self.y, self.sample_weight, workers, self.held_out)
-        return shard, learner if table is None else TreeLearner
 
-    def ensemble(self, outcome: Outcome, recipe: BoostingParams) -> Any:
-        if recipe.shape is None:
-            return ForeignEnsemble.of(outcome, recipe, self.classes)
-        return assemble(outcome, recipe, self.n_categories > 0)
+def count_categories(schema: Any) -> NDArray[np.int64]:
+    """`n_categories` for a schema: 0 for a numeric column, and at least 1 for a categorical one."""
+    sizes = [max(len(c.categories), c.kind == "category") for c in schema.columns]
+    return np.array(sizes, np.int64)

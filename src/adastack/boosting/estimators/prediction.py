@@ -9,14 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from adastack._utils.threads import thread_count
-from adastack.boosting.foreign import raw_predict
-from adastack.boosting.scores import log_probabilities, probabilities
+from adastack.boosting.foreign_ensemble import raw_predict
+from adastack.losses import log_probabilities, probabilities
 
 _FEW_ROWS = 256
 
 
 class EnsembleModel(BaseEstimator):
-    """Encodes X by `schema_`, and scores it with `ensemble_`."""
+    """Encodes X by `schema_`, and predicts with `ensemble_`."""
 
     ensemble_: Any
     schema_: Any
@@ -35,7 +35,7 @@ class EnsembleModel(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
 
-    def _scores(self, X: Any) -> NDArray[np.float64]:
+    def _raw_predict(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
         X = self._encode(X)
         return raw_predict(
@@ -52,45 +52,45 @@ class EnsembleModel(BaseEstimator):
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleModel):
-    """Probabilities are the softmax of the scores times `probability_scale_`."""
+    """Probabilities are the softmax of the raw predictions times `probability_scale_`."""
 
     classes_: NDArray[Any]
     probability_scale_: float
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Return each class's score, or with two classes the second's lead over the first.
+        """Return each class's raw prediction, or with two classes the second's minus the first's.
 
         Returns
         -------
-        scores : ndarray of shape (n_samples, n_classes), or (n_samples,) with two classes
+        raw : ndarray of shape (n_samples, n_classes), or (n_samples,) with two classes
         """
-        return self._as_decision(self._scores(X))
+        return self._as_decision(self._raw_predict(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class with the highest score. A tie goes to the first."""
-        return self._as_labels(self._scores(X))
+        """Return the class with the highest raw prediction. A tie goes to the first."""
+        return self._as_labels(self._raw_predict(X))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the probability of each of `classes_`, of shape (n_samples, n_classes)."""
-        return self._as_probabilities(self._scores(X))
+        return self._as_probabilities(self._raw_predict(X))
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the logarithms of `predict_proba`, which stay finite where it rounds to 0."""
-        return log_probabilities(self._scores(X) * self.probability_scale_, len(self.classes_))
+        return log_probabilities(self._raw_predict(X) * self.probability_scale_, len(self.classes_))
 
-    def _as_decision(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        return scores[:, 0] if len(self.classes_) == 2 else scores
+    def _as_decision(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
+        return raw[:, 0] if len(self.classes_) == 2 else raw
 
-    def _as_labels(self, scores: NDArray[np.float64]) -> NDArray[Any]:
-        best = scores[:, 0] > 0 if len(self.classes_) == 2 else scores.argmax(axis=1)
+    def _as_labels(self, raw: NDArray[np.float64]) -> NDArray[Any]:
+        best = raw[:, 0] > 0 if len(self.classes_) == 2 else raw.argmax(axis=1)
         return self.classes_.take(best)
 
-    def _as_probabilities(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        scores *= self.probability_scale_
-        return probabilities(scores, len(self.classes_))
+    def _as_probabilities(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
+        raw *= self.probability_scale_
+        return probabilities(raw, len(self.classes_))
 
 
 class EnsembleRegressor(RegressorMixin, EnsembleModel):
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return the predicted value of each row."""
-        return self._scores(X)[:, 0]
+        return self._raw_predict(X)[:, 0]

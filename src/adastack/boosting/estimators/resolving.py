@@ -1,4 +1,4 @@
-"""From an estimator's parameters to a `BoostingParams`, refusing what makes no sense."""
+"""From an estimator's parameters to `BoostingParams`, refusing what makes no sense."""
 
 import math
 from numbers import Integral
@@ -9,56 +9,21 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from adastack._utils.parameters import (
-    BOOLEAN,
-    CALLABLE,
-    N_JOBS,
     NONE,
-    RANDOM_STATE,
-    VERBOSE,
     Allowed,
     ParameterError,
     check_parameters,
-    instance,
     integer,
-    one_of,
     real,
 )
 from adastack._utils.sample_weight import last_step, weight_keyword
+from adastack.boosting.algorithms import Samme, algorithm_named
 from adastack.boosting.params import BoostingParams
-from adastack.boosting.scores import ADDED, AVERAGED
+from adastack.boosting.traits import AlgorithmTraits
 from adastack.columns import Schema
-from adastack.engine import MAX_BINS, TreeParams
+from adastack.engine import TreeParams
 
-MAX_ROUNDS = 10_000_000
 _UNLIMITED_DEPTH = 2**31 - 1
-
-SHARED_PARAMETERS = {
-    "estimator": NONE
-    | Allowed(
-        "an object implementing 'fit' and 'predict'",
-        lambda value: hasattr(value, "fit") and hasattr(value, "predict"),
-    ),
-    "n_estimators": integer(1, MAX_ROUNDS),
-    "learning_rate": real(0, 1e9, "(]"),
-    "max_depth": NONE | integer(1),
-    "max_bins": NONE | integer(2, MAX_BINS),
-    "min_samples_leaf": integer(1),
-    "min_weight_fraction_leaf": real(0, 0.5, "[]"),
-    "l2_regularization": real(0, math.inf, "[)"),
-    "subsample": real(0, 1, "(]"),
-    "max_features": real(0, 1, "(]"),
-    "splitter": one_of("best", "random"),
-    "max_weight": NONE | real(1, math.inf, "()"),
-    "early_stopping": BOOLEAN,
-    "scoring": NONE | instance("a str", str) | CALLABLE,
-    "validation_fraction": real(0, 1, "()"),
-    "n_iter_no_change": integer(1),
-    "tol": real(0, math.inf, "[)"),
-    "warm_start": BOOLEAN,
-    "n_jobs": N_JOBS,
-    "verbose": VERBOSE,
-    "random_state": RANDOM_STATE,
-}
 
 # The parameters of a scikit-learn tree that the engine follows. With any other away from its
 # default, the tree is fitted by scikit-learn.
@@ -105,7 +70,8 @@ def template_of(model: Any) -> Any:
     """The estimator that stands for the model's learner: the user's own, or a default tree."""
     if model.estimator is not None:
         return model.estimator
-    kind = DecisionTreeClassifier if model.algorithm in AVERAGED else DecisionTreeRegressor
+    fits_classes = algorithm_named(model.algorithm).fits_classes
+    kind = DecisionTreeClassifier if fits_classes else DecisionTreeRegressor
     depth = model.max_depth or model._default_depth
     return kind(
         max_depth=depth,
@@ -114,35 +80,46 @@ def template_of(model: Any) -> Any:
     )
 
 
-def make_recipe(
-    model: Any, template: Any, n_classes: int, n_rows: int, schema: Schema | None, **choices: Any
+def resolve_params(
+    model: Any,
+    template: Any,
+    n_classes: int,
+    n_rows: int,
+    schema: Schema | None,
+    sampling: str,
+    loss_name: str = "linear",
+    quantile: float = 0.5,
 ) -> BoostingParams:
-    """`choices` are the fields that the classifier and the regressor each resolve themselves."""
+    """The last three are what the classifier and the regressor each resolve themselves."""
+    asked = algorithm_named(model.algorithm)
     # With one class there is nothing to learn, which SAMME finds out in one round.
-    algorithm = "SAMME" if n_classes == 1 else model.algorithm
-    _refuse_conflicts(model, n_classes, choices["sampling"], choices.get("loss"))
-    shape = None
+    algorithm = Samme if n_classes == 1 else asked
+    tree = None
     if schema is not None and is_built_in(model.estimator):
-        shape = _tree_shape(model, template, algorithm, n_classes, n_rows, schema, choices)
-    else:
-        _check_foreign(model, choices["sampling"], choices.get("loss"))
-    return BoostingParams(
+        tree = _tree_params(model, template, algorithm, n_classes, n_rows, schema, sampling)
+    params = BoostingParams(
         algorithm=algorithm,
         n_classes=n_classes,
         n_rounds=int(model.n_estimators),
         learning_rate=float(model.learning_rate),
-        shape=shape,
-        estimator=None if shape else template,
+        tree=tree,
+        estimator=None if tree else template,
         max_bins=model.max_bins,
+        sampling=sampling,
         subsample=float(model.subsample),
         max_weight=model.max_weight,
-        **choices,
+        loss=algorithm.make_loss(n_classes, loss_name, quantile),
+        loss_name=loss_name,
     )
+    _refuse_conflicts(model, asked, params)
+    if tree is None:
+        _check_foreign(model, asked, params)
+    return params
 
 
-def _refuse_conflicts(model: Any, n_classes: int, sampling: str, loss: str | None) -> None:
-    algorithm, has_estimator = model.algorithm, model.estimator is not None
-    is_monotonic = model.monotonic_cst is not None
+def _refuse_conflicts(model: Any, algorithm: type[AlgorithmTraits], params: BoostingParams) -> None:
+    n_classes, sampling = params.n_classes, params.sampling
+    has_estimator, is_monotonic = model.estimator is not None, model.monotonic_cst is not None
     conflicts = (
         (
             not n_classes and type(model.estimator) is DecisionTreeClassifier,
@@ -159,17 +136,17 @@ def _refuse_conflicts(model: Any, n_classes: int, sampling: str, loss: str | Non
             "subsample needs sampling='reweight', since the other modes draw rows already.",
         ),
         (
-            model.l2_regularization and algorithm not in ADDED,
+            model.l2_regularization and algorithm.combination != "sum",
             "l2_regularization shrinks steps that are added up, so it needs algorithm='gentle', "
             "'logit' or 'gradient'. Use min_samples_leaf instead.",
         ),
         (
-            model.max_weight is not None and algorithm in ("logit", "gradient"),
+            model.max_weight is not None and not algorithm.has_row_weights,
             "max_weight caps boosted row weights, which algorithm='logit' and 'gradient' do not "
             "have.",
         ),
         (
-            getattr(model, "multi_strategy", "") == "multi_output_tree" and algorithm != "logit",
+            _wants_multi_output(model) and not algorithm.has_multi_output_trees,
             "multi_strategy='multi_output_tree' needs algorithm='logit'.",
         ),
         (
@@ -177,7 +154,7 @@ def _refuse_conflicts(model: Any, n_classes: int, sampling: str, loss: str | Non
             "monotonic_cst has no meaning with more than two classes.",
         ),
         (
-            is_monotonic and algorithm == "gradient" and loss != "squared_error",
+            is_monotonic and params.needs_leaf_update,
             "monotonic_cst needs loss='squared_error' with algorithm='gradient': the other losses "
             "set leaves to quantiles, which can break the order.",
         ),
@@ -187,35 +164,45 @@ def _refuse_conflicts(model: Any, n_classes: int, sampling: str, loss: str | Non
             raise ParameterError(message)
 
 
-def _check_foreign(model: Any, sampling: str, loss: str | None) -> None:
-    estimator, algorithm = model.estimator, model.algorithm
+def _wants_multi_output(model: Any) -> bool:
+    return getattr(model, "multi_strategy", "") == "multi_output_tree"
+
+
+def _check_foreign(model: Any, algorithm: type[AlgorithmTraits], params: BoostingParams) -> None:
+    estimator = model.estimator
     step = last_step(estimator)[1]
     name = type(step).__name__
     for option, default in _ENGINE_ONLY.items():
         if not np.array_equal(getattr(model, option, default), default):
             raise ParameterError(f"{option} applies to the built-in trees, not to {name}.")
-    if algorithm == "gradient" and loss != "squared_error":
-        raise ParameterError(f"loss={loss!r} sets the leaves of built-in trees, so not of {name}.")
-    is_wrong_kind = is_regressor if algorithm in AVERAGED else is_classifier
+    if params.needs_leaf_update:
+        raise ParameterError(
+            f"loss={model.loss!r} sets the leaves of built-in trees, so not of {name}."
+        )
+    is_wrong_kind = is_regressor if algorithm.fits_classes else is_classifier
     if hasattr(step, "__sklearn_tags__") and is_wrong_kind(step):
-        kind = "a classifier" if algorithm in AVERAGED else "a regressor"
-        raise ParameterError(f"algorithm={algorithm!r} needs {kind} as estimator, not {name}.")
-    if algorithm == "SAMME.R" and not hasattr(estimator, "predict_proba"):
-        raise ParameterError(f"algorithm='SAMME.R' needs predict_proba, which {name} lacks.")
-    if sampling == "reweight" and weight_keyword(estimator) is None:
+        kind = "a classifier" if algorithm.fits_classes else "a regressor"
+        raise ParameterError(
+            f"algorithm={model.algorithm!r} needs {kind} as estimator, not {name}."
+        )
+    if algorithm.fits_classes and not algorithm.votes and not hasattr(estimator, "predict_proba"):
+        raise ParameterError(
+            f"algorithm={model.algorithm!r} needs predict_proba, which {name} lacks."
+        )
+    if params.sampling == "reweight" and weight_keyword(estimator) is None:
         raise ValueError(
             f"{name} doesn't support sample_weight. With sampling='resample', it needs none."
         )
 
 
-def _tree_shape(
+def _tree_params(
     model: Any,
     tree: Any,
-    algorithm: str,
+    algorithm: type[AlgorithmTraits],
     n_classes: int,
     n_rows: int,
     schema: Schema,
-    choices: dict[str, Any],
+    sampling: str,
 ) -> TreeParams:
     check_parameters(tree, _TREE_PARAMETERS)
 
@@ -225,10 +212,10 @@ def _tree_shape(
         )
 
     n_drawn = math.ceil(model.max_features * schema.n_features)
-    is_joint = getattr(model, "multi_strategy", "") == "multi_output_tree" and n_classes > 2
+    is_multi_output = _wants_multi_output(model) and n_classes > 2
     return TreeParams(
-        n_classes=n_classes if algorithm in AVERAGED else 0,
-        n_values=n_classes if is_joint else 1,
+        n_classes=n_classes if algorithm.fits_classes else 0,
+        n_values=n_classes if is_multi_output else 1,
         max_depth=int(min(tree.max_depth or _UNLIMITED_DEPTH, _UNLIMITED_DEPTH)),
         min_samples_leaf=rows(tree.min_samples_leaf),
         min_samples_split=max(2, rows(tree.min_samples_split)),
@@ -237,7 +224,7 @@ def _tree_shape(
         max_features=n_drawn if n_drawn < schema.n_features else None,
         random_thresholds=model.splitter == "random",
         monotonic=monotonic_directions(model.monotonic_cst, schema),
-        needs_counts=choices["sampling"] != "reweight",
+        needs_counts=sampling != "reweight",
     )
 
 

@@ -1,0 +1,1 @@
+"""The training rows: checked, held as shards, and sampled for each learner."""

@@ -1,0 +1,152 @@
+"""Chooses the rows that a learner is fitted on. Its error is always measured on all rows."""
+
+from typing import Any
+
+import numpy as np
+from numba import int64, uint64
+from numpy.typing import NDArray
+
+from adastack._jit.decorators import kernel
+from adastack._jit.random import uniform
+from adastack.boosting.data.shard import LearnerTargets, Shard
+from adastack.boosting.params import BoostingParams
+
+MAX_SEED = 2**31 - 1
+_SEEDS_AT_ONCE = 64
+
+
+class RandomStream:
+    """The fit's random numbers, drawn in scikit-learn's order: a learner's seed, then its rows."""
+
+    def __init__(self, random: np.random.RandomState, params: BoostingParams, n_rows: int) -> None:
+        self._random = random
+        self._n_draws = 0 if params.sampling == "reweight" else n_rows
+        self._seeds: list[int] = []
+
+    def seed(self) -> int:
+        if not self._seeds:
+            size = 1 if self._n_draws else _SEEDS_AT_ONCE
+            self._seeds = self._random.randint(MAX_SEED, size=size).tolist()[::-1]
+        return self._seeds.pop()
+
+    def draws(self) -> NDArray[np.float64] | None:
+        """One number in [0, 1) for each row to be drawn by weight."""
+        return self._random.random_sample(self._n_draws) if self._n_draws else None
+
+
+def sample_rows(
+    shard: Shard,
+    targets: LearnerTargets,
+    params: BoostingParams,
+    seed: int,
+    draws: Any,
+    equal_classes: bool,
+) -> LearnerTargets:
+    """Set `shard.targets` to the part of `targets` that `params.sampling` picks, and return it."""
+    if params.sampling == "resample":
+        targets = _resample(targets, draws)
+    elif params.sampling == "balanced":
+        targets = _undersample(shard, targets, draws, equal_classes)
+    elif params.subsample < 1:
+        kept = np.empty(len(targets.weights), np.int32)
+        _keep_at_random(kept, params.subsample, seed, shard.first_row)
+        targets = LearnerTargets(targets.weights * kept, targets.negative_gradients)
+    shard.targets = targets
+    return targets
+
+
+def cumulative_ranges(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The upper end of each row's slice of [0, 1)."""
+    ranges = np.empty(len(weights))
+    _fill_ranges(weights, ranges)
+    return ranges
+
+
+def _resample(targets: LearnerTargets, draws: NDArray[np.float64]) -> LearnerTargets:
+    """The weighted bootstrap: draw rows with replacement. Every draw then weighs the same."""
+    counts = _count_draws(targets.weights, draws)
+    return _reweighted(targets, counts * (targets.weights.sum() / len(draws)), counts)
+
+
+def _undersample(
+    shard: Shard, targets: LearnerTargets, draws: NDArray[np.float64], equal_classes: bool
+) -> LearnerTargets:
+    """RUSBoost: draw from every class, by weight, as many rows as the rarest class has.
+
+    With `equal_classes` every draw weighs the same. Otherwise each class keeps its total weight.
+    """
+    if "class rows" not in shard.state:
+        active = np.flatnonzero(shard.sample_weight)
+        by_class = active[np.argsort(shard.y[active], kind="stable")]
+        starts = np.flatnonzero(np.diff(shard.y[by_class])) + 1
+        shard.state["class rows"] = np.split(by_class, starts)
+    classes = shard.state["class rows"]
+    size, equal_total = min(map(len, classes)), targets.weights.sum() / len(classes)
+    counts, weights = np.zeros(len(shard.y), np.int32), np.zeros(len(shard.y))
+    for number, rows in enumerate(classes):
+        own = targets.weights[rows]
+        counts[rows] = drawn = _count_draws(own, draws[number * size : (number + 1) * size])
+        weights[rows] = drawn * ((equal_total if equal_classes else own.sum()) / size)
+    return _reweighted(targets, weights, counts)
+
+
+def _reweighted(
+    targets: LearnerTargets, weights: NDArray[np.float64], counts: NDArray[np.int32]
+) -> LearnerTargets:
+    has_values = targets.negative_gradients is not None
+    return LearnerTargets(weights, targets.values() * weights if has_values else None, counts)
+
+
+def _count_draws(weights: NDArray[np.float64], draws: NDArray[np.float64]) -> NDArray[np.int32]:
+    guide, counts = np.zeros(len(weights) + 2, np.int32), np.zeros(len(weights), np.int32)
+    _locate_draws(cumulative_ranges(weights), draws, guide, counts)
+    return counts
+
+
+@kernel
+def _keep_at_random(kept: NDArray[np.int32], share: float, seed: int, first_row: int) -> None:
+    """Set each of `kept` to 1 with probability `share`, by a hash of its row number."""
+    for row in range(kept.size):
+        kept[row] = uniform(seed, first_row + row) < share
+
+
+@kernel
+def _fill_ranges(weights: NDArray[np.float64], ranges: NDArray[np.float64]) -> None:
+    """Fill `ranges` with the cumulative sum of `weights` over their total, faster than NumPy."""
+    total = 0.0
+    for row in range(weights.size):
+        total += weights[row]
+        ranges[row] = total
+    for row in range(weights.size):
+        ranges[row] /= total
+
+
+@kernel
+def _locate_draws(
+    ranges: NDArray[np.float64],
+    draws: NDArray[np.float64],
+    guide: NDArray[np.int32],
+    counts: NDArray[np.int32],
+) -> None:
+    """Count the draws in each row's range. A guide table replaces the binary search.
+
+    Parameters
+    ----------
+    ranges : (rows,). See `cumulative_ranges`.
+    draws : numbers in [0, 1).
+    guide : (rows + 2,). Zeros; then the first row of each equal slice of [0, 1).
+    counts : (rows,). Zeros; the output.
+    """
+    n_slices = guide.size - 2
+    for row in range(ranges.size):
+        guide[uint64(int64(ranges[row] * n_slices) + 1)] += 1
+    passed = 0
+    for number in range(guide.size):
+        guide[number] = passed = passed + guide[number]
+    for draw in draws:
+        row = uint64(guide[uint64(int64(draw * n_slices))])
+        for _ in range(2):  # nearly all searches end here, with no branch to mispredict
+            row += uint64(ranges[row] <= draw)
+        while ranges[row] <= draw:
+            row += uint64(1)
+        counts[row] += 1

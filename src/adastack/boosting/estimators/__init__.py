@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: their parameters, the steps of `fit`, and prediction."""

@@ -1,0 +1,149 @@
+"""`AdaBoostClassifier`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack._utils.declaration import declares_parameters, parameter
+from adastack._utils.parameters import NONE, instance, one_of
+from adastack.boosting.data.training_set import TrainingSet
+from adastack.boosting.estimators.base import AdaBoost
+from adastack.boosting.estimators.parameters import algorithm_among
+from adastack.boosting.estimators.prediction import EnsembleClassifier
+from adastack.boosting.estimators.resolving import resolve_params
+from adastack.boosting.params import BoostingParams
+from adastack.columns import encode_known_labels, encode_labels
+from adastack.engine import MAX_CLASSES
+
+
+@declares_parameters
+class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
+    """AdaBoost for classes: a faster replacement for scikit-learn's class of the same name.
+
+    With scikit-learn's arguments it fits the same trees, up to ties. It also takes missing values
+    and categories, and its probabilities are calibrated.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    classes_ : ndarray of shape (n_classes_,)
+    n_classes_ : int
+    probability_scale_ : float
+        The factor from `decision_function` to log-odds.
+
+    Examples
+    --------
+    >>> from adastack import AdaBoostClassifier
+    >>> X = [[22, "male"], [28, "female"], [None, "female"], [35, "male"]]
+    >>> model = AdaBoostClassifier().fit(X, ["died", "lived", "lived", "died"])
+    >>> model.predict([[30, "female"]]).tolist()
+    ['lived']
+    """
+
+    algorithm: str = parameter(
+        algorithm_among("classifier_name"),
+        """Under "SAMME" learners vote for a class, and under "SAMME.R" they add the logarithms of
+        their class shares. Under "gentle" they fit the labels -1 and 1 by least squares, and under
+        "logit" they take Newton steps on the log loss; these two fit regressors.""",
+        default="SAMME",
+    )
+    sampling: str = parameter(
+        one_of("reweight", "resample", "balanced"),
+        """A learner gets the weights; gets rows drawn by weight; or gets as many such rows of each
+        class as the rarest has (RUSBoost).""",
+        default="reweight",
+    )
+    probability: str = parameter(
+        one_of("calibrated", "sklearn"),
+        """Probabilities are the softmax of `decision_function` times a fitted number, or a fixed
+        one as in scikit-learn. The raw predictions of "logit" are logits as they are.""",
+        default="calibrated",
+    )
+    class_weight: Any = parameter(
+        NONE | one_of("balanced") | instance("a dict", dict),
+        "A weight for each label, which multiplies `sample_weight`.",
+        default=None,
+    )
+    multi_strategy: str = parameter(
+        one_of("one_output_per_tree", "multi_output_tree"),
+        'For "logit" above two classes: a tree for each class in each round, or one for all.',
+        default="one_output_per_tree",
+    )
+
+    _default_depth = 1
+
+    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
+        if classes is None:
+            return encode_labels(y, n_rows)
+        return classes, encode_known_labels(y, n_rows, classes)
+
+    def _resolve(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
+        if n_classes > MAX_CLASSES:
+            raise ValueError(
+                f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. If it is a "
+                "quantity, use AdaBoostRegressor."
+            )
+        return resolve_params(self, template, n_classes, n_rows, schema, sampling=self.sampling)
+
+    def _apply_class_weight(self, data: TrainingSet) -> TrainingSet:
+        if self.class_weight is None:
+            return data
+        assert data.classes is not None
+        n_rows, weights = data.X.shape[0], data.sample_weight
+        own = None if weights is None else weights[:n_rows] / weights.max()
+        totals = np.bincount(data.y[:n_rows], own, len(data.classes))
+        factors = class_factors(self.class_weight, data.classes, totals)[data.y]
+        return replace(data, sample_weight=factors if weights is None else factors * weights)
+
+    def _set_classes(
+        self, classes: Any, params: BoostingParams, calibrate: Callable[[], float]
+    ) -> None:
+        scale = params.algorithm.default_scale(params.n_classes)
+        needs_scale = not params.algorithm.is_calibrated and params.n_classes > 1
+        if needs_scale and self.probability == "calibrated":
+            scale = calibrate()
+        self.classes_, self.n_classes_ = classes, params.n_classes
+        self.probability_scale_ = scale
+
+    def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Yield `decision_function` after each round."""
+        yield from map(self._as_decision, self._staged_raw_predict(X))
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Yield `predict` after each round."""
+        yield from map(self._as_labels, self._staged_raw_predict(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Yield `predict_proba` after each round, with the final model's `probability_scale_`."""
+        yield from map(self._as_probabilities, self._staged_raw_predict(X))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Yield the accuracy after each round."""
+        from sklearn.metrics import accuracy_score
+
+        for predicted in self.staged_predict(X):
+            yield accuracy_score(y, predicted, sample_weight=sample_weight)
+
+
+def class_factors(
+    class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Each class's factor under `class_weight`, given the total sample weight of each."""
+    if class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+    # A fold may lack a class, so an unknown label counts as a mistake only if one is left over.
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, which y lacks. Its labels are {labels}.")
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight must be finite and not negative. Got {class_weight}.")
+    return factors

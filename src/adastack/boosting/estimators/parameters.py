@@ -1,0 +1,166 @@
+"""The parameters that `AdaBoostClassifier` and `AdaBoostRegressor` share."""
+
+import math
+from typing import Any
+
+from adastack._utils.declaration import declares_parameters, parameter
+from adastack._utils.parameters import (
+    BOOLEAN,
+    CALLABLE,
+    N_JOBS,
+    NONE,
+    RANDOM_STATE,
+    VERBOSE,
+    Allowed,
+    instance,
+    integer,
+    one_of,
+    real,
+)
+from adastack.boosting.algorithms import ALGORITHMS
+from adastack.engine import MAX_BINS
+
+MAX_ROUNDS = 10_000_000
+
+_ESTIMATOR = Allowed(
+    "an object implementing 'fit' and 'predict'",
+    lambda value: hasattr(value, "fit") and hasattr(value, "predict"),
+)
+
+
+def algorithm_among(trait: str) -> Allowed:
+    """The names under `trait` of `ALGORITHMS`, which may grow after this is called."""
+
+    def names() -> Allowed:
+        return one_of(*filter(None, (getattr(each, trait) for each in ALGORITHMS)))
+
+    return Allowed(names().description, lambda value: names().accepts(value))
+
+
+def _checked_with_X(description: str) -> Allowed:
+    return Allowed(description, lambda value: True)
+
+
+@declares_parameters
+class AdaBoostParameters:
+    estimator: Any = parameter(
+        NONE | _ESTIMATOR,
+        """The learner, by default a tree. The built-in engine grows a scikit-learn decision tree
+        that sets only its depth and size limits. Any other estimator or `Pipeline` is cloned and
+        fitted.""",
+        default=None,
+        kw_only=False,
+    )
+    n_estimators: int = parameter(integer(1, MAX_ROUNDS), "The most rounds.", default=50)
+    learning_rate: float = parameter(
+        real(0, 1e9, "(]"),
+        "Multiplies each learner's weight. A lower rate needs more rounds.",
+        default=1.0,
+    )
+    max_depth: int | None = parameter(
+        NONE | integer(1),
+        """The depth of the default tree, which is otherwise 1 in a classifier and 3 in a regressor.
+        Not together with `estimator`.""",
+        default=None,
+    )
+    max_bins: int | None = parameter(
+        NONE | integer(2, MAX_BINS),
+        "Split only at the edges of so many bins a column. By default splits are exact.",
+        default=None,
+    )
+    min_samples_leaf: int = parameter(
+        integer(1), "The fewest rows in a leaf of the default tree.", default=1
+    )
+    min_weight_fraction_leaf: float = parameter(
+        real(0, 0.5, "[]"), "The least share of the weight in such a leaf.", default=0.0
+    )
+    l2_regularization: float = parameter(
+        real(0, math.inf, "[)"),
+        """Added to each leaf's sum of hessians, which shrinks its value. For the algorithms that
+        add their trees up: "gentle", "logit" and "gradient".""",
+        default=0.0,
+    )
+    subsample: float = parameter(
+        real(0, 1, "(]"),
+        "The share of rows that each learner sees, drawn without replacement.",
+        default=1.0,
+    )
+    max_features: float = parameter(
+        real(0, 1, "(]"), "The share of columns that each split chooses from.", default=1.0
+    )
+    splitter: str = parameter(
+        one_of("best", "random"),
+        'With "random", each column has one random threshold to choose, as in extra trees.',
+        default="best",
+    )
+    max_weight: float | None = parameter(
+        NONE | real(1, math.inf, "()"),
+        "No row's weight grows beyond this many times its first, so outliers cannot take over.",
+        default=None,
+    )
+    categorical_features: Any = parameter(
+        _checked_with_X("'from_dtype', None, or names, positions or a mask"),
+        "The numeric columns that are categories. Columns of text always are.",
+        default="from_dtype",
+    )
+    monotonic_cst: Any = parameter(
+        _checked_with_X("an array-like of -1, 0 and 1, or a dict from column name to those"),
+        "The columns in which the prediction may only fall (-1) or only rise (1).",
+        default=None,
+    )
+    early_stopping: bool = parameter(
+        BOOLEAN,
+        """Score validation rows after each round, stop when that no longer improves, and keep the
+        rounds up to the best.""",
+        default=False,
+    )
+    scoring: Any = parameter(
+        NONE | instance("a str", str) | CALLABLE,
+        "That score: the algorithm's own loss, a scikit-learn scorer, or for None that of `score`.",
+        default="loss",
+    )
+    validation_fraction: float = parameter(
+        real(0, 1, "()"), "The share of rows held out, unless `fit` gets `X_val`.", default=0.1
+    )
+    n_iter_no_change: int = parameter(
+        integer(1), "Stop after this many rounds without improvement.", default=10
+    )
+    tol: float = parameter(
+        real(0, math.inf, "[)"),
+        "The least relative change that counts as improvement.",
+        default=1e-7,
+    )
+    warm_start: bool = parameter(
+        BOOLEAN, "Let `fit` add rounds to the fitted ones, up to `n_estimators`.", default=False
+    )
+    n_jobs: int | None = parameter(
+        N_JOBS,
+        """Threads for built-in trees: by default every allowed core. The model does not depend on
+        it.""",
+        default=None,
+    )
+    verbose: int = parameter(VERBOSE, "Show a progress bar on stderr.", default=0)
+    random_state: Any = parameter(RANDOM_STATE, "", default=None)
+
+    _shared_attributes = """
+        estimators_ : list
+            The fitted learners, round by round. Built-in trees become scikit-learn's on first use.
+        estimator_ : estimator
+            The unfitted learner that those stand for.
+        estimator_weights_, estimator_errors_ : ndarray of shape (n_estimators,)
+            Each round's weight and weighted error, padded with 0 and 1 after an early stop.
+        n_estimators_ : int
+            The rounds kept.
+        stop_reason_ : str
+            "n_estimators", "perfect_fit", "no_better_than_chance", "weights_overflowed" or
+            "early_stopping".
+        validation_score_ : ndarray
+            The validation score after each round fitted, if `early_stopping`. Higher is better.
+        feature_importances_ : ndarray of shape (n_features_in_,)
+        n_features_in_ : int
+        feature_names_in_ : ndarray of str
+        ensemble_ : Ensemble
+            The trees as flat arrays.
+        schema_ : Schema
+            The columns and their categories.
+        """

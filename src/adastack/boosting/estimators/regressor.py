@@ -1,0 +1,107 @@
+"""`AdaBoostRegressor`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack._utils.declaration import declares_parameters, parameter
+from adastack._utils.parameters import NONE, ParameterError, instance, one_of, real
+from adastack.boosting.algorithms import algorithm_named
+from adastack.boosting.estimators.base import AdaBoost
+from adastack.boosting.estimators.parameters import algorithm_among
+from adastack.boosting.estimators.prediction import EnsembleRegressor
+from adastack.boosting.estimators.resolving import resolve_params
+from adastack.boosting.params import BoostingParams
+from adastack.columns import encode_values
+
+
+@declares_parameters
+class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
+    """AdaBoost for values: a faster replacement for scikit-learn's class of the same name.
+
+    With scikit-learn's arguments it draws the same rows and fits the same trees, up to ties. It
+    also takes missing values and categories.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from adastack import AdaBoostRegressor
+    >>> model = AdaBoostRegressor(algorithm="gradient").fit([[1], [2], [3]], [10, 20, 30])
+    >>> model.predict([[2.2]]).round(6).tolist()
+    [20.0]
+    """
+
+    algorithm: str = parameter(
+        algorithm_among("regressor_name"),
+        """Under "R2" learners fit the target with changing row weights, and their weighted median
+        is the prediction. Under "gradient" they fit the residuals, and are added up.""",
+        default="R2",
+    )
+    loss: str = parameter(
+        instance("a str", str),
+        """For "R2": "linear", "square" or "exponential". For "gradient": "squared_error" (which the
+        default then stands for), "absolute_error", "huber" or "quantile".""",
+        default="linear",
+    )
+    sampling: str = parameter(
+        one_of("auto", "resample", "reweight"),
+        """A learner gets rows drawn by weight, or all rows and their weights. "auto" is "resample"
+        for "R2", as in scikit-learn, and "reweight" for "gradient".""",
+        default="auto",
+    )
+    quantile: float | None = parameter(
+        NONE | real(0, 1, "()"),
+        """The quantile to predict under loss="quantile" (0.5), or that of the residuals beyond
+        which loss="huber" is linear (0.9).""",
+        default=None,
+    )
+
+    _default_depth = 3
+
+    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
+        return None, encode_values(y, n_rows)
+
+    def _resolve(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
+        algorithm = algorithm_named(self.algorithm)
+        if self.loss not in algorithm.loss_names:
+            raise ParameterError(
+                f"The 'loss' parameter of {type(self).__name__} must be a str among "
+                f"{tuple(algorithm.loss_names)}: algorithm={self.algorithm!r} takes a loss among "
+                f"those, not {self.loss!r}."
+            )
+        default_quantile = algorithm.loss_names[self.loss]
+        if self.quantile is not None and default_quantile is None:
+            raise ParameterError(
+                "quantile needs algorithm='gradient' and loss='quantile' or 'huber'."
+            )
+        usual_sampling = "resample" if algorithm.resamples and self.subsample == 1 else "reweight"
+        return resolve_params(
+            self,
+            template,
+            n_classes,
+            n_rows,
+            schema,
+            sampling=usual_sampling if self.sampling == "auto" else self.sampling,
+            loss_name=self.loss,
+            quantile=self.quantile or default_quantile or 0.5,
+        )
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Yield `predict` after each round."""
+        yield from (raw[:, 0] for raw in self._staged_raw_predict(X))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Yield R squared after each round."""
+        from sklearn.metrics import r2_score
+
+        for predicted in self.staged_predict(X):
+            yield r2_score(y, predicted, sample_weight=sample_weight)

@@ -1,0 +1,1 @@
+"""What is boosted: the built-in tree, or any scikit-learn estimator."""
