@@ -21,8 +21,12 @@ from adastack.boosting.params import BoostingParams
 from adastack.engine import MAX_BINS, bin_sorted
 from adastack.losses import ScaledLogLoss, fit_scale
 from adastack.model.predict import predict_once
-from adastack.validation.calibration_sample import SAMPLE_ROWS, StratifiedSample, stratified_sample
 from adastack.validation.duplicates import find_duplicates
+from adastack.validation.splitters.calibration_sample import (
+    SAMPLE_ROWS,
+    StratifiedSample,
+    stratified_sample,
+)
 
 _ROWS_PER_LEAF = 12  # with this many, the training rows themselves can calibrate a model
 _FEW_ROWS = 1_000

@@ -21,10 +21,10 @@ from adastack.boosting.estimators.base import AdaBoost
 from adastack.boosting.estimators.classifier import class_factors
 from adastack.boosting.estimators.resolving import is_built_in, template_of
 from adastack.boosting.loop import Callback, start
-from adastack.dask.predicting import predict_lazily, score_on_cluster
 from adastack.dask.cluster import ClusterRows
 from adastack.dask.loading import Encoding, Loader
 from adastack.dask.partitions import Collections, Partitions
+from adastack.dask.predicting import predict_lazily, score_on_cluster
 from adastack.dask.source import MAX_DEPTH, check_size
 from adastack.dask.survey import survey
 from adastack.engine import MAX_BINS

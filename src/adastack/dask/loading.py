@@ -22,8 +22,8 @@ from adastack.dask.hosts import Block
 from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
 from adastack.engine import BinnedData, Edges, bin_by_edges, find_edges, sample_stride
-from adastack.validation.calibration_sample import StratifiedSample, stratified_sample
-from adastack.validation.hashed import hold_out_by_hash
+from adastack.validation.splitters.calibration_sample import StratifiedSample, stratified_sample
+from adastack.validation.splitters.hashed import hold_out_by_hash
 
 _COLUMNS_PER_TASK = 16
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from adastack._utils.parameters import ParameterError
-from adastack.boosting.rows import Shard
+from adastack.boosting.data.shard import Shard
 from adastack.dask.hosts import Sums
 from adastack.engine import BinnedData, DistributedSource, ShardSource, TreeParams
 
@@ -45,8 +45,8 @@ def check_size(data: BinnedData, params: TreeParams, n_rows: int) -> None:
 
 
 def _open_source(shard: Shard, params: TreeParams, n_all_rows: int) -> None:
-    assert shard.table is not None
-    shard.source = ShardSource(shard.table, params, shard.y, shard.workers, n_all_rows)
+    assert shard.binned is not None
+    shard.source = ShardSource(shard.binned, params, shard.y, shard.pool, n_all_rows)
 
 
 def _call_source(shard: Shard, method: Callable[..., Any], *arguments: Any) -> Any:
