@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
-from adastack.validation.holdout import hold_out
+from adastack.validation.splitters.holdout import hold_out
 
 X, Y = make_classification(600, 6, n_informative=4, flip_y=0.3, random_state=0)
 MODELS = [

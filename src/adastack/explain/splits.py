@@ -18,7 +18,7 @@ from adastack.boosting.params import BoostingParams
 from adastack.columns import Schema
 from adastack.engine import bin_matrix
 from adastack.explain.frames import dense_column
-from adastack.explain.wording import Wording, figure, one_line
+from adastack.explain.wording import ColumnFormatter, figure, one_line
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
 
 
@@ -62,7 +62,7 @@ class TreeReader:
 
     def __init__(self, schema: Schema, matrix: Any, classes: list[Any] | None) -> None:
         self.schema, self.matrix, self._classes = schema, matrix, classes
-        self._columns: dict[int, tuple[Wording, bool]] = {}
+        self._columns: dict[int, tuple[ColumnFormatter, bool]] = {}
 
     def read(self, tree: Ensemble, node: int = 0, feature: int | None = None) -> Split:
         """An ensemble of one tree. `feature` says which column a tree of one column had."""
@@ -84,18 +84,18 @@ class TreeReader:
     def _condition(self, tree: Ensemble, node: int, position: int) -> str:
         if position not in self._columns:
             cells = dense_column(self.matrix, position)
-            wording = Wording.of(self.schema.columns[position], cells)
-            self._columns[position] = wording, bool(np.isnan(cells).any())
-        wording, has_missing = self._columns[position]
+            formatter = ColumnFormatter.of(self.schema.columns[position], cells)
+            self._columns[position] = formatter, bool(np.isnan(cells).any())
+        formatter, has_missing = self._columns[position]
         or_missing = " or missing" if has_missing and tree.missing_left[node] else ""
         if tree.category_set[node] == NUMERIC:
             if np.isinf(tree.threshold[node]):
                 return "is not missing"
-            return wording.cut(tree.threshold[node]).below + or_missing
-        goes_left = tree.goes_left(np.array([node]))[0, : len(wording.column.categories)]
+            return formatter.cut(tree.threshold[node]).below + or_missing
+        goes_left = tree.goes_left(np.array([node]))[0, : len(formatter.column.categories)]
         if not goes_left.any():
             return "is missing"
-        return f"is {wording.among(np.flatnonzero(goes_left))}{or_missing}"
+        return f"is {formatter.among(np.flatnonzero(goes_left))}{or_missing}"
 
 
 class CandidateSearch:

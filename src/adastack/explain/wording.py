@@ -79,9 +79,6 @@ class ColumnFormatter:
         return ", ".join(str(self.column.categories[code]) for code in codes)
 
 
-Wording = ColumnFormatter  # as `splits` imports it
-
-
 def _is_float32_edge(threshold: float) -> bool:
     """Whether the threshold lies on the boundary between two float32 values."""
     with np.errstate(over="ignore"):

@@ -32,7 +32,7 @@ from adastack.boosting.loop import BoostingResult, Callback, boost, start
 from adastack.boosting.params import BoostingParams
 from adastack.columns import encode_groups, encode_weights, learn_schema
 from adastack.validation.early_stopping import EarlyStopping
-from adastack.validation.holdout import hold_out
+from adastack.validation.splitters.holdout import hold_out
 
 
 class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
@@ -283,7 +283,7 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of a learner's impurity decrease, as a weighted mean of learners.
 
-        For trees that are added up ("gentle", "logit", "gradient"), its share of the whole decrease.
+        Where trees are added up ("gentle", "logit", "gradient"), its share of the whole decrease.
         """
         self._require_fit()
         is_sum = algorithm_named(self.algorithm_).combination == "sum"
