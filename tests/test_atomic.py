@@ -74,3 +74,39 @@ def test_redirected_stdout_is_appended_to(tmp_path):
     with log.open("ab") as stdout:
         subprocess.run([sys.executable, "-c", program], stdout=stdout, check=True)
     assert log.read_bytes() == b"old new"
+
+
+def kill_while_writing(path):
+    program = (
+        "import os, sys\n"
+        "from adastack._utils.atomic import atomic_write\n"
+        "with atomic_write(sys.argv[1]): os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, path]).returncode == 9
+
+
+def test_a_killed_writes_draft_goes_with_the_next_write(tmp_path):
+    path = tmp_path / "out"
+    kill_while_writing(path)
+    assert len(list(tmp_path.iterdir())) == 1
+    write(path, b"new")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_draft_of_another_file_goes_once_it_is_old(tmp_path):
+    kill_while_writing(tmp_path / "other")
+    (draft,) = tmp_path.iterdir()
+    write(tmp_path / "out", b"new")
+    assert draft.exists()
+    os.utime(draft, (0, 0))
+    write(tmp_path / "out", b"new")
+    assert not draft.exists()
+
+
+def test_a_write_in_progress_is_left_alone(tmp_path):
+    path = tmp_path / "out"
+    with atomic_write(path) as file:
+        file.write(b"slow")
+        write(path, b"quick")
+        assert path.read_bytes() == b"quick"
+    assert path.read_bytes() == b"slow"

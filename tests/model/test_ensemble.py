@@ -110,7 +110,7 @@ def test_the_median_is_scikit_learns():
     X = X.astype(np.float32)
     model = AdaBoostRegressor(n_estimators=12, random_state=0).fit(X, y)
     ensemble = from_sklearn(model.estimators_, model.estimator_weights_, "median")
-    assert_array_equal(predict(ensemble, X)[:, 0], predict(model, X))
+    assert_array_equal(predict(ensemble, X)[:, 0], model.predict(X))
     assert_array_equal(
         np.hstack(list(staged_predict(ensemble, X))).T, list(model.staged_predict(X))
     )

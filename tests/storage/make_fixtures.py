@@ -1,23 +1,28 @@
 """Saves a small model of each kind, with its predictions, for the test that they always load.
 
-Run it after adding a kind. It leaves existing fixtures alone, since later releases must go on
-opening them; `--replace` is for fixtures that no release has shipped.
+Run it after adding a kind. It writes the folder of the current format, and leaves existing fixtures
+alone, since later releases must go on opening them; `--replace` is for fixtures that no release has
+shipped.
 """
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import adastack
+from adastack.stacking import NonNegativeRegressor
 
-FOLDER = Path(__file__).parent / "fixtures"
+VERSION_1 = Path(__file__).parent / "fixtures"
+FOLDER = VERSION_1 / "version2"
 NUMBERS = ["size", "count"]
 N_ROWS, N_CHECKED = 60, 12
 
@@ -60,8 +65,16 @@ def stack_regressor():
     return adastack.StackingRegressor(members, cv=2, refit=False)
 
 
-def auto(name):
-    return getattr(adastack, name)(cv=2, random_state=0)
+def stack_of_forests():
+    members = [
+        ("forest", RandomForestRegressor(2, max_depth=2, random_state=0)),
+        ("gradient", GradientBoostingRegressor(n_estimators=2, max_depth=2, random_state=0)),
+    ]
+    return adastack.StackingRegressor(members, NonNegativeRegressor(), cv=2)
+
+
+def auto(name, **settings):
+    return getattr(adastack, name)(cv=2, random_state=0, **settings)
 
 
 # Name: the target, the columns (None for all) and a function that makes the estimator.
@@ -79,10 +92,16 @@ KINDS = {
     ),
     "stacking_classifier": ("grade", NUMBERS, stack_classifier),
     "stacking_regressor": ("value", NUMBERS, stack_regressor),
+    "stacking_forests": ("value", NUMBERS, stack_of_forests),
     "autoboost_classifier": ("grade", None, lambda: auto("AutoBoostClassifier")),
     "autoboost_regressor": ("value", None, lambda: auto("AutoBoostRegressor")),
     "autostack_classifier": ("binary", None, lambda: auto("AutoStackClassifier")),
     "autostack_regressor": ("value", None, lambda: auto("AutoStackRegressor")),
+    "autostack_extra": (
+        "grade",
+        NUMBERS,
+        lambda: auto("AutoStackClassifier", extra_estimators=[("mine", LogisticRegression(C=9))]),
+    ),
 }
 
 
@@ -103,10 +122,18 @@ def thinned(model):
         return model
     name = "boosters_" if hasattr(model, "boosters_") else "ensemble_"
     setattr(model, name, getattr(model, name).take(slice(12)))
-    for member in getattr(model, "members_", []):
-        del member.voices[1:]
-        del getattr(member.voices[0].model[-1], "estimators_", [])[2:]
+    if hasattr(model, "members_"):
+        model.members_ = [
+            replace(m, models=(_thinned_forest(m.models[0]),)) for m in model.members_
+        ]
     return model
+
+
+def _thinned_forest(model):
+    forest = model.estimator
+    if not hasattr(forest, "trees"):
+        return model
+    return replace(model, estimator=replace(forest, trees=forest.trees.take(slice(2))))
 
 
 def predictions(model, name):

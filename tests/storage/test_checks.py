@@ -3,16 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from storage.editing import Insides
-from storage.make_fixtures import FOLDER
+from storage.make_fixtures import FOLDER, VERSION_1
 
 from adastack import load
 from adastack.storage import ModelFileError
 
-FIXTURE = FOLDER / "adaboost_logit.adastack"
+FIXTURE = VERSION_1 / "adaboost_logit.adastack"
 ENSEMBLE, CLASSIFIER = "model.Ensemble", "boosting.AdaBoostClassifier"
-ARRAYS = [
-    name for name, value in Insides(FIXTURE).attributes(ENSEMBLE).items() if type(value) is dict
-]
+ARRAYS = [name for name, value in Insides(FIXTURE).fields(ENSEMBLE).items() if type(value) is dict]
 INDICES = ["tree_start", "tree_round", "tree_output", "feature", "left", "category_set"]
 
 
@@ -21,8 +19,8 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("damaged") / "model.adastack"
 
 
-def with_array(path, name, change):
-    insides = Insides(FIXTURE)
+def with_array(path, name, change, fixture=FIXTURE):
+    insides = Insides(fixture)
     insides.set_array(ENSEMBLE, name, change(insides.array(ENSEMBLE, name)))
     return insides.write(path)
 
@@ -67,9 +65,33 @@ def test_every_array_has_its_shape_and_type_checked(path, name, change):
         load(with_array(path, name, change))
 
 
+@pytest.mark.parametrize("name", ["adaboost_logit", "autoboost_classifier"])
+@pytest.mark.parametrize(
+    "change", [lambda a: a[1:], lambda a: a[None], lambda a: np.zeros_like(a, "i2")]
+)
+def test_so_has_every_array_of_the_compact_form(path, name, change):
+    fixture = FOLDER / f"{name}.adastack"
+    fields = Insides(fixture).fields(ENSEMBLE)
+    arrays = [field for field, value in fields.items() if type(value) is dict]
+    assert {"feature", "threshold", "value"} < set(arrays)
+    for field in arrays:
+        if len(Insides(fixture).array(ENSEMBLE, field)):
+            with pytest.raises(ModelFileError, match="damaged"):
+                load(with_array(path, field, change, fixture))
+
+
+@pytest.mark.parametrize("folder", [VERSION_1, FOLDER])
+def test_a_stack_names_only_methods_of_prediction(path, folder):
+    insides = Insides(folder / "stacking_regressor.adastack")
+    name = "stack_method_" if folder is VERSION_1 else "stack_method"
+    insides.fields("stacking.StackingRegressor")[name][0] = "fit"
+    with pytest.raises(ModelFileError, match="the stack_method of a StackingRegressor is not"):
+        load(insides.write(path), check_versions=False)
+
+
 def test_trees_must_agree_with_the_columns(path):
     insides = Insides(FIXTURE)
-    insides.attributes("columns.Schema")["columns"]["tuple"].pop()
+    insides.fields("columns.Schema")["columns"]["tuple"].pop()
     with pytest.raises(ModelFileError, match="trees and the columns disagree"):
         load(insides.write(path))
 
@@ -84,8 +106,8 @@ def test_trees_must_agree_with_the_classes(path):
 @pytest.mark.parametrize("levels", [list(range(256)), ["a", "a"], [None]])
 def test_categories_are_checked(path, levels):
     insides = Insides(FIXTURE)
-    insides.attributes("columns.Column").update(kind="category", categories={"tuple": levels})
-    with pytest.raises(ModelFileError, match="column is malformed"):
+    insides.fields("columns.Column").update(kind="category", categories={"tuple": levels})
+    with pytest.raises(ModelFileError, match=r"column is malformed|categories of a Column is not"):
         load(insides.write(path))
 
 

@@ -2,6 +2,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from functools import cached_property
 
@@ -10,16 +11,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 from storage.editing import Insides, editing, rezip, unzip
-from storage.make_fixtures import FOLDER, KINDS, booster, fit, predictions, rows_for
+from storage.make_fixtures import FOLDER, KINDS, VERSION_1, booster, fit, predictions, rows_for
 
 from adastack import AdaBoostClassifier, StackingClassifier, load, save
-from adastack.model.predict import predict
-from adastack.storage import ModelFileError, archive, load_with_metadata
+from adastack.explain import contributions
+from adastack.storage import ModelFileError, load_with_metadata
+from adastack.storage.container import archive
 
 NAME = "adaboost_samme_r"
 FIXTURE = FOLDER / f"{NAME}.adastack"
@@ -36,7 +40,7 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("damaged") / "model.adastack"
 
 
-@pytest.mark.parametrize("name", [name for name in KINDS if not name.startswith("auto")])
+@pytest.mark.parametrize("name", KINDS)
 def test_a_model_comes_back_whole(name, path):
     model = fit(name)
     attributes = set(vars(model))
@@ -44,7 +48,15 @@ def test_a_model_comes_back_whole(name, path):
     loaded = load(path)
     assert set(vars(loaded)) == attributes
     assert repr(loaded) == repr(model)
+    for attribute, value in vars(model).items():
+        if isinstance(value, np.ndarray | int | float | str):
+            assert_array_equal(getattr(loaded, attribute), value, attribute, strict=True)
     assert predictions(loaded, name) == predictions(model, name)
+    if name.startswith("autoboost"):
+        assert_allclose(loaded.feature_importances_, model.feature_importances_, atol=1e-7)
+        X = rows_for(name)[0][:5]
+        ours, theirs = (contributions(each, X) for each in (loaded, model))
+        assert_allclose(ours, theirs, atol=1e-6 * np.abs(theirs).max())
 
 
 def test_parameters_of_any_type_come_back(path):
@@ -100,10 +112,10 @@ def test_a_refused_save_leaves_the_earlier_file(path):
         save(AdaBoostClassifier(), path)
     with pytest.raises(TypeError, match="estimator and then a path"):
         save(path, model)
-    model.notes = {"rows": (row for row in [])}
-    with pytest.raises(ModelFileError, match=r"model.notes\['rows'\] cannot be stored"):
+    model.class_weight = {"rows": (row for row in [])}
+    with pytest.raises(ModelFileError, match=r"model.class_weight\['rows'\] cannot be stored"):
         save(model, path)
-    model.notes = model
+    model.class_weight = model
     with pytest.raises(ModelFileError, match="contains itself"):
         save(model, path)
     assert path.read_bytes() == FIXTURE.read_bytes()
@@ -137,24 +149,102 @@ def test_another_zip_is_no_model(path, entries):
 
 def test_a_newer_format_asks_for_an_upgrade(path):
     with editing(path) as insides:
-        insides.manifest["version"] = 2
-    with pytest.raises(ModelFileError, match=r"format version 2.*Upgrade adastack"):
+        insides.manifest["version"] = 3
+    with pytest.raises(ModelFileError, match=r"format version 3.*Upgrade adastack"):
         load(path)
 
 
 def test_a_parameter_newer_than_the_file_takes_its_default(path):
     with editing(path) as insides:
-        del insides.attributes("boosting.AdaBoostClassifier")["verbose"]
-    assert load(path).verbose == AdaBoostClassifier().verbose
+        del insides.fields("boosting.AdaBoostClassifier")["parameters"]["dict"][-2:]
+    assert (load(path).verbose, load(path).random_state) == (AdaBoostClassifier().verbose, None)
 
 
-def test_compressed_entries_are_not_unpacked(path):
-    rezip(path, unzip(path) | {"model.json": b" " * 1_000_000}, zipfile.ZIP_DEFLATED)
+def peak_bytes_of_refusing(path, message):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ModelFileError, match=message):
+            load(path)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("entry", ["model.json", "arrays.bin"])
+def test_a_zip_bomb_is_not_unpacked(path, entry):
+    rezip(path, unzip(path) | {entry: b" " * 24_000_000}, zipfile.ZIP_DEFLATED)
+    assert peak_bytes_of_refusing(path, "unpacks to over 100 times") < 1e6
+    honest, modest = (size.to_bytes(4, "little") for size in (24_000_000, 1_000))
+    path.write_bytes(path.read_bytes().replace(honest, modest))
+    assert peak_bytes_of_refusing(path, "damaged") < 1e6
+
+
+def test_only_deflate_is_unpacked(path):
     with pytest.raises(ModelFileError, match="compressed"):
-        load(path)
+        load(rezip(path, unzip(path), zipfile.ZIP_BZIP2))
 
 
-@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_JSON_BYTES"])
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("columns.Schema", {"n_columns": 10**7, "names": None}),
+        ("array", {"shape": [10**8]}),
+        ("array", {"shape": [10**8], "dictionary": 1}),
+    ],
+)
+def test_a_declared_count_allocates_nothing(path, kind, change):
+    load(path)  # imports take memory too
+    with editing(path) as insides:
+        insides.fields(kind).update(change)
+    assert peak_bytes_of_refusing(path, "damaged") < 1e6
+
+
+def test_a_model_that_compresses_like_a_bomb_still_loads(path, monkeypatch):
+    monkeypatch.setattr(archive, "FREE_BYTES", 0)
+    save(load(path), path, metadata={"blank": " " * 2_000_000})
+    assert len(load_with_metadata(path)[1]["blank"]) == 2_000_000
+    assert path.stat().st_size < 30_000
+
+
+def test_unnamed_columns_take_no_room(path):
+    X = sparse.random(50, 20_000, density=1e-3, format="csr", rng=0)
+    model = AdaBoostClassifier(n_estimators=3).fit(X, np.arange(50) % 2)
+    save(model, path)
+    assert path.stat().st_size < 3_000
+    assert load(path).schema_ == model.schema_
+
+
+def test_settings_made_through_scikit_learn_come_back(path):
+    with config_context(enable_metadata_routing=True):
+        member = booster("grade").set_fit_request(sample_weight="importance")
+    stack = StackingClassifier([("boost", member)], cv=2).set_output(transform="pandas")
+    X, y = rows_for(NAME)
+    save(stack.fit(X, y), path)
+    loaded = load(path)
+    assert loaded.transform(X).equals(stack.transform(X))
+    assert (
+        loaded.estimators[0][1].get_metadata_routing().fit.requests["sample_weight"] == "importance"
+    )
+
+
+def test_a_dask_estimator_is_saved_as_the_ordinary_one(path):
+    on_dask = pytest.importorskip("adastack.dask").DaskAdaBoostClassifier()
+    model = load(path)
+    vars(on_dask).update(vars(model))
+    save(on_dask, path)
+    assert type(load(path)) is AdaBoostClassifier
+    assert predictions(load(path), NAME) == predictions(model, NAME)
+
+
+def test_warm_start_goes_on_from_a_loaded_model(path):
+    X, y = rows_for(NAME)
+    model = booster("grade", algorithm="logit", early_stopping=True, warm_start=True).fit(X, y)
+    save(model, path)
+    loaded, model = (each.set_params(n_estimators=7).fit(X, y) for each in (load(path), model))
+    assert predictions(loaded, NAME) == predictions(model, NAME)
+
+
+@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_JSON_BYTES"])
 def test_limits_hold_for_saving_and_loading(path, monkeypatch, limit):
     model = load(path)
     monkeypatch.setattr(archive, limit, 1000)
@@ -167,7 +257,7 @@ def test_limits_hold_for_saving_and_loading(path, monkeypatch, limit):
 @pytest.mark.parametrize("kind", ["os.system", "model.Walker", "boosting.np", "boosting.Shard"])
 def test_only_our_plain_classes_can_be_named(path, kind):
     with editing(path) as insides:
-        insides.manifest["objects"].append({"type": kind, "attributes": {}})
+        insides.objects[insides.last("columns.Column")]["type"] = kind
     with pytest.raises(ModelFileError, match="which this version of adastack does not have"):
         load(path)
 
@@ -176,17 +266,21 @@ def test_a_file_cannot_replace_a_method_or_a_cache(path):
     cls = AdaBoostClassifier
     caches = [name for name in dir(cls) if isinstance(getattr(cls, name), cached_property)]
     for name in ["predict", "__class__", *caches]:
-        insides = Insides(FIXTURE)
-        insides.attributes("boosting.AdaBoostClassifier")[name] = 1
-        with pytest.raises(ModelFileError, match="is no attribute"):
-            load(insides.write(path))
+        old, new = Insides(VERSION_1 / FIXTURE.name), Insides(FIXTURE)
+        old.fields("boosting.AdaBoostClassifier")[name] = 1
+        new.fields("boosting.AdaBoostClassifier")["other_attributes"] = {"dict": [[name, 1]]}
+        for insides in (old, new):
+            with pytest.raises(ModelFileError, match="is no attribute"):
+                load(insides.write(path))
 
 
 def test_an_array_of_objects_is_not_unpickled(path):
-    with editing(path) as insides:
-        insides.set_array("model.Ensemble", "left", np.array([{}], dtype=object))
-    with pytest.raises(ModelFileError, match="damaged"):
-        load(path)
+    old, new = Insides(VERSION_1 / FIXTURE.name), Insides(FIXTURE)
+    old.set_array("model.Ensemble", "left", np.array([{}], dtype=object))
+    new.fields("array")["dtype"] = "O"
+    for insides in (old, new):
+        with pytest.raises(ModelFileError, match="damaged"):
+            load(insides.write(path))
 
 
 @fuzz
@@ -203,31 +297,3 @@ def test_damaged_bytes_are_refused_or_harmless(scratch, data):
         assert "\n" not in str(error)  # noqa: PT017
     else:
         assert predictions(model, NAME) == predictions(load(FIXTURE), NAME)
-
-
-def places(value):
-    """Yield every (container, key) of a JSON value."""
-    keys = value if isinstance(value, dict) else range(len(value))
-    for key in keys:
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from places(value[key])
-
-
-@settings(fuzz, max_examples=300)
-@given(st.data())
-def test_an_edited_manifest_raises_nothing_but_our_error(scratch, data):
-    insides = Insides(FIXTURE)
-    container, key = data.draw(st.sampled_from(list(places(insides.manifest))))
-    reference = st.builds(dict, object=st.integers(-1, 40))
-    value = data.draw(st.sampled_from([..., None, -1, 2**70, 0.5, "x", [], {}]) | reference)
-    if value is ...:
-        del container[key]
-    else:
-        container[key] = value
-    try:
-        model = load(insides.write(scratch))
-    except ModelFileError:
-        return
-    rows = np.zeros((2, model.n_features_in_))
-    assert predict(model.ensemble_, rows).shape == (2, len(model.classes_))

@@ -23,11 +23,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
-from storage.editing import Insides, editing, npy, rezip, unzip
+from storage.editing import Insides, as_array, editing, npy, rezip, unzip
 from storage.make_fixtures import booster
 
 from adastack import AdaBoostClassifier, StackingClassifier, load, save
-from adastack.storage import ModelFileError, foreign
+from adastack.storage import ModelFileError
+from adastack.storage.foreign import saving, versions
 
 X = np.random.default_rng(0).integers(5, size=(60, 3)).astype(float)
 Y = (X[:, 0] + X[:, 1]).astype(int) % 3
@@ -85,8 +86,9 @@ def test_a_booster_inside_a_pipeline_is_plain_arrays_and_checked(path):
     round_trip(model, path)
     assert isinstance(model[-1], AdaBoostClassifier)
     with editing(path) as insides:
-        insides.set_array("model.Ensemble", "left", insides.array("model.Ensemble", "left") + 9)
-    with pytest.raises(ModelFileError, match="children are not later nodes"):
+        feature = insides.array("model.Ensemble", "feature")
+        insides.set_array("model.Ensemble", "feature", np.where(feature < 0, feature, 9))
+    with pytest.raises(ModelFileError, match="column does not exist"):
         load(path)
 
 
@@ -99,6 +101,7 @@ def test_xgboost_needs_trust(path):
 
 def test_a_users_class_needs_trust(path):
     assert type(round_trip(Subclass(n_estimators=2), path, trusted=[Subclass])) is Subclass
+    assert b"_tree_seeds" not in b"".join(unzip(path).values())
     with pytest.raises(ModelFileError, match=r"trusted=.*Subclass"):
         load(path)
 
@@ -107,7 +110,7 @@ def test_a_file_cannot_hide_a_type(path):
     step = FunctionTransformer(inverse_func=json.dumps)
     round_trip(make_pipeline(step, LogisticRegression()), path, trusted="json.dumps")
     with editing(path) as insides:
-        insides.attributes("foreign")["types"] = []
+        insides.fields("foreign")["types"] = []
     with pytest.raises(ModelFileError, match=r"json\.dumps"):
         load(path)
 
@@ -158,8 +161,8 @@ def test_indices_inside_scikit_learns_estimators_are_checked(path, monkeypatch, 
     model = MODELS[name]().fit(X, Y)
     damage(model)
     with monkeypatch.context() as unchecked:
-        unchecked.setattr(foreign, "check_foreign", lambda _: None)
-        unchecked.setattr(foreign.versions, "_probe", lambda _: None)
+        unchecked.setattr(saving, "check_foreign", lambda _: None)
+        unchecked.setattr(versions, "_probe", lambda _: None)
         save(model, path)
     with pytest.raises(ModelFileError, match="damaged"):
         load(path)
@@ -176,9 +179,10 @@ def test_indices_of_a_sparse_matrix_are_checked(path):
 def test_a_compressed_skops_entry_is_not_unpacked(path):
     save(LogisticRegression().fit(X, Y), path)
     with editing(path) as insides:
-        name = insides.attributes("foreign")["entry"]
-        inner = unzip(io.BytesIO(insides.entries[name])) | {"big.npy": npy(np.zeros(10**5))}
-        insides.entries[name] = rezip(io.BytesIO(), inner, zipfile.ZIP_DEFLATED).getvalue()
+        inner = unzip(io.BytesIO(insides.array("foreign", "archive").tobytes()))
+        inner["big.npy"] = npy(np.zeros(10**5))
+        content = rezip(io.BytesIO(), inner, zipfile.ZIP_DEFLATED).getvalue()
+        insides.set_array("foreign", "archive", as_array(content))
     with pytest.raises(ModelFileError, match="compressed"):
         load(path)
 
@@ -187,7 +191,23 @@ def test_another_version_that_predicts_the_same_opens_quietly(path, monkeypatch)
     save(LogisticRegression().fit(X, Y), path)
     monkeypatch.setattr(sklearn, "__version__", "99.0.0")
     monkeypatch.setattr(sklearn.base, "__version__", "99.0.0")
+    assert load(path, trusted=["sklearn"]).n_features_in_ == 3
+
+
+def test_another_version_runs_nothing_without_trust(path, monkeypatch):
+    save(LogisticRegression().fit(X, Y), path)
+    calls = []
+    monkeypatch.setattr(LogisticRegression, "predict_proba", lambda *given: calls.append(given))
+    with editing(path) as insides:
+        insides.fields("foreign")["libraries"] = {"dict": [["sklearn", "1.8.0"]]}
+    monkeypatch.setattr(sklearn, "__version__", "1.10.1")
     assert load(path).n_features_in_ == 3
+    monkeypatch.setitem(versions._CHANGED_BY_SCIKIT_LEARN, "1.9", ("LogisticRegression",))
+    for version in ("1.7.0", "1.10.1", "99.0.0"):
+        monkeypatch.setattr(sklearn, "__version__", version)
+        with pytest.raises(ModelFileError, match=r"has to be run.*trusted=\['sklearn'\]"):
+            load(path)
+    assert not calls
 
 
 def test_another_version_that_predicts_differently_is_refused(path, monkeypatch):
@@ -196,14 +216,14 @@ def test_another_version_that_predicts_differently_is_refused(path, monkeypatch)
     monkeypatch.setattr(sklearn, "__version__", "99.0.0")
     monkeypatch.setattr(LogisticRegression, "predict_proba", lambda _, rows: rows)
     with pytest.raises(ModelFileError, match=advice):
-        load(path)
+        load(path, trusted=["sklearn"])
     assert load(path, check_versions=False).n_features_in_ == 3
 
 
 def test_another_version_that_cannot_be_probed_is_refused(path, monkeypatch):
     columns = make_column_transformer((StandardScaler(), ["a"]))
     save(make_pipeline(columns, LogisticRegression()).fit(FRAME, Y), path)
-    assert Insides(path).attributes("foreign")["probe"] is None
+    assert Insides(path).fields("foreign")["probe"] is None
     monkeypatch.setattr(sklearn, "__version__", sklearn.__version__ + ".post1")
     load(path)
     monkeypatch.setattr(sklearn, "__version__", "99.0.0")

@@ -43,6 +43,7 @@ class Ensemble:
     Attributes
     ----------
     tree_round : the boosting round of each tree, ascending from 0. A round may hold several.
+    tree_weight : each tree's estimator weight.
     feature : the column that a node splits, or `LEAF`.
     left : the left child, counted from the tree's root. The right child follows it.
     threshold : a number goes left if it is at most this, compared in float64. Infinite where
@@ -183,37 +184,41 @@ class Ensemble:
         value[np.arange(len(value)), self.tree_output[self.node_tree]] = self.value[:, 0]
         return value
 
+    def impurity_decrease(self) -> NDArray[np.float64]:
+        """Return each split's weighted impurity less its children's, in the order of the nodes."""
+        splits = np.flatnonzero(self.feature != LEAF)
+        left = self.tree_start[self.node_tree[splits]] + self.left[splits]
+        with np.errstate(over="ignore", invalid="ignore"):  # a huge target's variance is infinite
+            weighted = self.cover * self.impurity
+            decrease = weighted[splits] - weighted[left] - weighted[left + 1]
+        return np.where(np.isfinite(decrease) & (decrease > 0), decrease, 0.0)
+
     def importances(self) -> NDArray[np.float64]:
-        """Return each feature's share of a tree's fall in impurity, averaged by the trees' weights.
+        """Return each feature's share of a tree's impurity decrease, averaged by estimator weight.
 
         This is AdaBoost's measure. A tree that lowers no impurity counts as zeros.
         """
-        features, trees, falls, says = self._falls()
-        totals = np.bincount(trees, falls, self.n_trees)[trees]
-        shares = np.divide(falls, totals, out=np.zeros_like(falls), where=totals > 0)
-        return np.bincount(features, shares * says[trees], self.n_features).astype(np.float64)
+        decrease, trees = self.impurity_decrease(), self.node_tree[self.feature != LEAF]
+        totals = np.bincount(trees, decrease, self.n_trees)[trees]
+        shares = np.divide(decrease, totals, out=np.zeros_like(decrease), where=totals > 0)
+        return self._weighted_sum_by_feature(shares)
 
     def impurity_decrease_shares(self) -> NDArray[np.float64]:
-        """Return each feature's share of the fall in impurity over all trees.
+        """Return each feature's share of the impurity decrease over all trees.
 
         Where trees fit residuals, this keeps the many late ones, which fit noise, from outvoting.
         """
-        features, trees, falls, says = self._falls()
-        totals = np.bincount(features, falls * says[trees], self.n_features).astype(np.float64)
+        totals = self._weighted_sum_by_feature(self.impurity_decrease())
         return totals / (totals.sum() or 1.0)
 
-    def _falls(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """Each split's feature, tree and fall in impurity, and each tree's share of the weight."""
-        splits = np.flatnonzero(self.feature != LEAF)
-        trees = self.node_tree[splits]
-        left = self.tree_start[trees] + self.left[splits]
-        with np.errstate(over="ignore", invalid="ignore"):  # a huge target's variance is infinite
-            mass = self.cover * self.impurity
-            falls = mass[splits] - mass[left] - mass[left + 1]
-        falls = np.where(np.isfinite(falls) & (falls > 0), falls, 0.0)
-        says = np.abs(self.tree_weight)
-        says = says / says.max() if says.any() else np.ones_like(says)
-        return self.feature[splits], trees, falls, says / (says.sum() or 1.0)
+    def _weighted_sum_by_feature(self, of_splits: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Sum a number of each split, times its tree's share of the estimator weights."""
+        weights = np.abs(self.tree_weight)
+        weights = weights / weights.max() if weights.any() else np.ones_like(weights)
+        weights /= weights.sum() or 1.0
+        is_split = self.feature != LEAF
+        weighted = of_splits * weights[self.node_tree[is_split]]
+        return np.bincount(self.feature[is_split], weighted, self.n_features).astype(np.float64)
 
 
 def _starts(sizes: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,5 +1,9 @@
 """What can go wrong with a model file."""
 
+from typing import Any
+
+from numpy.typing import NDArray
+
 
 class ModelFileError(ValueError):
     """A model cannot be saved, or a file cannot be loaded as one."""
@@ -13,6 +17,11 @@ def require(condition: object, problem: str) -> None:
     """Raise `DamageError` with `problem` unless `condition` holds."""
     if not condition:
         raise DamageError(problem)
+
+
+def within(indices: NDArray[Any], start: Any, stop: Any) -> bool:
+    """Tell whether every index is at least `start` and below `stop`."""
+    return bool(((indices >= start) & (indices < stop)).all())
 
 
 def one_line(error: BaseException) -> str:

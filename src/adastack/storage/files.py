@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import IO, Any
@@ -11,16 +10,12 @@ from typing import IO, Any
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from adastack import __version__
 from adastack._utils.atomic import atomic_write
-from adastack.storage.archive import pack, read_json, require_stored, require_within_limit
+from adastack.storage.container import Document, SizeBudget, read_document, write_document
+from adastack.storage.container.archive import pad
 from adastack.storage.errors import ModelFileError, one_line, require
-from adastack.storage.reader import Reader
-from adastack.storage.writer import Writer
-
-FORMAT = "adastack model"
-VERSION = 1
-_MANIFEST = "model.json"
+from adastack.storage.records import Builder, Describer, is_ours
+from adastack.storage.version1 import migrate
 
 
 def save(
@@ -34,6 +29,7 @@ def save(
     ----------
     model : estimator
         One of adastack's estimators, or a scikit-learn estimator such as a `Pipeline` around one.
+        A Dask estimator is saved as its `to_local()`.
     path : str or path
     metadata : dict, optional
         JSON values to keep with the model. `load_with_metadata` returns them.
@@ -41,7 +37,8 @@ def save(
     Raises
     ------
     ModelFileError
-        If the model holds something that only a pickle could keep, such as a lambda.
+        If the model holds something that only a pickle could keep, such as a lambda, or an
+        attribute that was set on one of adastack's estimators from outside.
 
     Examples
     --------
@@ -69,7 +66,7 @@ def save(
 def load(
     path: str | os.PathLike[str], *, trusted: Iterable[str | type] = (), check_versions: bool = True
 ) -> Any:
-    """Read a model that `save` wrote. No code from the file is run.
+    """Read a model that `save` wrote. Without `trusted`, nothing from the file is run.
 
     Parameters
     ----------
@@ -80,7 +77,7 @@ def load(
         file from a source that you trust.
     check_versions : bool
         Whether to refuse another library's estimator that was saved by another version of it,
-        unless it can be shown to predict as it did then.
+        unless it is known or, with `trusted`, can be shown to predict as it did then.
 
     Raises
     ------
@@ -100,7 +97,7 @@ def load_with_metadata(
     }
     with Path(path).open("rb") as file:
         try:
-            return _read(file, names, check_versions)
+            return _read(file, SizeBudget(file.seek(0, io.SEEK_END)), names, check_versions)
         except ModelFileError as error:
             raise ModelFileError(f"Cannot load {path}: {error}.") from error.__cause__
         except Exception as error:  # a damaged file can trip any parser in any way
@@ -109,52 +106,28 @@ def load_with_metadata(
 
 
 def _write(model: BaseEstimator, metadata: dict[str, Any]) -> io.BytesIO:
-    writer = Writer()
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "adastack": __version__,
-        "metadata": writer.encode(metadata, "metadata"),
-        "model": writer.encode(model, "model"),
-        "objects": writer.objects,
-    }
-    content = pack({_MANIFEST: json.dumps(manifest, allow_nan=False).encode(), **writer.entries})
-    foreign = [each["attributes"] for each in writer.objects if each["type"] == "foreign"]
+    describer, budget = Describer(), SizeBudget()
+    content = write_document(Document(describer.describe(model, "model"), metadata))
     try:
-        _read(content, {name for each in foreign for name in each["types"]}, check_versions=False)
+        _read(content, budget, describer.needs_trust, check_versions=False)
     except ModelFileError:
         raise
     except Exception as error:
         raise ModelFileError(f"it could not be read back ({one_line(error)})") from error
+    pad(content, budget.least_file_size)
     return content
 
 
-def _read(file: IO[bytes], trusted: Collection[str], check_versions: bool) -> tuple[Any, Any]:
-    size = file.seek(0, io.SEEK_END)
-    require_within_limit(size)
-    file.seek(0)
-    if file.read(2) != b"PK":
-        raise ModelFileError("it is not an adastack model file" if size else "the file is empty")
-    with zipfile.ZipFile(file) as archive:
-        if _MANIFEST not in archive.namelist():
-            raise ModelFileError("it is not an adastack model file")
-        require_stored(archive, size)
-        manifest = read_json(archive, _MANIFEST)
-        _require_known_format(manifest)
-        reader = Reader(archive, trusted, check_versions)
-        reader.read_objects(manifest["objects"])
-        model, metadata = reader.decode(manifest["model"]), reader.decode(manifest["metadata"])
-    require(isinstance(model, BaseEstimator) and isinstance(metadata, dict), "it holds no model")
-    check_is_fitted(model)
-    return model, metadata
-
-
-def _require_known_format(manifest: Any) -> None:
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise ModelFileError("it is not an adastack model file")
-    if manifest["version"] > VERSION:
-        raise ModelFileError(
-            f"it has format version {manifest['version']}, and adastack {__version__} reads up to "
-            f"version {VERSION}. Upgrade adastack"
-        )
-    require(manifest["version"] == VERSION, "its format version is unknown")
+def _read(
+    file: IO[bytes], budget: SizeBudget, trusted: Collection[str], check_versions: bool
+) -> tuple[Any, Any]:
+    document = read_document(file, budget)
+    records = migrate(document.model, budget) if document.version == 1 else document.model
+    model = Builder(records, budget, trusted, check_versions).build()
+    require(
+        isinstance(model, BaseEstimator) and isinstance(document.metadata, dict),
+        "it holds no model",
+    )
+    if is_ours(model):  # asking another library's estimator would run it
+        check_is_fitted(model)
+    return model, document.metadata

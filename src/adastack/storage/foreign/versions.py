@@ -1,7 +1,9 @@
 """Whether another library's estimator still predicts as it did when it was saved.
 
-No library promises that its estimators survive an upgrade, yet most do. So a file keeps each
-estimator's answers to a few made-up rows, and another version has to repeat them.
+No library promises that its estimators survive an upgrade, yet most do. For the versions of
+scikit-learn that adastack supports, we know which. For the rest, a file keeps each estimator's
+answers to a few made-up rows, and another version has to repeat them. That runs the estimator, so
+it is done only for a caller who trusts the file.
 """
 
 import sys
@@ -14,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.storage.errors import ModelFileError
+from adastack.storage.skops_archive import SkopsArchive
 
 _DISTRIBUTIONS = {
     "catboost": "catboost",
@@ -24,6 +27,9 @@ _DISTRIBUTIONS = {
 _METHODS = ("predict_proba", "decision_function", "predict", "transform")
 _PROBE_SCALES = (1, 1, 1, 1, 3, 3, 10, 100)
 _MAX_PROBE_FEATURES = 100_000
+# The versions of scikit-learn that were compared, in order, with the estimators whose fitted state
+# each changed in a way that `upgrades` does not mend. `benchmarks/files.py upgrade` finds them.
+_CHANGED_BY_SCIKIT_LEARN: dict[str, tuple[str, ...]] = {"1.8": (), "1.9": (), "1.10": ()}
 
 Changes = dict[str, tuple[str, str]]
 
@@ -44,23 +50,47 @@ def changes(libraries: dict[str, str]) -> Changes:
             installed = import_module(package).__version__
         except ImportError:
             raise ModelFileError(f"it needs {distribution}, which is not installed") from None
-        if saved.split(".")[:2] != installed.split(".")[:2]:
+        if _minor(saved) != _minor(installed):
             changed[distribution] = (saved, installed)
     return changed
 
 
-def require_same_predictions(value: Any, then: NDArray[Any] | None, changed: Changes) -> None:
+def in_doubt(changed: Changes, archive: SkopsArchive) -> Changes:
+    """Return the changes but an upgrade of scikit-learn that the archive is known to survive."""
+    compared = list(_CHANGED_BY_SCIKIT_LEARN)
+    saved, installed = map(_minor, changed.get("scikit-learn", ("", "")))
+    if saved not in compared or installed not in compared[compared.index(saved) :]:
+        return changed
+    passed = compared[compared.index(saved) + 1 : compared.index(installed) + 1]
+    classes = {node["__class__"] for node in archive.nodes}
+    if any(classes.intersection(_CHANGED_BY_SCIKIT_LEARN[version]) for version in passed):
+        return changed
+    return {name: both for name, both in changed.items() if name != "scikit-learn"}
+
+
+def require_same_predictions(
+    value: Any, then: NDArray[Any] | None, changed: Changes, *, may_run: bool
+) -> None:
     """Refuse an estimator unless it repeats the answers that were saved with it."""
-    now = None if then is None else _probe(value)
+    remedy = "accept the risk with load(..., check_versions=False)"
     if then is None:
         problem = "cannot be shown to predict the same under it"
-    elif now is None or now.shape != then.shape or not np.allclose(now, then, equal_nan=True):
+    elif not may_run:
+        problem = "has to be run to show that it predicts the same"
+        remedy = "allow that with trusted=['sklearn'] if you trust the file's source"
+    elif (now := _probe(value)) is None or not _are_close(now, then):
         problem = "predicts differently under it"
     else:
         return
-    raise ModelFileError(
-        f"{advice(changed, problem)}, or accept the risk with load(..., check_versions=False)"
-    )
+    raise ModelFileError(f"{advice(changed, problem)}, or {remedy}")
+
+
+def _are_close(now: NDArray[Any], then: NDArray[Any]) -> bool:
+    return now.shape == then.shape and np.allclose(now, then, equal_nan=True)
+
+
+def _minor(version: str) -> str:
+    return ".".join(version.split(".")[:2])
 
 
 def advice(changed: Changes, problem: str) -> str:

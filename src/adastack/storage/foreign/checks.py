@@ -4,27 +4,50 @@ They have to read private attributes, because those hold the indices.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from adastack.storage.checks import check_own, within
-from adastack.storage.errors import require
+from adastack.storage.errors import require, within
+from adastack.storage.library_types import check_random_state
+from adastack.storage.table import name_of, type_named
+from adastack.storage.table.declarations import SavedEstimator
+from adastack.storage.table.field_types import PREDICTION_METHOD
 
 _NO_CHILD = -1
 _BITSET_WORDS = 8
+_METHOD_ATTRIBUTES = ("stack_method", "stack_method_", "response_method", "_response_method")
 
 
 def check_foreign(instance: Any) -> None:
-    """Apply the check for each scikit-learn class that an object derives from."""
-    for cls in type(instance).__mro__:
-        package = cls.__module__.partition(".")[0]
-        if package == "sklearn" and cls.__name__ in _CHECKS:
-            _CHECKS[cls.__name__](instance)
-        elif package == "adastack":  # a user's subclass
-            check_own(instance)
+    """Apply the check for each class that an object derives from."""
+    for check in _checks_for(type(instance)):  # type: ignore[arg-type]
+        check(instance)
+
+
+@cache
+def _checks_for(cls: type) -> list[Callable[[Any], None]]:
+    if cls is np.random.RandomState:
+        return [lambda random_state: check_random_state(random_state.get_state(legacy=True))]
+    names = [base.__name__ for base in cls.__mro__ if base.__module__.startswith("sklearn.")]
+    checks = [_CHECKS[name] for name in names if name in _CHECKS]
+    if (name := name_of(cls)) and isinstance(saved := type_named(name), SavedEstimator):
+        checks.append(saved.check_built)
+    return checks
+
+
+def _check_method_names(estimator: Any) -> None:
+    """An estimator that calls its members' methods by name must name only those that predict."""
+    for attribute in _METHOD_ATTRIBUTES:
+        names = vars(estimator).get(attribute, ())
+        for name in names if isinstance(names, list | tuple) else [names]:
+            require(
+                PREDICTION_METHOD.accepts(name) or name in ("auto", None),
+                f"{name!r} is no method of prediction",
+            )
 
 
 def _check_splits(left: Any, right: Any, feature: Any, is_split: Any, n_features: int) -> None:
@@ -74,7 +97,7 @@ def _check_tree_ensemble(ensemble: Any) -> None:
 
 def _check_gradient_boosting(model: Any) -> None:
     if hasattr(model, "estimators_"):
-        trees = model.estimators_
+        trees = np.asarray(model.estimators_)
         require(
             all(tree.tree_.n_features == model.n_features_in_ for tree in trees.ravel())
             and trees.shape[1] == model.n_trees_per_iteration_
@@ -109,7 +132,7 @@ def _check_histogram_boosting(model: Any) -> None:
 def _check_support_vectors(model: Any) -> None:
     if not hasattr(model, "support_"):
         return
-    per_class = model._n_support  # only a classifier fills it in or reads it
+    per_class = np.asarray(model._n_support)  # only a classifier fills it in or reads it
     n_vectors, n_classes = len(model.support_), len(per_class)
     are_counted = within(per_class, 0, n_vectors + 1) and per_class.sum() == n_vectors
     n_pairs = n_classes * (n_classes - 1) // 2
@@ -118,7 +141,7 @@ def _check_support_vectors(model: Any) -> None:
     coefficients = model._dual_coef_
     require(
         n_classes >= 2
-        and (are_counted or not model._impl.endswith("svc"))
+        and (are_counted or model._impl not in ("c_svc", "nu_svc"))
         and within(model.support_, 0, model.shape_fit_[0])
         and (not has_vectors or model.support_vectors_.shape == (n_vectors, model.n_features_in_))
         and (not n_vectors or coefficients.shape == (n_classes - 1, n_vectors))
@@ -163,6 +186,7 @@ _CHECKS: dict[str, Callable[[Any], None]] = {
     "BallTree": _check_search_tree,
     "BaseDecisionTree": _check_tree_estimator,
     "BaseEnsemble": _check_tree_ensemble,
+    "BaseEstimator": _check_method_names,
     "BaseGradientBoosting": _check_gradient_boosting,
     "BaseHistGradientBoosting": _check_histogram_boosting,
     "BaseLibSVM": _check_support_vectors,

@@ -1,0 +1,114 @@
+"""The saved types of `adastack.columns`."""
+
+import dataclasses
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from adastack._utils.parameters import BOOLEAN, NONE, instance, integer, one_of
+from adastack.columns import MAX_LEVELS, Column, DatePart, Schema, TargetEncoding
+from adastack.columns.derived import CYCLES
+from adastack.storage.errors import require
+from adastack.storage.table.declarations import ABSENT, Field, Fields, PackedType, SavedType
+from adastack.storage.table.field_types import (
+    COUNT,
+    TEXT,
+    array,
+    dict_of,
+    list_of,
+    one,
+    tuple_of,
+)
+
+_LEVELS = tuple_of(instance("a str or a number", str, int, float))
+_SOURCE_KINDS = {DatePart: "date", TargetEncoding: "category"}
+_COLUMN_BYTES = 16  # what a column with no entry counts as, towards the limit on size
+
+
+def _check_column(column: Column) -> None:
+    levels, most = column.categories, MAX_LEVELS if column.kind == "category" else 0
+    require(len(set(levels)) == len(levels) <= most, "a column is malformed")
+
+
+def _check_target_encoding(encoding: TargetEncoding) -> None:
+    require(len(encoding.encodings) == len(encoding.levels), "a derived column is malformed")
+
+
+def _pack_schema(schema: Schema) -> Fields:
+    """Give an entry only to a column that is more than a named number, as there may be millions."""
+    settings = attrgetter(
+        *(each.name for each in dataclasses.fields(Column) if each.name != "name")
+    )
+    plain, names = settings(Column("")), schema.names
+    return {
+        "n_columns": schema.n_features,
+        "named": schema.named,
+        "names": None if names == _default_names(len(names)) else names,
+        "columns": {at: each for at, each in enumerate(schema.columns) if settings(each) != plain},
+        "derived": schema.derived,
+    }
+
+
+def _unpack_schema(fields: Fields) -> Schema:
+    names, n_columns = fields["names"], fields["n_columns"]
+    require(names is None or len(names) == n_columns, "its list of columns is malformed")
+    columns = list(map(Column, names or _default_names(n_columns)))
+    for position, column in fields["columns"].items():
+        columns[position] = column
+    return Schema(tuple(columns), fields["named"], fields["derived"])
+
+
+def _default_names(n_columns: int) -> list[str]:
+    return [f"x{position}" for position in range(n_columns)]
+
+
+def _check_schema(schema: Schema) -> None:
+    require(len(set(schema.names)) == schema.n_features, "its list of columns is malformed")
+    for each in schema.derived:
+        require(
+            each.source < schema.n_features
+            and schema.columns[each.source].kind == _SOURCE_KINDS[type(each)],
+            "a derived column is malformed",
+        )
+
+
+def feature_names_in(model: Any) -> Any:
+    """Rebuild scikit-learn's `feature_names_in_` from an estimator's `schema_`."""
+    schema = model.schema_
+    return np.array(schema.names, dtype=object) if schema and schema.named else ABSENT
+
+
+TYPES = {
+    "Column": SavedType(
+        Column,
+        {"name": TEXT, "kind": one_of("number", "category", "date"), "categories": _LEVELS},
+        _check_column,
+    ),
+    "DatePart": SavedType(DatePart, {"source": COUNT, "label": one_of(*CYCLES)}),
+    "TargetEncoding": SavedType(
+        TargetEncoding,
+        {
+            "source": COUNT,
+            "label": TEXT,
+            "levels": _LEVELS,
+            "encodings": array(np.float32, finite=True),
+        },
+        _check_target_encoding,
+    ),
+    "Schema": PackedType(
+        Schema,
+        {
+            "n_columns": integer(1),
+            "named": BOOLEAN,
+            "names": NONE | list_of(TEXT),
+            "columns": dict_of(COUNT, one(Column)),
+            "derived": Field(tuple_of(one(*_SOURCE_KINDS)), default=()),
+        },
+        _check_schema,
+        unpacked_size=lambda fields: _COLUMN_BYTES * int(fields["n_columns"]),
+        pack=_pack_schema,
+        unpack=_unpack_schema,
+        packs=("columns", "named", "derived"),
+    ),
+}
