@@ -1,4 +1,4 @@
-"""Frames, arrays and targets in; one float matrix and plain vectors out."""
+"""Input handling: encodes frames and arrays as one float matrix, and targets as vectors."""
 
 from adastack.columns.derived import DatePart, TargetEncoding
 from adastack.columns.learning import Census, learn_schema, take_census
@@ -12,6 +12,7 @@ from adastack.columns.targets import (
     encode_values,
     encode_weights,
 )
+from adastack.columns.uninformative import uninformative_columns
 
 __all__ = [
     "MAX_LEVELS",
@@ -28,4 +29,5 @@ __all__ = [
     "encode_weights",
     "learn_schema",
     "take_census",
+    "uninformative_columns",
 ]

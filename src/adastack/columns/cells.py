@@ -1,4 +1,4 @@
-"""What one cell of a table means, whichever library or type it came in."""
+"""Single values of any library or type, converted to Python's own text and numbers."""
 
 import math
 import numbers
@@ -14,7 +14,10 @@ from numpy.typing import NDArray
 Level: TypeAlias = str | int | float | bool
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NUMBER = re.compile(r"\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan)\s*")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+# What a missing value turns into when a column of numbers is converted to text.
+_MISSING_TEXTS = frozenset(("", "nan", "NaN", "None", "<NA>", "NA", "null", "NULL"))
+_BOOLEAN_TEXTS = {"true": True, "false": False}
 _PANDAS_MISSING = ("NAType", "NaTType")
 
 
@@ -22,12 +25,16 @@ def plain(cell: Any) -> Level | None:
     """Return a cell as text or a number, or None if it is missing. Times become seconds."""
     if type(cell) in (str, int, bool):
         return cell
+    if type(cell) is float:
+        return _plain_number(cell)
     if cell is None or type(cell).__name__ in _PANDAS_MISSING:
         return None
     if isinstance(cell, np.datetime64 | np.timedelta64):
         return _plain_number(float(seconds(np.asarray(cell))))
     if isinstance(cell, np.integer | np.bool_):
         return cell.item()
+    if isinstance(cell, Decimal) and cell.is_finite() and cell == cell.to_integral_value():
+        return int(cell)  # a float would round a long one
     if isinstance(cell, float | numbers.Real | Decimal):
         return _plain_number(float(cell))
     if isinstance(cell, date | timedelta):
@@ -81,6 +88,17 @@ def nested_cell_error(cell: Any) -> TypeError:
     )
 
 
-def spelled_number(text: Any) -> float | None:
-    """Return the number that a text spells, or None."""
-    return float(text) if _NUMBER.fullmatch(str(text)) else None
+def parse_number(text: str) -> float | None:
+    """Return the number that a text spells, NaN if it spells "missing", or else None."""
+    text = text.strip()
+    if text in _MISSING_TEXTS:
+        return math.nan
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def parse_level(text: str) -> int | float | bool | None:
+    """Return the boolean or the number that a text spells, or None. No integer is rounded."""
+    number = parse_number(text)
+    if number is None or not math.isfinite(number):
+        return _BOOLEAN_TEXTS.get(text.lower())
+    return int(Decimal(text)) if number.is_integer() else number

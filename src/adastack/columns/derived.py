@@ -1,4 +1,4 @@
-"""Numbers that a model works out from one of the user's columns, and splits on beside them."""
+"""Derived features: date parts and target encodings, each computed from one input column."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.cells import Level, plain
-from adastack.columns.levels import Coded, code_array
+from adastack.columns.cells import Level
+from adastack.columns.levels import factorize
+from adastack.columns.matching import LevelIndex
 from adastack.columns.readers import Values
 
 _HOUR, _DAY = 3_600, 86_400
@@ -59,14 +60,15 @@ class DatePart:
 
 @dataclass(frozen=True, eq=False)
 class TargetEncoding:
-    """A fitted number for each level of the category column at position `source`.
+    """Target encoding: a fitted number for each level of the column at position `source`.
 
     There may be any number of `levels`. A new level gets 0, and a missing value stays missing.
 
     Examples
     --------
-    >>> effect = LevelEffect(0, "effect", ("a", "b"), np.array([-0.5, 0.5], np.float32))
-    >>> effect.compute(Coded(np.array([0, 1, -1]), ["b", "new"])).tolist()
+    >>> encoding = TargetEncoding(0, "target", ("a", "b"), np.array([-0.5, 0.5], np.float32))
+    >>> from adastack.columns.levels import Coded
+    >>> encoding.compute(Coded(np.array([0, 1, -1]), ["b", "new"])).tolist()
     [0.5, 0.0, nan]
     """
 
@@ -76,12 +78,17 @@ class TargetEncoding:
     encodings: NDArray[np.float32]
 
     @cached_property
-    def _effect_of(self) -> dict[Level | None, float]:
-        return {None: np.nan, **dict(zip(self.levels, self.encodings.tolist(), strict=True))}
+    def _index(self) -> LevelIndex:
+        return LevelIndex(self.levels)
+
+    @cached_property
+    def _encoding_at(self) -> list[float]:
+        return [*self.encodings.tolist(), 0.0, np.nan]  # UNKNOWN and MISSING count from the end
 
     def compute(self, values: Values) -> NDArray[Any]:
-        coded = values if isinstance(values, Coded) else code_array(values)
-        return coded.spread([self._effect_of.get(plain(v), 0.0) for v in coded.values], np.float32)
+        column = factorize(values)
+        encodings = [self._encoding_at[at] for at in self._index.positions(column)]
+        return column.map_values(encodings, np.float32)
 
 
 Derived: TypeAlias = DatePart | TargetEncoding

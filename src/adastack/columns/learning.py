@@ -1,28 +1,30 @@
-"""Learning a schema from a table, or from the parts of one."""
+"""Inferring a schema from a table, or from its partitions."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from adastack.columns.cells import Level, is_date, plain, spelled_number
-from adastack.columns.levels import Coded, choose_levels, code_array, count_levels
-from adastack.columns.names import find, naming, require_unique
+from adastack.columns.cells import Level, is_date, parse_number
+from adastack.columns.levels import Coded, choose_levels, count_levels, factorize
+from adastack.columns.names import find, require_unique, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.schema import Column, Kind, Schema, infinity_error
 from adastack.columns.table import InputTable, Matrix, as_table
+from adastack.columns.text import holds_numbers
 
-_MANY_NUMBERS = 20  # distinct ones for each word, beyond which the words are strays
+# "text" becomes a number or a category only once all the partitions are counted.
+_PartitionKind: TypeAlias = Kind | Literal["text"]
 
 
 @dataclass(frozen=True)
 class Census:
     """The kinds of a table's columns and the counts of their levels.
 
-    The sum of the censuses of a table's parts gives the schema of the whole.
+    The sum over a table's partitions gives the schema of the whole.
 
     Examples
     --------
@@ -33,7 +35,7 @@ class Census:
 
     names: list[str]
     named: bool
-    kinds: list[Kind]
+    kinds: list[_PartitionKind]
     counts: list[dict[Level, int]]
 
     def __add__(self, other: "Census") -> "Census":
@@ -44,34 +46,49 @@ class Census:
         counts = [dict(Counter(ours) + Counter(theirs)) for ours, theirs in pairs]
         return Census(self.names, self.named, kinds, counts)
 
-    def _joint_kind(self, other: "Census", position: int) -> Kind:
-        # A part with no values in an untyped column sees categories without levels there.
+    def _joint_kind(self, other: "Census", position: int) -> _PartitionKind:
+        # A partition with no values in an untyped column says nothing about its kind.
         kinds = {
             part.kinds[position]
             for part in (self, other)
-            if part.kinds[position] != "category" or part.counts[position]
+            if part.kinds[position] not in ("text", "category") or part.counts[position]
         }
+        if kinds == {"number", "text"}:
+            values = [*self.counts[position], *other.counts[position]]
+            if all(parse_number(value) is not None for value in values if isinstance(value, str)):
+                return "number"
+        if kinds == {"category", "text"}:
+            return "category"
         if len(kinds) > 1:
+            first, second = sorted("category" if kind == "text" else kind for kind in kinds)
             raise ValueError(
-                f"Column {self.names[position]!r} is a {min(kinds)} in one part of X and a "
-                f"{max(kinds)} in another."
+                f"Column {self.names[position]!r} is a {first} in one part of X and a {second} in "
+                "another."
             )
-        return kinds.pop() if kinds else "category"
+        return kinds.pop() if kinds else self.kinds[position]
 
     def schema(self) -> Schema:
         """Return the schema of the rows counted."""
-        levels = (choose_levels(counts) if counts else () for counts in self.counts)
-        return Schema(tuple(map(Column, self.names, self.kinds, levels)), self.named)
+        return Schema(tuple(map(_column, self.names, self.kinds, self.counts)), self.named)
+
+
+def _column(name: str, kind: _PartitionKind, counts: dict[Level, int]) -> Column:
+    if kind == "text":
+        try:
+            kind = "number" if holds_numbers(counts) else "category"
+        except ValueError as error:
+            raise with_column_name(error, name) from None
+    return Column(name, kind, choose_levels(counts) if kind == "category" else ())
 
 
 def take_census(X: Any, categorical_features: Any = "from_dtype") -> Census:
-    """Count the levels in one part of a table, which may have no rows. See `learn_schema`."""
+    """Count the levels in one partition, which may have no rows. See `learn_schema`."""
     table = as_table(X)
     names = _names(table)
     chosen = _chosen_positions(categorical_features, table)
     if not chosen and table.numbers() is not None:
         return Census(names, table.names is not None, ["number"] * len(names), [{}] * len(names))
-    return _survey(table, names, chosen)[0]
+    return _read_columns(table, names, chosen)[0]
 
 
 def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Matrix]:
@@ -85,7 +102,7 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
     X : frame, array, sparse matrix or list of rows
     categorical_features : "from_dtype", None, or array-like of names, positions or booleans
         Which columns of numbers are categories: by default those with a categorical type. Text
-        is always categories.
+        is categories too, unless it spells amounts: see `text.holds_numbers`.
 
     Examples
     --------
@@ -104,7 +121,7 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
         else:
             schema = Schema(tuple(map(Column, _names(table))), named=True)
         return schema, schema._finite(matrix)
-    census, columns = _survey(table, _names(table), chosen)
+    census, columns = _read_columns(table, _names(table), chosen)
     schema = census.schema()
     return schema, schema._assemble(columns)
 
@@ -125,7 +142,7 @@ def _names(table: InputTable) -> list[str]:
     return table.names
 
 
-def _survey(
+def _read_columns(
     table: InputTable, names: list[str], chosen: set[int] | None
 ) -> tuple[Census, list[Values]]:
     census = Census(names, table.names is not None, [], [])
@@ -134,48 +151,30 @@ def _survey(
         is_chosen = chosen is not None and position in chosen
         try:
             values = table.read(position, exact=is_chosen)
-            kind = "category" if is_chosen else _kind(values, from_dtype=chosen is None)
             counts = {}
-            if kind == "category":
-                values = values if isinstance(values, Coded) else code_array(values)
+            if is_chosen or isinstance(values, Coded):
+                values = factorize(values)
                 counts = count_levels(values)
                 if math.inf in counts or -math.inf in counts:
                     raise infinity_error()
+            kind = "category" if is_chosen else _kind(values, counts, from_dtype=chosen is None)
         except (TypeError, ValueError) as error:
-            raise naming(error, name) from None
+            raise with_column_name(error, name) from None
         census.kinds.append(kind)
-        census.counts.append(counts)
+        census.counts.append(counts if kind in ("category", "text") else {})
         columns.append(values)
     return census, columns
 
 
-def _kind(values: Values, *, from_dtype: bool) -> Kind:
+def _kind(values: Values, counts: dict[Level, int], *, from_dtype: bool) -> _PartitionKind:
     if not isinstance(values, Coded):
         return "date" if values.dtype.kind == "M" else "number"
-    if values.declared and from_dtype:
+    if values.is_categorical and from_dtype:
         return "category"
-    cells = values.used()
-    # A column with nothing in it may hold anything later: as categories, that counts as missing.
-    texts = [cell for cell in cells if isinstance(plain(cell), str)]
-    if not cells or (texts and (values.declared or not _holds_numbers(cells, texts))):
-        return "category"
-    return "date" if is_date(cells[0]) else "number"
-
-
-def _holds_numbers(cells: list[Any], texts: list[Any]) -> bool:
-    """Whether an untyped column with text is numbers, as scikit-learn would read it.
-
-    Text that spells only whole numbers stays text, since codes are written that way.
-    """
-    if len(texts) == len(cells) and not any("." in str(text) for text in texts):
-        return False
-    words = [text for text in texts if spelled_number(text) is None]
-    if words and len(cells) > _MANY_NUMBERS * len(words):
-        raise ValueError(
-            f"Expected numbers, but found the text {words[0]!r} among them. Make it a missing "
-            "value, or name the column in categorical_features."
-        )
-    return not words
+    # An empty column may hold anything later. As a category without levels, it accepts that.
+    if not counts or any(isinstance(level, str) for level in counts):
+        return "category" if values.is_categorical else "text"
+    return "date" if is_date(values.observed_values()[0]) else "number"
 
 
 def _chosen_positions(categorical_features: Any, table: InputTable) -> set[int] | None:

@@ -1,4 +1,4 @@
-"""Columns as distinct values and codes, and the choice of the levels that a model keeps."""
+"""Factorizing a column into distinct values and codes, and choosing the levels to keep."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -15,33 +15,38 @@ _MAX_COUNTED_SPAN = 1 << 16
 
 
 class Coded(NamedTuple):
-    """A column whose row `i` is `values[codes[i]]`, or missing where the code is `MISSING`.
+    """A factorized column: row `i` is `values[codes[i]]`, or missing where the code is `MISSING`.
 
     `values` are as the library gave them: some may be unused, or be a spelling of "missing".
-    `declared` says that the column's type is text or categorical, whatever it holds.
+    `is_categorical` says that the column has its library's categorical type.
     """
 
     codes: NDArray[np.integer]
     values: list[Any]
-    declared: bool = False
+    is_categorical: bool = False
 
     def counts(self) -> list[int]:
         """Return the number of rows that hold each of `values`."""
         slots = np.subtract(self.codes, MISSING, dtype=np.intp)
         return np.bincount(slots, minlength=len(self.values) + 1).tolist()[1:]
 
-    def used(self) -> list[Any]:
+    def observed_values(self) -> list[Any]:
         """Return the values that some row holds, without the missing ones."""
         pairs = zip(self.values, self.counts(), strict=True)
         return [value for value, count in pairs if count and plain(value) is not None]
 
-    def spread(self, numbers: list[Any], dtype: type[np.floating]) -> NDArray[np.floating]:
-        """Return for each row the entry of `numbers` that stands for its value, or NaN."""
+    def map_values(self, numbers: list[Any], dtype: type[np.floating]) -> NDArray[np.floating]:
+        """Return each row's number, given one for each of `values`. A missing row gets NaN."""
         return np.array([*numbers, np.nan], dtype=dtype).take(self.codes)
 
 
-def code_objects(cells: list[Any], *, declared: bool = False) -> Coded:
-    """Code a list of Python objects by hashing."""
+def factorize(column: NDArray[Any] | Coded) -> Coded:
+    """Factorize a column, unless its reader has."""
+    return column if isinstance(column, Coded) else code_array(column)
+
+
+def factorize_objects(cells: list[Any], *, is_categorical: bool = False) -> Coded:
+    """Factorize a list of Python objects by hashing."""
     try:
         values = list(dict.fromkeys(cells))
     except TypeError:
@@ -49,13 +54,19 @@ def code_objects(cells: list[Any], *, declared: bool = False) -> Coded:
         raise nested_cell_error(nested) from None
     code_of = dict(zip(values, range(len(values)), strict=True))
     codes = np.fromiter(map(code_of.__getitem__, cells), dtype=np.intp, count=len(cells))
-    return Coded(codes, values, declared)
+    return Coded(codes, values, is_categorical)
 
 
 def code_array(array: NDArray[Any]) -> Coded:
-    """Code an array of numbers or times."""
+    """Factorize an array of numbers or times."""
     values, codes = unique_inverse(seconds(array) if array.dtype.kind in "mM" else array)
-    return Coded(codes, values.tolist())
+    return Coded(codes, to_list(values))
+
+
+def to_list(values: Any) -> list[Any]:
+    """Return `values.tolist()`, but narrow floats keep the type that says how they were rounded."""
+    is_narrow = values.dtype.kind == "f" and values.dtype.itemsize < 8
+    return list(np.asarray(values)) if is_narrow else values.tolist()
 
 
 def unique_inverse(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:

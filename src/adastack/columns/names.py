@@ -59,7 +59,7 @@ def _listing(items: Iterable[str], count: int) -> str:
     return shown if count <= _MAX_LISTED else f"{shown} and {count - _MAX_LISTED} more"
 
 
-def naming(error: Exception, name: str) -> Exception:
+def with_column_name(error: Exception, name: str) -> Exception:
     """Return `error` with its column's name in front."""
     kind = TypeError if isinstance(error, TypeError) else ValueError
     return kind(f"Column {name!r}: {error}")

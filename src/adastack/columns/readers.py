@@ -1,7 +1,7 @@
-"""One column of any library, as a NumPy array of numbers or times or as coded values.
+"""Reading one column of any library, as a NumPy array of numbers or times, or factorized.
 
 Narwhals reads every frame library. Its cost per call would be most of a small fit, so pandas
-arrays, and the coding of text (for which it has no call), use the libraries' own methods.
+arrays, and factorizing text (for which it has no call), use the libraries' own methods.
 """
 
 from typing import Any, TypeAlias
@@ -10,12 +10,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.levels import MISSING, Coded, code_objects
+from adastack.columns.levels import MISSING, Coded, factorize_objects, to_list
 
 Values: TypeAlias = NDArray[Any] | Coded
 
-_PLAIN_NUMBERS = (int, float, np.floating, np.bool_, np.int64, np.int32)
-# Below this many rows, hashing in Python beats the fixed cost of coding in Polars.
+_NUMBER_TYPES = (int, float, np.floating, np.bool_, np.int64, np.int32)
+# Below this many rows, hashing in Python beats the fixed cost of factorizing in Polars.
 _FEW_ROWS = 500
 
 
@@ -27,9 +27,9 @@ def read_numpy(array: NDArray[Any], *, exact: bool = False) -> Values:
     if kind == "c":
         raise ValueError("Complex data not supported.")
     cells = array.tolist()
-    if not exact and cells and all(issubclass(t, _PLAIN_NUMBERS) for t in set(map(type, cells))):
+    if not exact and cells and all(issubclass(t, _NUMBER_TYPES) for t in set(map(type, cells))):
         return array.astype(np.float64)
-    return code_objects(cells)
+    return factorize_objects(cells)
 
 
 def read_pandas(array: Any, *, exact: bool = False) -> Values:
@@ -40,12 +40,12 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
     if dtype.name == "category":
         if len(dtype.categories) > max(len(array), _FEW_ROWS):  # a few rows of a large table
             array = array.remove_unused_categories()
-        return Coded(array.codes, array.categories.tolist(), declared=True)
+        return Coded(array.codes, to_list(array.categories), is_categorical=True)
     if hasattr(dtype, "pyarrow_dtype"):
         return read_series(nw.from_native(array.__arrow_array__(), series_only=True), exact=exact)
     if dtype.type is str or (exact and dtype.kind in "iu"):
         codes, values = array.factorize()
-        return Coded(codes, np.asarray(values).tolist(), declared=dtype.type is str)
+        return Coded(codes, np.asarray(values).tolist())
     if dtype.name.startswith("period"):
         return np.asarray(array.to_timestamp())
     if dtype.kind == "M":
@@ -59,25 +59,33 @@ def read_series(series: nw.Series[Any], *, exact: bool = False) -> Values:
     """Read a Narwhals series."""
     dtype = series.dtype
     if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
-        return _code_series(series)
-    if dtype.is_decimal():
+        return _factorize_series(series, is_categorical=dtype != nw.String)
+    if dtype.is_decimal() or isinstance(dtype, nw.Int128 | nw.UInt128):  # NumPy has no such type
+        if exact:
+            return factorize_objects(series.to_list())
         series = series.cast(nw.Float64)
     elif dtype == nw.Boolean and series.null_count():
         series = series.cast(nw.Float32)
     elif dtype.is_nested() or (exact and dtype.is_integer() and series.null_count()):
-        return code_objects(series.to_list())
+        return factorize_objects(series.to_list())
     return read_numpy(series.to_numpy(), exact=exact)
 
 
-def _code_series(series: nw.Series[Any]) -> Coded:
+def _factorize_series(series: nw.Series[Any], *, is_categorical: bool) -> Coded:
     if series.implementation.is_pyarrow():
-        coded = series.to_native().dictionary_encode().combine_chunks()
-        codes = coded.indices.cast("int64").fill_null(MISSING).to_numpy()
-        return Coded(codes, coded.dictionary.to_pylist(), declared=True)
+        return _factorize_arrow(series.to_native(), is_categorical=is_categorical)
     if len(series) >= _FEW_ROWS and series.implementation.is_polars():
         native = series.to_native()
         values = native.drop_nulls().unique().cast(str)
         physical = native.cast(nw.get_native_namespace(series).Enum(values)).to_physical()
         codes = physical.cast(int).fill_null(MISSING) if native.null_count() else physical
-        return Coded(codes.to_numpy(), values.to_list(), declared=True)
-    return code_objects(series.to_list(), declared=True)
+        return Coded(codes.to_numpy(), values.to_list(), is_categorical)
+    return factorize_objects(series.to_list(), is_categorical=is_categorical)
+
+
+def _factorize_arrow(column: Any, *, is_categorical: bool) -> Coded:
+    if is_categorical and any(chunk.dictionary.null_count for chunk in column.chunks):
+        column = column.cast(column.type.value_type)  # Arrow cannot merge such dictionaries
+    encoded = column.dictionary_encode().combine_chunks()
+    codes = encoded.indices.cast("int64").fill_null(MISSING).to_numpy()
+    return Coded(codes, encoded.dictionary.to_pylist(), is_categorical)

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NoReturn, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.cells import Level, is_date, plain, seconds, spelled_number
+from adastack.columns.cells import Level, is_date, parse_number, plain, seconds
 from adastack.columns.derived import DatePart, Derived
-from adastack.columns.levels import Coded, code_array
-from adastack.columns.names import locate, naming
+from adastack.columns.levels import Coded, factorize
+from adastack.columns.matching import LevelIndex
+from adastack.columns.names import locate, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.table import Matrix, as_table, fits_float32
 
@@ -30,7 +31,7 @@ class Column:
     kind : {"number", "category", "date"}
         A date is encoded as seconds since 1970 UTC. A duration is a number of seconds.
     categories : tuple of str, int, float or bool
-        A category is encoded as its position here. Any other value counts as missing.
+        A category is encoded as its position here. A new value counts as missing.
     """
 
     name: str
@@ -38,33 +39,28 @@ class Column:
     categories: tuple[Level, ...] = ()
 
     @cached_property
-    def _code_of(self) -> dict[Level | None, int]:
-        return {level: code for code, level in enumerate(self.categories)}
+    def _index(self) -> LevelIndex:
+        return LevelIndex(self.categories)
 
     def _encode(self, values: Values) -> NDArray[Any]:
         if self.kind != "category":
             return as_numbers(values, dates=self.kind == "date")
-        coded = values if isinstance(values, Coded) else code_array(values)
-        code_of = self._code_of
-        codes = [code_of.get(plain(value), np.nan) for value in coded.values]
-        if code_of and all(code is np.nan for code in codes):
-            self._require_same_type(coded.used())
-        for value, code in zip(coded.values, codes, strict=True):
-            if code is np.nan and isinstance(value, int) and str(value) in code_of:
-                self._refuse_type(value, str(value))
-        return coded.spread(codes, np.float32)
+        column = factorize(values)
+        if not self.categories:
+            return np.full(len(column.codes), np.nan, np.float32)
+        positions = self._index.positions(column)
+        if max(positions, default=0) < 0:
+            self._require_same_type(column.observed_values())
+        return column.map_values([at if at >= 0 else np.nan for at in positions], np.float32)
 
-    def _require_same_type(self, cells: list[Any]) -> None:
-        # 7 for "7" comes from a file read with other types. It would pass for a new level.
+    def _require_same_type(self, values: list[Any]) -> None:
+        """Refuse numbers for text or text for numbers, which would all pass for new levels."""
         was_text = {isinstance(level, str) for level in self.categories}
-        if cells and was_text.isdisjoint(isinstance(plain(cell), str) for cell in cells):
-            self._refuse_type(cells[0], self.categories[0])
-
-    def _refuse_type(self, found: Any, expected: Level) -> NoReturn:
-        raise ValueError(
-            f"Expected categories such as {expected!r}, but found {found!r}. "
-            "Give the column the type that it had in fit."
-        )
+        if values and was_text.isdisjoint(isinstance(plain(value), str) for value in values):
+            raise ValueError(
+                f"Expected categories such as {self.categories[0]!r}, but found {values[0]!r}. "
+                "Give the column the type that it had in fit."
+            )
 
 
 @dataclass(frozen=True)
@@ -76,8 +72,8 @@ class Schema:
     columns : tuple of Column
     named : bool
         Whether the names are the user's. If not, they are x0, x1 and so on.
-    derived : tuple of DatePart or LevelEffect
-        Numbers worked out from single columns, which the matrix holds after the columns' own.
+    derived : tuple of DatePart or TargetEncoding
+        Features computed from single columns, which the matrix holds after the columns' own.
         Trees split on `features`, which lists both.
 
     Examples
@@ -144,7 +140,7 @@ class Schema:
             try:
                 columns.append(table.read(position, exact=column.kind == "category"))
             except (TypeError, ValueError) as error:
-                raise naming(error, column.name) from None
+                raise with_column_name(error, column.name) from None
         return self._assemble(columns)
 
     def _assemble(self, columns: Sequence[Values]) -> Matrix:
@@ -153,7 +149,7 @@ class Schema:
             try:
                 encoded.append(column._encode(values))
             except (TypeError, ValueError, OverflowError) as error:
-                raise naming(error, column.name) from None
+                raise with_column_name(error, column.name) from None
         for each in self.derived:
             given = encoded if isinstance(each, DatePart) else columns
             encoded.append(each.compute(given[each.source]))  # type: ignore[arg-type]
@@ -163,7 +159,7 @@ class Schema:
 
     def _finite(self, matrix: Matrix) -> Matrix:
         if (position := _infinite_column(matrix)) is not None:
-            raise naming(infinity_error(), self.columns[position].name)
+            raise with_column_name(infinity_error(), self.columns[position].name)
         return matrix
 
 
@@ -176,19 +172,25 @@ def as_numbers(values: Values, *, dates: bool = False) -> NDArray[Any]:
     """Return a column of numbers, or of dates as seconds. Refuse a column of anything else."""
     expected = "dates" if dates else "numbers"
     if isinstance(values, Coded):
-        for cell in values.used():
-            if isinstance(plain(cell), str) and (values.declared or spelled_number(cell) is None):
-                raise ValueError(f"Expected {expected}, but found the text {cell!r}.")
-            if is_date(cell) != dates:
-                raise ValueError(f"Expected {expected}, but found {cell!r}.")
-        cells = map(plain, values.values)
-        return values.spread(
-            [spelled_number(c) if isinstance(c, str) else c for c in cells], np.float64
-        )
+        pairs = zip(values.values, values.counts(), strict=True)
+        parsed = [_as_number(value, dates) if count else None for value, count in pairs]
+        return values.map_values(parsed, np.float64)
     numbers = seconds(values) if values.dtype.kind in "mM" else values
     if (values.dtype.kind == "M") != dates and not np.isnan(numbers).all():
         raise ValueError(f"Expected {expected}, but found {'numbers' if dates else 'dates'}.")
     return numbers
+
+
+def _as_number(value: Any, dates: bool) -> float | None:
+    expected = "dates" if dates else "numbers"
+    number = plain(value)
+    if isinstance(number, str):
+        number = parse_number(number)
+        if number is None or (dates and not np.isnan(number)):
+            raise ValueError(f"Expected {expected}, but found the text {value!r}.")
+    elif number is not None and is_date(value) != dates:
+        raise ValueError(f"Expected {expected}, but found {value!r}.")
+    return number
 
 
 def _infinite_column(matrix: Matrix) -> int | None:

@@ -1,4 +1,4 @@
-"""Whatever a user passes as X, behind one small interface."""
+"""One interface to every kind of X: frames, arrays, sparse matrices and lists of rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
+from narwhals.dependencies import get_pyarrow, is_into_dataframe, is_pandas_dataframe
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -33,7 +33,7 @@ class InputTable(ABC):
 
     @abstractmethod
     def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
-        """Return the columns (by default all) in one step, or None unless all are plain numbers."""
+        """Return the columns (by default all) in one step, or None unless all are numbers."""
 
     @abstractmethod
     def read(self, position: int, *, exact: bool) -> Values:
@@ -91,6 +91,8 @@ def _wrap(X: Any) -> InputTable:
         return _PandasTable(X)
     if sparse.issparse(X):
         return _SparseTable(X)
+    if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.Table.from_batches([X])
     if is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         is_like_pandas = frame.implementation.is_pandas_like()

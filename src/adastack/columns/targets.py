@@ -1,4 +1,4 @@
-"""Class labels, regression targets and sample weights, checked and as plain vectors."""
+"""Class labels, regression targets and sample weights, checked and converted to vectors."""
 
 import warnings
 from contextlib import suppress
@@ -32,7 +32,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]
         if isinstance(y, list | tuple) and any(isinstance(label, str) for label in labels.values):
             # NumPy, and so scikit-learn, makes text of all of a list that has any.
             missing = [plain(label) is None for label in labels.values]
-            _require_present(labels.spread(missing, np.float32) != 0, "y")
+            _require_present(labels.map_values(missing, np.float32) != 0, "y")
             return encode_labels(np.array(y, dtype=str).ravel(), n_rows)
         classes, codes = _order_labels(labels)
         if classes.dtype == object and _is_numpy_text(y):
@@ -168,7 +168,7 @@ def _one_column(y: Any) -> NDArray[Any]:
 
 
 def _order_labels(labels: Coded) -> tuple[NDArray[Any], NDArray[np.integer]]:
-    used = labels.used()
+    used = labels.observed_values()
     try:
         ordered = sorted(used)
     except TypeError:
