@@ -83,7 +83,7 @@ def _convertible_ensemble(model: Any) -> Ensemble:
                 f"{', '.join(extras)} from extra_estimators. Fit it without extra_estimators, or "
                 "keep it with adastack.save."
             )
-        return model.boosters_  # type: ignore[attr-defined]
+        return model.boosters_
     if not isinstance(model.ensemble_, Ensemble):
         raise TypeError(
             f"This {name} cannot be converted to ONNX, since its learners are not built-in trees. "
