@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.utils.validation import check_is_fitted
 
-from adastack.boosting.predicting import EnsembleModel
+from adastack.boosting.estimators.prediction import EnsembleModel
 from adastack.model.ensemble import Ensemble
 
 if TYPE_CHECKING:
