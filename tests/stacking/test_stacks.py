@@ -198,6 +198,6 @@ def test_bad_input_names_its_cause(settings, labels, error, message):
 def test_a_failed_final_model_leaves_no_mix_of_two_fits():
     stack = StackingClassifier([("tree", TREE)]).fit(X, y)
     with pytest.raises(ValueError, match="The final estimator failed"):
-        stack.set_params(final_estimator=LogisticRegression(C=-1)).fit(X, y)
+        stack.set_params(final_estimator=LogisticRegression(max_iter=-1)).fit(X, y)
     with pytest.raises(NotFittedError):
         stack.predict(X)

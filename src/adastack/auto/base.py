@@ -31,9 +31,9 @@ from adastack.auto.blending.weights import fit_blend
 from adastack.auto.boosters.candidates import SearchSpace
 from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.preparation.features import Features
-from adastack.boosting.options import monotonic_directions
-from adastack.boosting.predicting import EnsembleModel
-from adastack.boosting.sampling import MAX_SEED
+from adastack.boosting.data.sampling import MAX_SEED
+from adastack.boosting.estimators.prediction import EnsembleModel
+from adastack.boosting.estimators.resolving import monotonic_directions
 from adastack.columns import encode_labels, encode_values, learn_schema
 from adastack.losses import probabilities
 from adastack.validation.data import Data

@@ -10,7 +10,7 @@ from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.search import BoosterResult, try_first_booster, try_later_boosters
 from adastack.auto.preparation.dataset import Vector
-from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
+from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleRegressor
 from adastack.validation.running.runner import FoldRunner
 
 

@@ -18,7 +18,7 @@ from adastack.auto.members.conversion import to_arrays
 from adastack.auto.members.defaults import MemberSpec, default_members
 from adastack.auto.members.search import MemberResult, try_members
 from adastack.auto.preparation.dataset import CVDataset, Vector
-from adastack.boosting.predicting import EnsembleClassifier, EnsembleRegressor
+from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleRegressor
 from adastack.model.members import Member
 from adastack.model.predict import predict
 from adastack.validation.correlation import correlate
@@ -98,7 +98,7 @@ class _AutoStack(Auto):
             if weight and isinstance(m, MemberResult)
         ]
 
-    def _scores(self, X: Any) -> NDArray[np.float64]:
+    def _raw_predict(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
         matrix = self._encode(X)
         n_threads = thread_count(self.n_jobs)

@@ -11,15 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from adastack.auto.preparation.dataset import CVDataset
+from adastack.boosting.algorithms import GradientBoosting
 from adastack.boosting.params import BoostingParams
 from adastack.engine import TreeParams
-from adastack.losses import QuantileLoss, SquaredError
+from adastack.losses import HuberLoss, LogLoss, QuantileLoss, SquaredError
 from adastack.validation.splitters.plan import MOST_ROWS_TO_CROSS_VALIDATE
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1_000, 100
 _MOST_VALUES = 4_000  # rounds times classes, which a model's size and time grow with
 _SLOWEST, _FASTEST = 0.3, 2.0  # as multiples of the first candidate's learning rate
 _HUBER_QUANTILE = 0.95
+_LOSS_NAMES = {
+    LogLoss: "logit",
+    SquaredError: "squared",
+    QuantileLoss: "absolute",
+    HuberLoss: "huber",
+}
 
 
 class Candidate(NamedTuple):
@@ -114,32 +121,23 @@ class SearchSpace:
             random_strength=preset.random_strength,
             monotonic=self.monotonic,
         )
-        algorithm, loss = self._algorithm_and_loss(preset)
+        loss = HuberLoss(_HUBER_QUANTILE) if preset.is_robust else dataset.loss
         n_rounds = np.clip(_MOST_VALUES // dataset.n_outputs, _FEWEST_ROUNDS, _MOST_ROUNDS)
         params = BoostingParams(
-            algorithm=algorithm,
+            algorithm=GradientBoosting,
             n_classes=dataset.n_classes,
             n_rounds=int(n_rounds),
             learning_rate=min(1.0, self._first_learning_rate() * rate_factor),
-            shape=tree_params,
+            tree=tree_params,
             loss=loss,
-            quantile=_HUBER_QUANTILE,
         )
-        objective = loss.removesuffix("_error") or algorithm
-        name = f"{objective}, depth {preset.max_depth}, {preset.cuts} cuts"
+        name = f"{_LOSS_NAMES[type(loss)]}, depth {preset.max_depth}, {preset.cuts} cuts"
         return Candidate(name, preset.max_depth, params)
 
     def _first_learning_rate(self) -> float:
         if self.additive:  # a stump learns little in a round, and on many rows hardly overfits
             return float(np.clip(self.dataset.n_rows**0.5 / 140, 0.1, 1.0))
         return 0.15 if self.dataset.n_classes > 2 else 0.1
-
-    def _algorithm_and_loss(self, preset: Preset) -> tuple[str, str]:
-        if self.dataset.n_classes:
-            return "logit", ""
-        if self.dataset.loss == QuantileLoss():
-            return "gradient", "absolute_error"
-        return "gradient", "huber" if preset.is_robust else "squared_error"
 
 
 def _is_heavy_tailed(dataset: CVDataset) -> bool:

@@ -10,11 +10,11 @@ import numpy as np
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.threads import thread_count
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
-from adastack.boosting.algorithms import Algorithm, Round
+from adastack.boosting.algorithms import Algorithm, Iteration
 from adastack.boosting.assembly import assemble
+from adastack.boosting.data.shard import Shard
 from adastack.boosting.loop import boost, start
 from adastack.boosting.params import BoostingParams
-from adastack.boosting.rows import Shard
 from adastack.model.ensemble import Ensemble
 from adastack.validation.early_stopping import STOP_REASON, EarlyStopping
 
@@ -53,14 +53,14 @@ def fit_booster(
     started, fold = time.perf_counter(), dataset.plan.fold(fold_number)
     weights, baseline = np.zeros(dataset.n_rows), dataset.baseline(fold_number)
     weights[fold.train] = dataset.weights[fold.train]
-    with ThreadPool(thread_count(n_threads)) as workers:
-        shard = Shard(dataset.binned[fold_number], dataset.y, weights, workers, fold.test)
+    with ThreadPool(thread_count(n_threads)) as pool:
+        shard = Shard(dataset.binned[fold_number], dataset.y, weights, pool, fold.test)
         algorithm = start(shard, params, np.random.RandomState(seed), baseline=baseline)
         checkpointer = _Checkpointer(dataset, shard)
         time_limit = [_TimeLimit(deadline)] if deadline < math.inf else []
-        outcome = boost(algorithm, [checkpointer, *time_limit])
+        result = boost(algorithm, [checkpointer, *time_limit])
         checkpointer.record(algorithm)
-    ensemble = assemble(outcome, params, dataset.n_categories > 0)
+    ensemble = assemble(result, params, dataset.n_categories > 0)
     return BoosterFit(ensemble, checkpointer.checkpoints, time.perf_counter() - started)
 
 
@@ -76,7 +76,7 @@ class _Checkpointer:
         self._n_rounds, self._next_checkpoint = 0, _LEAST_INTERVAL
         self._stopping = EarlyStopping(_PATIENCE, _TOLERANCE, _NEGLIGIBLE, _PATIENCE_GROWTH)
 
-    def __call__(self, algorithm: Algorithm, latest: Round) -> str | None:
+    def __call__(self, algorithm: Algorithm, latest: Iteration) -> str | None:
         self._n_rounds += 1
         if self._n_rounds < self._next_checkpoint or not len(self._y):
             return None
@@ -86,7 +86,7 @@ class _Checkpointer:
         return STOP_REASON if self._stopping.update(self._n_rounds, score) else None
 
     def record(self, algorithm: Algorithm) -> None:
-        raw = algorithm.held_out_scores(self._shard)
+        raw = self._shard.held_out_raw()
         losses = self._weights * self._loss.pointwise(self._y, raw)
         by_fold = np.bincount(self._fold_ids, losses, self._n_folds).astype(np.float64)
         margins = (raw - algorithm.baseline).astype(np.float32)
@@ -102,15 +102,15 @@ class _TimeLimit:
         self._deadline, self._last = deadline, self.now()
         self._n_rounds, self._total_rate, self._quickest = 0, 0.0, math.inf
 
-    def __call__(self, algorithm: Algorithm, latest: Round) -> str | None:
+    def __call__(self, algorithm: Algorithm, latest: Iteration) -> str | None:
         now = self.now()
         self._quickest, self._last = min(self._quickest, now - self._last), now
         self._n_rounds += 1
-        self._total_rate += latest.say
+        self._total_rate += latest.estimator_weight
         n_left = (self._deadline - now) / max(self._quickest, 1e-6)
         if n_left < 1:
             return "time_limit"
         rate = min(_HIGHEST_RATE, (_ENOUGH_TOTAL_RATE - self._total_rate) / n_left)
-        if self._n_rounds in (2, 4, 8, 16) and rate > algorithm.recipe.learning_rate:
-            algorithm.recipe = replace(algorithm.recipe, learning_rate=rate)
+        if self._n_rounds in (2, 4, 8, 16) and rate > algorithm.params.learning_rate:
+            algorithm.params = replace(algorithm.params, learning_rate=rate)
         return None

@@ -64,9 +64,16 @@ def _scaled(dataset: CVDataset, model: Any, rank_share: float = 0.5) -> Any:
 
 
 def _linear(dataset: CVDataset, is_sparse: bool) -> MemberSpec:
-    model = LogisticRegression(C=1.0 if is_sparse else 0.3) if dataset.n_classes else Ridge()
+    model = _logistic_regression(1.0 if is_sparse else 0.3) if dataset.n_classes else Ridge()
     model = make_pipeline(MaxAbsScaler(), model) if is_sparse else _scaled(dataset, model, 0.0)
     return MemberSpec("linear", model, model)
+
+
+def _logistic_regression(inverse_penalty: float) -> LogisticRegression:
+    """scikit-learn 1.10 replaces `C` with its reciprocal, `alpha`."""
+    if "alpha" in LogisticRegression().get_params():
+        return LogisticRegression(alpha=1 / inverse_penalty)
+    return LogisticRegression(C=inverse_penalty)
 
 
 def _forest(dataset: CVDataset, width: int, is_extra: bool) -> MemberSpec:

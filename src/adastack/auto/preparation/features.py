@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from adastack.auto.preparation.target_encoding import CategoricalColumn, EncodingTargets
-from adastack.boosting.rows import count_categories
+from adastack.boosting.data.training_set import count_categories
 from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema
 from adastack.columns.derived import CYCLES
 from adastack.validation.data import Data

@@ -7,7 +7,8 @@ Two facts about the rows bind a split. `grouping` tells which rows must stay on 
 - `from_cv`: a user's `cv`, read as scikit-learn does, and checked for leaks.
 - `k_fold`: our own folds, shuffled and stratified, or forward in time.
 - `plan`: the Auto estimators' choice among those.
-- `holdout`: the validation rows of early stopping.
+- `holdout`: the validation rows of early stopping. `hashed` picks them on a cluster.
+- `calibration_sample`: the rows on which a classifier's probabilities are calibrated.
 
 Import from the modules: `from_cv` and `k_fold` load `sklearn.model_selection`, which a plain
 booster should not wait for.
