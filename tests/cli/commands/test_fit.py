@@ -180,3 +180,9 @@ def test_what_cannot_be_read_is_named(run, content, cause):
 
 def test_a_quantity_is_not_offered_to_be_categorical(run, titanic):
     assert "--categorical" not in run("fit train.csv -t sex --task regression", fails=True).error
+
+
+def test_categorical_codes_may_look_like_decimals(run):
+    Path("t.csv").write_text("section,y\n" + "1.1,a\n1.10,b\n1.2,a\n" * 10)
+    run("fit t.csv -t y --model adaboost --categorical section")
+    assert run("predict model.adastack t.csv").table["y"].to_list() == ["a", "b", "a"] * 10

@@ -166,3 +166,7 @@ def test_codes_and_mixed_units_are_not_amounts(column, cells):
 def test_a_column_of_mixed_units_is_reported(column, capsys):
     assert column(*(f"{n} {'kg' if n % 3 else 'g'}" for n in range(30)))[0] == "0 g"
     assert "mixes the units 'kg', 'g'" in capsys.readouterr().err
+
+
+def test_codes_of_which_a_few_have_letters(column):
+    assert column(*range(400, 500), "V57", "V58", "E909", "V45.1")[0] == "400"

@@ -99,7 +99,7 @@ class _WorkerReader:
     @classmethod
     def of(cls, sample: TrainingData, roles: Roles) -> "_WorkerReader":
         examples = {
-            values.name: values.drop_nulls().unique() if values.dtype == pl.String else values[:0]
+            values.name: values.drop_nulls().unique() if _is_text(values) else values[:0]
             for values in sample.X
         }
         classes = sample.target.classes
@@ -133,7 +133,11 @@ class _WorkerReader:
                 f"{reader.table.place(rows[LINE][odd[0]])}: the label {quote(words[odd[0]])} is "
                 "no whole number, as the others are. Correct it, or pass it as --missing."
             )
-        return levels
+        return levels.cast(pl.Categorical) if examples.dtype == pl.Categorical else levels
+
+
+def _is_text(values: pl.Series) -> bool:
+    return values.dtype in (pl.String, pl.Categorical)
 
 
 def _sample(row_range: RowRange, share: float) -> pl.DataFrame:

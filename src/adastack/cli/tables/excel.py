@@ -41,7 +41,7 @@ def _read_sheet(
     top = [[(cell or "").strip() for cell in row] for row in text.head(SAMPLE_ROWS).rows()]
     header = find_header(top, source, dialect, training)
     text, numbers = text[header.n_rows :], load("float")[header.n_rows :]
-    if any(cells.str.contains(r"\d,\d").any() for cells in text):
+    if any(text.select(pl.all().str.contains(r"\d,\d").any()).row(0)):
         # Beside decimal commas, the text 1.234 may be thousands. Only a number gives an int.
         is_typed = load("int")[header.n_rows :].select(pl.all().is_not_null())
         numbers = pl.DataFrame([cells.set(~is_typed[cells.name], None) for cells in numbers])
@@ -88,6 +88,8 @@ def _as_durations(cells: pl.Series, durations: pl.Series) -> pl.Series:
 
 
 def _largest_sheet(book: fastexcel.ExcelReader, source: str) -> str:
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
     sheets = (
         book.load_sheet(name, header_row=None, n_rows=1, dtypes="string")
         for name in book.sheet_names

@@ -24,15 +24,17 @@ from adastack.cli.tables.table import LINE, Table
 KINDS: dict[Any, Literal["number", "category", "date"]] = {
     pl.Float64: "number",
     pl.String: "category",
+    pl.Categorical: "category",
     pl.Datetime: "date",
 }
-"""The kind of column for each type that `CellReader.infer` returns."""
+"""The kind of column for each type that the command gives to a model."""
 
 _SAMPLE_SIZE = 1_000
 _SURVEYED_COLUMNS = 50
 # A column this full of numbers, with this many different ones, has typing mistakes, not words.
 _MOSTLY = 0.9
 _MANY = 10
+_FEW = 3
 
 
 class CellReader:
@@ -91,6 +93,8 @@ class CellReader:
 
         sample = cells.drop_nulls()
         sample = self._values(sample.gather_every(len(sample) // _SAMPLE_SIZE + 1)).drop_nulls()
+        if 2 * sample.str.contains(r"(?i)\d|true|false|inf").sum() < len(sample):
+            return self.words(rows, name)
         if any(parse_numbers(sample, mark).count() >= len(sample) / 2 for mark in ".,"):
             if mixes_clocks(sample):
                 return self.words(rows, name)
@@ -99,10 +103,8 @@ class CellReader:
             values = self._parse_dates(rows, name)
         else:
             return self._amounts_or_words(rows, name, sample)
-        n_unread = len(self._unread(cells, values))
-        if n_unread and (
-            values.count() < _MOSTLY * (values.count() + n_unread) or values.n_unique() <= _MANY
-        ):
+        unread = cells.gather(self._unread(cells, values))
+        if len(unread) and _are_levels(unread, values):
             return self.words(rows, name)
         return self._checked(rows, values, may_be_codes=self._is_training)
 
@@ -283,6 +285,13 @@ class CellReader:
             f"{found}, read {self._training.dialect.dates} as in training (--dates says otherwise)."
         )
         return self._training.dialect.dates
+
+
+def _are_levels(unread: pl.Series, values: pl.Series) -> bool:
+    """Whether cells that gave no value show their column to be categorical, and are no typos."""
+    codes = unread.filter(unread.str.contains(r"^[A-Z]{1,2}\d[\d.]*$"))  # as V57 among diagnoses
+    is_mostly_values = values.count() >= _MOSTLY * (values.count() + len(unread))
+    return not is_mostly_values or values.n_unique() <= _MANY or codes.n_unique() > _FEW
 
 
 def _holds_numbers(cells: pl.Series) -> bool:

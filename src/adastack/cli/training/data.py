@@ -124,7 +124,8 @@ def _read_features(
         if name in options:
             left_out[name] = options[name]
         elif name in (*roles.categorical, *table.categorical) and name != roles.target:
-            columns.append(merge_spellings(reader.words(rows, name)))
+            # As text, a model would take a column such as 1.1, 1.2 for numbers.
+            columns.append(merge_spellings(reader.words(rows, name)).cast(pl.Categorical))
         elif name != roles.target:
             values = reader.infer(rows, name)
             if reason := reason_to_leave_out(values, table.has_header):

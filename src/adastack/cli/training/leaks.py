@@ -39,7 +39,9 @@ def find_leaks(X: pl.DataFrame, target: Target) -> dict[str, str]:
 
 def _bins(values: pl.Series) -> NDArray[np.intp]:
     """A code for each category, or for each range of numbers. Missing values have their own."""
-    if values.dtype == pl.String or values.n_unique() <= _N_BINS:
+    if values.dtype in (pl.String, pl.Categorical):
+        codes = values.cast(pl.String).rank("dense")
+    elif values.n_unique() <= _N_BINS:
         codes = values.rank("dense")
     else:
         n_bins = min(_N_BINS, len(values) // 3)
