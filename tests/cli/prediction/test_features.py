@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
@@ -65,3 +66,27 @@ def test_a_member_that_was_fitted_on_pandas_categories(run, levels):
     frame[1:3].to_csv("new.csv", index=False)
     written = run("predict model.adastack new.csv --trust xgboost").table["prediction"]
     np.testing.assert_allclose(written.cast(float), stack.predict(frame[1:3]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("path", ["new.csv", "new.parquet", "new.xlsx"])
+def test_every_kind_of_column_gets_pythons_predictions(run, seed, path):
+    rng = np.random.default_rng(seed)
+    draws = rng.integers(0, [400, 6, 6, 2, 50, 900], (600, 6)).T
+    columns = {
+        "shop": [f"s{n}" for n in draws[0]],
+        "code": np.array(["007", "07", "NA", "None", "yes", "Yes"])[draws[1]],
+        "grade": draws[2],
+        "member": draws[3] == 1,
+        "size": draws[4] / 8,
+        "day": np.datetime64("2020-01-01") + draws[5],
+    }
+    frame = pl.DataFrame(columns).select(
+        pl.when(pl.Series(rng.random(600) > 0.1)).then(name) for name in columns
+    )
+    model = AdaBoostRegressor(algorithm="gradient", max_depth=3, categorical_features=["grade"])
+    save(model.fit(frame[:500], np.sin(draws).sum(axis=0)[:500]), "model.adastack")
+    write = {"csv": "write_csv", "parquet": "write_parquet", "xlsx": "write_excel"}[path[4:]]
+    getattr(frame[500:], write)(path)
+    written = run(f"predict model.adastack {path}").table["prediction"].cast(float)
+    np.testing.assert_array_equal(written, model.predict(frame[500:]))

@@ -211,3 +211,7 @@ def test_an_encoding_is_right_or_asked_for(read, text, code):
     except InputError as error:
         outcome = "--encoding" in str(error) and read(text.encode(code), encoding=code)
     assert outcome == read(text)
+
+
+def test_an_empty_cell_between_tabs_is_missing(read):
+    assert read("a\tb\tc\n" + "1\t2\t3\t\n" * 300 + "4\t\t6\t\n")["b"][-2:] == [2, None]

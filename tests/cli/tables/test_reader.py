@@ -153,6 +153,8 @@ def test_times_of_day_are_seconds(column):
     [
         ("A11", "A12"),
         ("3G", "4G"),
+        ("ABC 12", "ABC 13"),
+        ("Marketing 2020", "Mayor 2021"),
         ("1.2 lakh", "950", "3 lakh"),
         ("1st", "2nd"),
         ("5 mW", "5 MW"),
@@ -170,3 +172,8 @@ def test_a_column_of_mixed_units_is_reported(column, capsys):
 
 def test_codes_of_which_a_few_have_letters(column):
     assert column(*range(400, 500), "V57", "V58", "E909", "V45.1")[0] == "400"
+
+
+def test_one_bad_cell_among_amounts_is_named(column):
+    with pytest.raises(InputError, match=r"has 'null bhp'.*--missing"):
+        column(*(f"{n} bhp" for n in range(20)), "null bhp")

@@ -12,7 +12,10 @@ _PARTS = (
     r" ?(?:Z|UTC|GMT)? ?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = f"(?i:{'|'.join(_MONTHS)})[A-Za-z]{{0,6}}"
+_MONTH = (
+    "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
 _YEAR = r"(?:19|20)\d\d"
 # Other spellings, each rewritten as one that `_PARTS` matches. A month stands for its first day.
 _REWRITES = {
@@ -26,6 +29,8 @@ _REWRITES = {
     rf"^({_MONTH})\.?[-/ ]({_YEAR})$": "${2}-${1}-1",
     rf"^(\d\d?)/({_YEAR})$": "${2}-${1}-1",
     rf"^({_YEAR})(?:[-/](\d\d|{_MONTH})|[年년] ?(\d\d?)[月월])$": "${1}-${2}${3}-1",
+    r"(?i)([ap])\.m\.": "${1}m",
+    r"(:\d\d),(\d)": "${1}.${2}",
     r"(\d),? +(?:at +)?(\d\d?:)": "${1} ${2}",
 }
 

@@ -6,7 +6,8 @@ OTHER_MARK = {".": ",", ",": "."}
 
 _AMOUNT = r"[-+\u2212(]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?\)?"
 _SUFFIX = r"[\p{L}\p{Sc}°℃℉㎀-㏟][\p{L}°²³/.]{0,11}(?: \p{L}{1,2}\.?|[23])?"
-_CURRENCY = r"\p{Lu}{1,2}\$|\p{Sc}|Rs\.?|Rp|kr\.?|[A-Z]{3}\s"  # unlike A in the code A12
+# Only a currency may come first, since A12 and ABC 123 are codes.
+_CURRENCY = r"\p{Lu}{0,2}\p{Sc}|(?:Rs|Rp|kr)\.?|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|BRL|AED|RM"
 _WITH_UNIT = rf"^\s*(?<before>{_CURRENCY})?\s*(?<amount>{_AMOUNT})\s*(?<after>{_SUFFIX})?\s*$"
 _CLOCK = (
     r"^(?<sign>-)?(?:(?<days>\d+) days?,? )?(?<hours>\d+):(?<minutes>[0-5]\d)"

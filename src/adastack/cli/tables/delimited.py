@@ -20,7 +20,7 @@ from adastack.cli.messages import InputError, count
 from adastack.cli.tables.arff import is_arff, read_arff_header
 from adastack.cli.tables.encoding import detect_encoding
 from adastack.cli.tables.header import SAMPLE_ROWS, Header, find_header
-from adastack.cli.tables.separators import Splitter, detect_splitter, quote_character
+from adastack.cli.tables.separators import Splitter, detect_splitter
 from adastack.cli.tables.table import LINE, Table, check_width, unnamed
 
 BLOCK_SIZE = 2**23
@@ -80,7 +80,7 @@ def _open_arff(text: io.TextIOWrapper, source: str, encoding: str) -> Table:
     if lines and lines[0].lstrip().startswith("{"):
         raise _sparse_format(source, "is sparse ARFF")
     has_tabs = len(names) > 1 and lines and "," not in lines[0]
-    mark = '"' if any('"' in line for line in lines) and quote_character(lines) == '"' else "'"
+    mark = '"' if any(re.search(r'(^|,)\s*"', line) for line in lines) else "'"
     splitter = Splitter(" " if has_tabs else ",", mark, escape="\\", comment="%")
     body = _Body(text, source, splitter, Header(names, n_lines, True, len(names)), n_lines)
     found = Dialect(sep=",", encoding=encoding, header=True)
@@ -95,10 +95,11 @@ def _peek(text: io.TextIOWrapper) -> list[str]:
 
 
 def _is_libsvm(lines: list[str]) -> bool:
-    """A time of day such as 10:30 looks like one pair, so some line must have two."""
+    """A time of day such as 10:30 looks like one pair, so some line must be no such thing."""
     pairs = [line.strip() for line in lines if ":" in line and not line.startswith("#")]
     is_most = 2 * len(pairs) > len(lines) and all(map(_LIBSVM_LINE.fullmatch, pairs))
-    return is_most and ":" in lines[0] and any(line.count(":") > 1 for line in pairs)
+    are_times = all(re.fullmatch(r"\S+\s+\d\d?:\d\d", line) for line in pairs)
+    return is_most and not are_times
 
 
 def _has_row_names(rows: list[list[str]], lines: list[str], splitter: Splitter) -> bool:

@@ -37,8 +37,8 @@ def detect_encoding(file: IO[bytes], source: str, training: FileProfile) -> str:
             encoding = trained
     if encoding is None:
         raise InputError(
-            f"{source} is not UTF-8 text, and its encoding is unclear. Save it as UTF-8, or name "
-            "the --encoding: Excel writes cp1252 in western Europe and the Americas."
+            f"{source} is not UTF-8 text, Parquet or a workbook. If it is text, its encoding is "
+            "unclear: name the --encoding. Excel writes cp1252 in western Europe and the Americas."
         )
     note(f"{source} is not UTF-8; it is read as {encoding} (--encoding says otherwise).")
     return encoding

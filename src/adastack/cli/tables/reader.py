@@ -129,12 +129,15 @@ class CellReader:
         return as_words(rows[name], self._missing, known)
 
     def _amounts_or_words(self, rows: pl.DataFrame, name: str, sample: pl.Series) -> pl.Series:
-        """Numbers if all the cells are amounts in one unit, such as "80 kg"."""
+        """Numbers if the cells are amounts in one unit, such as "80 kg"."""
         if unit := common_unit(sample):
             text = self._values(rows[name])
-            if any(parse_numbers(text, mark, unit).count() == text.count() for mark in ".,"):
+            values = max((parse_numbers(text, mark, unit) for mark in ".,"), key=pl.Series.count)
+            unread = text.filter(values.is_null()).drop_nulls()
+            if unread.is_empty() or not _are_levels(unread, values):
                 self._units[name] = unit
-                return self.numbers(rows, name)
+                values = self._parse_numbers(rows, name)
+                return self._checked(rows, values, may_be_codes=self._is_training)
         if sample.n_unique() > 2 * _MANY and (units := mixed_units(sample)):
             note(
                 f"Column {quote(name)} mixes the units {some(map(quote, units))}, so it is read "

@@ -11,6 +11,7 @@ from adastack.cli.arguments.dialect import RUNS_OF_TABS, FileProfile
 # In order of preference: a file that splits evenly at commas too has decimal commas.
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _ALIGNED = {RUNS_OF_TABS: "runs of tabs", " ": "spaces"}
+_ALIGNED_NUMBERS = re.compile(r"(^|\s)-?[\d.]+ {2,}-?[\d.]+\s")
 
 
 class Splitter(NamedTuple):
@@ -48,7 +49,7 @@ class Splitter(NamedTuple):
 
 def detect_splitter(lines: list[str], separator: str | None, training: FileProfile) -> Splitter:
     """The way to split these first lines of a file, at `separator` if the user named one."""
-    splitter = Splitter(separator or "", quote_character(lines))
+    splitter = Splitter(separator or "", _quote_character(lines))
     if separator:
         return splitter
     trained = training.dialect.sep
@@ -65,15 +66,16 @@ def detect_splitter(lines: list[str], separator: str | None, training: FileProfi
         return max(widths.values(), default=0) / max(1, len(rows))
 
     unusual = [trained] if trained and trained not in (",", *_ALIGNED) else []
-    best = max([*unusual, *_NAMES, RUNS_OF_TABS], key=evenness)
-    has_aligned_numbers = all(re.search(r"\d {2,}[-+.\d]", line) for line in lines[1:3])
-    is_doubtful = evenness(best) < 0.5 or (best[0] == "\t" and has_aligned_numbers and lines[1:])
+    runs = [RUNS_OF_TABS] if any(RUNS_OF_TABS in line.strip() for line in lines) else []
+    best = max([*unusual, *_NAMES, *runs], key=evenness)
+    has_aligned_numbers = len(lines) > 1 and all(map(_ALIGNED_NUMBERS.search, lines[1:3]))
+    is_doubtful = evenness(best) < 0.5 or (best[0] == "\t" and has_aligned_numbers)
     if is_doubtful and evenness(" ") == 1:  # words have spaces too, so every line must agree
         best = " "
     return splitter._replace(separator=best if evenness(best) else ",")
 
 
-def quote_character(lines: list[str]) -> str:
+def _quote_character(lines: list[str]) -> str:
     """A single quote, as Weka and SQL tools write, if it wraps more cells than a double one."""
 
     def n_wrapped(mark: str) -> int:
