@@ -6,8 +6,9 @@ This draws nothing from the fit's own random stream.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,32 +30,42 @@ from adastack.validation.splitters.calibration_sample import (
 )
 
 _ROWS_PER_LEAF = 12  # with this many, the training rows themselves can calibrate a model
+_NEWTON_LEAVES = 10
 _FEW_ROWS = 1_000
 _MAX_PREDICTIONS = 2_000_000  # rows times classes
 _PRIOR_ROWS = 3  # how much the default scale counts beside the rows
 _IN_SAMPLE_ROWS = 10  # what training rows are worth, where no proxy can be fitted
+_COMMON_SHARE = 0.05  # classes that together hold less than this share of the rows are rare
+_EFFECTIVE_SHARE, _CAP_QUANTILE = 0.2, 0.75  # weights worth fewer rows are cut at that quantile
+_CLEAR_GAIN = 1.0  # in log likelihood
 _MIN_SCALE = 0.01  # above 0, so that the probabilities keep the raw predictions' order
 
 
-def probability_scale(
+class Calibration(NamedTuple):
+    """The logits are `scale * (baseline + shrinkage * trees)`. One of the two factors is 1."""
+
+    scale: float
+    shrinkage: float = 1.0
+
+
+def calibrate(
     data: TrainingSet, params: BoostingParams, ensemble: Any, pool: ThreadPool
-) -> float:
-    """Return the factor for an ensemble that was fitted on `data`."""
+) -> Calibration:
+    """Return the calibration of an ensemble that was fitted on `data`."""
     rows = data.training_rows()
     labels = data.y if rows is None else data.y[rows]
     by_class, sizes = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
     by_class = by_class if rows is None else rows[by_class]
-    sample = stratified_sample(sizes)
-    calibrator = Calibrator(data, by_class[sample.positions], sample)
-    if len(labels) > 2 * SAMPLE_ROWS and calibrator.may_overfit(params, ensemble):
-        # A model this large learns what a proxy on a few rows cannot.
-        sample = stratified_sample(sizes, len(labels) // 2)
-        calibrator = Calibrator(data, by_class[sample.positions], sample)
-    return calibrator.scale(params, ensemble, pool)
+
+    def draw(n_wanted: int) -> Calibrator:
+        sample = stratified_sample(sizes, n_wanted)
+        return Calibrator(data, by_class[sample.positions], sample)
+
+    return draw(SAMPLE_ROWS).enlarged_for(params, ensemble, draw).fit(params, ensemble, pool)
 
 
 class Calibrator:
-    """Fits the factor on a `sample`, which is the `rows` of `data`."""
+    """Fits the calibration on a `sample`, which is the `rows` of `data`."""
 
     def __init__(self, data: TrainingSet, rows: NDArray[np.intp], sample: StratifiedSample) -> None:
         own = np.ones(len(rows)) if data.sample_weight is None else data.sample_weight[rows]
@@ -64,6 +75,14 @@ class Calibrator:
             self._data.as_numbers(), own, sample.n_rows, self._data.groups
         )
         self._is_weighted = own.min() < own.max()
+        self._test_weights, self._n_effective = self._weights, self._duplicates.n_sampled
+        if self._is_weighted and self._n_effective < _EFFECTIVE_SHARE * len(rows):
+            # A few heavy rows would settle the factor alone, and too unsurely to be of use.
+            own = _winsorized(own, self._data.y)
+            tamed = find_duplicates(self._data.as_numbers(), own, sample.n_rows, self._data.groups)
+            self._test_weights, self._n_effective = sample.weights * own, tamed.n_sampled
+        shares = np.bincount(self._data.y, sample.weights) / sample.weights.sum()
+        self._rarity = np.minimum(1.0, (1 - shares) / _COMMON_SHARE)
 
     def may_overfit(self, params: BoostingParams, ensemble: Any) -> bool:
         """Whether the model is large enough to have memorised its training rows."""
@@ -72,10 +91,23 @@ class Calibrator:
         # A split that chooses among many categories can fit as much noise as many leaves.
         splits = ensemble.feature[ensemble.feature >= 0]
         n_leaves = ensemble.n_trees + (1 + self._data.n_categories[splits] // 4).sum()
-        return bool(self._duplicates.n_observations < _ROWS_PER_LEAF * n_leaves)
+        if params.algorithm.is_calibrated:
+            # A full Newton step fits all of its leaf's noise, and a shrunken one far less.
+            n_leaves *= _NEWTON_LEAVES * min(1.0, params.learning_rate) ** 2
+        # Beside a class that holds nearly all rows, it is the other rows that can be memorised.
+        n_observations = self._duplicates.n_observations * self._rarity.min()
+        return bool(n_observations < _ROWS_PER_LEAF * n_leaves)
 
-    def scale(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> float:
-        n_effective, every_row = self._duplicates.n_sampled, np.arange(len(self._data.y))
+    def enlarged_for(
+        self, params: BoostingParams, ensemble: Any, draw: Callable[[int], "Calibrator"]
+    ) -> "Calibrator":
+        """A large model learns what a proxy on a few rows cannot, so `draw` half of the rows."""
+        n_wanted = self._sample.n_rows // 2
+        is_too_small = n_wanted > max(SAMPLE_ROWS, len(self._data.y))
+        return draw(n_wanted) if is_too_small and self.may_overfit(params, ensemble) else self
+
+    def fit(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> Calibration:
+        n_effective, every_row = self._n_effective, np.arange(len(self._data.y))
         if self.may_overfit(params, ensemble):
             proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1)
             # Deep trees on few rows vary so much that each fold needs its turn.
@@ -84,11 +116,13 @@ class Calibrator:
             raw = [self._proxy_predictions(proxy, *fold, pool) for fold in folds]
             if all(own is not None for own in raw):
                 tested = np.concatenate([test for _, test in folds])
-                return self._fit_scale(np.concatenate(raw), tested, n_effective, params)
+                return self._fit_on(np.concatenate(raw), tested, n_effective, params, ensemble)
             n_effective = min(n_effective, _IN_SAMPLE_ROWS)
+        elif params.algorithm.is_calibrated:
+            return Calibration(1.0)
         rows = _thinned(every_row, params)
         X = self._data.X if len(rows) == len(every_row) else self._data.rows_of_X(rows)
-        return self._fit_scale(raw_predict(ensemble, X), rows, n_effective, params)
+        return self._fit_on(raw_predict(ensemble, X), rows, n_effective, params, ensemble)
 
     def _fold(self, number: int, params: BoostingParams) -> tuple[NDArray[Any], NDArray[Any]]:
         """The proxy's training rows and test rows. Copies of a row stay on one side."""
@@ -138,22 +172,41 @@ class Calibrator:
         except failure:
             return None
 
-    def _fit_scale(
+    def _fit_on(
         self,
         raw: NDArray[np.float64],
         rows: NDArray[np.intp],
         n_effective: float,
         params: BoostingParams,
-    ) -> float:
+        ensemble: Any,
+    ) -> Calibration:
         """`n_effective` is the number of independent observations in the whole sample."""
         default, spread = params.algorithm.default_scale(params.n_classes), np.abs(raw).mean()
         if not spread:
-            return default
-        y, weights = self._data.y[rows], self._weights[rows]
-        smoothing = _PRIOR_ROWS / (_PRIOR_ROWS + n_effective * len(rows) / len(self._data.y))
-        prior_scale = min(default, 1 / spread)
-        loss = ScaledLogLoss(raw.T.copy(), y, weights / weights.max(), smoothing, prior_scale)
-        return float(fit_scale(loss, 2 / spread, _MIN_SCALE / spread)[0])
+            return Calibration(default)
+        y, weights = self._data.y[rows], self._test_weights[rows]
+        weights, n_effective = weights / weights.max(), n_effective * len(rows) / len(self._data.y)
+        # Smoothing a common class's labels in full would invent rows of a very rare one.
+        smoothing = _PRIOR_ROWS / (_PRIOR_ROWS + n_effective) * self._rarity[y]
+        prior_scale, lowest = min(default, 1 / spread), _MIN_SCALE / spread
+        loss = ScaledLogLoss(raw.T.copy(), y, weights, smoothing, prior_scale)
+        scale, least = fit_scale(loss, 2 / spread, lowest)
+        if not params.algorithm.is_calibrated:
+            return Calibration(float(scale))
+        # Overfitted logits shrink either towards equal odds or towards the base rates. The second
+        # moves the decision boundary, so it has to fit clearly better.
+        trees = (raw - ensemble.baseline).T.copy()
+        loss = ScaledLogLoss(trees, y, weights, smoothing, prior_scale, ensemble.baseline)
+        shrinkage, other = fit_scale(loss, min(1.0, scale), lowest)
+        if shrinkage < 1 and (least - other) * n_effective / weights.sum() > _CLEAR_GAIN:
+            return Calibration(1.0, float(shrinkage))
+        return Calibration(min(1.0, float(scale)))
+
+
+def _winsorized(weights: NDArray[np.float64], labels: NDArray[np.int32]) -> NDArray[np.float64]:
+    """Cut the heaviest weights of each class, whose rows are adjacent. Class weights remain."""
+    by_class = np.split(weights, np.flatnonzero(np.diff(labels)) + 1)
+    return np.concatenate([np.minimum(own, np.quantile(own, _CAP_QUANTILE)) for own in by_class])
 
 
 def _thinned(rows: NDArray[np.intp], params: BoostingParams) -> NDArray[np.intp]:

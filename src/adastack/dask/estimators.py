@@ -15,12 +15,13 @@ from adastack._utils.parameters import ParameterError, check_parameters
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
 from adastack.boosting.algorithms import algorithm_named
 from adastack.boosting.assembly import assemble
-from adastack.boosting.calibration import Calibrator
+from adastack.boosting.calibration import Calibration
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.estimators.base import AdaBoost
 from adastack.boosting.estimators.classifier import class_factors
 from adastack.boosting.estimators.resolving import is_built_in, template_of
 from adastack.boosting.loop import Callback, start
+from adastack.boosting.perfect_fit import let_last_learner_decide
 from adastack.dask.cluster import ClusterRows
 from adastack.dask.loading import Encoding, Loader
 from adastack.dask.partitions import Collections, Partitions
@@ -58,7 +59,7 @@ class DaskAdaBoost(AdaBoost):
         )
         assert params.tree is not None
         assert self.max_bins is not None
-        sample = loader.take_samples(self.max_bins)
+        calibrator = loader.take_samples(self.max_bins)
         check_size(loader.empty_table(), params.tree, loader.n_rows)
 
         with ClusterRows(loader, self.n_jobs if (self.n_jobs or 0) > 0 else None) as rows:
@@ -66,10 +67,16 @@ class DaskAdaBoost(AdaBoost):
             algorithm = start(rows, params, random, is_validated=bool(self.early_stopping))
             result, scores = self._run(algorithm, callbacks)
         ensemble = assemble(result, params, schema.is_categorical)
-        if sample is not None:
-            self._set_classes(
-                classes, params, lambda: Calibrator(*sample).scale(params, ensemble, ThreadPool(1))
-            )
+        if self._may_be_outvoted(result, params) and not loader.is_perfect(ensemble):
+            result = let_last_learner_decide(result)
+            ensemble = assemble(result, params, schema.is_categorical)
+        if calibrator is not None:
+
+            def fit() -> Calibration:
+                enlarged = calibrator.enlarged_for(params, ensemble, loader.larger_calibrator)
+                return enlarged.fit(params, ensemble, ThreadPool(1))
+
+            ensemble = self._calibrated(ensemble, classes, params, fit)
         self._describe_input(schema)
         self._set_fitted(ensemble, result, params, template, scores)
         return self

@@ -7,7 +7,7 @@ rows, which each partition can work out from the counts of those before it.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from distributed import Future
@@ -15,17 +15,20 @@ from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.arrays import starts_of
+from adastack.boosting.calibration import Calibrator
 from adastack.boosting.data.shard import NO_ROWS
 from adastack.boosting.data.training_set import TrainingSet, count_categories
+from adastack.boosting.perfect_fit import is_perfect_on
 from adastack.columns import Schema
 from adastack.dask.hosts import Block
 from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
 from adastack.engine import BinnedData, Edges, bin_by_edges, find_edges, sample_stride
-from adastack.validation.splitters.calibration_sample import StratifiedSample, stratified_sample
+from adastack.validation.splitters.calibration_sample import SAMPLE_ROWS, stratified_sample
 from adastack.validation.splitters.hashed import hold_out_by_hash
 
 _COLUMNS_PER_TASK = 16
+_MAX_CALIBRATION_CELLS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,9 @@ class Part:
         )
         return Samples(data.X[rows[spaced]], for_calibration)
 
+    def is_perfect(self, ensemble: Any, X: Any, targets: Targets) -> bool:
+        return is_perfect_on(self.training_set(targets, X), ensemble)
+
     def bin(self, edges: Edges, X: Any, targets: Targets) -> Block:
         data = self.training_set(targets, X)
         table = bin_by_edges(data.X, edges, data.n_categories, ThreadPool(1))
@@ -104,14 +110,6 @@ class Samples:
 
     def __sizeof__(self) -> int:
         return self.for_edges.nbytes + self.for_calibration.X.nbytes
-
-
-class CalibrationRows(NamedTuple):
-    """The arguments of `Calibrator`."""
-
-    data: TrainingSet
-    rows: NDArray[np.intp]
-    sample: StratifiedSample
 
 
 class Loader:
@@ -141,11 +139,23 @@ class Loader:
         self.n_held_out = sum(held_out)
         self.n_rows = sum(sizes) - self.n_held_out
 
-    def take_samples(self, max_bins: int) -> CalibrationRows | None:
+    def take_samples(self, max_bins: int) -> Calibrator | None:
         """Find the `edges`, on the workers. For a classifier, fetch the rows that calibrate it."""
         if not self._counts.any():
             raise ValueError("No training row has a weight above zero.")
-        sample = stratified_sample(self._counts.sum(axis=0))
+        samples, calibrator = self._sample(SAMPLE_ROWS)
+        self.edges = self._find_edges(samples, max_bins)
+        return calibrator
+
+    def larger_calibrator(self, n_wanted: int) -> Calibrator:
+        """Read X once more for a larger sample, as far as that is small beside a client."""
+        most = max(SAMPLE_ROWS, _MAX_CALIBRATION_CELLS // self.encoding.schema.n_features)
+        calibrator = self._sample(min(n_wanted, most))[1]
+        assert calibrator is not None
+        return calibrator
+
+    def _sample(self, n_for_calibration: int) -> tuple[list[Future], Calibrator | None]:
+        sample = stratified_sample(self._counts.sum(axis=0), n_for_calibration)
         places = NO_ROWS if self.encoding.classes is None else sample.positions
         owners, own_places = _locate(places, self._counts)
         stride, tasks = sample_stride(sample.n_rows), {}
@@ -156,13 +166,11 @@ class Loader:
                 spaced, drawn = slice(-before % stride, None, stride), own_places[owners == index]
                 tasks[number] = partial(self._parts[number].sample, spaced, drawn)
         samples = self._partitions.visit("sample", tasks, self._targets)
-        for_calibration = self.client.map(_for_calibration, samples) if len(places) else []
-        self.edges = self._find_edges(samples, max_bins)
-        if not for_calibration:
-            return None
-        parts = self.client.gather(for_calibration)
+        if not len(places):
+            return samples, None
+        parts = self.client.gather(self.client.map(_for_calibration, samples))
         arrived = np.argsort(owners, kind="stable")
-        return CalibrationRows(_concatenate(parts), np.argsort(arrived), sample)
+        return samples, Calibrator(_concatenate(parts), np.argsort(arrived), sample)
 
     def _find_edges(self, samples: list[Future], max_bins: int) -> Edges:
         """A few columns a task, so that no worker holds the whole sample of a wide table."""
@@ -178,6 +186,11 @@ class Loader:
         schema = self.encoding.schema
         X = np.empty((0, schema.n_features))
         return bin_by_edges(X, self.edges, count_categories(schema), ThreadPool(1))
+
+    def is_perfect(self, ensemble: Any) -> bool:
+        """Whether an ensemble is right on every training row. This reads X once more."""
+        tasks = {number: partial(part.is_perfect, ensemble) for number, part in self._parts.items()}
+        return all(self.client.gather(self._partitions.visit("check", tasks, self._targets)))
 
     def load(self, numbers: Sequence[int]) -> list[Future]:
         """Start to make the `Block` of each of these partitions."""

@@ -17,7 +17,7 @@ from adastack._utils.parameters import Allowed, ParameterError, check_parameters
 from adastack._utils.progress import progress
 from adastack._utils.threads import thread_count
 from adastack.boosting.algorithms import Algorithm, Iteration, Status, algorithm_named
-from adastack.boosting.calibration import probability_scale
+from adastack.boosting.calibration import Calibration, calibrate
 from adastack.boosting.callbacks import ValidationMonitor, scorer_on
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.data.training_set import TrainingSet, count_categories
@@ -30,6 +30,7 @@ from adastack.boosting.foreign_ensemble import ForeignEnsemble, staged_raw_predi
 from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import BoostingResult, Callback, boost, start
 from adastack.boosting.params import BoostingParams
+from adastack.boosting.perfect_fit import is_perfect_on, let_last_learner_decide
 from adastack.columns import encode_groups, encode_weights, learn_schema
 from adastack.validation.early_stopping import EarlyStopping
 from adastack.validation.splitters.holdout import hold_out
@@ -49,10 +50,11 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
     def _apply_class_weight(self, data: TrainingSet) -> TrainingSet:
         return data
 
-    def _set_classes(
-        self, classes: Any, params: BoostingParams, calibrate: Callable[[], float]
-    ) -> None:
-        """Set the attributes of a classifier. `calibrate` fits its `probability_scale_`."""
+    def _calibrated(
+        self, ensemble: Any, classes: Any, params: BoostingParams, fit: Callable[[], Calibration]
+    ) -> Any:
+        """Set the attributes of a classifier, and return the ensemble to keep."""
+        return ensemble
 
     def fit(
         self,
@@ -105,8 +107,11 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
         with ThreadPool(thread_count(self.n_jobs)) as pool:
             result, scores = self._boost(data, params, pool, is_resumed, callbacks)
             ensemble = ensemble_of(result, params, data)
-            calibrate = partial(probability_scale, data, params, ensemble, pool)
-            self._set_classes(data.classes, params, calibrate)
+            if self._may_be_outvoted(result, params) and not is_perfect_on(data, ensemble):
+                result = let_last_learner_decide(result)
+                ensemble = ensemble_of(result, params, data)
+            fit = partial(calibrate, data, params, ensemble, pool)
+            ensemble = self._calibrated(ensemble, data.classes, params, fit)
         if schema is None:
             self.__dict__.pop("feature_names_in_", None)
             self.schema_, self.n_features_in_ = None, data.X.shape[1]
@@ -227,6 +232,11 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
                 stacklevel=5,
             )
         return monitor.keep_best(result, len(earlier)), monitor.stopping.scores
+
+    def _may_be_outvoted(self, result: BoostingResult, params: BoostingParams) -> bool:
+        """Whether boosting stopped at a perfect learner that has only a share of the vote."""
+        is_perfect = result.stop_reason == Status.PERFECT_FIT.value and not self.early_stopping
+        return is_perfect and len(result.iterations) > 1 and params.algorithm.combination != "sum"
 
     def _set_fitted(
         self,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import NONE, instance, one_of
+from adastack.boosting.calibration import Calibration
 from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.estimators.base import AdaBoost
 from adastack.boosting.estimators.parameters import algorithm_among
@@ -63,7 +64,7 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
     probability: str = parameter(
         one_of("calibrated", "sklearn"),
         """Probabilities are the softmax of `decision_function` times a fitted number, or a fixed
-        one as in scikit-learn. The raw predictions of "logit" are logits as they are.""",
+        one as in scikit-learn.""",
         default="calibrated",
     )
     class_weight: Any = parameter(
@@ -102,15 +103,17 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
         factors = class_factors(self.class_weight, data.classes, totals)[data.y]
         return replace(data, sample_weight=factors if weights is None else factors * weights)
 
-    def _set_classes(
-        self, classes: Any, params: BoostingParams, calibrate: Callable[[], float]
-    ) -> None:
-        scale = params.algorithm.default_scale(params.n_classes)
-        needs_scale = not params.algorithm.is_calibrated and params.n_classes > 1
-        if needs_scale and self.probability == "calibrated":
-            scale = calibrate()
-        self.classes_, self.n_classes_ = classes, params.n_classes
-        self.probability_scale_ = scale
+    def _calibrated(
+        self, ensemble: Any, classes: Any, params: BoostingParams, fit: Callable[[], Calibration]
+    ) -> Any:
+        scale, shrinkage = params.algorithm.default_scale(params.n_classes), 1.0
+        is_validated = params.algorithm.is_calibrated and self.early_stopping
+        if self.probability == "calibrated" and params.n_classes > 1 and not is_validated:
+            scale, shrinkage = fit()
+        self.classes_, self.n_classes_, self.probability_scale_ = classes, params.n_classes, scale
+        if shrinkage == 1:
+            return ensemble
+        return replace(ensemble, tree_weight=shrinkage * ensemble.tree_weight)
 
     def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
         """Yield `decision_function` after each round."""

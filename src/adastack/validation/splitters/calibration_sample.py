@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from adastack._utils.arrays import starts_of
 
 SAMPLE_ROWS = 2_250
-_MIN_ROWS_PER_CLASS = 30
+_MIN_ROWS_PER_CLASS, _MIN_ROWS_IF_RARE = 30, 300
+_MAX_ROWS = 100_000
 
 
 class StratifiedSample(NamedTuple):
@@ -23,9 +24,14 @@ class StratifiedSample(NamedTuple):
 def stratified_sample(sizes: NDArray[np.int64], n_wanted: int = SAMPLE_ROWS) -> StratifiedSample:
     """Draw about `n_wanted` rows from classes of these sizes.
 
-    A rare class gets more than its share of rows, and their weights make up for that.
+    A rare class gets more than its share of rows, and their weights make up for that. The rarer
+    it is, the fewer rows of the common class resemble it, so the sample grows until it has some.
     """
-    n_rows, fewest = int(sizes.sum()), min(_MIN_ROWS_PER_CLASS, 3 + n_wanted // len(sizes))
+    n_rows = int(sizes.sum())
+    enough = _MIN_ROWS_PER_CLASS * n_rows // max(1, n_rows - int(sizes.max()))
+    fewest = _MIN_ROWS_PER_CLASS if enough <= SAMPLE_ROWS else _MIN_ROWS_IF_RARE
+    n_wanted = max(n_wanted, min(enough, _MAX_ROWS))
+    fewest = min(fewest, 3 + n_wanted // len(sizes))
     quotas = np.minimum(sizes, np.maximum(sizes * n_wanted // n_rows, fewest))
     random, starts = np.random.default_rng(0), starts_of(sizes)
     picks = [
