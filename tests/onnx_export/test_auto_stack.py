@@ -104,9 +104,12 @@ def test_a_linear_member_of_sparse_features_reads_missing_as_zero(stacks):
 
 def test_tied_and_duplicate_neighbours_count_in_order(stacks):
     rng = np.random.default_rng(0)
-    points = rng.integers(3, size=(200, N_FEATURES)).astype(float)
+    points = rng.integers(3, size=(200, N_FEATURES)) * 2**0.5 - 1.21
     neighbours = NeighboursModel.from_training_rows(points, rng.normal(size=200), 15)
-    assert_agrees(holding(stacks[0], [FoldModel(neighbours, None, None, np.zeros(1))], 0), points)
+    model = holding(stacks[0], [FoldModel(neighbours, None, None, np.zeros(1))], 0)
+    session = assert_agrees(model, points)
+    one_by_one = [model.predict(row[np.newaxis])[0] for row in points]
+    np.testing.assert_allclose(session.run(None, {"X": points})[0], one_by_one, atol=1e-9)
 
 
 def test_a_forest_rounds_its_input_to_float32(stacks):

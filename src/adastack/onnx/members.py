@@ -20,6 +20,7 @@ from adastack.model.members import (
     NetworkModel,
 )
 from adastack.model.members.kernel import LEAST_EXPONENT
+from adastack.model.members.neighbours import GRID_STEPS
 from adastack.onnx import trees
 from adastack.onnx.graph import GraphBuilder
 from adastack.onnx.inputs import GraphInputs
@@ -123,8 +124,10 @@ def _gaussian_kernel(
 
 def _mean_of_neighbours(graph: GraphBuilder, X: str, model: NeighboursModel) -> str:
     """Points are ranked by `|p|²/2 - x·p`, which is in the order of their distances to `x`."""
-    half_norms = np.einsum("pf,pf->p", model.points, model.points) / 2
-    distances = graph.op("Sub", half_norms, graph.op("MatMul", X, model.points.T))
+    points = model.grid_points
+    steps = graph.op("Round", graph.op("Mul", X, GRID_STEPS))
+    half_norms = np.einsum("pf,pf->p", points, points) / 2
+    distances = graph.op("Sub", half_norms, graph.op("MatMul", steps, points.T / GRID_STEPS))
     _, nearest = graph.op_with_outputs(2, "TopK", distances, [model.n_neighbours], largest=0)
     return graph.op("ReduceMean", graph.op("Gather", model.targets, nearest), [1], keepdims=0)
 

@@ -1,6 +1,7 @@
 """k nearest neighbours, by Euclidean distance."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adastack._jit.decorators import kernel
 
+GRID_STEPS = 2.0**20  # in a unit; see `on_grid`
 _BLOCK_CELLS = 1 << 18  # so many distances stay in the CPU's cache
 
 
@@ -40,18 +42,32 @@ class NeighboursModel:
             targets = targets == np.arange(n_classes)
         return cls(np.ascontiguousarray(X, np.float64), targets.astype(np.float64), n_neighbours)
 
+    @cached_property
+    def grid_points(self) -> NDArray[np.float64]:
+        return on_grid(self.points)
+
     def predict(self, X: NDArray[np.float64], n_threads: int = 1) -> NDArray[np.float64]:
         if not 1 <= self.n_neighbours <= len(self.points):
             raise ValueError(f"Cannot find {self.n_neighbours} of {len(self.points)} neighbours.")
-        half_norms = np.einsum("pf,pf->p", self.points, self.points) / 2
+        X, points = on_grid(X), self.grid_points
+        half_norms = np.einsum("pf,pf->p", points, points) / 2
         outputs = np.empty((len(X), self.targets.shape[1]))
         n_rows = max(1, _BLOCK_CELLS // len(self.points))
         for start in range(0, len(X), n_rows):
-            products = X[start : start + n_rows] @ self.points.T
+            products = X[start : start + n_rows] @ points.T
             nearest = np.zeros((len(products), self.n_neighbours), np.int64)
             _find_nearest(products, half_norms, nearest, np.empty(self.n_neighbours))
             outputs[start : start + n_rows] = self.targets[nearest].mean(axis=1)
         return outputs
+
+
+def on_grid(X: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Round scaled features to multiples of 2^-20, so that their dot products are exact.
+
+    Otherwise the order of a matrix product's sums, which varies with the batch size and the
+    library, would choose among equally near points.
+    """
+    return np.rint(X * GRID_STEPS) / GRID_STEPS
 
 
 @kernel
