@@ -20,7 +20,7 @@ class BoostingParams:
     n_classes: int
     n_rounds: int
     learning_rate: float
-    tree: TreeParams | None = None
+    tree: TreeParams | None
     estimator: Any = None
     max_bins: int | None = None
     sampling: str = "reweight"
@@ -28,16 +28,6 @@ class BoostingParams:
     max_weight: float | None = None
     loss: Loss | None = None
     loss_name: str = ""
-    # TEMPORARY aliases. Pass algorithm=GradientBoosting, tree= and a `Loss` as loss=.
-    shape: Any = None
-    quantile: float = 0.5
-
-    def __post_init__(self) -> None:
-        if isinstance(self.algorithm, str):
-            algorithm = __import__("adastack.boosting.algorithms").boosting.algorithms
-            kind, quantile = algorithm.GradientBoosting, 0.95 if self.loss == "huber" else 0.5
-            loss = kind.make_loss(self.n_classes, self.loss, quantile)
-            vars(self).update(algorithm=kind, tree=self.shape, loss=loss)
 
     @property
     def algorithm_name(self) -> str:

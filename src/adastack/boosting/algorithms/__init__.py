@@ -6,7 +6,6 @@ from adastack.boosting.algorithms.gradient import GradientBoosting
 from adastack.boosting.algorithms.r2 import AdaBoostR2
 from adastack.boosting.algorithms.samme import Samme, SammeReal
 
-Round = Iteration  # TEMPORARY alias
 ALGORITHMS: list[type[Algorithm]] = [Samme, SammeReal, GentleBoost, AdaBoostR2, GradientBoosting]
 
 

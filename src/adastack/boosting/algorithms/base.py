@@ -33,10 +33,6 @@ class Iteration(NamedTuple):
     error: float
     status: Status = Status.OK
 
-    @property
-    def say(self) -> float:  # TEMPORARY alias
-        return self.estimator_weight
-
 
 class Algorithm(AlgorithmTraits, ABC):
     """The arithmetic of one algorithm, on rows whose sample weights total 1.
@@ -62,10 +58,6 @@ class Algorithm(AlgorithmTraits, ABC):
         if self.keeps_raw:
             dataset.apply(_start_raw, self.baseline)
         self.start()
-
-    # TEMPORARY aliases of `params` and of `shard.held_out_raw()`
-    recipe = property(lambda self: self.params, lambda self, new: setattr(self, "params", new))
-    held_out_scores = staticmethod(Shard.held_out_raw)
 
     def fit_baseline(self) -> NDArray[np.float64]:
         """Return the raw prediction before the first round."""

@@ -36,8 +36,6 @@ class EnsembleModel(BaseEstimator):
             check_is_fitted(self)
 
     def _raw_predict(self, X: Any) -> NDArray[np.float64]:
-        if hasattr(self, "_scores"):  # TEMPORARY: override `_raw_predict` instead
-            return self._scores(X)
         self._require_fit()
         X = self._encode(X)
         return raw_predict(

@@ -1,3 +1,0 @@
-"""Temporary aliases, until callers import from the new modules."""
-
-from adastack.boosting.data.sampling import MAX_SEED  # noqa: F401
