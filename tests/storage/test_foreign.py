@@ -29,6 +29,7 @@ from storage.make_fixtures import booster
 from adastack import AdaBoostClassifier, StackingClassifier, load, save
 from adastack.storage import ModelFileError
 from adastack.storage.foreign import saving, versions
+from adastack.storage.skops_archive import nodes_in
 
 X = np.random.default_rng(0).integers(5, size=(60, 3)).astype(float)
 Y = (X[:, 0] + X[:, 1]).astype(int) % 3
@@ -236,3 +237,13 @@ def test_an_absent_library_is_named(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
     with pytest.raises(ModelFileError, match="needs xgboost, which is not installed"):
         load(path, trusted=["xgboost"])
+
+
+def test_a_loss_under_its_earlier_module_name_needs_no_trust(path):
+    model = round_trip(MODELS["gradient"](), path)
+    with editing(path) as insides, insides.skops() as (schema, _):
+        losses = [node for node in nodes_in(schema) if node["__loader__"] == "LossNode"]
+        for node in losses:
+            node["__module__"] = "_loss"
+    assert losses
+    assert_array_equal(load(path).predict_proba(X), model.predict_proba(X))

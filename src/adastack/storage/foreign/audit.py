@@ -42,7 +42,7 @@ def audit(archive: SkopsArchive, trusted: Collection[str], budget: SizeBudget) -
                 _forget_ids(seeds := node["content"]["seed_seq"])
                 budget.spend(4 * archive.data(seeds)["pool_size"] ** 2)  # mixing is quadratic
             case "LossNode":
-                require(node["__module__"].startswith("sklearn."), _MALFORMED)
+                require(node["__module__"].partition(".")[0] in ("sklearn", "_loss"), _MALFORMED)
             case "SparseMatrixNode" | "CachedNode":  # `dump` never writes these
                 require(False, _MALFORMED)
     reads = {

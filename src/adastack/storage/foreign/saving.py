@@ -61,7 +61,7 @@ def load(
     fields: dict[str, Any], budget: SizeBudget, trusted: Collection[str], check_versions: bool
 ) -> Any:
     """Return the value that `dump` was given, having checked it."""
-    archive = SkopsArchive(fields["archive"])
+    archive = upgrades.rename_losses(SkopsArchive(fields["archive"]))
     audit(archive, trusted, budget)
     changes = versions.changes(fields["libraries"])
     try:

@@ -15,6 +15,7 @@ from sklearn import model_selection
 from sklearn.gaussian_process import kernels
 
 from adastack.storage.errors import ModelFileError
+from adastack.storage.foreign.upgrades import rename_losses
 from adastack.storage.skops_archive import Node, SkopsArchive, class_name
 
 _DISTANCES = ("Chebyshev", "Euclidean", "Manhattan", "Minkowski")
@@ -75,7 +76,8 @@ def names_to_trust(archive: SkopsArchive) -> set[str]:
 
 def refusal(records: Iterable[dict[str, Any]], trusted: Collection[str]) -> ModelFileError:
     """Return the error that names what the fields of some foreign records need to be trusted."""
-    names = {name for each in records for name in names_to_trust(SkopsArchive(each["archive"]))}
+    archives = (rename_losses(SkopsArchive(each["archive"])) for each in records)
+    names = {name for archive in archives for name in names_to_trust(archive)}
     refused = sorted(name for name in names if not is_trusted(name, trusted))
     return ModelFileError(
         "it holds types whose contents cannot be checked. If you trust the file's source, "

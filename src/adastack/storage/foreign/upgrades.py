@@ -1,6 +1,7 @@
 """Brings the estimators of an earlier scikit-learn up to the installed one.
 
 Version 1.10 gave trees splits on categories. An earlier tree has none, so its new fields are known.
+Up to 1.8, the compiled losses gave another name for their module.
 """
 
 import io
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn._loss._loss import CyLossFunction
 from sklearn.base import BaseEstimator
 from sklearn.tree import BaseDecisionTree
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF
@@ -20,6 +22,13 @@ _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names
 _SPLIT_LEAF, _SPLIT_NUMERIC = -1, 0
 _NO_CATEGORIES = -1
 _EARLIER_ARGUMENTS = 3  # of `Tree`
+
+
+def rename_losses(archive: SkopsArchive) -> SkopsArchive:
+    for node in archive.nodes:
+        if node["__loader__"] == "LossNode" and node["__module__"] == "_loss":
+            node["__module__"] = CyLossFunction.__module__
+    return archive
 
 
 def upgrade_trees(archive: SkopsArchive) -> None:

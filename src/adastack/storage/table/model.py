@@ -19,7 +19,7 @@ from adastack.storage.table.field_types import array
 
 _SET_BYTES = 32
 _NODE_BYTES = 64  # in memory, beside its values
-_DROPPED_BITS = 29  # of a float64's 52, which leaves the precision of a float32
+_DROPPED_BITS = 32  # of the 52 in a float64's fraction, which leaves six significant digits
 _AS_THEY_ARE = ("n_features", "combine", "baseline", "tree_weight", "feature", "category_sets")
 _STATISTICS = ("fitted", "cover", "n_samples", "impurity")
 
@@ -35,7 +35,7 @@ def for_explanation(trees: Ensemble) -> Record:
     """Return the record of trees with just the statistics that explanations read.
 
     Contributions read the cover, and importances the impurity decrease. The digits of these are as
-    good as random, so keeping only those of a float32 halves their size.
+    good as random, so keeping six of them more than halves their size.
     """
     statistics = {
         "leaf_cover": _rounded(trees.cover[trees.feature == LEAF]),
@@ -45,7 +45,7 @@ def for_explanation(trees: Ensemble) -> Record:
 
 
 def _rounded(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Round to the precision of a float32, but keep the range of a float64."""
+    """Round so that the low bytes are zeros. Unlike a float32, this keeps the range."""
     bits = numbers.view(np.uint64) + np.uint64(1 << (_DROPPED_BITS - 1))
     return (bits >> _DROPPED_BITS << _DROPPED_BITS).view(np.float64)
 
@@ -85,13 +85,14 @@ def _pack(trees: Ensemble) -> Fields:
 def _unpack(fields: Fields) -> Ensemble:
     feature, n_trees = fields["feature"], len(fields["tree_weight"])
     is_split = feature != LEAF
+    splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
 
-    def of_nodes(name: str, default: Any = None, kept: Mask = is_split) -> NDArray[Any]:
-        return _widened(name, fields[name], kept) if name in fields else default
+    def of_nodes(name: str, default: Any = None, kept: NDArray[np.intp] = splits) -> NDArray[Any]:
+        return _widened(name, fields[name], kept, len(feature)) if name in fields else default
 
     tree_start = fields["tree_start"] if "tree_start" in fields else _tree_start(is_split)
     _check_tree_start(tree_start, n_trees, len(feature))
-    threshold, value = of_nodes("threshold"), of_nodes("value", kept=~is_split)
+    threshold, value = of_nodes("threshold"), of_nodes("value", kept=leaves)
     trees = Ensemble(
         **{name: fields[name] for name in _AS_THEY_ARE},
         tree_start=tree_start,
@@ -114,13 +115,13 @@ def _unpack(fields: Fields) -> Ensemble:
     _check_nodes(trees)
     if "left" in fields or "tree_start" in fields:  # derived ones are right by construction
         _check_children(trees)
-    if "leaf_cover" not in fields:
+    if not ("leaf_cover" in fields and "impurity_decrease" in fields):
         return trees
-    cover = of_nodes("leaf_cover", kept=~is_split)
-    weighted_impurity = _widened("impurity_decrease", fields["impurity_decrease"], is_split)
+    cover = of_nodes("leaf_cover", kept=leaves)
+    weighted_impurity = of_nodes("impurity_decrease")
     _add_up_subtrees(trees, cover, weighted_impurity)
     with np.errstate(all="ignore"):
-        impurity = np.where(cover > 0, weighted_impurity / cover, 0.0)
+        impurity = np.divide(weighted_impurity, cover, out=weighted_impurity, where=cover > 0)
     return replace(trees, cover=cover, impurity=impurity)
 
 
@@ -128,13 +129,15 @@ def _narrowed(values: NDArray[Any], kept: Mask) -> NDArray[Any]:
     return values if values[~kept].any() else values[kept]
 
 
-def _widened(name: str, values: NDArray[Any], kept: Mask) -> NDArray[Any]:
-    if len(values) == len(kept):
+def _widened(name: str, values: NDArray[Any], kept: NDArray[np.intp], n_nodes: int) -> NDArray[Any]:
+    if len(values) == n_nodes:
         return np.ascontiguousarray(values)
-    nodes = np.flatnonzero(kept)
-    require(len(values) == len(nodes), f"the trees' {name} has the wrong length")
-    widened = np.zeros((len(kept), *values.shape[1:]), values.dtype)
-    widened[nodes] = values
+    require(len(values) == len(kept), f"the trees' {name} has the wrong length")
+    widened = np.zeros((n_nodes, *values.shape[1:]), values.dtype)
+    if values.shape[1:] == (1,):  # NumPy scatters numbers several times as fast as rows
+        widened.ravel()[kept] = values.ravel()
+    else:
+        widened[kept] = values
     return widened
 
 
@@ -164,7 +167,7 @@ def _add_up_subtrees(trees: Ensemble, *arrays: NDArray[np.float64]) -> None:
         parents, roots = nodes[splits], roots[splits]
         left = roots + trees.left[parents]
         by_depth.append((parents, left))
-        nodes, roots = np.column_stack([left, left + 1]).ravel(), roots.repeat(2)
+        nodes, roots = np.concatenate([left, left + 1]), np.concatenate([roots, roots])
     with np.errstate(over="ignore"):
         for parents, left in reversed(by_depth):
             for numbers in arrays:
