@@ -100,7 +100,7 @@ KINDS = {
     "autostack_extra": (
         "grade",
         NUMBERS,
-        lambda: auto("AutoStackClassifier", extra_estimators=[("mine", LogisticRegression(C=9))]),
+        lambda: auto("AutoStackClassifier", extra_estimators=[("mine", LogisticRegression())]),
     ),
 }
 
