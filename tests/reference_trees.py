@@ -80,6 +80,18 @@ def goes_left(node, column, is_categorical):
     return np.where(missing, node["missing_left"], column <= node["threshold"])
 
 
+def apply_tree(tree, X, is_categorical):
+    """Each row's leaf, by the tree's thresholds."""
+    leaves = np.zeros(len(X), int)
+    for index, node in enumerate(tree.nodes):
+        if (feature := node["feature"]) >= 0:
+            rows = leaves == index
+            leaves[rows] = node["left"] + ~goes_left(
+                node, X[rows, feature], is_categorical[feature]
+            )
+    return leaves
+
+
 def check_tree(tree, leaves, X, targets, weights, params, is_categorical, edges=None):
     """Assert that every node of an engine tree is right, and that `leaves` follows its splits."""
     # Fisher's ordering finds the best subset of categories for one output with no constraint.

@@ -6,9 +6,10 @@ binning/       once per fit: sort or bin each feature
 quantization   once per tree: weights and gradients into fixed point (`reweighting` for SAMME)
 histograms     per node: sum the quantized statistics by bin
 splitting/     per node: find the best split from the histogram
-nodes          per depth: apply the best splits and create the children
-partition      per depth: send the rows to the children
-grower         the loop over depths, for rows in `memory` or `distributed` over a cluster
+nodes          per step: apply the best splits (`leaf_queue` for best-first growth)
+partition      per step: send the rows to the children
+finalizing     once per tree, if needed: prune, and number the nodes breadth first
+grower         the loop over steps, for rows in `memory` or `distributed` over a cluster
 """
 
 from adastack.engine.binning.data import MAX_BINS, MAX_ROWS, BinnedData

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine.binning.data import BinnedData
-from adastack.engine.depthwise import BUILD_HISTOGRAMS, FIND_SPLITS
+from adastack.engine.frontier import BUILD_HISTOGRAMS, FIND_SPLITS
 from adastack.engine.grower import RowSource
 from adastack.engine.memory import MemorySource
 from adastack.engine.nodes import init_root
@@ -23,6 +23,7 @@ from adastack.engine.params import TreeParams
 from adastack.engine.state import ROOT_SLOT, SETTINGS, SHARED_SLOT, TreeState, max_leaves
 
 _Sums = Sequence[NDArray[np.int64]]
+_FINAL_STEP = -1
 
 
 class ShardSource(MemorySource):
@@ -58,14 +59,17 @@ class ShardSource(MemorySource):
         histograms = np.empty((len(node_ids), tree.histograms.shape[1]), np.int64)
         for histogram, node_id in zip(histograms, node_ids, strict=True):
             is_built[node_id] = True
-            self._find_splits(tree.nodes["depth"][node_id])
+            self._find_splits(0)
             histogram[:], is_built[node_id] = tree.histograms[SHARED_SLOT], False
         return (histograms,)
 
-    def partition(self, depth: int, snapshot: bytes) -> None:
-        """Send the rows down the splits that were chosen at `depth`."""
+    def partition(self, step: int, snapshot: bytes) -> None:
+        """Send the rows down the splits that were chosen at `step`, or finalize the tree."""
         _restore(self._tree, snapshot)
-        self._partition(depth)
+        if step == _FINAL_STEP:
+            self._finalize()
+        else:
+            self._partition(step)
 
 
 class _Searcher(MemorySource):
@@ -96,7 +100,7 @@ class DistributedSource(RowSource):
         """The sum of `ShardSource.build_histograms` over all shards, array by array."""
 
     @abstractmethod
-    def broadcast_splits(self, depth: int, snapshot: bytes) -> None:
+    def broadcast_splits(self, step: int, snapshot: bytes) -> None:
         """Have every shard run `ShardSource.partition`, before whatever it is asked next."""
 
     def _root_sums(self) -> tuple[NDArray[np.int64], int]:
@@ -104,16 +108,20 @@ class DistributedSource(RowSource):
         totals, n_active, self._tree.histograms[ROOT_SLOT] = self.reduce_root()
         return totals, n_active.item()
 
-    def _find_splits(self, depth: int) -> int:
+    def _find_splits(self, step: int) -> int:
         tree = self._tree
-        if depth:
-            slots = tree.nodes["slot"][_nodes_to_build(tree)]
+        slots = tree.nodes["slot"][_nodes_to_build(tree)]
+        if step and len(slots):
             (tree.histograms[slots],) = self.reduce_histograms(_snapshot(tree))
-        return self._searcher._find_splits(depth)
+        return self._searcher._find_splits(step)
 
-    def _partition(self, depth: int) -> None:
-        self._searcher._partition(depth)  # with no rows to move, this only sets the thresholds
-        self.broadcast_splits(depth, _snapshot(self._tree))
+    def _partition(self, step: int) -> None:
+        self._searcher._partition(step)  # with no rows to move, this only sets the thresholds
+        self.broadcast_splits(step, _snapshot(self._tree))
+
+    def _finalize(self) -> None:
+        self.broadcast_splits(_FINAL_STEP, _snapshot(self._tree))
+        self._searcher._finalize()
 
 
 def _with_counts(params: TreeParams) -> TreeParams:

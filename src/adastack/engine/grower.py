@@ -1,6 +1,11 @@
-"""Grows a tree depth by depth, over rows that may be in this process or on a cluster."""
+"""Grows a tree, over rows that may be in this process or on a cluster.
+
+Each *step* searches the *frontier*, which is the nodes that the step before made. Depth-wise growth
+then splits all of them. Best-first growth splits the best leaf of the whole tree.
+"""
 
 from abc import ABC, abstractmethod
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -37,38 +42,44 @@ class Tree(NamedTuple):
 
 
 class RowSource(ABC):
-    """The grower. A subclass says where the rows are, by the three steps that read them."""
+    """The grower. A subclass says where the rows are, by the methods that read them."""
 
     def __init__(self, params: TreeParams, tree: TreeState) -> None:
         self.params, self._tree = params, tree
+        self._n_nodes = tree.settings["n_nodes"]  # a view
+        self._needs_finalizing = params.is_best_first or params.ccp_alpha > 0
 
     @abstractmethod
     def _root_sums(self) -> tuple[NDArray[np.int64], int]:
         """The sum of each statistic over the active rows, and the number of those rows."""
 
     @abstractmethod
-    def _find_splits(self, depth: int) -> int:
+    def _find_splits(self, step: int) -> int:
         """Build and search the frontier's histograms. Return how many threads searched."""
 
     @abstractmethod
-    def _partition(self, depth: int) -> None:
-        """Send the rows of the frontier's split nodes to their children."""
+    def _partition(self, step: int) -> None:
+        """Send the rows of the nodes that were split last to their children."""
+
+    @abstractmethod
+    def _finalize(self) -> None:
+        """Run `finalize_tree` wherever there are nodes or rows."""
 
     def grow(self, seed: int) -> Tree:
         """Grow a tree on the statistics that were loaded last. `seed` drives its random choices."""
-        tree, max_depth, n_nodes = self._tree, self.params.max_depth, 1
-        is_open = init_root(tree, *self._root_sums(), seed)
-        for depth in range(max_depth):
-            if is_open:
-                n_nodes = apply_splits(tree, self._find_splits(depth))
-            self._partition(depth)
-            is_open = is_open and depth + 1 < max_depth and advance_frontier(tree)
-            if not is_open:
-                break
-        return self._copy_tree(n_nodes, seed)
-
-    def _copy_tree(self, n_nodes: int, seed: int) -> Tree:
         tree = self._tree
+        is_open = init_root(tree, *self._root_sums(), seed)
+        for step in count():
+            apply_splits(tree, self._find_splits(step) if is_open else 0)
+            self._partition(step)
+            if not advance_frontier(tree):
+                break
+        return self._final_tree(seed)
+
+    def _final_tree(self, seed: int) -> Tree:
+        if self._needs_finalizing:
+            self._finalize()
+        tree, n_nodes = self._tree, self._n_nodes.item()
         return Tree(tree.nodes[:n_nodes].tobytes(), tree.values[:n_nodes].tobytes(), seed)
 
     def choose_class_scale(self, total_weight: float, will_reweight: bool = False) -> float:

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine import quantization, reweighting
 from adastack.engine.binning.data import BinnedData
-from adastack.engine.depthwise import BUILD_HISTOGRAMS, FIND_SPLITS, GROW_TREE, run_stages
+from adastack.engine.finalizing import finalize_tree
+from adastack.engine.frontier import BUILD_HISTOGRAMS, FIND_SPLITS, GROW_TREE, run_stages
 from adastack.engine.grower import RowSource, Tree
 from adastack.engine.params import TreeParams
 from adastack.engine.partition import NOT_SORTED, assign_leaves, partition_rows
@@ -102,9 +103,9 @@ class MemorySource(RowSource):
         if not self._grows_in_one_call:
             return super().grow(seed)
         state = self._data, self._rows, self._tree, self._workspaces[0]
-        n_nodes = run_stages(*state, 0, *self._feature_ranges[0], self._stages | GROW_TREE, seed)
+        run_stages(*state, 0, *self._feature_ranges[0], self._stages | GROW_TREE, seed)
         self._has_leaves = False
-        return self._copy_tree(n_nodes, seed)
+        return self._final_tree(seed)
 
     def leaves(self) -> NDArray[np.int32]:
         """The leaf of every row, active or not, in the latest tree. The next one overwrites it."""
@@ -119,7 +120,7 @@ class MemorySource(RowSource):
     def _root_sums(self) -> tuple[NDArray[np.int64], int]:
         return self._rows.totals, self._n_active.item()
 
-    def _find_splits(self, depth: int) -> int:
+    def _find_splits(self, step: int) -> int:
         n_threads = len(self._feature_ranges)
         if n_threads == 1:
             self._run_stages(0)
@@ -131,13 +132,18 @@ class MemorySource(RowSource):
         state = self._data, self._rows, self._tree, self._workspaces[thread]
         run_stages(*state, thread, *self._feature_ranges[thread], self._stages, 0)
 
-    def _partition(self, depth: int) -> None:
+    def _partition(self, step: int) -> None:
         state, n_threads = (self._data, self._rows, self._tree), self._n_partition_threads
         self._has_leaves = False
-        if depth == 0 or n_threads < 2 or self._data.is_sparse:
+        is_one_node = step == 0 or self._tree.queue.size
+        if is_one_node or n_threads < 2 or self._data.is_sparse:
             partition_rows(*state, 0, 1)
         else:
             self._workers.run(lambda thread: partition_rows(*state, thread, n_threads), n_threads)
+
+    def _finalize(self) -> None:
+        finalize_tree(self._rows, self._tree, self.params)
+        self._has_leaves = False
 
 
 def _n_entries(data: BinnedData) -> int:

@@ -1,11 +1,18 @@
-"""Keeps the tree's nodes: starts the root, applies the best splits, and moves to the next depth."""
+"""Keeps the tree's nodes: starts the root, applies the best splits, and moves the frontier on."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import Record, fixed_kernel, helper
+from adastack.engine.leaf_queue import EMPTY, set_priority
 from adastack.engine.params import SQUARE_STAT
-from adastack.engine.splitting.gains import NO_SPLIT, quantize_gain, rounding_noise, total_weight
+from adastack.engine.splitting.gains import (
+    NO_SPLIT,
+    dequantize_gain,
+    quantize_gain,
+    rounding_noise,
+    total_weight,
+)
 from adastack.engine.state import LEAF, ROOT_SLOT, SHARED_SLOT, TreeState
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -22,6 +29,8 @@ def init_root(tree: TreeState, totals: NDArray[np.int64], n_rows: int, seed: int
     settings, root = tree.settings[0], tree.nodes[0]
     settings.seed, settings.next_slot = seed, SHARED_SLOT + 1
     settings.frontier_start, settings.frontier_stop, settings.n_nodes = 0, 1, 1
+    for at in range(tree.queue.size):
+        tree.queue[at] = EMPTY
     for stat in range(totals.size):
         tree.sums[0, stat] = totals[stat]
     root.parent, root.depth, root.slot, root.n_samples = 0, 0, ROOT_SLOT, n_rows
@@ -35,7 +44,7 @@ def init_root(tree: TreeState, totals: NDArray[np.int64], n_rows: int, seed: int
 
 @fixed_kernel
 def advance_frontier(tree: TreeState) -> bool:
-    """Make the newest nodes the frontier, and plan their histograms. Return whether any is open.
+    """Make the newest nodes the frontier, and plan their histograms. Return whether growth goes on.
 
     The smaller of two siblings is built from rows. The larger comes by subtraction, in its parent's
     slot. When the pool is full, nodes take turns in the shared slot; their histograms are then
@@ -43,7 +52,9 @@ def advance_frontier(tree: TreeState) -> bool:
     """
     settings, nodes = tree.settings[0], tree.nodes
     settings.frontier_start, settings.frontier_stop = settings.frontier_stop, settings.n_nodes
-    any_open = False
+    if settings.n_nodes >= settings.max_nodes:
+        return False
+    any_open = tree.queue.size > 0 and tree.queue[1] != EMPTY
     for node_id in range(settings.frontier_start, settings.frontier_stop, 2):
         left_is_smaller = nodes[node_id].n_samples <= nodes[node_id + 1].n_samples
         small, large = nodes[node_id + 1 - left_is_smaller], nodes[node_id + left_is_smaller]
@@ -64,69 +75,93 @@ def advance_frontier(tree: TreeState) -> bool:
 
 @helper
 def _can_split(settings: Record, node: Record) -> bool:
-    """Whether a node has enough rows to be split and, for classification, is impure."""
+    """Whether a node is shallow and large enough to be split and, for classification, is impure."""
     min_samples = max(settings.min_samples_split, 2 * settings.min_samples_leaf)
-    return node.n_samples >= min_samples and (node.impurity > _EPSILON or not settings.n_classes)
+    is_impure = (node.impurity > _EPSILON) | (settings.n_classes == 0)
+    return (node.depth < settings.max_depth) & (node.n_samples >= min_samples) & is_impure
 
 
 @fixed_kernel
-def apply_splits(tree: TreeState, n_threads: int) -> int:
-    """Give each open node the best split that any thread found. Return the number of nodes.
+def apply_splits(tree: TreeState, n_threads: int) -> None:
+    """Take the best split that any thread found for each open node of the frontier.
+
+    Depth-wise growth applies them all. Best-first growth queues them, and applies the one split in
+    the queue that lowers the impurity most.
+    """
+    settings, nodes, queue = tree.settings[0], tree.nodes, tree.queue
+    start, stop = settings.frontier_start, settings.frontier_stop
+    first_in_queue = 0
+    for node_id in range(start, stop):
+        node, priority = nodes[node_id], EMPTY
+        if node.is_open:
+            node.thread = 0
+            for other in range(1, n_threads):
+                if tree.splits[other, node_id].gain > tree.splits[node.thread, node_id].gain:
+                    node.thread = other
+            priority = _priority(tree, node_id, tree.splits[node.thread, node_id].gain)
+        node.is_open = priority != EMPTY
+        if queue.size:
+            first_in_queue = set_priority(queue, node_id, priority)
+    if queue.size:
+        start, stop = first_in_queue, first_in_queue + (queue[1] != EMPTY)
+        set_priority(queue, first_in_queue, np.int64(EMPTY))
+    settings.split_start, settings.split_stop = start, stop
+    for node_id in range(start, stop):
+        if nodes[node_id].is_open:
+            _split_node(tree, node_id)
+
+
+@helper
+def _priority(tree: TreeState, node_id: int, gain: int) -> int:
+    """The quantized impurity decrease of a split with this quantized gain, or EMPTY to refuse it.
+
+    A regression tree's split must lower the penalized loss. But with no L2 penalty, a split that
+    gains nothing is taken too if the node is impure, as the first split of XOR must be.
+    """
+    settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
+    node, l2 = tree.nodes[node_id], settings.l2
+    penalty = 0.0  # two leaves pay the L2 penalty twice; this is that cost as a gain
+    for stat in range(settings.first_output_stat, settings.stop_output_stat):
+        total = sums[stat] * scales[stat]
+        penalty += total * total * l2 / (node.weight + l2)
+    highest_refused = NO_SPLIT
+    if not settings.n_classes and (l2 != 0 or node.impurity <= 0):
+        highest_refused = quantize_gain(penalty + 2 * rounding_noise(settings, sums, scales))
+    decrease = max(0.0, dequantize_gain(gain) - penalty) / (node.weight + 2 * l2)
+    decrease *= settings.impurity_per_gain / tree.nodes[0].weight
+    if gain <= highest_refused or decrease * (1 + 1e-10) < settings.min_impurity_decrease:
+        return EMPTY
+    return quantize_gain(decrease)
+
+
+@helper
+def _split_node(tree: TreeState, node_id: int) -> None:
+    """Give a node its best split, and two leaves as children.
 
     The children's sums come from the split, so no row is read. A monotonic constraint bounds the
     children's values by their midpoint, as in scikit-learn and XGBoost.
     """
-    settings, nodes, sums = tree.settings[0], tree.nodes, tree.sums
-    for node_id in range(settings.frontier_start, settings.frontier_stop):
-        node, offset, thread = nodes[node_id], node_id - settings.frontier_start, 0
-        if not node.is_open:
-            continue
-        for other in range(1, n_threads):
-            if tree.splits[other, offset].gain > tree.splits[thread, offset].gain:
-                thread = other
-        best = tree.splits[thread, offset]
-        if best.gain == NO_SPLIT or not (
-            settings.n_classes or _has_positive_gain(tree, node_id, best.gain)
-        ):
-            continue
-        node.gain, node.feature, node.cut = best.gain, best.feature, best.cut
-        for byte in range(32):
-            node.categories[byte] = best.categories[byte]
-        left = node.left = settings.n_nodes
-        settings.n_nodes += 2
-        for stat in range(sums.shape[1]):
-            sums[left, stat] = tree.split_sums[thread, offset, stat]
-            sums[left + 1, stat] = sums[node_id, stat] - sums[left, stat]
-        for child in range(left, left + 2):
-            nodes[child].parent, nodes[child].depth = node_id, node.depth + 1
-            nodes[child].lower_bound, nodes[child].upper_bound = node.lower_bound, node.upper_bound
-            _init_leaf(tree, child)
-        left_child, right_child = nodes[left], nodes[left + 1]
-        left_is_heavier = left_child.weight > right_child.weight * (1 + 1e-12)
-        node.missing_left = best.missing_left if best.saw_missing else left_is_heavier
-        direction = tree.monotonic[node.feature]
-        if direction:
-            middle = (tree.values[left, -1] + tree.values[left + 1, -1]) / 2
-            nodes[left + (direction < 0)].upper_bound = middle
-            nodes[left + (direction > 0)].lower_bound = middle
-    return settings.n_nodes
-
-
-@helper
-def _has_positive_gain(tree: TreeState, node_id: int, gain: int) -> bool:
-    """Whether a regression tree's split, with this quantized gain, lowers the penalized loss.
-
-    With no L2 penalty, a split that gains nothing is taken too if the node is impure, as the first
-    split of XOR must be.
-    """
-    settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
-    if settings.l2 == 0 and tree.nodes[node_id].impurity > 0:
-        return True
-    penalty = 0.0  # two leaves pay the L2 penalty twice; this is that cost as a gain
-    for stat in range(settings.first_output_stat, settings.stop_output_stat):
-        total = sums[stat] * scales[stat]
-        penalty += total * total * settings.l2 / (tree.nodes[node_id].weight + settings.l2)
-    return gain > quantize_gain(penalty + 2 * rounding_noise(settings, sums, scales))
+    settings, nodes, sums, node = tree.settings[0], tree.nodes, tree.sums, tree.nodes[node_id]
+    best = tree.splits[node.thread, node_id]
+    node.gain, node.feature, node.cut = best.gain, best.feature, best.cut
+    for byte in range(32):
+        node.categories[byte] = best.categories[byte]
+    left = node.left = settings.n_nodes
+    settings.n_nodes += 2
+    for stat in range(sums.shape[1]):
+        sums[left, stat] = tree.split_sums[node.thread, node_id, stat]
+        sums[left + 1, stat] = sums[node_id, stat] - sums[left, stat]
+    for child in range(left, left + 2):
+        nodes[child].parent, nodes[child].depth = node_id, node.depth + 1
+        nodes[child].lower_bound, nodes[child].upper_bound = node.lower_bound, node.upper_bound
+        _init_leaf(tree, child)
+    left_is_heavier = nodes[left].weight > nodes[left + 1].weight * (1 + 1e-12)
+    node.missing_left = best.missing_left if best.saw_missing else left_is_heavier
+    direction = tree.monotonic[node.feature]
+    if direction:
+        middle = (tree.values[left, -1] + tree.values[left + 1, -1]) / 2
+        nodes[left + (direction < 0)].upper_bound = middle
+        nodes[left + (direction > 0)].lower_bound = middle
 
 
 @helper

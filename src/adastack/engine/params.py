@@ -18,6 +18,9 @@ class TreeParams:
         (weighted squared error, which on gradients and hessians is a Newton step).
     n_values : the outputs of a regression tree.
     max_depth, min_samples_leaf, min_samples_split, min_weight_fraction_leaf : as in scikit-learn.
+    max_leaf_nodes : grow best first, up to so many leaves. `max_depth` still applies.
+    min_impurity_decrease, ccp_alpha : as in scikit-learn, so per unit of the root's weight (its
+        hessian), and averaged over a regression tree's outputs.
     l2 : the L2 penalty on leaf values, on the scale of the hessians.
     max_features : the number of features sampled at each node, or None for all.
     random_thresholds : draw each feature's threshold among its bin edges, as extra trees do.
@@ -41,6 +44,16 @@ class TreeParams:
     random_strength: float = 0.0
     monotonic: tuple[int, ...] | None = None
     needs_counts: bool = False
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+
+    @property
+    def is_best_first(self) -> bool:
+        """Whether `max_leaf_nodes` can bind. If not, depth-wise growth gives the tree sooner."""
+        return self.max_leaf_nodes is not None and self.max_leaf_nodes < 2 ** min(
+            self.max_depth, 31
+        )
 
     @property
     def count_stat(self) -> int:

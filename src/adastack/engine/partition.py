@@ -21,7 +21,7 @@ NOT_SORTED = -1
 def partition_rows(
     data: BinnedData, rows: RowState, tree: TreeState, thread: int, n_threads: int
 ) -> None:
-    """Partition the frontier's split nodes. Threads divide them by where their rows lie.
+    """Partition the nodes that were split last. Threads divide them by where their rows lie.
 
     With `is_lazy`, a stump on a sorted feature moves no rows, since `data.order` already lists its
     two sides. `sorted_by` then names that feature.
@@ -30,7 +30,7 @@ def partition_rows(
     """
     settings, nodes, ranges = tree.settings[0], tree.nodes, rows.ranges
     rows.status[0].sorted_by = NOT_SORTED
-    for node_id in range(settings.frontier_start, settings.frontier_stop):
+    for node_id in range(settings.split_start, settings.split_stop):
         node = nodes[node_id]
         middle = (ranges[node_id, ACTIVE, 0] + ranges[node_id, ACTIVE, 1]) // 2
         if node.feature == LEAF or middle * n_threads // (rows.status[0].n_active + 1) != thread:

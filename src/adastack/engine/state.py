@@ -39,6 +39,9 @@ SETTINGS = np.dtype(
         ("min_samples_leaf", np.int64),
         ("min_samples_split", np.int64),
         ("min_weight_fraction_leaf", np.float64),
+        ("max_nodes", np.int64),
+        ("min_impurity_decrease", np.float64),
+        ("impurity_per_gain", np.float64),  # gains count one of two classes, and sum over outputs
         ("l2", np.float64),
         ("max_features", np.int64),
         ("random_thresholds", np.bool_),
@@ -47,8 +50,10 @@ SETTINGS = np.dtype(
         # The rest changes as a tree grows.
         ("seed", np.int64),
         ("min_weight_leaf", np.float64),
-        ("frontier_start", np.int64),  # the frontier is the range of nodes at the current depth
+        ("frontier_start", np.int64),  # the frontier is the range of the newest nodes
         ("frontier_stop", np.int64),
+        ("split_start", np.int64),  # the range of nodes among which the latest splits were made
+        ("split_stop", np.int64),
         ("n_nodes", np.int64),
         ("next_slot", np.int64),  # the first free slot of the histogram pool
     ],
@@ -80,7 +85,8 @@ NODE = np.dtype(
         ("lower_bound", np.float64),  # monotonic constraints keep the node's value within these two
         ("upper_bound", np.float64),
         ("slot", np.int32),  # of its histogram in the pool
-        ("is_open", np.bool_),  # it is to be searched for a split
+        ("thread", np.int16),  # the one that found its best split
+        ("is_open", np.bool_),  # it is to be searched for a split or, after that, has one to take
         ("is_built", np.bool_),  # its histogram is built from its rows, not by subtraction
     ],
     align=True,
@@ -110,7 +116,7 @@ STATUS = np.dtype(
 
 
 class TreeState(NamedTuple):
-    """The tree being grown. Nodes are numbered breadth first."""
+    """The tree being grown. Parents come before their children, and siblings are adjacent."""
 
     settings: Records  # (1,) SETTINGS
     monotonic: NDArray[np.int8]  # (n_features,)
@@ -119,8 +125,9 @@ class TreeState(NamedTuple):
     sums: NDArray[np.int64]  # (max_nodes, n_stats)
     values: NDArray[np.float64]  # (max_nodes, n_outputs): leaf values, for every node
     histograms: NDArray[np.int64]  # (n_slots, total_bins * n_stats): the pool
-    splits: Records  # (n_threads, max_leaves) SPLIT: each thread's best, by frontier node
-    split_sums: NDArray[np.int64]  # (n_threads, max_leaves, n_stats): of those splits' left sides
+    splits: Records  # (n_threads, max_nodes) SPLIT: each thread's best, by node
+    split_sums: NDArray[np.int64]  # (n_threads, max_nodes, n_stats): of those splits' left sides
+    queue: NDArray[np.int64]  # (2 * max_nodes,), for best-first growth: see leaf_queue.py
 
 
 class RowState(NamedTuple):
@@ -163,7 +170,8 @@ class Workspace(NamedTuple):
 
 def max_leaves(params: TreeParams, n_rows: int) -> int:
     """The most leaves that a tree on `n_rows` rows can have."""
-    return min(2 ** min(params.max_depth, 31), n_rows // params.min_samples_leaf)
+    by_depth, by_rows = 2 ** min(params.max_depth, 31), n_rows // params.min_samples_leaf
+    return min(by_depth, by_rows, params.max_leaf_nodes or by_rows)
 
 
 def new_tree_state(
@@ -187,6 +195,9 @@ def new_tree_state(
         "min_samples_leaf": params.min_samples_leaf,
         "min_samples_split": params.min_samples_split,
         "min_weight_fraction_leaf": params.min_weight_fraction_leaf,
+        "max_nodes": 2 * n_leaves - 1,
+        "min_impurity_decrease": params.min_impurity_decrease,
+        "impurity_per_gain": 1 + (n_classes == 2) if n_classes else 1 / params.n_values,
         "l2": params.l2,
         "max_features": params.max_features or n_features,
         "random_thresholds": params.random_thresholds,
@@ -201,8 +212,9 @@ def new_tree_state(
         sums=np.empty((2 * n_leaves, n_stats), np.int64),
         values=np.empty((2 * n_leaves, n_classes or params.n_values)),
         histograms=aligned_zeros(n_slots, histogram_size, np.int64),
-        splits=np.zeros((n_threads, n_leaves), SPLIT),
-        split_sums=np.empty((n_threads, n_leaves, n_stats), np.int64),
+        splits=np.zeros((n_threads, 2 * n_leaves), SPLIT),
+        split_sums=np.empty((n_threads, 2 * n_leaves, n_stats), np.int64),
+        queue=np.empty(4 * n_leaves if params.is_best_first else 0, np.int64),
     )
 
 

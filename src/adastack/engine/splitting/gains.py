@@ -43,6 +43,12 @@ def quantize_gain(gain: float) -> int:
 
 
 @inlined
+def dequantize_gain(gain: int) -> float:
+    """The inverse of `quantize_gain`."""
+    return np.int64(gain << TIE_BITS).view(np.float64)
+
+
+@inlined
 def rounding_noise(settings: Record, sums: NDArray[np.int64], scales: NDArray[np.float64]) -> float:
     """The gain that fixed-point rounding alone could produce in this node.
 

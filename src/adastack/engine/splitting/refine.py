@@ -53,9 +53,7 @@ def list_candidates(
     """
     settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
     # Threads tell each other of their best through the node. A lost write only costs time.
-    min_gain = node.gain = max(
-        tree.splits[thread, node_id - settings.frontier_start].gain, node.gain
-    )
+    min_gain = node.gain = max(tree.splits[thread, node_id].gain, node.gain)
     histogram, count = tree.histograms[node.slot], 0
     for feature in range(first_feature, stop_feature):
         column = data.columns[feature]
@@ -117,8 +115,7 @@ def refine_bin(
     missing_left = candidate.missing_left
     settings, node, column = tree.settings[0], tree.nodes[node_id], data.columns[feature]
     sums, scales, n_stats = tree.sums[node_id], tree.scales, tree.scales.size
-    offset = node_id - settings.frontier_start
-    best, best_sums = tree.splits[thread, offset], tree.split_sums[thread, offset]
+    best, best_sums = tree.splits[thread, node_id], tree.split_sums[thread, node_id]
     prefix, floats, gains, bounds = work.prefix, work.floats, work.gains[0], work.gains[1]
     blocks, row_stats, base_sums = work.histograms[0], work.histograms[1], work.base_sums[1]
 

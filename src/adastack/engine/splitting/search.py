@@ -56,8 +56,8 @@ def search_edges(
     ks_margin : what to add to the bins' stored KS distances; see refine.py.
     """
     settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
-    offset, n_stats = node_id - settings.frontier_start, scales.size
-    best, best_sums = tree.splits[thread, offset], tree.split_sums[thread, offset]
+    best, best_sums = tree.splits[thread, node_id], tree.split_sums[thread, node_id]
+    n_stats = scales.size
     histogram = tree.histograms[tree.nodes[node_id].slot]
     prefix, floats, gains, order = work.prefix, work.floats, work.gains[0], work.gains[2]
     best.gain, any_splittable = NO_SPLIT, False

@@ -1,4 +1,4 @@
-"""The kernel that builds and searches the histograms of one depth, for one thread's features."""
+"""The kernel that builds and searches the histograms of the frontier, for one thread's features."""
 
 from adastack._jit.decorators import fixed_kernel, helper
 from adastack.engine.binning.data import BinnedData
@@ -24,12 +24,12 @@ def run_stages(
     stop_feature: int,
     stages: int,
     seed: int,
-) -> int:
-    """Run the chosen stages on the frontier's nodes. Return the number of nodes in the tree.
+) -> None:
+    """Run the chosen stages on the frontier's nodes.
 
     The stages share a kernel so that each histogram is searched while it is still in the cache.
 
-    GROW_TREE repeats the depth loop of `RowSource.grow` in compiled code, for small data on one
+    GROW_TREE repeats the loop of `RowSource.grow` in compiled code, for small data on one
     thread. Returning to Python between the steps adds about a tenth to a fit on 1,000 x 10. The
     loop is not a kernel of its own, as Numba would optimize all of this code a second time in it.
 
@@ -80,10 +80,8 @@ def run_stages(
             break
         apply_splits(tree, thread + 1)
         partition_rows(data, rows, tree, thread, thread + 1)
-        is_last_depth = nodes[settings.frontier_start].depth + 1 == settings.max_depth
-        if is_last_depth or not advance_frontier(tree):
+        if not advance_frontier(tree):
             break
-    return settings.n_nodes
 
 
 @helper
