@@ -76,10 +76,11 @@ def part_number(value: Any) -> int | None:
 
 def nodes_in(root: Any) -> Iterator[Node]:
     pending = [root]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            if isinstance(item.get("__loader__"), str):
+    for item in pending:  # the list grows as it is read
+        if type(item) is dict:
+            if type(item.get("__loader__")) is str:
                 yield item
             item = item.values()
-        pending.extend([each for each in item if isinstance(each, dict | list)])
+        for each in item:
+            if type(each) is dict or type(each) is list:
+                pending.append(each)

@@ -7,6 +7,7 @@ the numbers, then their second bytes and so on, which gathers the exponents and 
 
 import io
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _FEWEST_TO_ENCODE = 256
 _LEAST_REPEATS = 4  # of the average value, for a dictionary to pay
 _MOST_CODES = 1 << 16
 _LONGEST_AXIS = 2**32
+_NPY_PREFIX = 12  # bytes of magic and length. The header's text follows, up to a newline.
 
 
 class ArrayWriter:
@@ -86,14 +88,19 @@ class ArrayReader:
 
 def npy_header(content: bytes) -> tuple[np.dtype[Any], tuple[int, ...]]:
     """Return the type and shape in a `.npy` file, having checked that it holds so many items."""
-    file = io.BytesIO(content)
-    is_first = np.lib.format.read_magic(file) == (1, 0)
-    read = np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
-    shape, _, dtype = read(file)
+    shape, _, dtype = _parse_header(content[: content.index(b"\n", _NPY_PREFIX) + 1])
     require(not dtype.hasobject, "an array holds pickled objects")
     n_bytes = _size_of(shape) * max(1, dtype.itemsize)
     require(n_bytes <= len(content), "an array is larger than its entry")
     return dtype, shape
+
+
+@lru_cache(maxsize=256)  # parsing is slow, and a forest repeats its headers
+def _parse_header(header: bytes) -> tuple[Any, ...]:
+    file = io.BytesIO(header)
+    is_first = np.lib.format.read_magic(file) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
+    return read(file)
 
 
 def read_npy(content: bytes) -> NDArray[Any]:

@@ -5,7 +5,7 @@ stands as a dict's key type, runs `__setstate__` on attributes that may hide the
 and allocates whatever an array's header or a tree's arguments declare.
 
 It also builds each `__id__` once, so a node could borrow the content of another. A node that is
-checked here for its particular use therefore loses its id.
+checked here for its particular use therefore loses the id that it came with.
 """
 
 import inspect
@@ -26,6 +26,7 @@ _MALFORMED = "a skops archive is malformed"
 
 def audit(archive: SkopsArchive, trusted: Collection[str], budget: SizeBudget) -> None:
     require(archive.schema["protocol"] >= _FIRST_PROTOCOL, _MALFORMED)
+    require(not any(isinstance(node.get("__id__"), str) for node in archive.nodes), _MALFORMED)
     for node in archive.nodes:
         match node["__loader__"]:
             case "DictNode":
@@ -65,8 +66,10 @@ def _audit_dict(node: Node) -> None:
         and all(each["__loader__"] == "TypeNode" for each in key_types["content"]),
         "a dict's keys have no types",
     )
-    for each in (key_types, *key_types["content"]):
-        each.pop("__id__", None)
+    # Equal types get equal ids, which no other node can have, so that skops builds them once.
+    for each in key_types["content"]:
+        each["__id__"] = f"type {class_name(each)}"
+    key_types["__id__"] = str([each["__id__"] for each in key_types["content"]])
     if node["__class__"] == "Bunch":  # its keys are its attributes
         require(not any(key.startswith("__") for key in node["content"]), _MALFORMED)
 
