@@ -7,14 +7,23 @@ from sklearn import metrics
 from adastack.losses import (
     HuberLoss,
     LogLoss,
+    MultiQuantileLoss,
     QuantileLoss,
     ScaledLogLoss,
     SquaredError,
+    TweedieLoss,
     fit_scale,
     probabilities,
 )
 
-LOSSES = [LogLoss(2), LogLoss(4), SquaredError(), QuantileLoss(0.8), HuberLoss(delta=0.7)]
+LOSSES = [
+    LogLoss(2),
+    LogLoss(4),
+    SquaredError(),
+    QuantileLoss(0.8),
+    *map(TweedieLoss, [1, 1.3, 2]),
+    HuberLoss(delta=0.7),
+]
 
 
 def rows_for(loss, n_rows=200):
@@ -51,6 +60,23 @@ def test_derivatives_equal_finite_differences(loss):
         (LogLoss(4), lambda y, raw: metrics.log_loss(y, probabilities(raw, 4))),
         (SquaredError(), metrics.mean_squared_error),
         (QuantileLoss(0.8), lambda y, raw: metrics.mean_pinball_loss(y, raw, alpha=0.8)),
+        *(
+            (
+                TweedieLoss(p),
+                lambda y, raw, p=p: metrics.mean_tweedie_deviance(y, np.exp(raw[:, 0]), power=p),
+            )
+            for p in (1, 1.3, 2)
+        ),
+        (
+            MultiQuantileLoss((0.2, 0.7)),
+            lambda y, raw: (
+                (
+                    metrics.mean_pinball_loss(y, raw[:, 0], alpha=0.2)
+                    + metrics.mean_pinball_loss(y, raw[:, 1], alpha=0.7)
+                )
+                / 2
+            ),
+        ),
     ],
 )
 def test_validation_loss_is_scikit_learns_metric(loss, metric):

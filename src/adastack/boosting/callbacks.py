@@ -60,7 +60,9 @@ def scorer_on(
     def score(algorithm: Algorithm) -> float:
         raw = shard.held_out_raw()
         raw = raw if classes is None else raw * algorithm.validation_scale()
-        return float(scorer(precomputed_model(raw, classes), X, y, **options))
+        return float(
+            scorer(precomputed_model(raw, classes, algorithm.params.link), X, y, **options)
+        )
 
     return score
 

@@ -35,7 +35,13 @@ class BoostingParams:
 
     @property
     def n_outputs(self) -> int:
+        if self.loss is not None:
+            return self.loss.n_outputs
         return self.n_classes if self.n_classes > 2 else 1
+
+    @property
+    def link(self) -> str:
+        return self.loss.link if self.loss else "identity"
 
     @property
     def is_multi_output(self) -> bool:
@@ -44,8 +50,8 @@ class BoostingParams:
 
     @property
     def learners_per_round(self) -> int:
-        is_per_class = self.algorithm.has_learner_per_class and not self.is_multi_output
-        return self.n_outputs if is_per_class else 1
+        is_per_output = self.algorithm.has_learner_per_output and not self.is_multi_output
+        return self.n_outputs if is_per_output else 1
 
     @property
     def needs_leaf_update(self) -> bool:

@@ -1,7 +1,7 @@
 """What an algorithm declares about itself. Nothing else compares an algorithm's name."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +28,8 @@ class AlgorithmTraits:
         Whether it boosts by reweighting the rows, and keeps those weights in `row_weights`.
     weights_learners : bool
         Whether a learner's weight comes from its error. If not, its leaves set the step's size.
-    has_learner_per_class : bool
-        Whether a round has one learner for each of more than two classes.
+    has_learner_per_output : bool
+        Whether a round has one learner for each output: each of over two classes, or each quantile.
     has_multi_output_trees : bool
         Whether one tree may serve all those classes.
     is_calibrated : bool
@@ -46,7 +46,7 @@ class AlgorithmTraits:
     votes: ClassVar[bool] = False
     has_row_weights: ClassVar[bool] = False
     weights_learners: ClassVar[bool] = False
-    has_learner_per_class: ClassVar[bool] = False
+    has_learner_per_output: ClassVar[bool] = False
     has_multi_output_trees: ClassVar[bool] = False
     is_calibrated: ClassVar[bool] = False
     resamples: ClassVar[bool] = False
@@ -56,8 +56,8 @@ class AlgorithmTraits:
         return str(cls.classifier_name if n_classes else cls.regressor_name)
 
     @classmethod
-    def make_loss(cls, n_classes: int, name: str = "linear", quantile: float = 0.5) -> Loss | None:
-        """Return the `Loss` that it minimises by gradient steps, if it does."""
+    def make_loss(cls, n_classes: int, name: str = "linear", **options: Any) -> Loss | None:
+        """Return the `Loss` that it minimises by gradient steps, if any. See `regression_loss`."""
         return None
 
     @classmethod

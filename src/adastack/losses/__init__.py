@@ -1,21 +1,30 @@
 """Loss functions: what gradient boosting minimises, and early stopping and blending measure."""
 
 from adastack.losses.base import Derivatives, Loss
-from adastack.losses.links import log_probabilities, logits_of, probabilities
+from adastack.losses.links import log_probabilities, logits_of, probabilities, regression_values
 from adastack.losses.log_loss import LogLoss
-from adastack.losses.regression import HuberLoss, QuantileLoss, SquaredError
+from adastack.losses.names import POWER, QUANTILES, REGRESSION_LOSSES, regression_loss
+from adastack.losses.regression import HuberLoss, MultiQuantileLoss, QuantileLoss, SquaredError
 from adastack.losses.temperature import ScaledLogLoss, fit_scale
+from adastack.losses.tweedie import TweedieLoss
 
 __all__ = [
+    "POWER",
+    "QUANTILES",
+    "REGRESSION_LOSSES",
     "Derivatives",
     "HuberLoss",
     "LogLoss",
     "Loss",
+    "MultiQuantileLoss",
     "QuantileLoss",
     "ScaledLogLoss",
     "SquaredError",
+    "TweedieLoss",
     "fit_scale",
     "log_probabilities",
     "logits_of",
     "probabilities",
+    "regression_loss",
+    "regression_values",
 ]

@@ -7,12 +7,13 @@ memory layout. `y` holds values, or class codes.
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Link: TypeAlias = Literal["identity", "log", "logit"]
 
 
 class Derivatives(NamedTuple):
@@ -26,6 +27,9 @@ class Derivatives(NamedTuple):
 class Loss(ABC):
     """A loss of raw predictions. Instances are immutable, and equal if their parameters are."""
 
+    link: ClassVar[Link] = "identity"
+    """The function from a prediction to its raw prediction."""
+
     needs_leaf_update: ClassVar[bool] = False
     """Whether leaves come from `leaf_values` in place of a Newton step. That takes a quantile, so
     it needs all rows in one process, and it can break a monotonic constraint."""
@@ -36,6 +40,9 @@ class Loss(ABC):
     @property
     def n_outputs(self) -> int:
         return 1
+
+    def check_target(self, y: NDArray[Any], weights: Floats | None) -> None:  # noqa: B027
+        """Refuse a target outside the loss's range, naming the first such row with weight."""
 
     @abstractmethod
     def pointwise(self, y: NDArray[Any], raw: Floats) -> Floats:
@@ -83,9 +90,15 @@ class Loss(ABC):
         return self
 
     def leaf_values(
-        self, y: NDArray[Any], raw: Floats, weights: Floats, leaves: NDArray[np.int32], n_nodes: int
+        self,
+        y: NDArray[Any],
+        raw: Floats,
+        weights: Floats,
+        leaves: NDArray[np.int32],
+        n_nodes: int,
+        output: int = 0,
     ) -> Floats:
-        """Return the step of least loss for each node that is among `leaves`: a line search."""
+        """Return one output's step of least loss for each node among `leaves`: a line search."""
         raise NotImplementedError
 
     def limit_steps(self, values: Floats) -> Floats:

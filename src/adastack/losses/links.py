@@ -1,4 +1,4 @@
-"""From raw predictions to probabilities, and back. Two classes have one column, of log-odds."""
+"""From raw predictions to predictions, and back. Two classes have one column, of log-odds."""
 
 from typing import Any
 
@@ -34,3 +34,12 @@ def logits_of(shares: NDArray[Any]) -> NDArray[Any]:
     """Return the raw predictions for rows of probabilities, or of counts, all above zero."""
     logs = np.log(shares)
     return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(1, keepdims=True)
+
+
+def regression_values(raw: NDArray[np.float64], link: str) -> NDArray[np.float64]:
+    """Return a regressor's predictions: of shape (rows,), or (rows, quantiles) for several.
+
+    Sorting each row keeps quantiles from crossing, and never raises their pinball loss.
+    """
+    values = np.exp(np.minimum(raw, MAX_EXPONENT)) if link == "log" else raw
+    return values[:, 0] if values.shape[1] == 1 else np.sort(values, axis=1)

@@ -8,7 +8,7 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import kernel
-from adastack.losses.base import Derivatives, Floats, Loss
+from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import MAX_EXPONENT, log_probabilities, logits_of, probabilities
 
 _MIN_HESSIAN = 1e-12
@@ -22,6 +22,7 @@ class LogLoss(Loss):
 
     n_classes: int
 
+    link: ClassVar[Link] = "logit"
     # A leaf of confidently wrong rows has a hessian near zero, and would step without bound.
     max_step: ClassVar[float] = 4.0
 

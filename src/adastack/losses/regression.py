@@ -1,6 +1,7 @@
 """Losses of the residual, `y - raw` (Friedman, "Greedy function approximation", 2001)."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -76,9 +77,68 @@ class QuantileLoss(ResidualLoss):
         return mean_loss
 
     def leaf_values(
-        self, y: Floats, raw: Floats, weights: Floats, leaves: NDArray[np.int32], n_nodes: int
+        self,
+        y: Floats,
+        raw: Floats,
+        weights: Floats,
+        leaves: NDArray[np.int32],
+        n_nodes: int,
+        output: int = 0,
     ) -> Floats:
         return weighted_quantiles(y - raw[:, 0], weights, self.quantile, leaves, n_nodes)
+
+
+@dataclass(frozen=True)
+class MultiQuantileLoss(Loss):
+    """The mean of the pinball losses of several ascending quantiles, with an output for each."""
+
+    quantiles: tuple[float, ...]
+
+    needs_leaf_update: ClassVar[bool] = True
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.quantiles)
+
+    def _parts(self, raw: Floats) -> Iterator[tuple[QuantileLoss, Floats]]:
+        """Each output's loss and raw predictions."""
+        return zip(map(QuantileLoss, self.quantiles), raw.T[:, :, np.newaxis], strict=True)
+
+    def pointwise(self, y: Floats, raw: Floats) -> Floats:
+        return np.mean([loss.pointwise(y, own) for loss, own in self._parts(raw)], axis=0)
+
+    def gradient(self, y: Floats, raw: Floats) -> Floats:
+        return np.hstack([loss.gradient(y, own) for loss, own in self._parts(raw)]) / self.n_outputs
+
+    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+        """Each output gets those of its own loss. The error is the mean of theirs."""
+        errors = [
+            loss.derivatives(y, own, weights, buffers[:, output : output + 1]).error
+            for output, (loss, own) in enumerate(self._parts(raw))
+        ]
+        buffers[1] = weights
+        return Derivatives(buffers[0], buffers[1], float(np.mean(errors)))
+
+    def target_summary(self, y: Floats, weights: Floats) -> Floats:
+        return np.concatenate([weighted_quantiles(y, weights, each) for each in self.quantiles])
+
+    def prior(self, y: Floats, weights: Floats) -> Floats:
+        return self.target_summary(y, weights)
+
+    def dispersion(self, mean_loss: float) -> float:
+        return mean_loss
+
+    def leaf_values(
+        self,
+        y: Floats,
+        raw: Floats,
+        weights: Floats,
+        leaves: NDArray[np.int32],
+        n_nodes: int,
+        output: int = 0,
+    ) -> Floats:
+        loss = QuantileLoss(self.quantiles[output])
+        return loss.leaf_values(y, raw[:, output : output + 1], weights, leaves, n_nodes)
 
 
 @dataclass(frozen=True)
@@ -117,7 +177,13 @@ class HuberLoss(ResidualLoss):
         return replace(self, delta=float(delta))
 
     def leaf_values(
-        self, y: Floats, raw: Floats, weights: Floats, leaves: NDArray[np.int32], n_nodes: int
+        self,
+        y: Floats,
+        raw: Floats,
+        weights: Floats,
+        leaves: NDArray[np.int32],
+        n_nodes: int,
+        output: int = 0,
     ) -> Floats:
         """One step of Huber's M-estimate from each leaf's median."""
         residuals = y - raw[:, 0]

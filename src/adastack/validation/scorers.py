@@ -6,12 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from adastack.losses import probabilities
+from adastack.losses import probabilities, regression_values
 
 
-def precomputed_model(raw: NDArray[np.float64], classes: NDArray[Any] | None) -> BaseEstimator:
-    """Return an estimator that ignores X, and answers from these values or logits."""
-    return _PrecomputedRegressor(raw) if classes is None else _PrecomputedClassifier(raw, classes)
+def precomputed_model(
+    raw: NDArray[np.float64], classes: NDArray[Any] | None, link: str = "identity"
+) -> BaseEstimator:
+    """Return an estimator that ignores X, and answers from these raw predictions."""
+    if classes is None:
+        return _PrecomputedRegressor(regression_values(raw, link))
+    return _PrecomputedClassifier(raw, classes)
 
 
 class _PrecomputedRegressor(RegressorMixin, BaseEstimator):
@@ -19,7 +23,7 @@ class _PrecomputedRegressor(RegressorMixin, BaseEstimator):
         self.values = values
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        return self.values[:, 0]
+        return self.values
 
 
 class _PrecomputedClassifier(ClassifierMixin, BaseEstimator):

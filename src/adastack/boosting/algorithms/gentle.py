@@ -16,7 +16,7 @@ class GentleBoost(Algorithm):
     """
 
     classifier_name = "gentle"
-    has_row_weights = has_learner_per_class = True
+    has_row_weights = has_learner_per_output = True
 
     @classmethod
     def default_scale(cls, n_classes: int) -> float:

@@ -6,8 +6,7 @@ See Friedman, "Greedy function approximation", 2001, and Friedman, Hastie and Ti
 
 import math
 from collections.abc import Mapping
-from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numba import uint64
@@ -16,7 +15,8 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import kernel
 from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
 from adastack.boosting.data.shard import LearnerTargets, Shard
-from adastack.losses import HuberLoss, LogLoss, Loss, QuantileLoss, SquaredError
+from adastack.boosting.learners.base import LeafUpdate
+from adastack.losses import REGRESSION_LOSSES, LogLoss, Loss, regression_loss
 
 _DIVERGED = 1e30  # times the lowest error so far
 
@@ -28,25 +28,22 @@ class GradientBoosting(Algorithm):
     regressor_name = "gradient"
     # "linear" is the default of `loss`, so it has to mean something with every algorithm.
     loss_names: ClassVar[Mapping[str, float | None]] = {
-        "linear": None,
-        "squared_error": None,
-        "absolute_error": None,
+        **dict.fromkeys(["linear", *REGRESSION_LOSSES]),
         "huber": 0.9,
         "quantile": 0.5,
     }
-    has_learner_per_class = has_multi_output_trees = is_calibrated = True
+    has_learner_per_output = has_multi_output_trees = is_calibrated = True
 
     @classmethod
-    def make_loss(cls, n_classes: int, name: str = "linear", quantile: float = 0.5) -> Loss:
+    def make_loss(cls, n_classes: int, name: str = "linear", **options: Any) -> Loss:
         if n_classes:
             return LogLoss(n_classes)
-        if name == "huber":
-            return HuberLoss(quantile)
-        return QuantileLoss(quantile) if name in ("absolute_error", "quantile") else SquaredError()
+        return regression_loss("squared_error" if name == "linear" else name, **options)
 
     @classmethod
     def raw_outputs(cls, values: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
-        return cls.make_loss(n_classes).limit_steps(values)
+        """A regressor's leaves are limited as they are fitted, since its loss is not saved."""
+        return LogLoss(n_classes).limit_steps(values) if n_classes else values
 
     @property
     def loss(self) -> Loss:
@@ -61,16 +58,16 @@ class GradientBoosting(Algorithm):
         self.dataset.apply(_allocate)
 
     def fit_iteration(self, attempt: int) -> Iteration:
-        loss, rate, leaf_update = self.loss, self.params.learning_rate, None
+        loss, rate = self.loss, self.params.learning_rate
         if loss.needs_leaf_update:
             loss = self.dataset.total(_loss_for_round, loss)
-            leaf_update = partial(self._line_search, loss)
         error, learners = self.dataset.total(_differentiate, loss), []
         if self.params.is_multi_output:
             learners.append(self.learner.fit(_all_outputs, leaf_update=self._newton_steps))
             self.update(learners[0], rate)
         else:
             for output in range(self.params.n_outputs):
+                leaf_update = self._leaf_update(loss, output)
                 learners.append(self.learner.fit(_one_output, output, leaf_update=leaf_update))
                 self.update(learners[-1], rate, output)
         return Iteration(tuple(learners), rate, error, self._status(error))
@@ -83,10 +80,12 @@ class GradientBoosting(Algorithm):
             return Status.OVERFLOW
         return Status.OK if error else Status.PERFECT_FIT
 
-    def _line_search(
-        self, loss: Loss, values: NDArray[np.float64], l2: float
-    ) -> NDArray[np.float64]:
-        return self.dataset.total(_leaf_values, loss, len(values))
+    def _leaf_update(self, loss: Loss, output: int) -> LeafUpdate | None:
+        if loss.needs_leaf_update:
+            return lambda values, l2: self.dataset.total(_leaf_values, loss, len(values), output)
+        if self.params.tree and not self.params.n_classes and loss.max_step < math.inf:
+            return lambda values, l2: loss.limit_steps(values)
+        return None
 
     def _newton_steps(self, values: NDArray[np.float64], l2: float) -> NDArray[np.float64]:
         """A multi-output tree splits on the outputs' mean hessian, but each steps by its own."""
@@ -124,8 +123,10 @@ def _all_outputs(shard: Shard) -> LearnerTargets:
     return LearnerTargets(hessians.mean(axis=0), negative_gradients)
 
 
-def _leaf_values(shard: Shard, loss: Loss, n_nodes: int) -> NDArray[np.float64]:
-    return loss.leaf_values(shard.y, shard.raw.T, shard.targets.weights, shard.leaves(), n_nodes)
+def _leaf_values(shard: Shard, loss: Loss, n_nodes: int, output: int) -> NDArray[np.float64]:
+    return loss.leaf_values(
+        shard.y, shard.raw.T, shard.targets.weights, shard.leaves(), n_nodes, output
+    )
 
 
 def _leaf_sums(shard: Shard, n_nodes: int, of_all_rows: bool) -> NDArray[np.float64]:

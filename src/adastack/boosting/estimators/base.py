@@ -102,6 +102,8 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
         template = template_of(self)
         n_classes = 0 if data.classes is None else len(data.classes)
         params = self._resolve(template, n_classes, len(data.y) - len(data.held_out), schema)
+        if params.loss is not None:
+            params.loss.check_target(data.y, data.sample_weight)
         if is_resumed:
             self._check_resumable(params)
         with ThreadPool(thread_count(self.n_jobs)) as pool:
@@ -181,6 +183,8 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
                 f"n_estimators={params.n_rounds} must be at least the {self.n_estimators_} rounds "
                 "already fitted, when warm_start=True."
             )
+        if not params.n_classes and self.link_ != params.link:
+            raise ParameterError("warm_start cannot change to a loss with another link.")
         was_foreign = isinstance(self.ensemble_, ForeignEnsemble)
         per_round = len(self.ensemble_.tree_round) // self.n_estimators_
         if (self.algorithm_, was_foreign, per_round) != (
@@ -250,6 +254,8 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
         self.__dict__.pop("estimators_", None)
         self.ensemble_, self.estimator_, self.algorithm_ = ensemble, template, params.algorithm_name
         self.n_estimators_, self.stop_reason_ = len(iterations), result.stop_reason
+        if not params.n_classes:
+            self.link_ = params.link
         self.validation_score_ = np.array(validation_scores)
         self.estimator_weights_ = np.zeros(params.n_rounds)
         self.estimator_errors_ = np.ones(params.n_rounds)

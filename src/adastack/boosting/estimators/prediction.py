@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from adastack._utils.threads import thread_count
 from adastack.boosting.foreign_ensemble import raw_predict
-from adastack.losses import log_probabilities, probabilities
+from adastack.losses import log_probabilities, probabilities, regression_values
 
 _FEW_ROWS = 256
 
@@ -91,6 +91,10 @@ class EnsembleClassifier(ClassifierMixin, EnsembleModel):
 
 
 class EnsembleRegressor(RegressorMixin, EnsembleModel):
+    """Predictions are the raw predictions or, if `link_` is "log", their exponentials."""
+
+    link_: str = "identity"
+
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Return the predicted value of each row."""
-        return self._raw_predict(X)[:, 0]
+        """Return the predicted value of each row, or a column for each of several quantiles."""
+        return regression_values(self._raw_predict(X), self.link_)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._utils.declaration import declares_parameters, parameter
-from adastack._utils.parameters import NONE, ParameterError, instance, one_of, real
+from adastack._utils.parameters import NONE, ParameterError, instance, one_of
 from adastack.boosting.algorithms import algorithm_named
 from adastack.boosting.estimators.base import AdaBoost
 from adastack.boosting.estimators.parameters import algorithm_among
@@ -15,6 +15,7 @@ from adastack.boosting.estimators.prediction import EnsembleRegressor
 from adastack.boosting.estimators.resolving import resolve_params
 from adastack.boosting.params import BoostingParams
 from adastack.columns import encode_values
+from adastack.losses import POWER, QUANTILES, regression_values
 
 
 @declares_parameters
@@ -31,6 +32,8 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
     Attributes
     ----------
     {attributes}
+    link_ : {"identity", "log"}
+        The function from a prediction to the sum of the learners.
 
     Examples
     --------
@@ -49,7 +52,8 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
     loss: str = parameter(
         instance("a str", str),
         """For "R2": "linear", "square" or "exponential". For "gradient": "squared_error" (which the
-        default then stands for), "absolute_error", "huber" or "quantile".""",
+        default then stands for), "absolute_error", "huber", "quantile", or on a log link
+        "poisson", "gamma" and "tweedie".""",
         default="linear",
     )
     sampling: str = parameter(
@@ -58,11 +62,14 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
         for "R2", as in scikit-learn, and "reweight" for "gradient".""",
         default="auto",
     )
-    quantile: float | None = parameter(
-        NONE | real(0, 1, "()"),
-        """The quantile to predict under loss="quantile" (0.5), or that of the residuals beyond
-        which loss="huber" is linear (0.9).""",
+    quantile: Any = parameter(
+        NONE | QUANTILES,
+        """The quantile to predict under loss="quantile" (0.5), or several, for a column each. Under
+        loss="huber", that of the residuals beyond which the loss is linear (0.9).""",
         default=None,
+    )
+    power: float = parameter(
+        POWER, 'For loss="tweedie": 1 is the Poisson loss, and 2 the Gamma loss.', default=1.5
     )
 
     _default_depth = 3
@@ -92,12 +99,13 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
             schema,
             sampling=usual_sampling if self.sampling == "auto" else self.sampling,
             loss_name=self.loss,
-            quantile=self.quantile or default_quantile or 0.5,
+            quantile=(default_quantile or 0.5) if self.quantile is None else self.quantile,
+            power=self.power,
         )
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
         """Yield `predict` after each round."""
-        yield from (raw[:, 0] for raw in self._staged_raw_predict(X))
+        yield from (regression_values(raw, self.link_) for raw in self._staged_raw_predict(X))
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield R squared after each round."""

@@ -88,9 +88,9 @@ def resolve_params(
     schema: Schema | None,
     sampling: str,
     loss_name: str = "linear",
-    quantile: float = 0.5,
+    **loss_options: Any,
 ) -> BoostingParams:
-    """The last three are what the classifier and the regressor each resolve themselves."""
+    """`sampling` and the rest are what the classifier and the regressor each resolve themselves."""
     asked = algorithm_named(model.algorithm)
     # With one class there is nothing to learn, which SAMME finds out in one round.
     algorithm = Samme if n_classes == 1 else asked
@@ -108,7 +108,7 @@ def resolve_params(
         sampling=sampling,
         subsample=float(model.subsample),
         max_weight=model.max_weight,
-        loss=algorithm.make_loss(n_classes, loss_name, quantile),
+        loss=algorithm.make_loss(n_classes, loss_name, **loss_options),
         loss_name=loss_name,
     )
     _refuse_conflicts(model, asked, params)

@@ -1,0 +1,99 @@
+"""The Tweedie family on a log link: counts, claim costs, and amounts that are always positive."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import xlogy
+
+from adastack.losses.base import Derivatives, Floats, Link, Loss
+from adastack.losses.links import MAX_EXPONENT
+
+_PRIOR_ROWS = 0.5
+
+
+@dataclass(frozen=True)
+class TweedieLoss(Loss):
+    """Half the Tweedie deviance of the mean `exp(raw)`.
+
+    The variance grows as the mean to the `power`. At 1 that is Poisson's loss, and at 2 Gamma's.
+    Between them it is a compound of the two: a sum of a Poisson number of Gamma amounts.
+    """
+
+    power: float = 1.5
+
+    link: ClassVar[Link] = "log"
+    # A leaf whose predictions are far too low, or whose targets are, would overshoot by far.
+    max_step: ClassVar[float] = 2.0
+
+    def check_target(self, y: Floats, weights: Floats | None) -> None:
+        name = {1: "Poisson", 2: "Gamma"}.get(self.power, "Tweedie")  # type: ignore[call-overload]
+        is_counted = np.ones(len(y), bool) if weights is None else weights > 0
+        is_outside = is_counted & (y <= 0 if self.power == 2 else y < 0)
+        if is_outside.any():
+            row, wanted = is_outside.argmax(), "above 0" if self.power == 2 else "of 0 or more"
+            raise ValueError(
+                f"The {name} loss needs targets {wanted}, but row {row} has {y[row]:g} "
+                f"({is_outside.sum():,} such row(s) in all)."
+            )
+        if not y[is_counted].any():
+            raise ValueError(f"The {name} loss needs a target above 0, but all are 0.")
+
+    def pointwise(self, y: Floats, raw: Floats) -> Floats:
+        y, log_mean, power = np.maximum(y, 0), raw[:, 0], self.power
+        observed, expected = self._terms(y, log_mean)
+        if power == 1:
+            return xlogy(y, y) - y * log_mean - y + expected
+        if power == 2:  # a row of no weight may hold 0
+            return log_mean - np.log(np.where(y > 0, y, 1.0)) + observed - 1
+        saturated = y ** (2 - power) / ((1 - power) * (2 - power))
+        return saturated - observed / (1 - power) + expected / (2 - power)
+
+    def validation_loss(self, y: Floats, raw: Floats) -> Floats:
+        return 2 * self.pointwise(y, raw)
+
+    def gradient(self, y: Floats, raw: Floats) -> Floats:
+        observed, expected = self._terms(y, raw[:, 0])
+        return (expected - observed)[:, np.newaxis]
+
+    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+        """The error is the absolute residual."""
+        negative_gradients, hessians = buffers[:, 0]
+        observed, expected = self._terms(y, raw[:, 0])
+        np.subtract(observed, expected, out=negative_gradients)
+        negative_gradients *= weights
+        np.multiply(observed, self.power - 1, out=hessians)
+        hessians += (2 - self.power) * expected
+        hessians *= weights
+        errors = np.abs(y - _exp(raw[:, 0]))
+        errors *= weights
+        return Derivatives(buffers[0], buffers[1], float(errors.sum()))
+
+    def _terms(self, y: Floats, log_mean: Floats) -> tuple[Floats, Floats]:
+        """`y * mean ** (1 - power)` and `mean ** (2 - power)`, whose difference is the gradient."""
+        observed = y if self.power == 1 else y * _exp((1 - self.power) * log_mean)
+        return observed, np.ones(len(y)) if self.power == 2 else _exp((2 - self.power) * log_mean)
+
+    def target_summary(self, y: Floats, weights: Floats) -> Floats:
+        return np.array([(y * weights).sum()])
+
+    def baseline(self, summary: Floats) -> Floats:
+        if not summary[0] > 0:
+            raise ValueError("A log link needs a target above 0 among the training rows.")
+        return np.log(summary)
+
+    def prior(self, y: Floats, weights: Floats) -> Floats:
+        """For a target of mean about 1. A fold with nothing but zeros gets a small mean."""
+        total = self.target_summary(y, weights)
+        return np.log((total if total[0] > 0 else total + _PRIOR_ROWS) / weights.sum())
+
+    def dispersion(self, mean_loss: float) -> float:
+        return 2 * mean_loss
+
+    def limit_steps(self, values: Floats) -> Floats:
+        return np.clip(values, -self.max_step, self.max_step)
+
+
+def _exp(exponents: Floats) -> Floats:
+    """Bounded so that products with the target stay finite."""
+    return np.exp(np.minimum(exponents, MAX_EXPONENT - 100))
