@@ -39,6 +39,8 @@ from adastack.losses import probabilities
 from adastack.validation.data import Data
 from adastack.validation.leaderboard import Leaderboard
 from adastack.validation.running.runner import FoldRunner
+from adastack.validation.splitters.dependence import with_dependence
+from adastack.validation.splitters.from_cv import is_number_of_folds
 from adastack.validation.splitters.plan import plan_folds
 
 MAX_CLASSES = 1_000
@@ -145,6 +147,7 @@ class Auto(EnsembleModel):
         ordered = np.flatnonzero(directions or ()).tolist()
         if ordered and data.n_classes > 2:
             raise ParameterError("monotonic_cst has no meaning with more than two classes.")
+        data = with_dependence(data, schema, matrix) if is_number_of_folds(self.cv) else data
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
         features = Features.learn(schema, matrix, data, seed, additive, ordered)
         monotonic = None

@@ -17,7 +17,8 @@ from adastack.columns import encode_groups, encode_labels, encode_values, encode
 class Data:
     """Rows to fit on. A classifier's `y` holds positions in `classes`; a regressor has none.
 
-    Splitters keep each of `groups` whole and, given `times`, test only on later rows.
+    Splitters keep each of `groups` whole, and likewise the rows that share an id in `copies`. Given
+    `times`, they test only on later rows. `time_column` is where those were found, if they were.
     """
 
     X: Any
@@ -27,6 +28,8 @@ class Data:
     groups: np.ndarray | None = None
     X_test: Any = None
     times: np.ndarray | None = None
+    time_column: str | None = None
+    copies: np.ndarray | None = None
 
     @classmethod
     def checked(
@@ -72,6 +75,7 @@ class Data:
             self,
             X=take_rows(self.X, rows),
             y=self.y[rows],
+            copies=None if self.copies is None else self.copies[rows],
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
             groups=None if self.groups is None else self.groups[rows],
             times=None if self.times is None else self.times[rows],

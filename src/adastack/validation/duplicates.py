@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-_FEWEST_CELLS = 30  # with fewer distinct rows, a table is taken to hold every kind that there is
-_CHANCE_MARGIN = 10  # columns that go together make rows coincide more often than otherwise
-_COMMON = 0.1  # a row that is this share of a table, such as one of all zeros, is no copy
+FEWEST_DISTINCT_ROWS = 30  # with fewer, a table is taken to hold every kind that there is
+CHANCE_MARGIN = 10  # columns that go together make rows coincide more often than otherwise
+COMMON_SHARE = 0.1  # a row that is so much of a table, such as one of all zeros, is no copy
 _PAIRS = 512
+_BLOCK_CELLS = 1 << 20
 _NEGLIGIBLE = 0.1  # repeats a row
 
 
@@ -35,12 +36,15 @@ def find_duplicates(
 ) -> Duplicates:
     """`X`, `weights` and `groups` are those of a sample of `n_rows` rows."""
     size = len(weights)
-    labels = _fingerprints(X) if groups is None else groups
+    labels = fingerprints(X) if groups is None else groups
     _, first, inverse, counts = np.unique(labels, True, True, True)
-    cell = first[inverse]
-    if groups is None and len(first) >= _FEWEST_CELLS and counts.max() > _COMMON * size:
-        is_common = counts > _COMMON * size
-        cell, counts = np.where(is_common[inverse], np.arange(size), cell), counts[~is_common]
+    first_equal = first[inverse]
+    if groups is None and len(first) >= FEWEST_DISTINCT_ROWS and counts.max() > COMMON_SHARE * size:
+        is_common = counts > COMMON_SHARE * size
+        first_equal, counts = (
+            np.where(is_common[inverse], np.arange(size), first_equal),
+            counts[~is_common],
+        )
     others = float(counts @ (counts - 1)) / size * n_rows / size  # a row's equals in the table
     # Whole weights are counts. Other weights are worth as much as their mean says of one row.
     are_counts = bool((weights == np.floor(weights)).all()) and weights.max() < 2**53
@@ -48,22 +52,25 @@ def find_duplicates(
     total, heaviness = n_rows * shares.mean(), float(shares @ shares / shares.sum())
     repeats, by_chance = heaviness - 1 + others * shares.mean(), 0.0
     if groups is None and repeats > _NEGLIGIBLE:
-        is_complete = len(first) < _FEWEST_CELLS and others > 0
-        by_chance = np.inf if is_complete else _CHANCE_MARGIN * total * _coincidence(X)
+        is_complete = len(first) < FEWEST_DISTINCT_ROWS and others > 0
+        by_chance = np.inf if is_complete else CHANCE_MARGIN * total * _coincidence(X)
     n_observations = total / max(1.0, (1 + repeats) / (1 + by_chance))
     are_copies = others > _NEGLIGIBLE and others * shares.mean() > by_chance
     n_sampled = min(n_observations, len(first) if are_copies else n_observations * size / n_rows)
-    return Duplicates(cell, are_copies, n_observations, n_sampled)
+    return Duplicates(first_equal, are_copies, n_observations, n_sampled)
 
 
-def _fingerprints(X: Any) -> NDArray[np.uint64]:
+def fingerprints(X: Any) -> NDArray[np.uint64]:
     """A number for each row, which equal rows share: a random sum of the bits of its cells."""
     if sparse.issparse(X):
         bits = X.data.astype(np.float64).view(np.uint64)
         words = type(X)((bits ^ bits >> np.uint64(32), X.indices, X.indptr), X.shape)
         return words @ _factors(X.shape[1])
-    words = _bits(X).view(np.uint32)
-    return np.einsum("ij,j->i", words, _factors(words.shape[1]))
+    keys, step = np.empty(len(X), np.uint64), 1 + _BLOCK_CELLS // X.shape[1]
+    for start in range(0, len(X), step):  # in blocks, since another layout has to be copied
+        words = _bits(X[start : start + step]).view(np.uint32)
+        keys[start : start + step] = np.einsum("ij,j->i", words, _factors(words.shape[1]))
+    return keys
 
 
 @lru_cache(maxsize=4)

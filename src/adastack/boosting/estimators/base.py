@@ -32,8 +32,10 @@ from adastack.boosting.loop import BoostingResult, Callback, boost, start
 from adastack.boosting.params import BoostingParams
 from adastack.boosting.perfect_fit import is_perfect_on, let_last_learner_decide
 from adastack.columns import encode_groups, encode_weights, learn_schema
+from adastack.validation.data import Data
 from adastack.validation.early_stopping import EarlyStopping
-from adastack.validation.splitters.holdout import hold_out
+from adastack.validation.splitters.dependence import with_dependence
+from adastack.validation.splitters.holdout import validation_rows
 
 
 class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
@@ -162,11 +164,13 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
             return data
         n_rows = len(data.y)
         if X_val is None:
-            labels = None if data.classes is None else data.y
             if not (self.warm_start and hasattr(self, "_split_seed")):  # or it would see those rows
                 self._split_seed = int(check_random_state(self.random_state).randint(MAX_SEED))
-            rows = hold_out(n_rows, labels, data.groups, self.validation_fraction, self._split_seed)
-            return replace(data, held_out=rows)
+            rows = Data(data.X, data.y, data.classes, groups=data.groups)
+            rows = with_dependence(rows, schema, data.as_numbers()) if schema else rows
+            return replace(
+                data, held_out=validation_rows(rows, self.validation_fraction, self._split_seed)
+            )
         X_val = encode_for(self.estimator, schema, X_val, type(self).__name__)
         sizes = n_rows, X_val.shape[0]
         y = np.concatenate([data.y, self._encode_target(y_val, sizes[1], data.classes)[1]])
@@ -254,7 +258,7 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, EnsembleModel):
         self.__dict__.pop("estimators_", None)
         self.ensemble_, self.estimator_, self.algorithm_ = ensemble, template, params.algorithm_name
         self.n_estimators_, self.stop_reason_ = len(iterations), result.stop_reason
-        if not params.n_classes:
+        if not params.n_classes and params.link != self.link_:
             self.link_ = params.link
         self.validation_score_ = np.array(validation_scores)
         self.estimator_weights_ = np.zeros(params.n_rounds)

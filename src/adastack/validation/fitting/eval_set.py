@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from adastack.validation.data import Data
-from adastack.validation.splitters.holdout import hold_out
+from adastack.validation.splitters.holdout import validation_rows
 
 VALIDATION_SHARE = 0.1
 # The spellings of XGBoost, LightGBM and CatBoost.
@@ -30,8 +30,8 @@ def needs_validation_rows(estimator: Any, data: Data) -> bool:
 
 def split_off_validation(data: Data) -> tuple[Data, Data]:
     """The rows to train on, and the validation rows."""
-    labels, remedy = data.y if data.n_classes else None, "Switch it off for this member."
-    held = hold_out(data.n_rows, labels, data.groups, VALIDATION_SHARE, 0, remedy)
+    remedy = "Switch it off for this member."
+    held = validation_rows(data, VALIDATION_SHARE, 0, remedy)
     return data.take(np.delete(np.arange(data.n_rows), held)), data.take(held)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from adastack.validation.data import Data
+from adastack.validation.splitters.dependence import with_copies
 from adastack.validation.splitters.folds import Fold
 from adastack.validation.splitters.grouping import group_ids
 from adastack.validation.splitters.k_fold import N_FOLDS
@@ -16,12 +17,17 @@ from adastack.validation.splitters.k_fold import N_FOLDS
 MOST_GROUPS_TO_STRATIFY = 1_000
 
 
+def is_number_of_folds(cv: Any) -> bool:
+    """Whether the user has left the kind of folds to us."""
+    return cv is None or isinstance(cv, Integral)
+
+
 def folds_from_cv(cv: Any, data: Data) -> list[Fold]:
     """Split once, so that all members get the same folds. Test rows may repeat or be missing."""
-    groups = group_ids(data)
-    splitter = _splitter(cv, data, groups)
-    pairs = splitter.split(
-        data.X, data.y, **({} if data.groups is None else {"groups": data.groups})
+    groups = group_ids(with_copies(data) if is_number_of_folds(cv) else data)
+    given = groups if data.groups is None else data.groups
+    pairs = _splitter(cv, data, groups).split(
+        data.X, data.y, **({} if given is None else {"groups": given})
     )
     positions = np.arange(data.n_rows)  # turns masks and negative indices into plain ones
     folds = [Fold(positions[train], positions[test]) for train, test in pairs if len(test)]
@@ -35,7 +41,7 @@ def folds_from_cv(cv: Any, data: Data) -> list[Fold]:
 
 
 def _splitter(cv: Any, data: Data, groups: np.ndarray | None) -> Any:
-    if groups is not None and (cv is None or isinstance(cv, Integral)):
+    if groups is not None and is_number_of_folds(cv):
         stratify = data.n_classes and groups.max() < MOST_GROUPS_TO_STRATIFY
         return (StratifiedGroupKFold if stratify else GroupKFold)(N_FOLDS if cv is None else cv)
     if hasattr(cv, "split"):

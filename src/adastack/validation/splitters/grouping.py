@@ -8,7 +8,8 @@ from adastack.validation.data import Data
 
 def group_ids(data: Data) -> NDArray[np.intp] | None:
     """Number the groups from 0, and return each row's. None if every row stands alone."""
-    return None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    groups = data.copies if data.groups is None else data.groups
+    return None if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def max_folds(data: Data) -> int:

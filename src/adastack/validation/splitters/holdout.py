@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._utils.arrays import starts_of
+from adastack.validation.data import Data
+from adastack.validation.splitters.grouping import group_ids
 
 
 def hold_out(
@@ -33,6 +35,20 @@ def hold_out(
     if not len(rows):
         raise ValueError(f"Early stopping cannot hold out any rows: {cause}. {remedy}")
     return rows
+
+
+def validation_rows(
+    data: Data, share: float, seed: int, remedy: str = "Pass X_val and y_val."
+) -> NDArray[np.intp]:
+    """`hold_out` for rows that may have copies, or times: then the latest are held out."""
+    labels = data.y if data.n_classes else None
+    if data.times is None:
+        return hold_out(data.n_rows, labels, group_ids(data), share, seed, remedy)
+    latest_first = np.unique(-data.times, return_inverse=True)[1]
+    rows = _whole_groups(
+        np.zeros_like(latest_first) if labels is None else labels, latest_first, share
+    )
+    return rows if len(rows) else hold_out(data.n_rows, labels, None, share, seed, remedy)
 
 
 def _stratified(

@@ -21,10 +21,14 @@ def k_folds(data: Data, n_folds: int, random: np.random.Generator) -> list[Fold]
 
 
 def single_fold(data: Data, random: np.random.Generator) -> Fold:
-    """Hold out a tenth of the rows, or less of a very large table."""
+    """Hold out a tenth of the rows, or less of a very large table: the latest, given times."""
     n_folds = min(max(10, data.n_rows // _MOST_HELD_OUT), max_folds(data))
+    if data.times is not None:
+        times = data.times[data.has_weight]
+        last_trained = np.quantile(times, 1 - 1 / n_folds, method="lower")
+        return Fold.from_mask(data.times > min(last_trained, times[times < times.max()].max()))
     is_test = assign_folds(data, n_folds, random) == n_folds // 2
-    if data.n_classes and group_ids(data) is None:  # the only model must see every class
+    if data.n_classes and data.groups is None:  # the only model must see every class
         is_test &= np.bincount(data.y, ~is_test)[data.y] > 0
     return Fold.from_mask(is_test)
 

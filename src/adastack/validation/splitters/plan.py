@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import Fold
-from adastack.validation.splitters.from_cv import folds_from_cv
+from adastack.validation.splitters.from_cv import folds_from_cv, is_number_of_folds
 from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds, k_folds, single_fold
 
 MOST_ROWS_TO_CROSS_VALIDATE = 100_000
@@ -31,11 +31,13 @@ class FoldPlan(NamedTuple):
         score. The tuning folds are `folds` themselves, if there are enough.
     needs_refit : whether some rows are in no fold's training rows, as in a time series. The
         boosters that are kept are then fitted again, on all rows.
+    method : the same in words.
     """
 
     folds: list[Fold]
     tuning_fold_ids: NDArray[np.intp]
     needs_refit: bool
+    method: str = ""
 
     @property
     def n_folds(self) -> int:
@@ -70,7 +72,26 @@ def plan_folds(
     else:
         is_small = data.n_rows <= _MOST_ROWS_IF_SMALL and n_cells <= _MOST_CELLS_IF_SMALL
         folds = k_folds(data, _N_FOLDS_IF_SMALL if is_small and not time_limit else N_FOLDS, random)
-    return FoldPlan(folds, _tuning_fold_ids(folds, data, random), needs_refit)
+    if data.times is not None:
+        needs_refit = True
+    method = describe_folds(data, len(folds), is_own=is_number_of_folds(cv))
+    return FoldPlan(folds, _tuning_fold_ids(folds, data, random), needs_refit, method)
+
+
+def describe_folds(data: Data, n_folds: int, is_own: bool = True) -> str:
+    """Say in words how the rows were split, as in "5 folds, shuffled"."""
+    count = f"{n_folds} folds" if n_folds > 1 else "one held-out part"
+    if not is_own:
+        return f"{count}, as given by cv"
+    if data.times is not None:
+        by = "" if data.time_column is None else f" by {data.time_column!r}, as the target drifts"
+        return f"{count}, forward in time{by}"
+    if data.groups is not None:
+        return f"{count}, in whole groups"
+    if data.copies is not None:
+        n_copies = data.n_rows - len(np.unique(data.copies))
+        return f"{count}, shuffled, with {n_copies:,} copied rows kept beside their originals"
+    return f"{count}, shuffled"
 
 
 def _tuning_fold_ids(
