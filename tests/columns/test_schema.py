@@ -1,4 +1,5 @@
 from datetime import date
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from adastack.columns import Column, Schema, learn_schema
+from adastack.columns import Column, Schema, learn_schema, take_census
 
 NAN = np.nan
 SCHEMA = Schema(
@@ -97,3 +98,36 @@ def test_without_names_on_one_side_columns_go_by_position():
         assert unnamed.encode(pd.DataFrame({"x1": [1], "x0": [2]}), "Model").tolist() == [[1, 2]]
     with pytest.raises(ValueError, match="X has 1 features, but Model is expecting 2 features"):
         unnamed.encode(np.ones((1, 1)), "Model")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[2019, 2020, 2021], [0, 1, 2], [2, 0, 1], [("a", 1), ("a", 2), ("b", 1)], [0.5, 1.0, 2.0]],
+)
+def test_labels_that_are_not_text_are_matched(labels):
+    frame = pd.DataFrame([[1.0, 2.0, 3.0]], columns=pd.Index(labels))
+    schema, matrix = learn_schema(frame)
+    assert (schema.named, schema.names) == (False, ["x0", "x1", "x2"])
+    assert take_census(frame).schema() == schema
+    for order in permutations(range(3)):
+        shuffled = frame.iloc[:, list(order)]
+        assert_array_equal(schema.encode(shuffled, "Model"), matrix)
+        assert schema.select(shuffled).equals(frame)
+    assert_array_equal(schema.encode(frame.to_numpy(), "Model"), matrix)
+    with pytest.raises(ValueError, match="X lacks columns"):
+        schema.encode(frame.set_axis([*labels[:2], 99], axis=1), "Model")
+
+
+def test_a_label_matches_the_name_that_spells_it():
+    labelled, named = pd.DataFrame({7: [1], 5: [2]}), pl.DataFrame({"5": [2], "7": [1]})
+    assert learn_schema(labelled)[0].encode(named, "Model").tolist() == [[1, 2]]
+    assert learn_schema(labelled)[0].select(named).columns == ["7", "5"]
+    assert learn_schema(named)[0].encode(labelled, "Model").tolist() == [[2, 1]]
+
+
+def test_a_frame_with_default_labels_goes_by_position_like_an_array():
+    array = np.array([[1, 2]])
+    for X in (array, pd.DataFrame(array, columns=[1, 2]), pd.DataFrame(array, columns=[0, 0])):
+        assert learn_schema(X)[0].encode(pd.DataFrame(array), "Model").tolist() == [[1, 2]]
+    with pytest.raises(ValueError, match="X has 3 features, but Model is expecting 2"):
+        learn_schema(pd.DataFrame(array))[0].encode(pd.DataFrame([[0, 1, 2]]), "Model")

@@ -15,6 +15,7 @@ from adastack.columns.readers import Values
 from adastack.columns.schema import Column, Kind, Schema, infinity_error
 from adastack.columns.table import InputTable, Matrix, as_table
 from adastack.columns.text import holds_numbers
+from adastack.columns.zones import common_zone, time_zone
 
 # "text" becomes a number or a category only once all the partitions are counted.
 _PartitionKind: TypeAlias = Kind | Literal["text"]
@@ -37,14 +38,23 @@ class Census:
     named: bool
     kinds: list[_PartitionKind]
     counts: list[dict[Level, int]]
+    time_zones: list[str | None]
+    labels: tuple[str, ...] | None
 
     def __add__(self, other: "Census") -> "Census":
-        if self.names != other.names:
+        if (self.names, self.labels) != (other.names, other.labels):
             raise ValueError("The parts of X do not all have the same columns.")
         kinds = [self._joint_kind(other, position) for position in range(len(self.names))]
         pairs = zip(self.counts, other.counts, strict=True)
         counts = [dict(Counter(ours) + Counter(theirs)) for ours, theirs in pairs]
-        return Census(self.names, self.named, kinds, counts)
+        zones = [self._joint_zone(other, position) for position in range(len(self.names))]
+        return Census(self.names, self.named, kinds, counts, zones, self.labels)
+
+    def _joint_zone(self, other: "Census", position: int) -> str | None:
+        try:
+            return common_zone(part.time_zones[position] for part in (self, other))
+        except ValueError as error:
+            raise with_column_name(error, self.names[position]) from None
 
     def _joint_kind(self, other: "Census", position: int) -> _PartitionKind:
         # A partition with no values in an untyped column says nothing about its kind.
@@ -69,16 +79,17 @@ class Census:
 
     def schema(self) -> Schema:
         """Return the schema of the rows counted."""
-        return Schema(tuple(map(_column, self.names, self.kinds, self.counts)), self.named)
+        columns = map(_column, self.names, self.kinds, self.counts, self.time_zones)
+        return Schema(tuple(columns), self.named, labels=self.labels)
 
 
-def _column(name: str, kind: _PartitionKind, counts: dict[Level, int]) -> Column:
+def _column(name: str, kind: _PartitionKind, counts: dict[Level, int], zone: str | None) -> Column:
     if kind == "text":
         try:
             kind = "number" if holds_numbers(counts) else "category"
         except ValueError as error:
             raise with_column_name(error, name) from None
-    return Column(name, kind, choose_levels(counts) if kind == "category" else ())
+    return Column(name, kind, choose_levels(counts) if kind == "category" else (), zone)
 
 
 def take_census(X: Any, categorical_features: Any = "from_dtype") -> Census:
@@ -87,7 +98,8 @@ def take_census(X: Any, categorical_features: Any = "from_dtype") -> Census:
     names = _names(table)
     chosen = _chosen_positions(categorical_features, table)
     if not chosen and table.numbers() is not None:
-        return Census(names, table.names is not None, ["number"] * len(names), [{}] * len(names))
+        n, named = len(names), table.names is not None
+        return Census(names, named, ["number"] * n, [{}] * n, [None] * n, _labels(table))
     return _read_columns(table, names, chosen)[0]
 
 
@@ -108,7 +120,7 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
     --------
     >>> schema, matrix = learn_schema([[1.5, "b"], [None, "a"]])
     >>> schema.columns[1]
-    Column(name='x1', kind='category', categories=('a', 'b'))
+    Column(name='x1', kind='category', categories=('a', 'b'), time_zone=None)
     >>> matrix.tolist()
     [[1.5, 1.0], [nan, 0.0]]
     """
@@ -117,7 +129,7 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
     chosen = _chosen_positions(categorical_features, table)
     if not chosen and (matrix := table.numbers()) is not None:
         if table.names is None:
-            schema = _unnamed_numbers(table.shape[1])
+            schema = _unnamed_numbers(table.shape[1], _labels(table))
         else:
             schema = Schema(tuple(map(Column, _names(table))), named=True)
         return schema, schema._finite(matrix)
@@ -127,8 +139,8 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
 
 
 @lru_cache(maxsize=1)  # the folds of a wide matrix would each build thousands of columns
-def _unnamed_numbers(n_features: int) -> Schema:
-    return Schema(tuple(map(Column, _default_names(n_features))), named=False)
+def _unnamed_numbers(n_features: int, labels: tuple[str, ...] | None) -> Schema:
+    return Schema(tuple(map(Column, _default_names(n_features))), named=False, labels=labels)
 
 
 def _default_names(n_features: int) -> list[str]:
@@ -142,15 +154,22 @@ def _names(table: InputTable) -> list[str]:
     return table.names
 
 
+def _labels(table: InputTable) -> tuple[str, ...] | None:
+    """Return the labels to match frames by. Repeated ones, as `pd.concat` makes, cannot serve."""
+    labels = table.labels
+    return labels if labels and len(set(labels)) == len(labels) else None
+
+
 def _read_columns(
     table: InputTable, names: list[str], chosen: set[int] | None
 ) -> tuple[Census, list[Values]]:
-    census = Census(names, table.names is not None, [], [])
+    census = Census(names, table.names is not None, [], [], [], _labels(table))
     columns = []
     for position, name in enumerate(names):
         is_chosen = chosen is not None and position in chosen
         try:
             values = table.read(position, exact=is_chosen)
+            census.time_zones.append(time_zone(table, position, values))
             counts = {}
             if is_chosen or isinstance(values, Coded):
                 values = factorize(values)

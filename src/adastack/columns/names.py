@@ -5,18 +5,34 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from adastack.columns.table import InputTable
+from adastack.columns.table import InputTable, default_labels
 
 _MAX_LISTED = 5
 
 
-def locate(names: list[str], named: bool, table: InputTable, owner: str) -> list[int] | None:
-    """Return where each of a model's columns is in `table`, or None if all are in place."""
-    if named and table.names is not None:
-        return None if table.names == names else find(names, table.names)
-    if table.shape[1] != len(names):
+def match_names(wanted: Sequence[str], named: bool, table: InputTable) -> list[int] | None:
+    """Return where each of a model's columns is in `table`, or None if positions must decide.
+
+    `wanted` are the model's names if it is `named`, or else its labels. A label matches the name
+    that spells it, as a round trip through a file makes "2019" of 2019.
+    """
+    present = table.names or table.labels
+    if present is None:
+        return None
+    wraps_array = table.labels == default_labels(len(present))
+    if wraps_array and not named and wanted == default_labels(len(wanted)):
+        return None  # so that another width is an error
+    may_lack_names = wraps_array or named != (table.names is not None)
+    if may_lack_names and not set(wanted).issubset(present):
+        return None
+    return find(wanted, present)
+
+
+def check_positions(n_columns: int, named: bool, table: InputTable, owner: str) -> None:
+    """Check a table whose columns go by position, with scikit-learn's error and warnings."""
+    if table.shape[1] != n_columns:
         raise ValueError(
-            f"X has {table.shape[1]} features, but {owner} is expecting {len(names)} features "
+            f"X has {table.shape[1]} features, but {owner} is expecting {n_columns} features "
             "as input."
         )
     if named:
@@ -25,10 +41,9 @@ def locate(names: list[str], named: bool, table: InputTable, owner: str) -> list
     elif table.names is not None:
         message = f"X has feature names, but {owner} was fitted without feature names"
         warnings.warn(message, stacklevel=4)
-    return None
 
 
-def find(wanted: Sequence[str], present: list[str], source: str = "the model") -> list[int]:
+def find(wanted: Sequence[str], present: Sequence[str], source: str = "the model") -> list[int]:
     """Return the position in `present` of each wanted name. `source` says who wants them."""
     position_of = {name: position for position, name in enumerate(present)}
     needed = set(wanted)

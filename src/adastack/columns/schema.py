@@ -12,9 +12,10 @@ from adastack.columns.cells import Level, is_date, parse_number, plain, seconds
 from adastack.columns.derived import DatePart, Derived
 from adastack.columns.levels import Coded, factorize
 from adastack.columns.matching import LevelIndex
-from adastack.columns.names import locate, with_column_name
+from adastack.columns.names import check_positions, match_names, with_column_name
 from adastack.columns.readers import Values
-from adastack.columns.table import Matrix, as_table, fits_float32
+from adastack.columns.table import InputTable, Matrix, as_table, fits_float32
+from adastack.columns.zones import require_comparable, time_zone
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 
@@ -32,11 +33,15 @@ class Column:
         A date is encoded as seconds since 1970 UTC. A duration is a number of seconds.
     categories : tuple of str, int, float or bool
         A category is encoded as its position here. A new value counts as missing.
+    time_zone : str or None
+        The zone of its times in fit, or "" if they had none. Times that have since lost or gained
+        a zone are refused. None if unknown, and then a time without a zone counts as UTC.
     """
 
     name: str
     kind: Kind = "number"
     categories: tuple[Level, ...] = ()
+    time_zone: str | None = None
 
     @cached_property
     def _index(self) -> LevelIndex:
@@ -75,6 +80,9 @@ class Schema:
     derived : tuple of DatePart or TargetEncoding
         Features computed from single columns, which the matrix holds after the columns' own.
         Trees split on `features`, which lists both.
+    labels : tuple of str or None
+        The column labels of a pandas frame, as text, if none of them was text. Frames are matched
+        by them, but as in scikit-learn they are not feature names.
 
     Examples
     --------
@@ -86,6 +94,7 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool
     derived: tuple[Derived, ...] = ()
+    labels: tuple[str, ...] | None = None
 
     @property
     def n_features(self) -> int:
@@ -131,7 +140,9 @@ class Schema:
             The estimator's name, for messages.
         """
         table = as_table(X)
-        positions = locate(self._names, self.named, table, owner)
+        positions = None
+        if not self._is_in_order(table) and (positions := self._match(table)) is None:
+            check_positions(self.n_features, self.named, table, owner)
         table.require_rows()
         if self._all_numbers and (matrix := table.numbers(positions)) is not None:
             return self._finite(matrix)
@@ -139,9 +150,27 @@ class Schema:
         for column, position in zip(self.columns, positions or range(table.shape[1]), strict=True):
             try:
                 columns.append(table.read(position, exact=column.kind == "category"))
+                if column.time_zone is not None:
+                    require_comparable(column.time_zone, time_zone(table, position, columns[-1]))
             except (TypeError, ValueError) as error:
                 raise with_column_name(error, column.name) from None
         return self._assemble(columns)
+
+    def select(self, X: Any) -> Any:
+        """Return the model's columns of a frame, in the order of fit. An array stays as it is."""
+        table = as_table(X)
+        if self._is_in_order(table) or (positions := self._match(table)) is None:
+            return X
+        return table.select(positions)
+
+    def _is_in_order(self, table: InputTable) -> bool:
+        if self.named:
+            return table.names == self._names
+        return self.labels is not None and table.labels == self.labels
+
+    def _match(self, table: InputTable) -> list[int] | None:
+        wanted = self._names if self.named else self.labels
+        return None if wanted is None else match_names(wanted, self.named, table)
 
     def _assemble(self, columns: Sequence[Values]) -> Matrix:
         encoded = []

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -26,10 +26,17 @@ _FLOAT32_WHOLE_LIMIT = 2**24
 
 
 class InputTable(ABC):
-    """Rows and columns. `names` is None unless the columns are named with text."""
+    """Rows and columns.
+
+    Attributes
+    ----------
+    names : the columns' names, or None unless some are text.
+    labels : otherwise a pandas frame's column labels, such as integers or tuples, written as text.
+    """
 
     shape: tuple[int, int]
     names: list[str] | None = None
+    labels: tuple[str, ...] | None = None
 
     @abstractmethod
     def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
@@ -38,6 +45,14 @@ class InputTable(ABC):
     @abstractmethod
     def read(self, position: int, *, exact: bool) -> Values:
         """Return one column. With `exact`, no integer is rounded to a float."""
+
+    def time_zone(self, position: int) -> Any:
+        """Return the time zone that a column's type has, if any."""
+        return None
+
+    def select(self, positions: Sequence[int]) -> Any:
+        """Return some columns of a frame, as a frame of the same library."""
+        raise NotImplementedError
 
     def require_rows(self) -> None:
         if self.shape[0] == 0:
@@ -56,6 +71,12 @@ def as_table(X: Any) -> InputTable:
             "required."
         )
     return table
+
+
+@lru_cache(maxsize=1)  # a frame may have thousands of columns
+def default_labels(n_columns: int) -> tuple[str, ...]:
+    """Return the labels that pandas gives to the columns of an array."""
+    return tuple(map(str, range(n_columns)))
 
 
 def as_array(data: Any) -> NDArray[Any]:
@@ -163,6 +184,10 @@ class _PandasTable(InputTable):
         labels = frame.columns.tolist()
         if any(isinstance(label, str) for label in labels):
             self.names = list(map(str, labels))
+        elif labels == list(range(len(labels))):
+            self.labels = default_labels(len(labels))
+        else:
+            self.labels = tuple(str(plain(x) if isinstance(x, float) else x) for x in labels)
 
     @cached_property
     def _arrays(self) -> list[Any]:
@@ -174,17 +199,21 @@ class _PandasTable(InputTable):
     def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
         arrays = self._arrays if positions is None else [self._arrays[at] for at in positions]
         if all(map(_is_sparse_column, arrays)):
-            return _SparseTable(self._select(positions).sparse.to_coo()).numbers()
+            return _SparseTable(self.select(positions).sparse.to_coo()).numbers()
         dtypes = {array.dtype if isinstance(array, np.ndarray) else None for array in arrays}
         if len(dtypes) > 1 or (dtype := dtypes.pop()) is None or dtype.kind not in "biuf":
             return None
-        return _ArrayTable(self._select(positions).to_numpy()).numbers()
+        return _ArrayTable(self.select(positions).to_numpy()).numbers()
 
-    def _select(self, positions: Sequence[int] | None) -> Any:
+    def select(self, positions: Sequence[int] | None) -> Any:
         return self.frame if positions is None else self.frame.take(positions, axis=1)
 
     def read(self, position: int, *, exact: bool) -> Values:
         return read_pandas(self._arrays[position], exact=exact)
+
+    def time_zone(self, position: int) -> Any:
+        dtype = self._arrays[position].dtype
+        return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
 
 
 class _NarwhalsTable(InputTable):
@@ -203,3 +232,9 @@ class _NarwhalsTable(InputTable):
 
     def read(self, position: int, *, exact: bool) -> Values:
         return read_series(self.frame.get_column(self.names[position]), exact=exact)
+
+    def time_zone(self, position: int) -> Any:
+        return getattr(self.frame.get_column(self.names[position]).dtype, "time_zone", None)
+
+    def select(self, positions: Sequence[int]) -> Any:
+        return self.frame.select([self.names[at] for at in positions]).to_native()

@@ -1,0 +1,50 @@
+"""The time zone of a column, so that a clock time is never compared with a time in UTC."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from adastack.columns.cells import is_date, plain
+from adastack.columns.levels import Coded
+from adastack.columns.readers import Values
+from adastack.columns.table import InputTable
+
+NAIVE = ""
+
+
+def time_zone(table: InputTable, position: int, values: Values) -> str | None:
+    """Return the zone of the `values` read from a column, `NAIVE`, or None if it has no dates."""
+    if not isinstance(values, Coded):
+        if values.dtype.kind != "M" or np.isnat(values).all():
+            return None
+        return str(table.time_zone(position) or NAIVE)
+    if not is_date(next((value for value in values.values if plain(value) is not None), None)):
+        return None
+    times = values.observed_values()
+    return common_zone(str(getattr(time, "tzinfo", None) or NAIVE) for time in times)
+
+
+def common_zone(zones: Iterable[str | None]) -> str | None:
+    """Return the zone of a column whose parts have these zones. Several make UTC."""
+    distinct = set(zones) - {None}
+    if len(distinct) <= 1:
+        return next(iter(distinct), None)
+    if NAIVE in distinct:
+        raise ValueError("Some of its times have a time zone and others have none.")
+    return "UTC"
+
+
+def require_comparable(fitted: str, found: str | None) -> None:
+    """Refuse times that have lost or gained a zone. Another zone is fine: instants compare."""
+    if found is None or (found == NAIVE) == (fitted == NAIVE):
+        return
+    if found == NAIVE:
+        raise ValueError(
+            f"Its times had the time zone {fitted} in fit, but now have none. Give them their "
+            "zone, as pandas' dt.tz_localize and Polars' dt.replace_time_zone do."
+        )
+    raise ValueError(
+        f"Its times had no time zone in fit, but now have {found}. Convert them to the clock of "
+        "the training data, then drop the zone with dt.tz_localize(None) in pandas or "
+        "dt.replace_time_zone(None) in Polars."
+    )
