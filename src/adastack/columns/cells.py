@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 # What a missing value turns into when a column of numbers is converted to text.
 _MISSING_TEXTS = frozenset(("", "nan", "NaN", "None", "<NA>", "NA", "null", "NULL"))
 _BOOLEAN_TEXTS = {"true": True, "false": False}
+_DATE_TYPES = (date, np.datetime64)
 _PANDAS_MISSING = ("NAType", "NaTType")
 
 
@@ -44,7 +45,7 @@ def plain(cell: Any) -> Level | None:
 
 def is_date(cell: Any) -> bool:
     """Tell whether a cell is a point in time."""
-    return isinstance(cell, date | np.datetime64)
+    return isinstance(cell, _DATE_TYPES)
 
 
 def seconds(times: NDArray[Any]) -> NDArray[np.float64]:

@@ -102,4 +102,5 @@ def choose_levels(counts: Mapping[Level, int]) -> tuple[Level, ...]:
 
 
 def _by_value(levels: Iterable[Level]) -> list[Level]:
+    """Sort levels, numbers before text."""
     return sorted(levels, key=lambda level: (isinstance(level, str), level))

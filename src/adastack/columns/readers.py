@@ -15,6 +15,8 @@ from adastack.columns.levels import MISSING, Coded, factorize_objects, to_list
 Values: TypeAlias = NDArray[Any] | Coded
 
 _NUMBER_TYPES = (int, float, np.floating, np.bool_, np.int64, np.int32)
+_TEXT_TYPES = frozenset((nw.String, nw.Categorical, nw.Enum))
+_TYPES_BEYOND_NUMPY = frozenset((nw.Decimal, nw.Int128, nw.UInt128))
 # Below this many rows, hashing in Python beats the fixed cost of factorizing in Polars.
 _FEW_ROWS = 500
 
@@ -37,16 +39,19 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
     if isinstance(array, np.ndarray):
         return read_numpy(array, exact=exact)
     dtype = array.dtype
-    if dtype.name == "category":
+    name = dtype.name
+    if name == "category":
         if len(dtype.categories) > max(len(array), _FEW_ROWS):  # a few rows of a large table
             array = array.remove_unused_categories()
         return Coded(array.codes, to_list(array.categories), is_categorical=True)
     if hasattr(dtype, "pyarrow_dtype"):
         return read_series(nw.from_native(array.__arrow_array__(), series_only=True), exact=exact)
+    if dtype.type is str and dtype.storage != "python":
+        return _factorize_arrow(array.__arrow_array__(), is_categorical=False)
     if dtype.type is str or (exact and dtype.kind in "iu"):
         codes, values = array.factorize()
         return Coded(codes, np.asarray(values).tolist())
-    if dtype.name.startswith("period"):
+    if name.startswith("period"):
         return np.asarray(array.to_timestamp())
     if dtype.kind == "M":
         return array.to_numpy(dtype="datetime64[us]")  # in UTC
@@ -57,16 +62,16 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
 
 def read_series(series: nw.Series[Any], *, exact: bool = False) -> Values:
     """Read a Narwhals series."""
-    dtype = series.dtype
-    if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
-        return _factorize_series(series, is_categorical=dtype != nw.String)
-    if dtype.is_decimal() or isinstance(dtype, nw.Int128 | nw.UInt128):  # NumPy has no such type
+    kind = series.dtype.base_type()
+    if kind in _TEXT_TYPES:
+        return _factorize_series(series, is_categorical=kind is not nw.String)
+    if kind in _TYPES_BEYOND_NUMPY:
         if exact:
             return factorize_objects(series.to_list())
         series = series.cast(nw.Float64)
-    elif dtype == nw.Boolean and series.null_count():
+    elif kind is nw.Boolean and series.null_count():
         series = series.cast(nw.Float32)
-    elif dtype.is_nested() or (exact and dtype.is_integer() and series.null_count()):
+    elif kind.is_nested() or (exact and kind.is_integer() and series.null_count()):
         return factorize_objects(series.to_list())
     return read_numpy(series.to_numpy(), exact=exact)
 
@@ -87,5 +92,7 @@ def _factorize_arrow(column: Any, *, is_categorical: bool) -> Coded:
     if is_categorical and any(chunk.dictionary.null_count for chunk in column.chunks):
         column = column.cast(column.type.value_type)  # Arrow cannot merge such dictionaries
     encoded = column.dictionary_encode().combine_chunks()
-    codes = encoded.indices.cast("int64").fill_null(MISSING).to_numpy()
+    codes = encoded.indices.to_numpy(zero_copy_only=False)
+    if encoded.null_count:  # the nulls have become NaN
+        codes = np.fmax(codes, MISSING).astype(np.intp)
     return Coded(codes, encoded.dictionary.to_pylist(), is_categorical)

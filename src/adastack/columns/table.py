@@ -180,12 +180,12 @@ class _SparseTable(InputTable):
 class _PandasTable(InputTable):
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        self.shape = frame.shape
         labels = frame.columns.tolist()
-        if any(isinstance(label, str) for label in labels):
-            self.names = list(map(str, labels))
-        elif labels == list(range(len(labels))):
+        self.shape = len(frame), len(labels)
+        if labels == list(range(len(labels))):
             self.labels = default_labels(len(labels))
+        elif any(isinstance(label, str) for label in labels):
+            self.names = list(map(str, labels))
         else:
             self.labels = tuple(str(plain(x) if isinstance(x, float) else x) for x in labels)
 
@@ -226,9 +226,11 @@ class _NarwhalsTable(InputTable):
         # Arrow has no bulk conversion to gain from: its columns are copied one by one.
         if positions is not None or not self.frame.implementation.is_polars():
             return None
-        if set(self.frame.schema.dtypes()) not in ({nw.Float32()}, {nw.Float64()}):
+        # Polars' own types, since Narwhals converts each one.
+        dtypes = self.frame.to_native().dtypes
+        if not dtypes[0].is_float() or len(set(dtypes)) > 1:
             return None
-        return self.frame.to_numpy()
+        return _ArrayTable(self.frame.to_numpy()).numbers()
 
     def read(self, position: int, *, exact: bool) -> Values:
         return read_series(self.frame.get_column(self.names[position]), exact=exact)

@@ -15,13 +15,18 @@ NAIVE = ""
 def time_zone(table: InputTable, position: int, values: Values) -> str | None:
     """Return the zone of the `values` read from a column, `NAIVE`, or None if it has no dates."""
     if not isinstance(values, Coded):
-        if values.dtype.kind != "M" or np.isnat(values).all():
+        if values.dtype.kind != "M" or np.count_nonzero(np.isnat(values)) == len(values):
             return None
         return str(table.time_zone(position) or NAIVE)
-    if not is_date(next((value for value in values.values if plain(value) is not None), None)):
-        return None
+    for value in values.values:  # the first that is not missing decides
+        if is_date(value):
+            break
+        if plain(value) is not None:
+            return None
     times = values.observed_values()
-    return common_zone(str(getattr(time, "tzinfo", None) or NAIVE) for time in times)
+    return common_zone(
+        str(getattr(time, "tzinfo", None) or NAIVE) for time in times if is_date(time)
+    )
 
 
 def common_zone(zones: Iterable[str | None]) -> str | None:
