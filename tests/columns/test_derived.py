@@ -22,9 +22,9 @@ def test_dates_parts_are_the_calendars():
 
 def test_derived_columns_follow_the_users_and_know_their_source():
     X = pd.DataFrame({"city": ["a", "b", None], "sold": pd.to_datetime(["2024-02-29", None, None])})
-    effect = TargetEncoding(0, "effect", ("a",), np.array([2], np.float32))
-    schema = replace(learn_schema(X)[0], derived=(DatePart(1, "day"), effect))
-    assert [column.name for column in schema.features[2:]] == ["sold (day)", "city (effect)"]
+    encoding = TargetEncoding(0, "target", ("a",), np.array([2], np.float32))
+    schema = replace(learn_schema(X)[0], derived=(DatePart(1, "day"), encoding))
+    assert [column.name for column in schema.features[2:]] == ["sold (day)", "city (target)"]
     assert schema.sources.tolist() == [0, 1, 1, 0]
     encoded = schema.encode(X[["sold", "city"]], "Example")
     assert_array_equal(encoded[:, 2:], [[29, 2], [np.nan, 0], [np.nan, np.nan]])
