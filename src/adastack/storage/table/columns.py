@@ -47,6 +47,7 @@ def _pack_schema(schema: Schema) -> Fields:
         "names": None if names == _default_names(len(names)) else names,
         "columns": {at: each for at, each in enumerate(schema.columns) if settings(each) != plain},
         "derived": schema.derived,
+        "labels": schema.labels,
     }
 
 
@@ -56,7 +57,7 @@ def _unpack_schema(fields: Fields) -> Schema:
     columns = list(map(Column, names or _default_names(n_columns)))
     for position, column in fields["columns"].items():
         columns[position] = column
-    return Schema(tuple(columns), fields["named"], fields["derived"])
+    return Schema(tuple(columns), fields["named"], fields["derived"], fields["labels"])
 
 
 def _default_names(n_columns: int) -> list[str]:
@@ -65,6 +66,8 @@ def _default_names(n_columns: int) -> list[str]:
 
 def _check_schema(schema: Schema) -> None:
     require(len(set(schema.names)) == schema.n_features, "its list of columns is malformed")
+    if (labels := schema.labels) is not None:
+        require(len(set(labels)) == len(labels) == schema.n_features, "its labels are malformed")
     for each in schema.derived:
         require(
             each.source < schema.n_features
@@ -82,7 +85,12 @@ def feature_names_in(model: Any) -> Any:
 TYPES = {
     "Column": SavedType(
         Column,
-        {"name": TEXT, "kind": one_of("number", "category", "date"), "categories": _LEVELS},
+        {
+            "name": TEXT,
+            "kind": one_of("number", "category", "date"),
+            "categories": _LEVELS,
+            "time_zone": Field(NONE | TEXT, default=None),
+        },
         _check_column,
     ),
     "DatePart": SavedType(DatePart, {"source": COUNT, "label": one_of(*CYCLES)}),
@@ -104,11 +112,12 @@ TYPES = {
             "names": NONE | list_of(TEXT),
             "columns": dict_of(COUNT, one(Column)),
             "derived": Field(tuple_of(one(*_SOURCE_KINDS)), default=()),
+            "labels": Field(NONE | tuple_of(TEXT), default=None),
         },
         _check_schema,
         unpacked_size=lambda fields: _COLUMN_BYTES * int(fields["n_columns"]),
         pack=_pack_schema,
         unpack=_unpack_schema,
-        packs=("columns", "named", "derived"),
+        packs=("columns", "named", "derived", "labels"),
     ),
 }
