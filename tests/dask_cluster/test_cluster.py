@@ -101,3 +101,14 @@ def test_rows_that_cannot_be_computed_again_are_reported(client, before_trips):
     before_trips[5] = lambda links: kill(client, address)
     with pytest.raises(RuntimeError, match="cannot compute"):
         DaskAdaBoostClassifier().fit(da.from_delayed(scattered, X.shape, float), da.from_array(y))
+
+
+def test_an_adaptive_cluster_keeps_the_workers_that_hold_rows(client, before_trips):
+    def closable(dask_scheduler):
+        return dask_scheduler.workers_to_close(target=0)
+
+    during = []
+    before_trips[2] = lambda links: during.append(client.run_on_scheduler(closable))
+    DaskAdaBoostClassifier(n_estimators=5).fit(da.from_array(X, (500, 5)), da.from_array(y, 500))
+    assert during == [[]]
+    assert len(client.run_on_scheduler(closable)) == 2

@@ -14,13 +14,14 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Any, Self
+from uuid import uuid4
 
 from distributed import Future, LocalCluster, wait
 
 from adastack.boosting.data.shard import ShardFunction
 from adastack.dask.hosts import Host, Message, Sums, add_up, pack_step
 from adastack.dask.loading import Loader
-from adastack.dask.placement import find_workers, require_room, share_out
+from adastack.dask.placement import HOST_KEY, KeepHosts, find_workers, require_room, share_out
 from adastack.dask.source import ClusterSource
 from adastack.engine import TreeParams
 
@@ -69,6 +70,7 @@ class ClusterRows:
 
     def __enter__(self) -> Self:
         client = self._client
+        client.register_plugin(KeepHosts())
         self._was_direct = client.direct_to_workers
         # By default Dask goes through the scheduler, as a client may not reach the workers.
         if client.direct_to_workers is None and isinstance(client.cluster, LocalCluster):
@@ -191,7 +193,9 @@ class ClusterRows:
         links = []
         for address, own in shares.items():
             arguments = [blocks[number] for number in own], threads[address]
-            future = client.submit(Host, *arguments, actor=True, workers=[address], pure=False)
+            future = client.submit(
+                Host, *arguments, actor=True, workers=[address], key=f"{HOST_KEY}-{uuid4().hex}"
+            )
             links.append(_Link(address, own, future))
         return links
 

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from distributed import Client
+from distributed import Client, SchedulerPlugin
 
+HOST_KEY = "adastack-host"
 REPLACEMENT_SECONDS = 10.0  # a nanny restarts its worker in a few
 FIRST_WORKER_SECONDS = 300.0
 _USABLE_SHARE = 0.8  # of its memory limit: there a worker pauses, and hosts cannot spill
@@ -14,6 +15,23 @@ _USABLE_SHARE = 0.8  # of its memory limit: there a worker pauses, and hosts can
 class Room(NamedTuple):
     n_threads: int
     n_bytes: float
+
+
+class KeepHosts(SchedulerPlugin):
+    """Keeps an adaptive cluster from retiring a worker that holds rows.
+
+    Calls to an actor bypass the scheduler, so to it such a worker looks idle.
+    """
+
+    name = "adastack-keep-hosts"
+    idempotent = True
+
+    def valid_workers_downscaling(self, scheduler: Any, workers: list[Any]) -> list[Any]:
+        return [
+            worker
+            for worker in workers
+            if not any(str(actor.key).startswith(HOST_KEY) for actor in worker.actors)
+        ]
 
 
 def find_workers(client: Client, n_hoped_for: int) -> dict[str, Room]:
