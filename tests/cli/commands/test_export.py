@@ -27,3 +27,9 @@ def test_a_stack_is_refused_with_the_reason(run):
     adastack.save(stack, "model.adastack")
     assert "cannot be converted" in run("export model.adastack --onnx out", fails=True).error
     assert not Path("out").exists()
+
+
+def test_an_autostack_is_exported(run):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{n},{n * 1.5}\n" for n in range(30)))
+    run("fit t.csv -t y --model stack")
+    assert run("export model.adastack --onnx model.onnx --json").json["inputs"]

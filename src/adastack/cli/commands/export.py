@@ -30,13 +30,8 @@ def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_vers
 
     from adastack._utils.atomic import atomic_write
     from adastack.cli.prediction.saved import load_model
-    from adastack.explain.models import is_stack
 
     estimator = load_model(model, trust, any_version).estimator
-    if is_stack(estimator):
-        raise InputError(
-            "A stack cannot be converted to ONNX. Fit with --model auto, additive or adaboost."
-        )
     try:
         converted = adastack.to_onnx(estimator)
     except TypeError as refusal:

@@ -80,15 +80,17 @@ def _add_schema(expected: ExpectedInput, schema: Schema) -> None:
 
 def _models_given_the_columns(estimator: Any) -> Iterator[Any]:
     yield estimator
-    if not hasattr(estimator, "schema_"):
-        for inner in _inner_models(estimator):
-            yield from _models_given_the_columns(inner)
+    for inner in _inner_models(estimator):
+        yield from _models_given_the_columns(inner)
 
 
 def _inner_models(estimator: Any) -> list[Any]:
     """The fitted estimators inside this one that get its columns as they are."""
     if isinstance(estimator, list):  # a member's fold models
         return estimator
+    if hasattr(estimator, "schema_"):  # it encodes them, except for AutoStack's extra estimators
+        extras = (member for member in getattr(estimator, "members_", ()) if member.is_extra)
+        return [model.estimator for member in extras for model in member.models]
     if hasattr(estimator, "named_estimators_"):
         return list(estimator.estimators_)
     if hasattr(estimator, "steps"):
