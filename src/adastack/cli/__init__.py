@@ -1,7 +1,11 @@
 """The `adastack` command.
 
-Each command is one file in `commands`, listed in `app`. So that `--help` is quick, those files and
-`options` import Polars, NumPy and the estimators only inside functions.
+Each command is one file in `commands`, listed in `app`. Data passes through the folders in order:
+`arguments` (what the user typed), `tables` (a file's rows and names), `cells` (parsers for their
+text), `training` or `prediction`, and `results`. `cluster` runs the middle stages on Dask.
+
+So that `--help` is quick, `commands` and `arguments` import Polars, NumPy and the estimators only
+inside functions.
 """
 
 from adastack.cli.app import main

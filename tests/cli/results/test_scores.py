@@ -4,18 +4,18 @@ from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from adastack.cli.choices import Metric, Task
-from adastack.cli.scores import score
+from adastack.cli.arguments.choices import MetricName, TaskType
+from adastack.cli.results.scores import score
 from adastack.validation.metrics import METRICS, Predictions
 
 
-@pytest.mark.parametrize("metric", Metric)
+@pytest.mark.parametrize("metric", MetricName)
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_each_metric_is_the_one_that_tuning_uses(metric, n_classes):
     random = np.random.default_rng(0)
     y, weights = random.integers(n_classes, size=90), random.random(90)
     X = y[:, None] + random.normal(size=(90, 2))
-    model = LinearRegression() if metric.task == Task.REGRESSION else LogisticRegression()
+    model = LinearRegression() if metric.task == TaskType.REGRESSION else LogisticRegression()
     model.fit(X, y)
     guess = model.predict_proba(X) if is_classifier(model) else model.predict(X)
     expected = metrics.get_scorer(METRICS[metric].scorer)(model, X, y, sample_weight=weights)
@@ -26,17 +26,17 @@ def test_each_metric_is_the_one_that_tuning_uses(metric, n_classes):
 
 def test_a_metric_that_the_rows_do_not_define_is_left_out():
     one_class = Predictions(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]]))
-    assert list(score(one_class, "").model) == [Metric.ACCURACY, Metric.LOG_LOSS]
-    assert Metric.R2 not in score(Predictions(np.ones(2), np.zeros(2)), "").model
+    assert list(score(one_class, "").model) == [MetricName.ACCURACY, MetricName.LOG_LOSS]
+    assert MetricName.R2 not in score(Predictions(np.ones(2), np.zeros(2)), "").model
 
 
 def test_a_chosen_metric_is_not_left_out_in_silence(capsys):
-    score(Predictions(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]])), "", Metric.ROC_AUC)
+    score(Predictions(np.array([1, 1]), np.array([[0.2, 0.8], [0.6, 0.4]])), "", MetricName.ROC_AUC)
     assert "no roc_auc to show" in capsys.readouterr().err
 
 
 def test_a_constant_that_does_not_round_evenly_has_no_r2():
-    assert Metric.R2 not in score(Predictions(np.full(3, 0.1), np.zeros(3)), "").model
+    assert MetricName.R2 not in score(Predictions(np.full(3, 0.1), np.zeros(3)), "").model
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect
-from adastack.cli.choices import Task
 from adastack.cli.tables import open_table
 from adastack.cli.training.data import Roles, prepare
 from adastack.cli.training.folds import make_folds
@@ -27,10 +27,10 @@ def prepared(y, task=None, time=None, **columns):
         (["Yes", "Yes", "yes ", "No"] * 5, None, ["No", "Yes"]),
         (["b", "B"] * 5, None, ["B", "b"]),
         (["007", "07", "7"] * 2, None, ["007", "07", "7"]),
-        ([0.5, 1.5, 2.5] * 5, Task.CLASSIFICATION, ["0.5", "1.5", "2.5"]),
+        ([0.5, 1.5, 2.5] * 5, TaskType.CLASSIFICATION, ["0.5", "1.5", "2.5"]),
         ([0.5, 1.5, 2.5] * 5, None, None),
         (list(range(30)) * 9, None, None),
-        ([0, 1] * 5, Task.REGRESSION, None),
+        ([0, 1] * 5, TaskType.REGRESSION, None),
     ],
 )
 def test_the_task_and_the_classes(y, task, classes):

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect, FileProfile
 from adastack.cli.cells.categories import as_levels
-from adastack.cli.choices import Task
 from adastack.cli.cluster.connection import map_row_ranges, open_files
 from adastack.cli.messages import InputError, count, note, on_terminal, quote
 from adastack.cli.tables import LINE, CellReader
@@ -33,7 +33,9 @@ _SAMPLE_CELLS = 20_000_000
 class DistributedTable:
     """A training table that stays in its files. `sample` stands for it here."""
 
-    def __init__(self, pattern: Path, dialect: Dialect, roles: Roles, task: Task | None) -> None:
+    def __init__(
+        self, pattern: Path, dialect: Dialect, roles: Roles, task: TaskType | None
+    ) -> None:
         files, self._row_ranges = open_files(pattern)
         self._n_rows = files.n_rows
         share = min(SAMPLE_ROWS, _SAMPLE_CELLS / len(files.names)) / files.n_rows
@@ -68,7 +70,7 @@ class DistributedTable:
 
     def train_and_score(self, fit_options: FitOptions) -> Trained:
         """The ordinary estimator fitted on all the rows, and the scores of copies on the sample."""
-        is_regression = self.sample.target.task == Task.REGRESSION
+        is_regression = self.sample.target.task == TaskType.REGRESSION
         kind = DaskAdaBoostRegressor if is_regression else DaskAdaBoostClassifier
         model, reading = kind(random_state=fit_options.seed), self._reader
         trained = score_plain(model.to_local(), self.sample, fit_options)

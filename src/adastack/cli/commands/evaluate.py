@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from adastack.cli.arguments import options
+from adastack.cli.arguments.choices import MetricName
 from adastack.cli.arguments.dialect import Dialect
-from adastack.cli.choices import Metric
 from adastack.cli.messages import count, show, show_json
 
 
@@ -14,7 +14,7 @@ from adastack.cli.messages import count, show, show_json
 @options.model_argument
 @options.data_argument
 @options.column_option("-t", "--target", help="The true values; by default, as in training.")
-@click.option("--metric", type=options.OneOf(Metric), help="A score to show first.")
+@click.option("--metric", type=options.OneOf(MetricName), help="A score to show first.")
 @options.weight_option
 @options.json_option
 @options.trust_option
@@ -24,7 +24,7 @@ def evaluate(
     model: Path,
     data: Path,
     target: str | None,
-    metric: Metric | None,
+    metric: MetricName | None,
     weight: str | None,
     json: bool,
     trust: tuple[str, ...],
@@ -40,7 +40,7 @@ def evaluate(
     """
     from adastack.cli.prediction.evaluation import score_table
     from adastack.cli.prediction.saved import load_model
-    from adastack.cli.scores import show_scores
+    from adastack.cli.results.scores import show_scores
     from adastack.cli.tables import open_table
 
     saved = load_model(model, trust, any_version)

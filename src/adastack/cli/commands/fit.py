@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from adastack.cli.arguments import options, paths
+from adastack.cli.arguments.choices import MetricName, ModelKind, TaskType
 from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.arguments.options import OneOf, column_option
-from adastack.cli.choices import Metric, ModelKind, Task
 from adastack.cli.messages import show, show_json
 
 
@@ -38,8 +38,10 @@ from adastack.cli.messages import show, show_json
 )
 @column_option("--drop", multiple=True, help="Leave a column out. Repeatable.")
 @column_option("--categorical", multiple=True, help="Its numbers are codes. Repeatable.")
-@click.option("--task", type=OneOf(Task), help="By default, what the target suggests.")
-@click.option("--metric", type=OneOf(Metric), help="What to tune for; by default log_loss or rmse.")
+@click.option("--task", type=OneOf(TaskType), help="By default, what the target suggests.")
+@click.option(
+    "--metric", type=OneOf(MetricName), help="What to tune for; by default log_loss or rmse."
+)
 @options.weight_option
 @column_option("--group", help="Score on whole groups (patients, say) never trained on.")
 @column_option("--time-column", help="Score on rows later than those trained on.")
@@ -67,8 +69,8 @@ def fit(
     model: ModelKind | None,
     drop: tuple[str, ...],
     categorical: tuple[str, ...],
-    task: Task | None,
-    metric: Metric | None,
+    task: TaskType | None,
+    metric: MetricName | None,
     weight: str | None,
     group: str | None,
     time_column: str | None,
@@ -102,7 +104,7 @@ def fit(
             paths.check_not_table(path, option)
 
     from adastack.cli.prediction.saved import save_model
-    from adastack.cli.scores import show_scores
+    from adastack.cli.results.scores import show_scores
     from adastack.cli.tables import open_table
     from adastack.cli.training.data import Roles, prepare
     from adastack.cli.training.models import FitOptions, train_and_score

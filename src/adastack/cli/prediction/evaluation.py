@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from adastack.cli.arguments.choices import MetricName, TaskType
 from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.cells.categories import level_positions
-from adastack.cli.choices import Metric, Task
 from adastack.cli.messages import InputError, quote, some, working
 from adastack.cli.prediction.features import FeatureReader
 from adastack.cli.prediction.saved import SavedModel
-from adastack.cli.scores import Scores, score
+from adastack.cli.results.scores import Scores, score
 from adastack.cli.tables import LINE, Table
 from adastack.cli.training.target import note_unlabelled, read_weights
 from adastack.validation.metrics import Predictions, predict_response
@@ -24,9 +24,9 @@ def score_table(
     dialect: Dialect,
     target: str | None,
     weight: str | None,
-    metric: Metric | None,
+    metric: MetricName | None,
 ) -> Scores:
-    task = Task.REGRESSION if model.classes is None else Task.CLASSIFICATION
+    task = TaskType.REGRESSION if model.classes is None else TaskType.CLASSIFICATION
     if metric and metric.task != task:
         raise InputError(f"{metric} is for {metric.task}, but this model does {task}.")
     features = FeatureReader(model, table, dialect)

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect, FileProfile
-from adastack.cli.choices import Task
 from adastack.cli.messages import InputError, count, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
 from adastack.cli.training.features import merge_spellings, reason_to_leave_out
@@ -68,7 +68,7 @@ class TrainingData:
     row_word: str
 
 
-def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> TrainingData:
+def prepare(table: Table, dialect: Dialect, roles: Roles, task: TaskType | None) -> TrainingData:
     roles = roles.found_in(table)
     rows = table.read()
     n_rows_read = rows.height
@@ -76,7 +76,7 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> 
     if roles.target not in table.names:
         raise InputError(f"The target {quote(roles.target)} is empty in every row.")
     if task is None and roles.target in (*roles.categorical, *table.categorical):
-        task = Task.CLASSIFICATION
+        task = TaskType.CLASSIFICATION
     values = read_target(reader, rows, roles.target, task)
     note_unlabelled(table, roles.target, rows[LINE].filter(values.is_null()), n_rows_read)
     if values.has_nulls():
@@ -94,7 +94,7 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: Task | None) -> 
     times = _ranks(table, rows, _read_times(reader, rows, roles.time)) if roles.time else None
     X, left_out = _read_features(reader, rows, roles)
     if task is None and y.dtype == pl.Float64 and are_class_codes(y, rows[roles.target], X):
-        y = read_target(reader, rows, roles.target, Task.CLASSIFICATION)
+        y = read_target(reader, rows, roles.target, TaskType.CLASSIFICATION)
     return TrainingData(
         source=table.source,
         format=table.format,

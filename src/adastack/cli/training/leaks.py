@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from adastack.cli.choices import Task
+from adastack.cli.arguments.choices import TaskType
 from adastack.cli.messages import quote
 from adastack.cli.training.target import Target
 
@@ -13,7 +13,7 @@ _SAMPLE_SIZE = 5_000
 _MIN_ROWS = 30
 _N_BINS = 32
 # The share of the target's variance that one honest column seldom explains.
-_SUSPICIOUS = {Task.CLASSIFICATION: 0.85, Task.REGRESSION: 0.98}
+_SUSPICIOUS = {TaskType.CLASSIFICATION: 0.85, TaskType.REGRESSION: 0.98}
 _BEYOND_CHANCE = 1e-9
 
 
@@ -23,7 +23,7 @@ def find_leaks(X: pl.DataFrame, target: Target) -> dict[str, str]:
         return {}
     sample = np.random.default_rng(0).permutation(X.height)[:_SAMPLE_SIZE]
     y = target.values[sample]
-    if target.task == Task.REGRESSION:
+    if target.task == TaskType.REGRESSION:
         y = rankdata(y)  # a long tail would hide a leak
     leaks = {}
     for values in X[sample]:
@@ -49,13 +49,13 @@ def _bins(values: pl.Series) -> NDArray[np.intp]:
     return codes.fill_null(0).to_numpy().astype(np.intp)
 
 
-def _share_explained(bins: NDArray[np.intp], y: NDArray, task: Task) -> float:
+def _share_explained(bins: NDArray[np.intp], y: NDArray, task: TaskType) -> float:
     """R squared of guessing each row from the other rows of its bin.
 
     For classes it is taken over their indicators, which makes it the Brier skill score.
     """
     sizes = np.bincount(bins)
-    if task == Task.REGRESSION:
+    if task == TaskType.REGRESSION:
         total = y.var() * len(y)
         squares = np.bincount(bins, y**2)
         squared_sums = np.bincount(bins, y) ** 2

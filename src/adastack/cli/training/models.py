@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 import adastack
 from adastack._utils.progress import progress
-from adastack.cli.choices import Metric, ModelKind, Task
+from adastack.cli.arguments.choices import MetricName, ModelKind, TaskType
 from adastack.cli.messages import on_terminal
-from adastack.cli.scores import Scores, score
+from adastack.cli.results.scores import Scores, score
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.folds import describe_folds, make_folds
 from adastack.validation.data import Data
@@ -28,18 +28,18 @@ _MOST_ROWS_IN_SAMPLE = 100_000
 @dataclass(frozen=True)
 class FitOptions:
     kind: ModelKind
-    metric: Metric | None
+    metric: MetricName | None
     time_limit: float | None
     seed: int
 
 
 class Trained(NamedTuple):
-    """`scores` come from `answers`, which are for the `tested` rows."""
+    """`scores` come from `predictions`, which are for the `tested` rows."""
 
     estimator: Any
     scores: Scores
     tested: NDArray[np.intp]
-    answers: Predictions
+    predictions: Predictions
 
 
 def train_and_score(data: TrainingData, options: FitOptions) -> Trained:
@@ -49,8 +49,8 @@ def train_and_score(data: TrainingData, options: FitOptions) -> Trained:
     return _train_auto(data, options)
 
 
-def _estimator(family: str, task: Task, **parameters: Any) -> Any:
-    name = family + ("Regressor" if task == Task.REGRESSION else "Classifier")
+def _estimator(family: str, task: TaskType, **parameters: Any) -> Any:
+    name = family + ("Regressor" if task == TaskType.REGRESSION else "Classifier")
     return getattr(adastack, name)(**parameters)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from adastack.cli.choices import Task
+from adastack.cli.arguments.choices import TaskType
 from adastack.cli.messages import InputError, count, note, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
 from adastack.cli.training.features import merge_spellings
@@ -26,22 +26,24 @@ class Target:
     classes: NDArray[Any] | None
 
     @property
-    def task(self) -> Task:
-        return Task.REGRESSION if self.classes is None else Task.CLASSIFICATION
+    def task(self) -> TaskType:
+        return TaskType.REGRESSION if self.classes is None else TaskType.CLASSIFICATION
 
     @property
     def y(self) -> NDArray[Any]:
         return self.values if self.classes is None else self.classes[self.values]
 
 
-def read_target(reader: CellReader, rows: pl.DataFrame, name: str, task: Task | None) -> pl.Series:
+def read_target(
+    reader: CellReader, rows: pl.DataFrame, name: str, task: TaskType | None
+) -> pl.Series:
     """Numbers for regression, labels as written for classification; null where there is none.
 
     With no `task`, numbers stay numbers until `are_class_codes` has seen the features.
     """
-    if task == Task.REGRESSION:
+    if task == TaskType.REGRESSION:
         return reader.numbers(rows, name)
-    if task == Task.CLASSIFICATION:
+    if task == TaskType.CLASSIFICATION:
         return merge_spellings(reader.words(rows, name))
     values = reader.infer(rows, name)
     if values.dtype == pl.Datetime:
@@ -55,7 +57,10 @@ def are_class_codes(numbers: pl.Series, cells: pl.Series, X: pl.DataFrame) -> bo
     if is_padded and (numbers == numbers.round()).all():
         return True
     numeric = X.select(pl.col(pl.Float64))[:, :_MAX_FEATURES_CONSULTED]
-    return infer_task(numbers.to_numpy(), numeric if numeric.width else None) == Task.CLASSIFICATION
+    return (
+        infer_task(numbers.to_numpy(), numeric if numeric.width else None)
+        == TaskType.CLASSIFICATION
+    )
 
 
 def as_target(values: pl.Series) -> Target:

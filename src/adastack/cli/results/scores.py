@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.cli.choices import Metric, Task
+from adastack.cli.arguments.choices import MetricName, TaskType
 from adastack.cli.messages import note, show
 from adastack.validation.metrics import METRICS, Predictions
 
 
 @dataclass(frozen=True)
 class Scores:
-    task: Task
+    task: TaskType
     method: str
     n_rows: int
     model: dict[str, float]
@@ -32,7 +32,7 @@ class Scores:
 def score(
     predictions: Predictions,
     method: str,
-    first: Metric | None = None,
+    first: MetricName | None = None,
     *,
     has_probabilities: bool = True,
     labels: NDArray[np.intp] | None = None,
@@ -46,13 +46,17 @@ def score(
         decided = predictions._replace(
             y_pred=labels[:, None] == np.arange(predictions.y_pred.shape[1])
         )
-        for name in pairs.keys() & {Metric.ACCURACY, Metric.BALANCED_ACCURACY, Metric.F1}:
+        for name in pairs.keys() & {
+            MetricName.ACCURACY,
+            MetricName.BALANCED_ACCURACY,
+            MetricName.F1,
+        }:
             pairs[name] = decided.measure(name), pairs[name][1]
     if first and first not in pairs:
         cause = "these rows do not define it" if has_probabilities else "it takes probabilities"
         note(f"There is no {first} to show: {cause}.")
     model, baseline = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
-    task = Task.CLASSIFICATION if predictions.has_classes else Task.REGRESSION
+    task = TaskType.CLASSIFICATION if predictions.has_classes else TaskType.REGRESSION
     return Scores(task, method, len(predictions.y_true), model, baseline)
 
 
@@ -62,7 +66,7 @@ def show_scores(scores: Scores) -> None:
     for metric, value in scores.model.items():
         cells = "".join(f"{_format_score(each):>11}" for each in (value, scores.baseline[metric]))
         show("", f"{metric:<18}{cells}   {METRICS[metric].better} is better")
-    naive = "the mean" if scores.task == Task.REGRESSION else "the share of each class"
+    naive = "the mean" if scores.task == TaskType.REGRESSION else "the share of each class"
     show("", f"The baseline knows only {naive}.")
 
 

@@ -1,4 +1,4 @@
-"""The words that options take."""
+"""The values that options take."""
 
 from enum import StrEnum
 
@@ -10,12 +10,12 @@ class ModelKind(StrEnum):
     STACK = "stack"
 
 
-class Task(StrEnum):
+class TaskType(StrEnum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
 
 
-class Metric(StrEnum):
+class MetricName(StrEnum):
     ACCURACY = "accuracy"
     BALANCED_ACCURACY = "balanced_accuracy"
     F1 = "f1"
@@ -26,6 +26,6 @@ class Metric(StrEnum):
     R2 = "r2"
 
     @property
-    def task(self) -> Task:
-        is_regression = self in (Metric.RMSE, Metric.MAE, Metric.R2)
-        return Task.REGRESSION if is_regression else Task.CLASSIFICATION
+    def task(self) -> TaskType:
+        is_regression = self in (MetricName.RMSE, MetricName.MAE, MetricName.R2)
+        return TaskType.REGRESSION if is_regression else TaskType.CLASSIFICATION
