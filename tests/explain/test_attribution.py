@@ -61,7 +61,7 @@ def test_reasons_are_the_largest_effects_on_the_predicted_class(titanic, monkeyp
 def test_reasons_above_two_classes():
     X, y = load_iris(return_X_y=True)
     model = AdaBoostClassifier(algorithm="logit").fit(X, y)
-    own = contributions(model, X)[np.arange(150), :-1, model.predict(X)]
+    own = contributions(model, X, scale="log_odds")[np.arange(150), :-1, model.predict(X)]
     assert_allclose(reasons(model, X)["effect_1"].abs(), np.abs(own).max(axis=1))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from adastack.explain.attribution import contributions, reasons, to_shap
 from adastack.explain.importance import Importances, importances
 from adastack.explain.models import NotExplainableError
+from adastack.explain.rating_tables import RatingTable
 from adastack.explain.scorecards import Scorecard, scorecard
 from adastack.explain.shapes import Shape, Shapes, shape_functions
 from adastack.explain.splits import Split
@@ -15,6 +16,7 @@ from adastack.explain.tracing import Round, Trace, trace
 __all__ = [
     "Importances",
     "NotExplainableError",
+    "RatingTable",
     "Round",
     "Scorecard",
     "Shape",

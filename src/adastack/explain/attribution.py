@@ -8,22 +8,23 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_scalar
 
-from adastack._utils.threads import thread_count
 from adastack.explain.effects import effects, row_chunks, used_columns
 from adastack.explain.frames import cell_texts
 from adastack.explain.models import (
     classes_of,
     encode,
+    has_log_link,
+    output_names,
     require_tree_sum,
-    scale_factor,
 )
-from adastack.explain.treeshap import shapley_values
+from adastack.explain.scales import scaled_shapley_values
 from adastack.model.predict import predict
+from adastack.validation.metrics import loss_of, quantiles_of
 
 _ROUNDING = 1e-12  # an effect below this share of its row's largest is rounding error
 
 
-def contributions(model: Any, X: Any, *, scale: str = "score") -> NDArray[np.float64]:
+def contributions(model: Any, X: Any, *, scale: str | None = None) -> NDArray[np.float64]:
     """Return the exact Shapley value of each feature in each row's score.
 
     These are the values of path-dependent TreeSHAP: a feature that is left out follows both
@@ -32,17 +33,24 @@ def contributions(model: Any, X: Any, *, scale: str = "score") -> NDArray[np.flo
 
     Parameters
     ----------
-    model : fitted AdaBoost or AutoBoost estimator
+    model : fitted AdaBoost, GradientBoosting or AutoBoost estimator
     X : array, sparse matrix or frame
-    scale : {"score", "log_odds"}, default="score"
-        A row sums to `decision_function`, or to a regressor's `predict`; or to the log-odds of
-        `predict_proba`. Above two classes, the softmax of those sums is `predict_proba`.
+    scale : {"score", "log_odds", "factor", "log"}, optional
+        By default "factor" for a regressor on a log link, and "score" for any other model.
+
+        - "score": a row sums to `decision_function`, or to a regressor's `predict`.
+        - "log_odds": it sums to the log-odds of `predict_proba`. Above two classes, the softmax of
+          those sums is `predict_proba`.
+        - "factor": its product is `predict`, so a feature with no effect has 1.
+        - "log": the logarithms of those factors.
 
     Returns
     -------
-    values : ndarray of shape (n_rows, n_features + 1), or (n_rows, n_features + 1, n_classes)
+    values : ndarray of shape (n_rows, n_features + 1), or (n_rows, n_features + 1, n_outputs)
         The features are in the order of `fit`, and the baseline is last. Two classes have one
-        score, that of the second. The array is dense even if X is sparse.
+        score, that of the second; more classes, and several quantiles, have an output each. Where
+        `predict` clips a row, its effects are shrunk in proportion. The array is dense even if X
+        is sparse.
 
     Examples
     --------
@@ -52,11 +60,9 @@ def contributions(model: Any, X: Any, *, scale: str = "score") -> NDArray[np.flo
     >>> contributions(model, [[4, 5]]), model.decision_function([[4, 5]])
     (array([[ 3.,  0., -1.]]), array([2.]))
     """
-    ensemble = require_tree_sum(model, "contributions")
-    matrix, factor = encode(model, X), scale_factor(model, scale)
-    values = shapley_values(ensemble, matrix, model.schema_.sources, thread_count(model.n_jobs))
-    if factor != 1:
-        values *= factor
+    require_tree_sum(model, "contributions")
+    scale = scale or ("factor" if has_log_link(model) else "score")
+    values = scaled_shapley_values(model, encode(model, X), model.schema_.sources, scale)
     return values[:, :, 0] if values.shape[2] == 1 else values
 
 
@@ -64,7 +70,8 @@ def to_shap(model: Any, X: Any, *, scale: str = "score") -> Any:
     """Return `contributions` as a `shap.Explanation`, which the plots of `shap` take.
 
     It carries the names of the features and classes, and shows categories and dates as such. The
-    parameters are those of `contributions`, and `shap` must be installed.
+    parameters are those of `contributions`, and `shap` must be installed. The default scale is
+    "score" on a log link too, since those plots add the values up.
     """
     import shap
 
@@ -80,19 +87,21 @@ def to_shap(model: Any, X: Any, *, scale: str = "score") -> Any:
         data=data,
         display_data=shown,
         feature_names=model.schema_.names,
-        output_names=list(map(str, model.classes_)) if values.ndim == 3 else None,
+        output_names=output_names(model) if values.ndim == 3 else None,
     )
 
 
-def reasons(model: Any, X: Any, *, top: int = 3) -> pl.DataFrame:
+def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) -> pl.DataFrame:
     """Return the features that move each row's prediction most.
 
     Parameters
     ----------
-    model : fitted AdaBoost or AutoBoost estimator
+    model : fitted AdaBoost, GradientBoosting or AutoBoost estimator
     X : array, sparse matrix or frame
     top : int, default=3
         The reasons for each row, or as many as there are features.
+    quantile : float, optional
+        Which of a regressor's several quantiles to explain: by default the nearest to the median.
 
     Returns
     -------
@@ -100,7 +109,9 @@ def reasons(model: Any, X: Any, *, top: int = 3) -> pl.DataFrame:
         One row for each of X, with the columns `reason_1` (a feature), `value_1` (its value, as
         text) and `effect_1`, then `reason_2` and so on, largest effect first. An effect is a
         contribution to the log-odds of the *predicted* class, or to a regressor's prediction. A
-        feature with no effect is not listed, so a row with fewer reasons ends in nulls.
+        feature with no effect is not listed, so a row with fewer reasons ends in nulls. On a log
+        link, the columns are `factor_1` and so on in place of `effect_1`: what the prediction is
+        multiplied by.
 
     Examples
     --------
@@ -114,28 +125,42 @@ def reasons(model: Any, X: Any, *, top: int = 3) -> pl.DataFrame:
     require_tree_sum(model, "reasons")
     check_scalar(top, "top", (int, np.integer), min_val=1)
     matrix = encode(model, X)
-    features, largest = _largest_effects(model, matrix, top)
+    features, largest = _largest_effects(model, matrix, top, _output_of(model, quantile))
+    sizes, size_label = (np.exp(largest), "factor") if has_log_link(model) else (largest, "effect")
     cells = np.empty(features.shape, object)
     for position in np.unique(features).tolist():
         rows, ranks = np.nonzero(features == position)
         cells[rows, ranks] = cell_texts(model.schema_, X, matrix, position, rows)
     names, columns = pl.Series(model.schema_.names), {}
     for rank in range(features.shape[1]):
-        effect = pl.Series(largest[:, rank])
-        parts = names.gather(features[:, rank]), pl.Series(cells[:, rank].tolist()), effect
-        for label, part in zip(("reason", "value", "effect"), parts, strict=True):
-            columns[f"{label}_{rank + 1}"] = part.set(effect == 0, None)
+        size, is_unused = pl.Series(sizes[:, rank]), pl.Series(largest[:, rank] == 0)
+        parts = names.gather(features[:, rank]), pl.Series(cells[:, rank].tolist()), size
+        for label, part in zip(("reason", "value", size_label), parts, strict=True):
+            columns[f"{label}_{rank + 1}"] = part.set(is_unused, None)
     return pl.DataFrame(columns)
 
 
-def _largest_effects(model: Any, matrix: Any, top: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _output_of(model: Any, quantile: float | None) -> int:
+    """The position of a quantile among the model's, or of the one nearest to the median."""
+    quantiles = quantiles_of(loss_of(model))
+    if quantile is None:
+        return int(np.abs(np.subtract(quantiles or [0.5], 0.5)).round(12).argmin())
+    if quantile not in quantiles:
+        predicted = f"the quantiles {list(quantiles)}" if quantiles else "no quantile"
+        raise ValueError(f"quantile is {quantile!r}, but this model predicts {predicted}.")
+    return quantiles.index(quantile)
+
+
+def _largest_effects(
+    model: Any, matrix: Any, top: int, output: int
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """For each row, the `top` features and their effects on its prediction."""
     matrix = matrix.tocsr() if sparse.issparse(matrix) else matrix
     columns = used_columns(model, at_least=top)
     shape = matrix.shape[0], min(top, len(columns))
     features, largest = np.empty(shape, np.intp), np.empty(shape)
     for rows in row_chunks(model, len(features), len(columns)):
-        values = _effects_on_prediction(model, matrix[rows], columns)
+        values = _effects_on_prediction(model, matrix[rows], columns, output)
         order = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :top]
         features[rows], largest[rows] = columns[order], np.take_along_axis(values, order, axis=1)
     largest[np.abs(largest) < _ROUNDING * np.abs(largest[:, :1])] = 0
@@ -143,12 +168,12 @@ def _largest_effects(model: Any, matrix: Any, top: int) -> tuple[NDArray[Any], N
 
 
 def _effects_on_prediction(
-    model: Any, matrix: Any, columns: NDArray[np.intp]
+    model: Any, matrix: Any, columns: NDArray[np.intp], output: int
 ) -> NDArray[np.float64]:
-    """The effects on each row's value, or on its predicted class, of shape (rows, columns)."""
+    """The effects on a regressor's `output`, or on each row's predicted class: (rows, columns)."""
     values = effects(model, matrix, columns)
     if classes_of(model) is None:
-        return values[:, :, 0]
+        return values[:, :, output]
     raw = predict(model.ensemble_, matrix)
     if raw.shape[1] == 1:
         return values[:, :, 0] * np.where(raw > 0, 1.0, -1.0)

@@ -1,4 +1,4 @@
-"""Effects: Shapley values in log-odds or the target's units, computed in bounded memory.
+"""Effects: Shapley values on the scale on which the trees add up, in bounded memory.
 
 A wide sparse matrix has far more columns than its trees use, and an unused column has no effect. So
 effects are held only for the columns in use, and for a chunk of rows at a time.
@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._utils.threads import thread_count
-from adastack.explain.models import default_scale, scale_factor
-from adastack.explain.treeshap import shapley_values, used_features
+from adastack.explain.scales import additive_scale, scaled_shapley_values
+from adastack.explain.treeshap import used_features
 
 _CELLS_AT_ONCE = 1 << 23
 _MOST_CHUNKS_KEPT = 4
@@ -35,9 +34,7 @@ def effects(model: Any, matrix: Any, columns: NDArray[np.intp]) -> NDArray[np.fl
     """The effects of `used_columns` on encoded rows, of shape (rows, columns, outputs)."""
     # A column that is not listed is in no tree, so it may share any other's place.
     players = columns[:-1].searchsorted(model.schema_.sources)
-    values = shapley_values(model.ensemble_, matrix, players, thread_count(model.n_jobs))
-    values *= scale_factor(model, default_scale(model))
-    return values[:, :-1]
+    return scaled_shapley_values(model, matrix, players, additive_scale(model))[:, :-1]
 
 
 class CentredEffects:

@@ -14,7 +14,7 @@ from adastack.columns import Schema, learn_schema
 from adastack.columns.cells import plain
 from adastack.columns.levels import Coded, code_array
 from adastack.columns.table import as_array, as_table
-from adastack.explain.wording import MISSING, ColumnFormatter
+from adastack.explain.formatting import MISSING, ColumnFormatter
 from adastack.validation.data import take_rows
 
 

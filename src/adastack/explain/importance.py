@@ -10,11 +10,11 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from adastack.explain.effects import CentredEffects
+from adastack.explain.formatting import format_number, text_table
 from adastack.explain.frames import RowSample
 from adastack.explain.models import NotExplainableError, is_tree_sum
 from adastack.explain.permutation import permutation_importance
 from adastack.explain.predictions import encode_target
-from adastack.explain.wording import figure, text_table
 from adastack.model.ensemble import Ensemble
 
 SAMPLE_ROWS = 2_000
@@ -49,7 +49,7 @@ class Importances:
         return pl.DataFrame({"feature": self.features, "importance": self.values})
 
     def __repr__(self) -> str:
-        rows = zip(self.features, map(figure, self.values), strict=True)
+        rows = zip(self.features, map(format_number, self.values), strict=True)
         return text_table(["feature", self.measure], rows)
 
 

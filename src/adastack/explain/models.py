@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from adastack.model.ensemble import Ensemble
+from adastack.validation.metrics import loss_of, quantiles_of
 
 _BY_PERMUTATION = "importances(model, X, y) works for any model."
 
@@ -82,17 +83,17 @@ def classes_of(model: Any) -> list[Any] | None:
     return np.asarray(model.classes_).tolist() if is_classifier(model) else None
 
 
-def scale_factor(model: Any, scale: str) -> float:
-    """The factor from the model's raw predictions to the units that `scale` names."""
-    if scale not in ("score", "log_odds"):
-        raise ValueError(f"scale must be 'score' or 'log_odds'. Got {scale!r} instead.")
-    if scale == "log_odds" and not is_classifier(model):
-        raise NotExplainableError(
-            "A regressor has no log-odds. With scale='score', values are in the target's units."
-        )
-    return float(model.probability_scale_) if scale == "log_odds" else 1.0
+def has_log_link(model: Any) -> bool:
+    """Whether a regressor predicts the exponential of its raw prediction."""
+    return getattr(model, "link_", None) == "log"
 
 
-def default_scale(model: Any) -> str:
-    """Log-odds for a classifier, and the target's own units for a regressor."""
-    return "log_odds" if is_classifier(model) else "score"
+def bounds_of(model: Any) -> tuple[float, float]:
+    """The limits that a regressor clips its predictions to. Either may be infinite."""
+    low, high = getattr(model, "prediction_bounds_", None) or (-np.inf, np.inf)
+    return float(low), float(high)
+
+
+def output_names(model: Any) -> list[str]:
+    """The classes or quantiles of a model that has a raw prediction for each."""
+    return list(map(str, classes_of(model) or quantiles_of(loss_of(model))))

@@ -12,10 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from sklearn.utils import check_scalar
 
+from adastack.explain.formatting import one_line
 from adastack.explain.frames import dense_column
-from adastack.explain.models import NotExplainableError, classes_of, encode, require_stump_sum
+from adastack.explain.models import (
+    NotExplainableError,
+    classes_of,
+    encode,
+    has_log_link,
+    require_stump_sum,
+)
+from adastack.explain.rating_tables import RatingTable, rating_table
 from adastack.explain.shapes import NEW_LEVEL, Shape, Shapes, shape_functions
-from adastack.explain.wording import one_line
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,12 +99,13 @@ def scorecard(
     points_to_double: float = 20,
     positive: Any = None,
     decimals: int = 1,
-) -> Scorecard:
-    """Return a two-class model of stumps as a table of points.
+) -> Scorecard | RatingTable:
+    """Return a two-class model of stumps as a table of points, or one on a log link as factors.
 
     Parameters
     ----------
-    model : fitted AdaBoostClassifier or AutoBoostClassifier whose trees have one split
+    model : fitted booster whose trees have one split
+        A classifier of two classes, or a regressor on a log link, which needs only X.
     X : array, sparse matrix or frame, optional
         Dates that have no time of day in these rows are shown without one.
     base_points, base_odds, points_to_double : float, default=600, 50 and 20
@@ -110,8 +118,8 @@ def scorecard(
 
     Returns
     -------
-    card : Scorecard
-        The lowest line of each feature has 0 points.
+    card : Scorecard or RatingTable
+        The lowest line of each feature has 0 points, or a factor of 1.
 
     Examples
     --------
@@ -126,6 +134,8 @@ def scorecard(
     array([0.12, 0.12, 0.88, 0.88])
     """
     require_stump_sum(model, "points")
+    if has_log_link(model):
+        return rating_table(model, X)
     negative, positive = _negative_and_positive(model, positive)
     _check_scaling(base_points, base_odds, points_to_double)
     check_scalar(decimals, "decimals", Integral, min_val=0, max_val=12)

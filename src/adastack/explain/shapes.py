@@ -11,16 +11,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from adastack.columns import Column, DatePart, Schema, TargetEncoding
+from adastack.explain.formatting import MISSING, ColumnFormatter, format_number, text_table
 from adastack.explain.frames import dense_column
 from adastack.explain.models import (
+    NotExplainableError,
+    bounds_of,
     classes_of,
-    default_scale,
     encode,
+    has_log_link,
+    output_names,
     require_stump_sum,
-    scale_factor,
 )
+from adastack.explain.scales import additive_scale, scale_factor
 from adastack.explain.treeshap import shapley_values
-from adastack.explain.wording import MISSING, ColumnFormatter, figure, text_table
 from adastack.model.predict import StepFunction, step_functions
 
 NEW_LEVEL = "any other"
@@ -30,7 +33,7 @@ _WIDEST_LIST = 50  # characters; categories that share a value get a line each b
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """What one feature adds to the score.
+    """What one feature adds to the score or, as factors, multiplies the prediction by.
 
     Attributes
     ----------
@@ -97,6 +100,9 @@ class Shape:
     def shifted(self, amount: NDArray[np.float64]) -> "Shape":
         return replace(self, values=self.values + amount, missing=self.missing + amount)
 
+    def as_factors(self) -> "Shape":
+        return replace(self, values=np.exp(self.values), missing=np.exp(self.missing))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Shapes(Mapping[str, Shape]):
@@ -105,14 +111,17 @@ class Shapes(Mapping[str, Shape]):
     Attributes
     ----------
     baseline : ndarray of shape (n_outputs,)
-        A row's score is this plus the value of each shape.
+        A row's score is this plus the value of each shape or, for factors, times it.
     outputs : list of str
-        "effect" or, above two classes, the name of each.
+        "effect", "factor", or the name of each quantile, or of each of over two classes.
+    note : str
+        What else `predict` does with that score, if anything: sort the quantiles, or clip it.
     """
 
     baseline: NDArray[np.float64]
     outputs: list[str]
     by_name: dict[str, Shape]
+    note: str = ""
 
     def __getitem__(self, name: str) -> Shape:
         return self.by_name[name]
@@ -135,13 +144,14 @@ class Shapes(Mapping[str, Shape]):
         rows = [(name, condition, *values) for name, condition, values in self.steps()]
         return pl.DataFrame(rows, schema, orient="row")
 
-    def text(self, show: Any = figure, start: str = "baseline") -> str:
+    def text(self, show: Any = format_number, start: str = "baseline") -> str:
         """Return the table as text, with `show` for the numbers and `start` for the baseline."""
         rows, last = [(start, "", *map(show, self.baseline))], None
         for name, condition, values in self.steps():
             rows.append(("" if name == last else name, condition, *map(show, values)))
             last = name
-        return text_table(["feature", "condition", *self.outputs], rows, n_left=2)
+        text = text_table(["feature", "condition", *self.outputs], rows, n_left=2)
+        return f"{text}\n\n{self.note}" if self.note else text
 
     def __repr__(self) -> str:
         return self.text()
@@ -152,12 +162,13 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
 
     Parameters
     ----------
-    model : fitted AdaBoost or AutoBoost estimator whose trees have one split
+    model : fitted AdaBoost, GradientBoosting or AutoBoost estimator whose trees have one split
     X : array, sparse matrix or frame, optional
         Each shape then averages zero over these rows, and dates that have no time of day are shown
         without one. Without X, a shape's value is the feature's part of `contributions`.
-    scale : {"score", "log_odds"}, optional
-        As in `contributions`. By default log-odds, or a regressor's own units.
+    scale : {"score", "log_odds", "factor", "log"}, optional
+        As in `contributions`. By default log-odds, a regressor's own units or, on a log link,
+        factors. Their logarithms then average zero over X.
 
     Returns
     -------
@@ -177,7 +188,13 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
               missing        -5
     """
     ensemble = require_stump_sum(model, "shape functions")
-    factor = scale_factor(model, scale or default_scale(model))
+    if scale == "score" and has_log_link(model):
+        raise NotExplainableError(
+            "On a log link, what a feature adds in the target's units depends on the others. Use "
+            "scale='factor' or 'log'."
+        )
+    scale = scale or ("factor" if has_log_link(model) else additive_scale(model))
+    factor = scale_factor(model, scale)
     matrix = None if X is None else encode(model, X)
     constant, functions = step_functions(ensemble)
     # In an additive model a Shapley value is the shape less a constant, which any one row reveals.
@@ -192,8 +209,21 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
         else:
             centre = shape.at(cells).mean(axis=0)
         baseline, shapes[shape.name] = baseline + centre, shape.shifted(-centre)
-    outputs = ["effect"] if ensemble.n_outputs == 1 else list(map(str, classes_of(model) or []))
-    return Shapes(baseline, outputs, shapes)
+    outputs = ["effect"] if ensemble.n_outputs == 1 else output_names(model)
+    if scale == "factor":
+        baseline, outputs = np.exp(baseline), ["factor"]
+        shapes = {name: shape.as_factors() for name, shape in shapes.items()}
+    return Shapes(baseline, outputs, shapes, _last_steps(model))
+
+
+def _last_steps(model: Any) -> str:
+    """What a regressor's `predict` does after it has combined the shapes, in words."""
+    low, high = bounds_of(model)
+    steps = ["sorted, where quantiles cross"] * (model.ensemble_.n_outputs > 1)
+    steps += [f"raised to {low:g}, if below it"] * (low > -np.inf)
+    steps += [f"lowered to {high:g}, if above it"] * (high < np.inf)
+    is_needed = steps and classes_of(model) is None
+    return f"The result is then {', and '.join(steps)}." if is_needed else ""
 
 
 def _shape(function: StepFunction, formatter: ColumnFormatter, factor: float) -> Shape:

@@ -17,8 +17,8 @@ from adastack.boosting.loop import BoostingResult
 from adastack.boosting.params import BoostingParams
 from adastack.columns import Schema
 from adastack.engine import bin_matrix
+from adastack.explain.formatting import ColumnFormatter, format_number, one_line
 from adastack.explain.frames import dense_column
-from adastack.explain.wording import ColumnFormatter, figure, one_line
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
 
 
@@ -52,7 +52,11 @@ class Split:
 
     def __repr__(self) -> str:
         if self.yes is None or self.no is None:
-            return figure(self.answer) if isinstance(self.answer, float) else one_line(self.answer)
+            return (
+                format_number(self.answer)
+                if isinstance(self.answer, float)
+                else one_line(self.answer)
+            )
         yes, no = (f"({side})" if side.feature else str(side) for side in (self.yes, self.no))
         return f"if {self.question} then {yes} else {no}"
 

@@ -15,9 +15,9 @@ from adastack.boosting.data.shard import LearnerTargets
 from adastack.boosting.estimators.base import AdaBoost
 from adastack.boosting.params import BoostingParams
 from adastack.columns.table import as_table
+from adastack.explain.formatting import format_number, text_table
 from adastack.explain.models import NotExplainableError, classes_of, encode
 from adastack.explain.splits import CandidateSearch, Split, TreeReader
-from adastack.explain.wording import figure, text_table
 from adastack.model.ensemble import Ensemble
 
 MAX_WEIGHTS = 200_000_000  # rows times rounds
@@ -88,9 +88,13 @@ class Round:
         parts = [f"Round {self.number}"]
         if self.candidates:
             measure = "Gini" if self._params.algorithm.fits_classes else "variance"
-            rows = [(split.question, figure(split.impurity)) for split in self._shown_splits()]
+            rows = [
+                (split.question, format_number(split.impurity)) for split in self._shown_splits()
+            ]
             parts.append(text_table(["best split of each feature", measure], rows))
-        verdict = f"Total error {figure(self.error)}, amount of say {figure(self.say)}"
+        verdict = (
+            f"Total error {format_number(self.error)}, amount of say {format_number(self.say)}"
+        )
         return "\n\n".join([*parts, f"Chosen: {self.learner}\n{verdict}", self._rows_as_text()])
 
     def _shown_splits(self) -> list[Split]:
@@ -99,7 +103,7 @@ class Round:
     def _rows_as_text(self) -> str:
         n_rows, shown = len(self.weights_before), slice(_ROWS_SHOWN)
         columns: dict[str, Any] = {"row": range(n_rows)[shown]}
-        columns["weight"] = map(figure, self.weights_before[shown])
+        columns["weight"] = map(format_number, self.weights_before[shown])
         if (ranges := self.ranges) is not None:
             ends = zip([0.0, *ranges[shown]], ranges[shown], strict=False)
             columns["range"] = [f"{low:.4f} to {high:.4f}" for low, high in ends]
@@ -108,8 +112,8 @@ class Round:
         if self.wrong is not None:
             columns["answer"] = np.where(self.wrong[shown], "wrong", "right")
         if (scaled := self.weights_scaled) is not None:
-            columns["scaled"] = map(figure, scaled[shown])
-        columns["new weight"] = map(figure, self.weights_after[shown])
+            columns["scaled"] = map(format_number, scaled[shown])
+        columns["new weight"] = map(format_number, self.weights_after[shown])
         text = text_table(list(columns), zip(*columns.values(), strict=True))
         return text + (f"\nand {n_rows - _ROWS_SHOWN:,} more rows" if n_rows > _ROWS_SHOWN else "")
 
@@ -160,8 +164,8 @@ class Trace(Sequence[Round]):
             (
                 each.number,
                 each.learner if isinstance(each.learner, Split) else type(each.learner).__name__,
-                figure(each.error),
-                figure(each.say),
+                format_number(each.error),
+                format_number(each.say),
             )
             for each in self
         ]

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from adastack.explain import importance
-from adastack.explain.wording import figure
+from adastack.explain.formatting import format_number
 from adastack.plot.style import BLUE, finish, name_ticks, one_axes
 
 
@@ -24,7 +24,7 @@ def importances(
 def draw_bars(names: Sequence[str], values: Any, measure: str, ax: Axes | None) -> Axes:
     ax = one_axes(ax, size_for_rows(len(names)))
     bars = ax.barh(range(len(names)), values, 0.6, color=BLUE)
-    ax.bar_label(bars, [figure(value, 3) for value in values], padding=3, size="small")
+    ax.bar_label(bars, [format_number(value, 3) for value in values], padding=3, size="small")
     ax.margins(x=0.18)
     ax.set_xlabel(measure)
     return name_rows(ax, names)

@@ -18,7 +18,7 @@ _Z = 1.96
 
 def calibration(predictions: Predictions, classes: list[Any], *, ax: Axes) -> Axes:
     """A reliability diagram of the second of two classes or, with more, of the most probable."""
-    y_true, y_pred, weights = predictions
+    y_true, y_pred, weights, _ = predictions
     if len(classes) == 2:
         name = class_label(classes[1])
         probability, is_positive = y_pred[:, 1], y_true == 1

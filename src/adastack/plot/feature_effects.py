@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from adastack.columns import MAX_LEVELS, Column
 from adastack.explain.effects import CentredEffects
+from adastack.explain.formatting import MISSING
 from adastack.explain.frames import RowSample, find_feature
 from adastack.explain.importance import SAMPLE_ROWS
 from adastack.explain.models import NotExplainableError, classes_of, require_tree_sum
+from adastack.explain.scales import additive_scale
 from adastack.explain.shapes import Shape, shape_functions
-from adastack.explain.wording import MISSING
 from adastack.plot.style import (
     BESIDE,
     BLUE,
@@ -91,7 +92,7 @@ class _StepPanels:
     """The panels of a model of stumps. `sizes[panel, output]` is how much each matters."""
 
     def __init__(self, model: Any, sample: RowSample | None) -> None:
-        by_name = shape_functions(model, sample and sample.X)
+        by_name = shape_functions(model, sample and sample.X, scale=additive_scale(model))
         self._sample, self.names = sample, [column.name for column in model.schema_.features]
         self._shapes = {shape.position: shape for shape in by_name.values()}
         self.sizes = np.zeros((len(self.names), model.ensemble_.n_outputs))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from adastack.explain.formatting import format_number
 from adastack.explain.models import NotExplainableError
-from adastack.explain.wording import figure
 from adastack.plot.bars import draw_bars, name_rows, size_for_rows
 from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
 from adastack.validation.correlation import correlate
@@ -26,7 +26,9 @@ def leaderboard(model: Any, *, ax: Axes | None = None) -> Axes:
     # Points, since scores differ by little and bars would have to start at zero.
     ax.plot(scores, range(len(names)), "o", color=BLUE)
     for place, score in enumerate(scores):
-        ax.annotate(figure(score), (score, place), (7, 0), textcoords="offset points", va="center")
+        ax.annotate(
+            format_number(score), (score, place), (7, 0), textcoords="offset points", va="center"
+        )
     ax.grid(axis="y", color=GREY, alpha=0.25)
     ax.margins(x=0.3)
     ax.locator_params(axis="x", nbins=4)

@@ -11,10 +11,10 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from adastack.columns.table import as_table
+from adastack.explain.formatting import format_number
 from adastack.explain.models import NotExplainableError
 from adastack.explain.predictions import encode_target
 from adastack.explain.tracing import Trace
-from adastack.explain.wording import figure
 from adastack.plot.style import BLUE, ORANGE, finish, one_axes
 
 _LARGEST_LABELLED = (16, 12)  # rows and rounds
@@ -43,7 +43,7 @@ def error_by_round(
     if X_val is not None:
         errors = _staged_errors(model, X_val, y_val)
         ax.plot(rounds, errors, color=ORANGE, label="validation")
-        lowest = f"lowest: {figure(errors.min(), 3)}, at round {errors.argmin() + 1:,}"
+        lowest = f"lowest: {format_number(errors.min(), 3)}, at round {errors.argmin() + 1:,}"
         ax.plot(errors.argmin() + 1, errors.min(), "o", color=ORANGE, label=lowest)
     ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.set(xlabel="round", ylabel="error rate" if is_classifier(model) else "RMSE")

@@ -14,7 +14,7 @@ from matplotlib.text import Text
 from numpy.typing import NDArray
 from rich.cells import cell_len, set_cell_size
 
-from adastack.explain.wording import one_line
+from adastack.explain.formatting import one_line
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a949e"
 _PALETTE = [BLUE, ORANGE, "#2f9e62", "#c53050", "#805ad5", "#8c564b", "#e377c2", "#4a5568"]

@@ -74,7 +74,9 @@ def evaluate(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: An
 
 def _tuned_metric(model: Any) -> str | None:
     scoring = getattr(model, "scoring", None)
-    return next((name for name, metric in METRICS.items() if metric.scorer == scoring), None)
+    return next(
+        (name for name, metric in METRICS.items() if scoring and metric.scorer == scoring), None
+    )
 
 
 def _default_folds(model: Any, n_rows: int) -> Any:

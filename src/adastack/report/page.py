@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from adastack import __version__
 from adastack._utils.atomic import atomic_write
 from adastack.columns.table import as_table
+from adastack.explain.formatting import format_number, one_line
 from adastack.explain.frames import RowSample, cell_texts
 from adastack.explain.importance import importances
 from adastack.explain.models import classes_of, is_stack, is_stump_sum, is_tree_sum
 from adastack.explain.predictions import score_with_labels
 from adastack.explain.suspect_rows import rank_rows
-from adastack.explain.wording import figure, one_line
 from adastack.report.evaluation import Evaluation, evaluate
 from adastack.validation.metrics import METRICS
 
@@ -101,7 +101,7 @@ def write_page(
     ranking = importances(model, X, y)
     leading = [name for name, value in zip(ranking.features, ranking.values, strict=True) if value]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters.update(figure=figure, line=one_line, count="{:,}".format)
+    environment.filters.update(number=format_number, line=one_line, count="{:,}".format)
     template = files(__package__).joinpath("template.html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         version=__version__,

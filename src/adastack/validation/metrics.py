@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,19 +10,66 @@ from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.base import is_classifier
 
+from adastack.losses import (
+    REGRESSION_LOSSES,
+    HuberLoss,
+    Loss,
+    MultiQuantileLoss,
+    QuantileLoss,
+    TweedieLoss,
+    regression_loss,
+)
+
 _SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn's log loss
+_SMALLEST_MEAN = 1e-100  # keeps the deviance of a prediction of 0 finite
+_DEVIANCES = {1.0: "poisson_deviance", 2.0: "gamma_deviance"}
 
 
 class Predictions(NamedTuple):
-    """Rows to score. For classes, `y_true` holds codes and `y_pred` each class's probability."""
+    """Rows to score. For classes, `y_true` holds codes and `y_pred` each class's probability.
+
+    `loss` is what a regressor minimises, from `loss_of`. If that has several quantiles, `y_pred`
+    has a column for each.
+    """
 
     y_true: NDArray[Any]
     y_pred: NDArray[Any]
     weights: NDArray[np.float64] | None = None
+    loss: Loss | None = None
 
     @property
     def has_classes(self) -> bool:
-        return self.y_pred.ndim == 2
+        return self.y_pred.ndim == 2 and not self.quantiles
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        """The quantiles that are predicted: none for a mean or for classes."""
+        return quantiles_of(self.loss)
+
+    @property
+    def by_quantile(self) -> NDArray[Any]:
+        """A regressor's `y_pred`, of shape (rows, quantiles), or (rows, 1) for a mean."""
+        return self.y_pred.reshape(len(self.y_pred), -1)
+
+    @property
+    def own_metric(self) -> str:
+        """The one of `METRICS` that the model's loss stands for."""
+        if self.has_classes:
+            return "log_loss"
+        if isinstance(self.loss, TweedieLoss):
+            return _DEVIANCES.get(self.loss.power, "tweedie_deviance")
+        if self.quantiles == (0.5,) or isinstance(self.loss, HuberLoss):
+            return "mae"
+        return "pinball_loss" if self.quantiles else "rmse"
+
+    @property
+    def naive_prediction(self) -> str:
+        """What `naive` predicts, in words."""
+        if self.has_classes:
+            return "the share of each class"
+        if self.quantiles in ((), (0.5,)):
+            return "the median" if self.quantiles else "the mean"
+        return "the overall quantile" + "s" * (len(self.quantiles) > 1)
 
     def mean(self, values: NDArray[Any]) -> float:
         """The weighted mean of one value a row; NaN if no row has any weight."""
@@ -30,8 +78,11 @@ class Predictions(NamedTuple):
         return float(np.average(values, weights=self.weights))
 
     def naive(self) -> "Predictions":
-        """The same rows, predicted by their mean or by the share of each class."""
+        """The same rows, predicted by their mean, their quantiles or the share of each class."""
         constant: Any = self.mean(self.y_true)
+        if self.loss and self.quantiles:
+            weights = np.ones(len(self.y_true)) if self.weights is None else self.weights
+            constant = self.loss.target_summary(self.y_true.astype(np.float64), weights)
         if self.has_classes:
             totals = np.bincount(self.y_true, self.weights, self.y_pred.shape[1])
             constant = totals / (totals.sum() or 1)
@@ -39,13 +90,24 @@ class Predictions(NamedTuple):
 
     def measure(self, metric: str) -> float:
         """One of `METRICS`, or NaN if these rows do not define it."""
+        if len(self.quantiles) > 1 and metric != "pinball_loss":
+            return math.nan
         return METRICS[metric].formula(self)
+
+    def coverage(self) -> dict[float, float]:
+        """For each of `quantiles`, the share of rows whose target is at most its prediction."""
+        return {
+            quantile: self.mean(self.y_true <= self.by_quantile[:, column])
+            for column, quantile in enumerate(self.quantiles)
+        }
 
     def beside_naive(
         self, first: str | None = None, *, has_probabilities: bool = True
     ) -> dict[str, tuple[float, float]]:
         """`first` and the usual metrics, if defined: of these predictions, and of naive ones."""
-        usual = ["rmse", "mae", "r2"]
+        usual = [self.own_metric]
+        if self.own_metric != "pinball_loss":  # a quantile is meant to be off centre
+            usual += ["rmse", "mae", "r2"]
         if self.has_classes:
             usual = ["accuracy", "log_loss", *["roc_auc"] * (self.y_pred.shape[1] == 2)]
         naive, found = self.naive(), {}
@@ -54,6 +116,29 @@ class Predictions(NamedTuple):
             if is_possible and math.isfinite(value := self.measure(metric)):
                 found[metric] = value, naive.measure(metric)
         return found
+
+
+def loss_of(model: Any) -> Loss | None:
+    """The named loss that a fitted regressor minimises, if it has one.
+
+    scikit-learn's boosters use the same names, so theirs is found too.
+    """
+    if hasattr(model, "steps"):
+        return loss_of(model.steps[-1][1])
+    name = getattr(model, "loss_", getattr(model, "loss", None))
+    if is_classifier(model) or not isinstance(name, str) or name not in REGRESSION_LOSSES:
+        return None
+    quantile = getattr(model, "quantile", getattr(model, "alpha", None))
+    return regression_loss(
+        name, 0.5 if quantile is None else quantile, getattr(model, "power", 1.5)
+    )
+
+
+def quantiles_of(loss: Loss | None) -> tuple[float, ...]:
+    """The quantiles that a loss is least at: none, for most."""
+    if isinstance(loss, MultiQuantileLoss):
+        return loss.quantiles
+    return (loss.quantile,) if isinstance(loss, QuantileLoss) else ()
 
 
 def predict_response(model: Any, X: Any) -> NDArray[np.float64]:
@@ -88,6 +173,24 @@ def _r2(predictions: Predictions) -> float:
     )
 
 
+def _deviance(predictions: Predictions, power: float | None = None) -> float:
+    """The mean Tweedie deviance of this power, or of the model's own. NaN outside its range."""
+    y_true, y_pred, weights, loss = predictions
+    loss = TweedieLoss(power) if power else loss
+    loss = loss if isinstance(loss, TweedieLoss) else TweedieLoss()
+    is_outside = (y_true <= 0 if loss.power == 2 else y_true < 0) | (y_pred < 0)
+    if (is_outside if weights is None else is_outside & (weights > 0)).any():
+        return math.nan
+    raw = np.log(np.maximum(y_pred, _SMALLEST_MEAN))[:, np.newaxis]
+    return predictions.mean(loss.validation_loss(y_true, raw))
+
+
+def _pinball_loss(predictions: Predictions) -> float:
+    """The mean over the model's quantiles; that of the median, for a model that has none."""
+    loss = MultiQuantileLoss(predictions.quantiles or (0.5,))
+    return predictions.mean(loss.pointwise(predictions.y_true, predictions.by_quantile))
+
+
 def _accuracy(predictions: Predictions) -> float:
     return predictions.mean(predictions.y_pred.argmax(axis=1) == predictions.y_true)
 
@@ -98,7 +201,7 @@ def _log_loss(predictions: Predictions) -> float:
 
 
 def _roc_auc(predictions: Predictions) -> float:
-    y_true, y_pred, weights = predictions
+    y_true, y_pred, weights, _ = predictions
     if len(present := _classes_present(predictions)) < 2:
         return math.nan
     positives = [1] if y_pred.shape[1] == 2 else present
@@ -110,7 +213,7 @@ def _roc_auc(predictions: Predictions) -> float:
 
 def _mean_over_classes(per_class: Callable[..., Any]) -> Callable[[Predictions], float]:
     def formula(predictions: Predictions) -> float:
-        y_true, y_pred, weights = predictions
+        y_true, y_pred, weights, _ = predictions
         if not len(present := _classes_present(predictions)):
             return math.nan
         settings = {"average": "macro", "sample_weight": weights, "zero_division": 0}
@@ -124,15 +227,15 @@ def _classes_present(predictions: Predictions) -> NDArray[np.intp]:
 
 
 class Metric(NamedTuple):
-    """`scorer` is scikit-learn's name for it."""
+    """`scorer` is scikit-learn's name for it, or None if that needs a parameter."""
 
     title: str
-    scorer: str
+    scorer: str | None
     formula: Callable[[Predictions], float]
 
     @property
     def better(self) -> str:
-        return "lower" if self.scorer.startswith("neg_") else "higher"
+        return "lower" if self.scorer is None or self.scorer.startswith("neg_") else "higher"
 
 
 METRICS = {
@@ -146,4 +249,12 @@ METRICS = {
     "rmse": Metric("RMSE", "neg_root_mean_squared_error", _rmse),
     "mae": Metric("MAE", "neg_mean_absolute_error", _mae),
     "r2": Metric("R²", "r2", _r2),
+    "poisson_deviance": Metric(
+        "Poisson deviance", "neg_mean_poisson_deviance", partial(_deviance, power=1.0)
+    ),
+    "gamma_deviance": Metric(
+        "Gamma deviance", "neg_mean_gamma_deviance", partial(_deviance, power=2.0)
+    ),
+    "tweedie_deviance": Metric("Tweedie deviance", None, _deviance),
+    "pinball_loss": Metric("pinball loss", None, _pinball_loss),
 }

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from adastack import AdaBoostClassifier
 from adastack.columns import Column
-from adastack.explain.wording import ColumnFormatter, text_table
+from adastack.explain.formatting import ColumnFormatter, text_table
 
 NUMBER = ColumnFormatter(Column("x"))
 

@@ -1,0 +1,140 @@
+"""Formats cells, thresholds and tables as text, in the user's own units and labels."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.cells import cell_len
+
+from adastack.columns import Column
+
+MISSING = "missing"
+_DAY = 86_400
+_HALF_A_CENT = 0.005
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
+
+
+class ShownThreshold(NamedTuple):
+    """A threshold as text, and whether a value equal to that text is on the lower side."""
+
+    text: str
+    is_inclusive: bool
+
+    @property
+    def below(self) -> str:
+        return f"{'<=' if self.is_inclusive else '<'} {self.text}"
+
+    @property
+    def above(self) -> str:
+        return f"{'>' if self.is_inclusive else '>='} {self.text}"
+
+
+@dataclass(frozen=True)
+class ColumnFormatter:
+    """Formats the encoded values of one column. With `whole_days`, dates have no time."""
+
+    column: Column
+    whole_days: bool = False
+
+    @classmethod
+    def of(cls, column: Column, values: NDArray[Any] | None) -> "ColumnFormatter":
+        """The formatter for a column whose encoded `values` may be known."""
+        is_dated = column.kind == "date" and values is not None
+        return cls(column, is_dated and not np.nansum(np.asarray(values) % _DAY))
+
+    def cells(self, values: NDArray[Any]) -> NDArray[np.object_]:
+        """Each value as text."""
+        different, positions = np.unique(values, return_inverse=True)
+        return np.array([self._cell(value) for value in different], object)[positions]
+
+    def _cell(self, value: np.floating) -> str:
+        if np.isnan(value):
+            return MISSING
+        if self.column.kind == "category":
+            return str(self.column.categories[int(value)])
+        return _date(value) if self.column.kind == "date" else _decimal(value)
+
+    def cut(self, threshold: float) -> ShownThreshold:
+        """A split's threshold, rounded for display."""
+        if self.column.kind == "number":
+            shown = _shorten(threshold)
+            return ShownThreshold(_decimal(shown), shown <= threshold)
+        if self.whole_days:
+            return ShownThreshold(_date(threshold // _DAY * _DAY), True)
+        return ShownThreshold(
+            _date(threshold // 1 if _is_float32_edge(threshold) else threshold), True
+        )
+
+    def between(self, lower: float, upper: float) -> str:
+        """The numbers above `lower` and at most `upper`. Either may be infinite."""
+        limits = [self.cut(lower).above] if np.isfinite(lower) else []
+        limits += [self.cut(upper).below] if np.isfinite(upper) else []
+        return " and ".join(limits) or "any value"
+
+    def among(self, codes: Iterable[int]) -> str:
+        """The levels that have these codes, as a list in words."""
+        return ", ".join(str(self.column.categories[code]) for code in codes)
+
+
+def _is_float32_edge(threshold: float) -> bool:
+    """Whether the threshold lies on the boundary between two float32 values."""
+    with np.errstate(over="ignore"):
+        return bool(np.float32(threshold) != np.float32(np.nextafter(threshold, np.inf)))
+
+
+def _shorten(threshold: float) -> float:
+    """The shortest decimal that differs from the threshold by no more than rounding error.
+
+    Like scikit-learn's, most thresholds lie between two float32 values, which gives them a tail of
+    meaningless digits. Dropping it moves no number of six digits, or of two decimals, across.
+
+    >>> _shorten(29.500000953674316), _shorten(1700000009.5)
+    (29.5, 1700000009.5)
+    """
+    tolerance = 2 * np.spacing(abs(threshold))
+    if _is_float32_edge(threshold):
+        tolerance = max(tolerance, min(float(np.spacing(np.float32(abs(threshold)))), _HALF_A_CENT))
+    roundings = (0.0, *(float(f"{threshold:.{digits}e}") for digits in range(17)))
+    return next(short for short in roundings if abs(short - threshold) <= tolerance)
+
+
+def _decimal(number: Any) -> str:
+    if number and not 1e-6 <= abs(number) < 1e16:
+        return np.format_float_scientific(number, trim="-")
+    return np.format_float_positional(number, trim="-")
+
+
+def _date(seconds: Any) -> str:
+    moment = np.datetime64(round(float(seconds) * 1e6), "us")
+    return str(np.datetime_as_string(moment, "auto")).replace("T", " ")
+
+
+def format_number(number: float, digits: int = 4) -> str:
+    """A measured number, to a few digits and with no exponent at everyday sizes.
+
+    >>> format_number(0.97296), format_number(123456.7), format_number(0.5)
+    ('0.973', '123,457', '0.5')
+    """
+    if 10**digits - 0.5 <= abs(number) < 1e12:
+        return f"{number:,.0f}"
+    return f"{number + 0.0:.{digits}g}"
+
+
+def one_line(text: object) -> str:
+    """The user's text without control characters, which a terminal obeys and XML forbids."""
+    return _CONTROLS.sub(" ", str(text))
+
+
+def text_table(header: Sequence[object], rows: Iterable[Sequence[object]], n_left: int = 1) -> str:
+    """Aligned columns: the first `n_left` to the left, and the others to the right."""
+    lines = [[one_line(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    def pad(position: int, cell: str) -> str:
+        space = " " * (widths[position] - cell_len(cell))
+        return cell + space if position < n_left else space + cell
+
+    return "\n".join("  ".join(map(pad, range(len(widths)), line)).rstrip() for line in lines)
