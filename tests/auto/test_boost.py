@@ -142,6 +142,7 @@ def test_groups_are_scored_as_new(quick):
     random = np.random.default_rng(0)
     groups = np.arange(400) // 10
     X, y = random.normal(size=(40, 3))[groups], random.normal(size=40)[groups]
+    X = np.column_stack([X, random.normal(size=400)])  # or they would be known for copies
     model = AutoBoostRegressor(scoring="r2", cv=4, random_state=0)
     assert model.fit(X, y).cv_score_ > 0.8
     assert model.fit(X, y, groups=groups).cv_score_ < 0.1

@@ -5,47 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import BOOLEAN
-from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
+from adastack.auto.base import ANYTHING, Auto, AutoClassifier, Setup
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.search import BoosterResult, try_first_booster, try_later_boosters
 from adastack.auto.preparation.dataset import Vector
-from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleRegressor
+from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.validation.running.runner import FoldRunner
 
 
+@declares_parameters
 class _AutoBoost(Auto):
-    _allowed = SHARED_PARAMETERS | {"additive": BOOLEAN}
-
-    def __init__(
-        self,
-        *,
-        additive: bool = False,
-        time_limit: float | None = None,
-        scoring: Any = None,
-        cv: Any = None,
-        categorical_features: Any = "from_dtype",
-        monotonic_cst: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.additive = additive
-        self.time_limit = time_limit
-        self.scoring = scoring
-        self.cv = cv
-        self.categorical_features = categorical_features
-        self.monotonic_cst = monotonic_cst
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    additive: bool = parameter(
+        BOOLEAN,
+        "Keep to stumps, so that the model is one step function for each feature.",
+        default=False,
+    )
+    monotonic_cst: Any = parameter(
+        ANYTHING._replace(description="dict or array-like of -1, 0 and 1"),
+        "Columns that the prediction, or the second class's probability, only falls or rises with.",
+        default=None,
+    )
 
     def _try_models(self, setup: Setup, runner: FoldRunner) -> list[BoosterResult]:
         first = try_first_booster(setup.search_space, runner)
         return [first, *try_later_boosters(setup.search_space, first, runner)]
 
     def _keep(self, setup: Setup, models: Sequence[BoosterResult], weights: Vector) -> None:
-        self.ensemble_ = merge_boosters(setup.dataset, setup.features, models, weights)
+        used, n_features = setup.features.used, len(setup.features.schema.features)
+        self.ensemble_ = merge_boosters(setup.dataset, models, weights, used, n_features)
 
     @property
     def feature_importances_(self) -> Vector:
@@ -55,7 +44,8 @@ class _AutoBoost(Auto):
         return shares / (shares.sum() or 1.0)
 
 
-class AutoBoostClassifier(_AutoBoost, EnsembleClassifier):
+@declares_parameters
+class AutoBoostClassifier(_AutoBoost, AutoClassifier):
     """Boosted trees for classes that need no tuning and no preprocessing.
 
     Several kinds of booster are cross-validated on one binned table. Each keeps its best number of
@@ -63,25 +53,7 @@ class AutoBoostClassifier(_AutoBoost, EnsembleClassifier):
 
     Parameters
     ----------
-    additive : bool, default=False
-        Keep to stumps, so that the model is one step function for each feature.
-    time_limit : float, optional
-        Seconds for `fit`. With a limit, the model depends on the machine's speed.
-    scoring : str or callable, optional
-        A scikit-learn scorer for `cv_score_`, `leaderboard_` and the choice among the boosters.
-        By default, the negative log loss.
-    cv : int, splitter or list of index pairs, optional
-        By default ten folds, five or one holdout, by the table's size. Rows are shuffled, so
-        give a time series a `TimeSeriesSplit`.
-    categorical_features : "from_dtype", None, or array-like of names, positions or booleans
-        Which columns of numbers are categories. Text always is.
-    monotonic_cst : dict or array-like of -1, 0 and 1, optional
-        Columns that the second class's probability may only fall or rise with.
-    n_jobs : int, optional
-        By default, every allowed core. It does not change the model.
-    random_state : int or RandomState, optional
-    verbose : int, default=0
-        Show a progress bar.
+    {parameters}
 
     Attributes
     ----------
@@ -93,6 +65,10 @@ class AutoBoostClassifier(_AutoBoost, EnsembleClassifier):
     leaderboard_ : Leaderboard
         Each booster's out-of-fold score, weight and fit time.
     n_folds_ : int
+    cv_method_ : str
+        How the rows were split, in words.
+    left_out_ : dict
+        The reason for each column that the model does not use, by name.
     ensemble_ : Ensemble
         All the trees, over `schema_.features`.
     classes_, feature_importances_, feature_names_in_, n_features_in_, schema_
@@ -107,12 +83,28 @@ class AutoBoostClassifier(_AutoBoost, EnsembleClassifier):
     """
 
 
-class AutoBoostRegressor(_AutoBoost, EnsembleRegressor):
+@declares_parameters
+class AutoBoostRegressor(_AutoBoost, AutoRegressor):
     """Boosted trees for values that need no tuning and no preprocessing.
 
-    The parameters and attributes are those of `AutoBoostClassifier`, with these differences. The
-    default score is the negative RMSE. With `scoring="neg_mean_absolute_error"` the model predicts
-    medians. `oof_predictions_` has shape (n_samples,).
+    It works as `AutoBoostClassifier` does, and has its attributes too. A model of the mean keeps
+    the weighted total of its training rows.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    oof_predictions_ : ndarray of shape (n_samples,) or (n_samples, n_quantiles)
+    loss_ : str
+        The loss that was chosen: one of the names for `loss`, or "squared_log_error".
+    link_ : {"identity", "log"}
+        With "log", a prediction is the exponential of the trees' sum.
+    prediction_bounds_ : tuple of two floats
+        `predict` clips to these, so a target that is never negative gets no negative prediction.
+    intervals_ : ConformalIntervals
+        What `predict_interval` reads.
 
     Examples
     --------
@@ -122,3 +114,7 @@ class AutoBoostRegressor(_AutoBoost, EnsembleRegressor):
     >>> model.cv_score_ > 0.4
     True
     """
+
+    loss: str = LOSS
+    power: float = TWEEDIE_POWER
+    quantile: Any = QUANTILE

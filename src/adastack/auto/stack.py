@@ -9,16 +9,18 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
+from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import NONE, Allowed, ParameterError
 from adastack._utils.threads import thread_count
-from adastack.auto.base import SHARED_PARAMETERS, Auto, Setup
+from adastack.auto.base import Auto, AutoClassifier, Setup
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.search import BoosterResult, try_first_booster, try_later_boosters
 from adastack.auto.members.conversion import to_arrays
 from adastack.auto.members.defaults import MemberSpec, default_members
 from adastack.auto.members.search import MemberResult, try_members
 from adastack.auto.preparation.dataset import CVDataset, Vector
-from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleRegressor
+from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
+from adastack.model.ensemble import Ensemble
 from adastack.model.members import Member
 from adastack.model.predict import predict
 from adastack.validation.correlation import correlate
@@ -32,30 +34,23 @@ _NAMED_ESTIMATORS = Allowed(
 )
 
 
+@declares_parameters
 class _AutoStack(Auto):
-    _allowed = SHARED_PARAMETERS | {"extra_estimators": NONE | _NAMED_ESTIMATORS}
     _needs_matrices = True
+    extra_estimators: Any = parameter(
+        NONE | _NAMED_ESTIMATORS,
+        """More members, which in a classifier need `predict_proba`. They get X as it is given, so
+        one that needs preprocessing should be a `Pipeline`.""",
+        default=None,
+    )
 
-    def __init__(
-        self,
-        *,
-        extra_estimators: Any = None,
-        time_limit: float | None = None,
-        scoring: Any = None,
-        cv: Any = None,
-        categorical_features: Any = "from_dtype",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.extra_estimators = extra_estimators
-        self.time_limit = time_limit
-        self.scoring = scoring
-        self.cv = cv
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    @property
+    def _trees(self) -> Ensemble:
+        return self.boosters_
+
+    @_trees.setter
+    def _trees(self, trees: Ensemble) -> None:
+        self.boosters_ = trees
 
     def _try_models(self, setup: Setup, runner: FoldRunner) -> list[BoosterResult | MemberResult]:
         dataset = setup.dataset
@@ -86,8 +81,9 @@ class _AutoStack(Auto):
         self, setup: Setup, models: Sequence[BoosterResult | MemberResult], weights: Vector
     ) -> None:
         boosters = [model for model in models if isinstance(model, BoosterResult)]
+        used, n_features = setup.features.used, len(setup.features.schema.features)
         self.boosters_ = merge_boosters(
-            setup.dataset, setup.features, boosters, weights[: len(boosters)]
+            setup.dataset, boosters, weights[: len(boosters)], used, n_features
         )
         margins = {model.name: model.margins[setup.dataset.plan.is_tested] for model in models}
         self.member_correlation_ = correlate([margins[name] for name in self.leaderboard_["model"]])
@@ -123,8 +119,11 @@ class _AutoStack(Auto):
 
 def _kept_member(dataset: CVDataset, result: MemberResult, weight: float) -> Member:
     models = tuple(result.models if result.is_extra else map(to_arrays, result.models))
-    weight *= (1.0 if result.is_extra else dataset.target_scale) / len(models)
-    return Member(result.name, weight, models, dataset.n_classes, result.smoothing, result.is_extra)
+    weight *= (1.0 if result.is_extra else dataset.raw_scale) / len(models)
+    link = "identity" if dataset.n_classes else dataset.loss.link
+    return Member(
+        result.name, weight, models, dataset.n_classes, result.smoothing, result.is_extra, link
+    )
 
 
 def _is_named_estimator(entry: Any) -> bool:
@@ -132,7 +131,8 @@ def _is_named_estimator(entry: Any) -> bool:
     return is_pair and isinstance(entry[0], str) and hasattr(entry[1], "fit")
 
 
-class AutoStackClassifier(_AutoStack, EnsembleClassifier):
+@declares_parameters
+class AutoStackClassifier(_AutoStack, AutoClassifier):
     """A blend of diverse classifiers that needs no tuning and no preprocessing.
 
     The members are AutoBoost's boosters and, where they suit the table's size, a linear model,
@@ -141,15 +141,11 @@ class AutoStackClassifier(_AutoStack, EnsembleClassifier):
 
     Parameters
     ----------
-    extra_estimators : list of (str, estimator), optional
-        More members, with `predict_proba`. They get X as it is given, so one that needs
-        preprocessing should be a `Pipeline`.
-    time_limit, scoring, cv, categorical_features, n_jobs, random_state, verbose
-        As for `AutoBoostClassifier`.
+    {parameters}
 
     Attributes
     ----------
-    cv_score_, oof_predictions_, leaderboard_, n_folds_
+    cv_score_, oof_predictions_, leaderboard_, n_folds_, cv_method_, left_out_
         As for `AutoBoostClassifier`. They are of the whole stack, with a row of the leaderboard
         for each member.
     member_correlation_ : ndarray of shape (n_members, n_members)
@@ -170,11 +166,16 @@ class AutoStackClassifier(_AutoStack, EnsembleClassifier):
     """
 
 
-class AutoStackRegressor(_AutoStack, EnsembleRegressor):
+@declares_parameters
+class AutoStackRegressor(_AutoStack, AutoRegressor):
     """A blend of diverse regressors that needs no tuning and no preprocessing.
 
-    The parameters and attributes are those of `AutoStackClassifier`. The default score is the
-    negative RMSE, and `oof_predictions_` has shape (n_samples,).
+    It works as `AutoStackClassifier` does, and has its attributes. `oof_predictions_`, `loss_`,
+    `link_`, `prediction_bounds_` and `intervals_` are as for `AutoBoostRegressor`.
+
+    Parameters
+    ----------
+    {parameters}
 
     Examples
     --------
@@ -184,3 +185,7 @@ class AutoStackRegressor(_AutoStack, EnsembleRegressor):
     >>> model.cv_score_ > 0.45
     True
     """
+
+    loss: str = LOSS
+    power: float = TWEEDIE_POWER
+    quantile: Any = QUANTILE

@@ -1,12 +1,30 @@
 """Lets a scikit-learn scorer, which wants an estimator, score predictions that are already made."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from adastack.losses import probabilities, regression_values
+from adastack.losses import log_probabilities, probabilities, regression_values
+
+
+def metric_of(scoring: Any) -> tuple[Any, dict[str, Any]]:
+    """Return the metric that a name or a scorer from `make_scorer` stands for, and its options.
+
+    Any other `scoring` gives None and no options.
+    """
+    from sklearn.metrics import get_scorer
+
+    scorer = get_scorer(scoring)  # no public attribute holds either
+    return getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
+
+
+def accepts_sample_weight(scoring: Any) -> bool:
+    """Whether a scorer can be given `sample_weight`. The maximum error, for one, cannot."""
+    parameters = inspect.signature(metric_of(scoring)[0] or scoring).parameters
+    return "sample_weight" in parameters
 
 
 def precomputed_model(
@@ -23,7 +41,7 @@ class _PrecomputedRegressor(RegressorMixin, BaseEstimator):
         self.values = values
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        return self.values
+        return self.values.copy()
 
 
 class _PrecomputedClassifier(ClassifierMixin, BaseEstimator):
@@ -36,6 +54,9 @@ class _PrecomputedClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return probabilities(self.logits.copy(), len(self.classes_))
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        return log_probabilities(self.logits, len(self.classes_))
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -2,7 +2,11 @@
 
 A blend is the baseline plus a weighted sum of the models' margins. No weight is negative, so the
 blend cannot exploit what out-of-fold predictions give away about their own fold. The weights need
-not total 1: that calibrates the blend, and lets it fall back on the baseline on pure noise.
+not total 1: that calibrates the blend, and lets it fall back on the baseline on pure noise. A
+regression also has an intercept, so that a model that is biased does not move the others' level.
+
+Folds that go forward in time are the exception. There the weights total 1 at most and there is no
+intercept, since both would learn the drift, which models that are refitted on all rows have seen.
 """
 
 from collections.abc import Sequence
@@ -22,12 +26,13 @@ _MOST_VALUES = 100_000  # so many raw predictions are enough to settle a few wei
 
 
 class Blend(NamedTuple):
-    """The final weights, and raw predictions that estimate how well they do on new rows.
+    """The final weights and intercept, and raw predictions that foretell their score on new rows.
 
     Those of a row come from weights chosen without its tuning fold. Untested rows have NaN.
     """
 
     weights: Vector
+    intercept: Vector
     oof_raw: RawPredictions
 
 
@@ -37,12 +42,18 @@ def fit_blend(
     """Choose a weight for each model, from its out-of-fold `margins`."""
     plan, stacked = dataset.plan, np.stack(margins)
     fold_ids, raw = plan.tuning_fold_ids, np.full_like(dataset.oof_baselines, np.nan)
-    counted = np.flatnonzero(plan.is_tested & (dataset.weights > 0))
+    counted = dataset.counted
     for fold in np.unique(fold_ids[plan.is_tested]):
-        weights = _choose_weights(dataset, stacked, counted[fold_ids[counted] != fold], scorer)
-        rows = fold_ids == fold
+        others, rows = counted[fold_ids[counted] != fold], fold_ids == fold
+        weights, intercept = _choose(dataset, stacked, others, scorer)
         raw[rows] = dataset.oof_baselines[rows] + _weighted_sum(weights, stacked[:, rows])
-    return Blend(_choose_weights(dataset, stacked, counted, scorer), raw)
+        raw[rows] += intercept
+    return Blend(*_choose(dataset, stacked, counted, scorer), raw)
+
+
+def _has_intercept(dataset: CVDataset) -> bool:
+    """Huber's loss is compared as the absolute error, whose intercept would be the median's."""
+    return not (dataset.n_classes or dataset.plan.needs_refit or dataset.objective.name == "huber")
 
 
 def _weighted_sum(weights: Vector, margins: NDArray[np.float64]) -> RawPredictions:
@@ -50,37 +61,44 @@ def _weighted_sum(weights: Vector, margins: NDArray[np.float64]) -> RawPredictio
     return np.einsum("m,mro->ro", weights, margins)  # BLAS would round differently on more threads
 
 
-def _choose_weights(
+def _choose(
     dataset: CVDataset,
     margins: NDArray[np.float64],
     rows: NDArray[np.intp],
     scorer: OutOfFoldScorer,
-) -> Vector:
-    """The weights of least loss on `rows`, unless the user's scoring prefers one model alone."""
+) -> tuple[Vector, Vector]:
+    """The weights and intercept of least loss on `rows`, unless `scorer` prefers one model."""
+    no_intercept = np.zeros(dataset.n_outputs)
     if not len(rows):
-        return np.full(len(margins), 1 / len(margins))
-    n_wanted = max(_MOST_VALUES // dataset.n_outputs, 10 * dataset.n_outputs)
-    if len(rows) > n_wanted:
-        rows = np.sort(np.random.default_rng(dataset.seed).choice(rows, n_wanted, replace=False))
+        return np.full(len(margins), 1 / len(margins)), no_intercept
+    sample = dataset.sample(rows, max(_MOST_VALUES // dataset.n_outputs, 10 * dataset.n_outputs))
+    weights, intercept = _minimise_loss(dataset, margins[:, sample], sample)
     margins, baselines = margins[:, rows], dataset.oof_baselines[rows]
-    weights = _minimise_loss(dataset, margins, rows)
+
+    def with_intercept(weights: Vector, otherwise: Vector) -> tuple[Vector, Vector]:
+        if not (_has_intercept(dataset) and dataset.objective.predicts_mean):
+            return weights, otherwise
+        raw = baselines + _weighted_sum(weights, margins)
+        return weights, np.array([dataset.mean_shift(raw, rows)])
+
+    options = [with_intercept(weights, intercept)]
     if scorer.agrees_with_loss:
-        return weights
-    options = [weights, *np.eye(len(margins))]
+        return options[0]
+    options += [with_intercept(alone, no_intercept) for alone in np.eye(len(margins))]
     try:
         scores = [
-            scorer(dataset.unstandardise(baselines + _weighted_sum(option, margins)), rows)
-            for option in options
+            scorer(baselines + _weighted_sum(weights, margins) + intercept, rows)
+            for weights, intercept in options
         ]
     except ValueError:  # some scores need every class, and these rows may lack one
-        return weights
+        return options[0]
     return options[int(np.nan_to_num(scores, nan=-np.inf).argmax())]
 
 
 def _minimise_loss(
     dataset: CVDataset, margins: NDArray[np.float64], rows: NDArray[np.intp]
-) -> Vector:
-    """Non-negative weights, shrunk towards a softmax of the models' own losses."""
+) -> tuple[Vector, Vector]:
+    """Non-negative weights, shrunk towards a softmax of the models' losses, and the intercept."""
     loss, baselines, y = dataset.loss, dataset.oof_baselines[rows], dataset.y[rows]
     row_weights = dataset.weights[rows] / dataset.weights[rows].sum()
     own_losses = np.array(
@@ -89,19 +107,28 @@ def _minimise_loss(
     least = own_losses.min()
     initial = np.exp((least - own_losses) / (_TEMPERATURE * least + np.finfo(np.float32).tiny))
     initial /= initial.sum()
-    if not least:
-        return initial
+    if least <= 0:
+        return initial, np.zeros(dataset.n_outputs)
     row_weights *= len(y) / loss.dispersion(least)
+    n_models, n_intercepts = len(margins), dataset.n_outputs * _has_intercept(dataset)
 
-    def loss_and_gradient(weights: Vector) -> tuple[float, Vector]:
-        raw, shift = baselines + _weighted_sum(weights, margins), weights - initial
-        gradient = np.einsum("mro,ro->m", margins, loss.gradient(y, raw) * row_weights[:, None])
-        total = np.sum(row_weights * loss.pointwise(y, raw))
-        return total + _L2_PENALTY * np.sum(shift**2), gradient + 2 * _L2_PENALTY * shift
+    def unpack(parameters: Vector) -> tuple[Vector, Vector]:
+        intercept = parameters[n_models:] if n_intercepts else np.zeros(dataset.n_outputs)
+        return parameters[:n_models], intercept
 
-    bounds = [(0, None)] * len(margins)
-    weights = minimize(
-        loss_and_gradient, initial, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6
-    ).x
+    def loss_and_gradient(parameters: Vector) -> tuple[float, Vector]:
+        weights, intercept = unpack(parameters)
+        raw, shift = baselines + intercept + _weighted_sum(weights, margins), weights - initial
+        by_row = loss.gradient(y, raw) * row_weights[:, None]
+        gradient = np.einsum("mro,ro->m", margins, by_row) + 2 * _L2_PENALTY * shift
+        total = np.sum(row_weights * loss.pointwise(y, raw)) + _L2_PENALTY * np.sum(shift**2)
+        return total, np.append(gradient, by_row[:, :n_intercepts].sum(axis=0))
+
+    start = np.append(initial, np.zeros(n_intercepts))
+    bounds = [(0, None)] * n_models + [(None, None)] * n_intercepts
+    weights, intercept = unpack(
+        minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
+    )
+    total = min(weights.sum(), 1.0) if dataset.plan.needs_refit else weights.sum()
     kept = np.where(weights >= _LEAST_WEIGHT * weights.sum(), weights, 0.0)
-    return kept * (weights.sum() / (kept.sum() or 1.0))
+    return kept * (total / (kept.sum() or 1.0)), intercept

@@ -5,28 +5,24 @@ the others: low where there is little to learn, and high where there is much.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from adastack.auto.losses import WithoutLineSearch
 from adastack.auto.preparation.dataset import CVDataset
+from adastack.auto.preparation.objective import HUBER_QUANTILE
 from adastack.boosting.algorithms import GradientBoosting
 from adastack.boosting.params import BoostingParams
 from adastack.engine import TreeParams
-from adastack.losses import HuberLoss, LogLoss, QuantileLoss, SquaredError
+from adastack.losses import HuberLoss, SquaredError
 from adastack.validation.splitters.plan import MOST_ROWS_TO_CROSS_VALIDATE
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1_000, 100
 _MOST_VALUES = 4_000  # rounds times classes, which a model's size and time grow with
 _SLOWEST, _FASTEST = 0.3, 2.0  # as multiples of the first candidate's learning rate
-_HUBER_QUANTILE = 0.95
-_LOSS_NAMES = {
-    LogLoss: "logit",
-    SquaredError: "squared",
-    QuantileLoss: "absolute",
-    HuberLoss: "huber",
-}
+_SCALE_ROUNDS, _SCALE_RATE = 100, 0.15
 
 
 class Candidate(NamedTuple):
@@ -77,6 +73,7 @@ STUMPS = Preset(max_depth=1, min_samples_leaf=2, max_features=1.0, random_streng
 SMOOTH_STUMPS = Preset(
     max_depth=1, min_samples_leaf=5, max_features=0.25, random_strength=6.0, reference_rounds=200
 )
+SCALE = Preset(max_depth=4, min_samples_leaf=30, max_features=0.5, random_strength=1.0)
 
 
 @dataclass(frozen=True)
@@ -105,23 +102,25 @@ class SearchSpace:
             return [STUMPS, SMOOTH_STUMPS]
         if dataset.n_rows > MOST_ROWS_TO_CROSS_VALIDATE:
             return [LARGE_STANDARD, LARGE_DEEP]
-        # Huber's leaves are quantiles, which can break a monotonic order.
-        may_be_robust = dataset.loss == SquaredError() and not self.monotonic
+        may_be_robust = dataset.objective.is_free and dataset.loss == SquaredError()
         return [STANDARD, DEEP, SHALLOW, *[ROBUST] * (may_be_robust and _is_heavy_tailed(dataset))]
 
     def _candidate(self, preset: Preset, rate_factor: float) -> Candidate:
         dataset = self.dataset
+        n_values = dataset.n_outputs if dataset.n_classes else 1  # each quantile has its own trees
         tree_params = TreeParams(
-            n_values=dataset.n_outputs,
+            n_values=n_values,
             max_depth=preset.max_depth,
             min_samples_leaf=max(1, min(preset.min_samples_leaf, dataset.n_rows // 20)),
-            l2=preset.l2 / dataset.n_outputs**0.5,  # each of many classes has small hessians
+            l2=preset.l2 / n_values**0.5,  # each of many classes has small hessians
             max_features=math.ceil(preset.max_features * dataset.n_features),
             random_thresholds=True,
             random_strength=preset.random_strength,
             monotonic=self.monotonic,
         )
-        loss = HuberLoss(_HUBER_QUANTILE) if preset.is_robust else dataset.loss
+        loss = HuberLoss(HUBER_QUANTILE) if preset.is_robust else dataset.objective.loss
+        if self.monotonic and loss.needs_leaf_update:
+            loss = WithoutLineSearch(loss)
         n_rounds = np.clip(_MOST_VALUES // dataset.n_outputs, _FEWEST_ROUNDS, _MOST_ROUNDS)
         params = BoostingParams(
             algorithm=GradientBoosting,
@@ -131,13 +130,22 @@ class SearchSpace:
             tree=tree_params,
             loss=loss,
         )
-        name = f"{_LOSS_NAMES[type(loss)]}, depth {preset.max_depth}, {preset.cuts} cuts"
+        loss_name = "huber" if preset.is_robust else dataset.objective.name.removesuffix("_error")
+        name = f"{loss_name}, depth {preset.max_depth}, {preset.cuts} cuts"
         return Candidate(name, preset.max_depth, params)
 
     def _first_learning_rate(self) -> float:
         if self.additive:  # a stump learns little in a round, and on many rows hardly overfits
             return float(np.clip(self.dataset.n_rows**0.5 / 140, 0.1, 1.0))
         return 0.15 if self.dataset.n_classes > 2 else 0.1
+
+
+def scale_candidate(errors: CVDataset) -> Candidate:
+    """A small booster for the size of a model's errors, which are mostly noise."""
+    candidate = SearchSpace(errors)._candidate(SCALE, 1.0)
+    n_rounds = min(_SCALE_ROUNDS, candidate.params.n_rounds)
+    params = replace(candidate.params, n_rounds=n_rounds, learning_rate=_SCALE_RATE)
+    return candidate._replace(params=params)
 
 
 def _is_heavy_tailed(dataset: CVDataset) -> bool:

@@ -4,24 +4,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adastack.auto.boosters.search import BoosterResult
 from adastack.auto.preparation.dataset import CVDataset
-from adastack.auto.preparation.features import Features
 from adastack.model.ensemble import LEAF, Ensemble
 
 
 def merge_boosters(
     dataset: CVDataset,
-    features: Features,
     boosters: Sequence[BoosterResult],
     weights: Iterable[float],
+    used: NDArray[np.intp],
+    n_features: int,
 ) -> Ensemble:
     """Return the baseline, plus each booster's weight times the mean of its folds' trees.
 
-    The result reads all of `features.schema.features`, and predicts in the target's own unit.
+    The result reads `n_features` features, of which the dataset has those at the positions `used`.
+    It predicts in the target's own unit.
     """
-    scale = dataset.target_scale
+    scale = dataset.raw_scale
     weighted = [
         replace(each, tree_weight=each.tree_weight * (weight * scale / len(booster.ensembles)))
         for booster, weight in zip(boosters, weights, strict=True)
@@ -30,10 +32,10 @@ def merge_boosters(
     ]
     merged = Ensemble.concatenate(weighted or [boosters[0].ensembles[0].take([])])
     baseline = np.mean([each.baseline for each in boosters[0].ensembles], axis=0)
-    feature = np.where(merged.feature == LEAF, LEAF, features.used[merged.feature])
+    feature = np.where(merged.feature == LEAF, LEAF, used[merged.feature])
     return replace(
         merged,
-        n_features=len(features.schema.features),
+        n_features=n_features,
         baseline=dataset.unstandardise(baseline),
         feature=feature.astype(np.int32),
     )

@@ -42,7 +42,7 @@ class BoosterResult(NamedTuple):
 
 def try_first_booster(space: SearchSpace, runner: FoldRunner) -> BoosterResult:
     """Cross-validate the one model that every fit gets, however little time there is."""
-    return _cross_validate(space.dataset, space.first_candidate(), runner)
+    return cross_validate_booster(space.dataset, space.first_candidate(), runner)
 
 
 def try_later_boosters(
@@ -55,11 +55,13 @@ def try_later_boosters(
         best = min(tried, key=lambda booster: booster.loss)
         is_wrong_way = candidate.max_depth < first.candidate.max_depth < best.candidate.max_depth
         if runner.seconds_left > needed and not is_wrong_way:
-            tried.append(_cross_validate(dataset, candidate, runner))
+            tried.append(cross_validate_booster(dataset, candidate, runner))
     return tried[1:]
 
 
-def _cross_validate(dataset: CVDataset, candidate: Candidate, runner: FoldRunner) -> BoosterResult:
+def cross_validate_booster(
+    dataset: CVDataset, candidate: Candidate, runner: FoldRunner
+) -> BoosterResult:
     plan, n_workers = dataset.plan, runner.n_workers
     # Under a time limit, each batch of folds that run together gets an equal share of it.
     n_batches = math.ceil(plan.n_folds / n_workers) + _REFIT_COST * plan.needs_refit
@@ -103,7 +105,7 @@ def _choose_rounds(
         rows = plan.is_tested & (best_without_fold[plan.tuning_fold_ids] == option)
         margins[rows] = dataset.out_of_fold([each.margins for each in checkpoints[option]])[rows]
     n_rounds = options[totals.argmin()]
-    ensembles = [fit.ensemble.take(slice(n_rounds)) for fit in fits]
+    ensembles = [fit.ensemble.take(fit.ensemble.tree_round < n_rounds) for fit in fits]
     seconds = sum(fit.seconds for fit in fits)
     chosen = candidate._replace(params=replace(candidate.params, n_rounds=n_rounds))
     return BoosterResult(chosen, margins, float(totals.min()), seconds, ensembles)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adastack.auto.losses import quantiles_of
 from adastack.auto.members.defaults import MemberSpec
-from adastack.auto.preparation.dataset import CVDataset, RawPredictions
+from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
+from adastack.losses.quantiles import weighted_quantiles
 from adastack.model.members import FoldModel, margins_of
 from adastack.validation.data import Data
 from adastack.validation.fitting.job import EstimatorSpec, FitJob, run_job
@@ -17,6 +19,7 @@ from adastack.validation.splitters.folds import Fold
 
 _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
 _REFIT_COST = 4  # in fits on a fold: a forest on all rows has three times the trees, and deeper
+_LOG_SMOOTHING = 0.02  # the share of the mean that is added to a value before its logarithm
 _LEAST_SECONDS = 0.3  # that are worth starting a member with
 
 
@@ -86,12 +89,18 @@ def _member_result(
 ) -> MemberResult:
     folds = range(dataset.plan.n_folds)
     baselines = {fold: dataset.baseline(fold) for fold in [*folds, None]}
-    scale = 1.0
+    scale, link = 1.0, dataset.loss.link
+    smoothing = _LOG_SMOOTHING if link == "log" else smoothing
     if is_extra:  # it has learned the target in the user's unit
         baselines = {fold: dataset.unstandardise(each) for fold, each in baselines.items()}
-        scale = dataset.target_scale
+        scale = dataset.raw_scale
+    if quantiles := quantiles_of(dataset.objective.loss):
+        y = dataset.unstandardise(dataset.y) if is_extra else dataset.y
+        residuals = y - dataset.out_of_fold(result.held_out)[:, 0]
+        for fold, baseline in baselines.items():
+            baselines[fold] = baseline - _residual_quantiles(dataset, residuals, quantiles, fold)
     blocks = [
-        margins_of(held_out, baselines[fold], dataset.n_classes, smoothing) / scale
+        margins_of(held_out, baselines[fold], dataset.n_classes, smoothing, link) / scale
         for fold, held_out in enumerate(result.held_out)
     ]
     final_folds: Sequence[int | None] = folds if result.refit is None else [None]
@@ -101,6 +110,18 @@ def _member_result(
     ]
     margins = dataset.out_of_fold(blocks)
     return MemberResult(result.spec.name, margins, result.seconds, models, smoothing, is_extra)
+
+
+def _residual_quantiles(
+    dataset: CVDataset, residuals: Vector, quantiles: Sequence[float], fold: int | None
+) -> Vector:
+    """What turns a member's means into quantiles, from the rows that `fold` does not test."""
+    rows = np.setdiff1d(dataset.counted, dataset.plan.fold(fold).test)
+    rows = rows if len(rows) else dataset.counted
+    weights = dataset.weights[rows]
+    return np.concatenate(
+        [weighted_quantiles(residuals[rows], weights, each) for each in quantiles]
+    )
 
 
 def _would_finish(dataset: CVDataset, member: MemberSpec, runner: FoldRunner) -> bool:

@@ -1,18 +1,20 @@
 """All that the fits of one Auto estimator share. A cluster is sent it once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import brentq
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack.auto.preparation.features import Features
+from adastack.auto.preparation.objective import Objective
 from adastack.columns import Matrix
 from adastack.engine import MAX_BINS, BinnedData, bin_matrix
-from adastack.losses import Loss
+from adastack.losses import Loss, TweedieLoss, regression_values
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import mean_over_folds
 from adastack.validation.splitters.plan import FoldPlan
@@ -30,8 +32,10 @@ class CVDataset:
 
     Attributes
     ----------
-    y : class codes, or values standardised by `target_mean` and `target_scale`, so that no setting
-        depends on their unit.
+    y : class codes, or values that are standardised, so that no setting depends on their unit.
+    raw_offset, raw_scale : turn raw predictions of `y` into those of the user's target.
+    row_weights : the user's, with a mean of 1.
+    weights : the same or, for a relative error, divided by the target.
     n_categories : the number of levels of each feature, or 0 for a number.
     binned : the boosters' features, by the fold's number, and under None for a refit. All folds
         have the same object, unless target encodings make them differ.
@@ -39,11 +43,12 @@ class CVDataset:
     """
 
     y: NDArray[Any]
-    target_mean: float
-    target_scale: float
+    raw_offset: float
+    raw_scale: float
+    row_weights: Vector
     weights: Vector
     n_classes: int
-    loss: Loss
+    objective: Objective
     plan: FoldPlan
     n_categories: NDArray[np.int64]
     binned: dict[int | None, BinnedData]
@@ -56,36 +61,53 @@ class CVDataset:
         data: Data,
         features: Features,
         plan: FoldPlan,
-        loss: Loss,
+        objective: Objective,
         seed: int,
         workers: ThreadPool,
         with_matrices: bool,
     ) -> Self:
         n_categories = features.n_categories
-        n_bins = int(np.clip(_MOST_BINS_IN_ALL // len(n_categories), _FEWEST_BINS, MAX_BINS))
         numbers = [*range(plan.n_folds), *[None] * (plan.needs_refit or with_matrices)]
         pairs = features.for_each(
             [plan.fold(number) for number in numbers],
-            lambda X: (bin_matrix(X, n_categories, n_bins, workers), X if with_matrices else None),
+            lambda X: (bin_features(X, n_categories, workers), X if with_matrices else None),
         )
         by_fold = dict(zip(numbers, pairs, strict=True))
         weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
-        y, mean, scale = data.y.astype(np.int32) if data.n_classes else data.y, 0.0, 1.0
-        if not data.n_classes:  # a row of no weight may hold any value, and must not set the scale
-            y, mean, scale = _standardise(np.where(weights > 0, y, y[weights.argmax()]), weights)
-        return cls(
-            y=y,
-            target_mean=mean,
-            target_scale=scale,
+        dataset = cls(
+            y=data.y.astype(np.int32) if data.n_classes else data.y,
+            raw_offset=0.0,
+            raw_scale=1.0,
+            row_weights=weights,
             weights=weights,
             n_classes=data.n_classes,
-            loss=loss,
+            objective=objective,
             plan=plan,
             n_categories=n_categories,
             binned={number: binned for number, (binned, _) in by_fold.items()},
             matrices={number: X for number, (_, X) in by_fold.items() if X is not None},
             seed=seed,
         )
+        return dataset if data.n_classes else dataset.with_target(data.y, objective)
+
+    def with_target(self, y: Vector, objective: Objective) -> Self:
+        """Return the same rows, with a regressor's target in the user's unit."""
+        weights = self.row_weights
+        y = np.where(weights > 0, y, y[weights.argmax()])  # a row of no weight may hold any value
+        if objective.is_relative and y.any():
+            sizes = np.abs(y)
+            least = sizes[sizes > 0].min()
+            weights = weights * (least / np.maximum(sizes, least))
+            weights /= weights[weights > 0].mean()
+        y, offset, scale = _standardise(y, weights, objective.loss)
+        return replace(
+            self, y=y, raw_offset=offset, raw_scale=scale, weights=weights, objective=objective
+        )
+
+    @property
+    def loss(self) -> Loss:
+        """What models are compared by."""
+        return self.objective.validation_loss
 
     @property
     def n_rows(self) -> int:
@@ -125,12 +147,60 @@ class CVDataset:
 
     def unstandardise(self, raw: RawPredictions) -> RawPredictions:
         """Return raw predictions in the unit of the user's target."""
-        return self.target_mean + self.target_scale * raw
+        return self.raw_offset + self.raw_scale * raw
+
+    def standardise(self, raw: RawPredictions) -> RawPredictions:
+        return (raw - self.raw_offset) / self.raw_scale
+
+    @property
+    def counted(self) -> NDArray[np.intp]:
+        """The rows that are tested and have some weight."""
+        return np.flatnonzero(self.plan.is_tested & (self.weights > 0))
+
+    def sample(self, rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+        """Return the rows or, if there are more than `most`, a seeded sample of them."""
+        if len(rows) <= most:
+            return rows
+        return np.sort(np.random.default_rng(self.seed).choice(rows, most, replace=False))
+
+    def mean_shift(self, raw: RawPredictions, rows: NDArray[np.intp]) -> float:
+        """Return what to add to the raw predictions of `rows`, so that they total as `y` does."""
+        weights = self.weights[rows]
+        mean = np.average(self.y[rows], weights=weights)
+        if self.loss.link == "log":
+            predicted = np.average(regression_values(raw, "log"), weights=weights)
+            return float(np.log(mean / predicted)) if mean else 0.0
+        bounds = self.standardise(np.array(self.objective.bounds))
+
+        def excess(shift: float) -> float:
+            return np.average(np.clip(raw[:, 0] + shift, *bounds), weights=weights) - mean
+
+        unclipped = float(mean - np.average(raw[:, 0], weights=weights))
+        low, high = mean - raw.max(), mean - raw.min()
+        is_clipped = raw.min() + unclipped < bounds[0] or raw.max() + unclipped > bounds[1]
+        return (
+            brentq(excess, low, high)
+            if is_clipped and excess(low) < 0 < excess(high)
+            else unclipped
+        )
 
 
-def _standardise(y: Vector, weights: Vector) -> tuple[Vector, float, float]:
+def bin_features(X: Matrix, n_categories: NDArray[np.int64], workers: ThreadPool) -> BinnedData:
+    n_bins = int(np.clip(_MOST_BINS_IN_ALL // len(n_categories), _FEWEST_BINS, MAX_BINS))
+    return bin_matrix(X, n_categories, n_bins, workers)
+
+
+def _standardise(y: Vector, weights: Vector, loss: Loss) -> tuple[Vector, float, float]:
+    """Return the target with mean 0 and variance 1 or, for a log link, with mean 1.
+
+    Then come the offset and the scale of its raw predictions.
+    """
     size = float(np.abs(y).max()) or 1.0  # divided out first, so that squares stay finite
     mean = float(np.average(y / size, weights=weights))
+    if isinstance(loss, TweedieLoss):
+        return y / size / mean, float(np.log(mean * size)), 1.0
+    if loss.link == "log":  # the squared log error depends on the unit
+        return y, 0.0, 1.0
     centred = y / size - mean
     deviation = float(np.average(centred**2, weights=weights)) ** 0.5 or 1.0
     return centred / deviation, mean * size, deviation * size

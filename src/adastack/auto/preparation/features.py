@@ -10,7 +10,7 @@ from scipy import sparse
 
 from adastack.auto.preparation.target_encoding import CategoricalColumn, EncodingTargets
 from adastack.boosting.data.training_set import count_categories
-from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema
+from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema, uninformative_columns
 from adastack.columns.derived import CYCLES
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import Fold
@@ -21,6 +21,7 @@ T = TypeVar("T")
 _FEW_LEVELS, _MANY_LEVELS = 12, 48
 _ROWS_A_LEVEL_IF_FEW, _ROWS_A_LEVEL = 2, 50  # with less, a split on the levels fits their noise
 _LEAST_REPEATED_SHARE = 0.02  # of the rows; with less, a column is an identifier
+_HARDLY_REPEATS = "its values hardly repeat, as with an identifier or free text"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Features:
 
     schema: Schema
     used: NDArray[np.intp]
+    left_out: dict[str, str]  # why, for each column that gives no feature
     _fixed: Matrix  # all that are used, except the target encodings
     _target_encoded: list[CategoricalColumn]
     _data: Data
@@ -46,7 +48,8 @@ class Features:
     ) -> "Features":
         """`matrix` is `data.X` encoded by `schema`. Dates in `ordered` get no parts."""
         if sparse.issparse(matrix):
-            return cls(schema, np.arange(schema.n_features), matrix, [], data, seed)
+            reasons = uninformative_columns(schema, data.X, matrix)
+            return cls(schema, np.arange(schema.n_features), reasons, matrix, [], data, seed)
         is_used, target_encoded = _varies(matrix), []
         for position in np.flatnonzero(schema.is_categorical).tolist():
             if _has_few_levels(schema, matrix, position, additive):
@@ -62,6 +65,11 @@ class Features:
             if _needs_target_encoding(n_levels, n_present, additive) and not is_identifier:
                 target_encoded.append(column)
         parts = _date_parts(schema, matrix, ordered)
+        is_left_out = ~is_used
+        is_left_out[[column.position for column in target_encoded]] = False
+        reasons = uninformative_columns(schema, data.X, matrix) if is_left_out.any() else {}
+        names = [schema.columns[position].name for position in np.flatnonzero(is_left_out)]
+        left_out = {name: reasons.get(name, _HARDLY_REPEATS) for name in names}
         fixed = matrix if is_used.all() else matrix[:, is_used]
         if not (is_used.any() or target_encoded):  # a model needs a column, even an empty one
             is_used[0], fixed = True, np.full((data.n_rows, 1), np.nan)
@@ -72,7 +80,13 @@ class Features:
         ]
         used = np.flatnonzero(np.append(is_used, np.ones(len(parts) + len(encodings), bool)))
         return cls(
-            replace(schema, derived=(*parts, *encodings)), used, fixed, target_encoded, data, seed
+            replace(schema, derived=(*parts, *encodings)),
+            used,
+            left_out,
+            fixed,
+            target_encoded,
+            data,
+            seed,
         )
 
     @property
@@ -89,6 +103,10 @@ class Features:
         if not self._target_encoded:
             return [make(self._fixed)] * len(folds)
         return [make(self._matrix(fold.train)) for fold in folds]
+
+    def cross_fitted(self) -> Matrix:
+        """The features in use, with target encodings that no row's own target went into."""
+        return self._matrix(np.arange(self._data.n_rows)) if self._target_encoded else self._fixed
 
     def _matrix(self, train: NDArray[np.intp]) -> Matrix:
         """The features in use, for all rows, made from the targets of the rows `train` alone."""

@@ -81,6 +81,7 @@ class Member:
     smoothing : see `margins_of`.
     is_extra : whether it is one of the user's `extra_estimators`, which read X as the user gives
         it. The others read the features in the stack's `used_features_`.
+    link : "log" if its models predict values, and the stack adds up their logarithms.
     """
 
     name: str
@@ -89,24 +90,34 @@ class Member:
     n_classes: int
     smoothing: float
     is_extra: bool
+    link: str = "identity"
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         """Return what the member adds to the stack's raw predictions: (rows, outputs)."""
         total: Any = 0.0
         for model in self.models:
             predictions = model.predict(X, self.n_classes, n_threads)
-            total = total + margins_of(predictions, model.baseline, self.n_classes, self.smoothing)
+            total = total + margins_of(
+                predictions, model.baseline, self.n_classes, self.smoothing, self.link
+            )
         return self.weight * total
 
 
 def margins_of(
-    predictions: NDArray[Any], baseline: NDArray[np.float64], n_classes: int, smoothing: float
+    predictions: NDArray[Any],
+    baseline: NDArray[np.float64],
+    n_classes: int,
+    smoothing: float,
+    link: str = "identity",
 ) -> NDArray[np.float64]:
     """Return the raw predictions that values or probabilities stand for, less `baseline`.
 
     `smoothing` times the baseline's probabilities is first added to probabilities, so that none is
-    0 and every logit is finite. Of two classes, only the last column is read.
+    0 and every logit is finite. So it is to values under a log link. Of two classes, only the last
+    column is read. One column of values serves for each of several quantiles.
     """
+    if link == "log":
+        return np.log(np.maximum(predictions, 0) * np.exp(-baseline) + smoothing)
     if not n_classes:
         return predictions - baseline
     if n_classes == 2:

@@ -4,32 +4,77 @@ from typing import Any
 
 import numpy as np
 
-from adastack._utils.parameters import integer
+from adastack._utils.parameters import NONE, Allowed, integer, one_of
 from adastack.auto import (
     AutoBoostClassifier,
     AutoBoostRegressor,
     AutoStackClassifier,
     AutoStackRegressor,
 )
+from adastack.auto.preparation.objective import UNBOUNDED
 from adastack.columns import Schema
 from adastack.model.ensemble import Ensemble
+from adastack.model.intervals import ConformalIntervals
 from adastack.model.members import Member
 from adastack.storage.errors import require, within
-from adastack.storage.table.boosting import check_learners
 from adastack.storage.table.columns import feature_names_in
-from adastack.storage.table.declarations import Declared, Field, SavedEstimator
-from adastack.storage.table.field_types import LABELS, NON_NEGATIVE, NUMBER, array, list_of, one
+from adastack.storage.table.declarations import Declared, Field, SavedEstimator, SavedType
+from adastack.storage.table.field_types import (
+    LABELS,
+    NON_NEGATIVE,
+    NUMBER,
+    TEXT,
+    array,
+    dict_of,
+    list_of,
+    one,
+)
 from adastack.storage.table.members import check_inputs
-from adastack.storage.table.model import for_explanation, for_prediction
+from adastack.storage.table.model import for_explanation, for_prediction, n_outputs_for
 from adastack.validation.leaderboard import Leaderboard
+
+_BOUNDS = Allowed(
+    "an ascending pair of floats",
+    lambda pair: (
+        type(pair) is tuple and list(map(type, pair)) == [float] * 2 and pair[0] <= pair[1]
+    ),
+)
+
+
+def _check_trees(model: Any, trees: Ensemble) -> None:
+    n_features, n_outputs = len(model.schema_.features), trees.n_outputs
+    require(n_features == trees.n_features, "the trees and the columns disagree")
+    if hasattr(model, "classes_"):
+        is_consistent = n_outputs == n_outputs_for(len(model.classes_))
+        require(is_consistent, "the trees and the classes disagree")
+        return
+    require(n_outputs == 1 or model.loss_ == "quantile", "the trees and the loss disagree")
+    require(
+        model.intervals_ is None or model.intervals_.log_scale.n_features == n_features + 1,
+        "the intervals and the columns disagree",
+    )
+
+
+def _check_intervals(intervals: ConformalIntervals) -> None:
+    scores = intervals.scores
+    require(
+        intervals.log_scale.n_outputs == 1 and len(scores) and (scores[:-1] <= scores[1:]).all(),
+        "the intervals are malformed",
+    )
+
+
+def _loss_of(regressor: Any) -> str:
+    """Files from before `loss_` lack it, and their `scoring` alone chose the loss."""
+    is_absolute = regressor.scoring in ("neg_mean_absolute_error", "neg_median_absolute_error")
+    return "absolute_error" if is_absolute else "squared_error"
 
 
 def _check_boost(model: Any) -> None:
-    check_learners(model, model.ensemble_)
+    _check_trees(model, model.ensemble_)
 
 
 def _check_stack(stack: Any) -> None:
-    check_learners(stack, stack.boosters_)
+    _check_trees(stack, stack.boosters_)
     require(
         within(stack.used_features_, 0, stack.boosters_.n_features),
         "a member's column does not exist",
@@ -37,6 +82,10 @@ def _check_stack(stack: Any) -> None:
     for member in stack.members_:
         n_classes = len(getattr(stack, "classes_", ()))
         require(member.n_classes == n_classes, "a member and the classes disagree")
+        require(
+            all(len(model.baseline) == stack.boosters_.n_outputs for model in member.models),
+            "a member and the trees disagree",
+        )
         if not member.is_extra:
             check_inputs(member, len(stack.used_features_))
 
@@ -46,6 +95,8 @@ _AUTO: Declared = {
     "leaderboard": one(Leaderboard),
     "cv_score": NUMBER,
     "n_folds": integer(1),
+    "cv_method": Field(TEXT, default=""),
+    "left_out": Field(dict_of(TEXT, TEXT), default={}),
     "oof_predictions": array(np.floating, 1, 2),
 }
 _BOOST: Declared = _AUTO | {"ensemble": Field(one(Ensemble), store=for_explanation)}
@@ -56,22 +107,38 @@ _STACK: Declared = _AUTO | {
     "member_correlation": array(np.floating, 2),
 }
 _CLASSIFIER: Declared = {"classes": LABELS, "probability_scale": NON_NEGATIVE}
+_REGRESSOR: Declared = {
+    "loss": Field(TEXT, default=""),
+    "link": Field(one_of("identity", "log"), default="identity"),
+    "prediction_bounds": Field(_BOUNDS, default=UNBOUNDED),
+    "intervals": Field(NONE | one(ConformalIntervals), default=None),
+}
 _DERIVED = {
     "n_features_in_": lambda model: model.schema_.n_features,
     "feature_names_in_": feature_names_in,
 }
+_DERIVED_OF_REGRESSOR = _DERIVED | {"loss_": lambda model: model.loss_ or _loss_of(model)}
 
 TYPES = {
+    "ConformalIntervals": SavedType(
+        ConformalIntervals,
+        {
+            "log_scale": Field(one(Ensemble), store=for_prediction),
+            "scores": array(np.float64),
+            "bounds": _BOUNDS,
+        },
+        _check_intervals,
+    ),
     "AutoBoostClassifier": SavedEstimator(
         AutoBoostClassifier, _BOOST | _CLASSIFIER, _check_boost, derived=_DERIVED
     ),
     "AutoBoostRegressor": SavedEstimator(
-        AutoBoostRegressor, _BOOST, _check_boost, derived=_DERIVED
+        AutoBoostRegressor, _BOOST | _REGRESSOR, _check_boost, derived=_DERIVED_OF_REGRESSOR
     ),
     "AutoStackClassifier": SavedEstimator(
         AutoStackClassifier, _STACK | _CLASSIFIER, _check_stack, derived=_DERIVED
     ),
     "AutoStackRegressor": SavedEstimator(
-        AutoStackRegressor, _STACK, _check_stack, derived=_DERIVED
+        AutoStackRegressor, _STACK | _REGRESSOR, _check_stack, derived=_DERIVED_OF_REGRESSOR
     ),
 }

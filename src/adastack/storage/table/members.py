@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adastack._utils.parameters import BOOLEAN, NONE, integer
+from adastack._utils.parameters import BOOLEAN, NONE, integer, one_of
 from adastack.model.ensemble import Ensemble
 from adastack.model.members import (
     FeatureScaler,
@@ -74,7 +74,7 @@ def _check_member(member: Member) -> None:
     for model in member.models:
         seen = model.seen_classes
         require(
-            len(model.baseline) == n_outputs_for(member.n_classes)
+            (not member.n_classes or len(model.baseline) == n_outputs_for(member.n_classes))
             and (seen is None or (len(seen) and within(seen, 0, member.n_classes)))
             and (seen is None or (np.diff(seen) > 0).all())
             and member.is_extra != _ARRAY_MODEL.accepts(model.estimator),
@@ -108,6 +108,7 @@ TYPES = {
             "n_classes": COUNT,
             "smoothing": NON_NEGATIVE,
             "is_extra": BOOLEAN,
+            "link": Field(one_of("identity", "log"), default="identity"),
         },
         _check_member,
     ),

@@ -1,0 +1,86 @@
+"""What the two Auto regressors share: the loss, the range of the predictions, and intervals."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adastack._utils.declaration import parameter
+from adastack._utils.parameters import NONE, one_of
+from adastack._utils.threads import thread_count
+from adastack.auto.base import Auto, Setup
+from adastack.auto.intervals import fit_intervals
+from adastack.auto.preparation.dataset import RawPredictions
+from adastack.auto.preparation.objective import Objective, regression_objective
+from adastack.boosting.estimators.prediction import EnsembleRegressor
+from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES
+from adastack.model.intervals import ConformalIntervals
+from adastack.validation.data import Data
+from adastack.validation.running.runner import FoldRunner
+
+LOSS = parameter(
+    one_of("auto", *REGRESSION_LOSSES),
+    """What the model minimises. "auto" follows `quantile` or `scoring`. Otherwise it predicts the
+    mean and, if the target is skewed and never negative, keeps whichever link validates better.""",
+    default="auto",
+)
+TWEEDIE_POWER = parameter(
+    POWER, 'For loss="tweedie": the variance grows as the mean to this power.', default=1.5
+)
+QUANTILE = parameter(
+    NONE | QUANTILES,
+    """The quantile to predict, by default 0.5, or several: `predict` then has a column for each.
+    For loss="huber", the share of the residuals that are squared, by default 0.95.""",
+    default=None,
+)
+
+
+class AutoRegressor(EnsembleRegressor, Auto):
+    loss: str
+    power: float
+    quantile: Any
+    prediction_bounds_: tuple[float, float]
+    intervals_: ConformalIntervals | None
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Return the predicted value of each row, or a column for each of several quantiles."""
+        return np.clip(super().predict(X), *self.prediction_bounds_)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Return a range for each row's target, which is wider where the model is less sure.
+
+        The intervals are conformal: they are calibrated on the out-of-fold residuals.
+
+        Parameters
+        ----------
+        X : as for `predict`
+        coverage : float, default=0.9
+            The share of new rows whose target is to lie in its interval. As many lie below as
+            above.
+
+        Returns
+        -------
+        intervals : ndarray of shape (n_samples, 2)
+            The lower and the upper end.
+        """
+        predictions = self.predict(X)
+        if self.intervals_ is None:
+            raise ValueError(
+                "This model was saved by a version of adastack without prediction intervals, and "
+                "its file lacks the residuals that they need. Fit it again."
+            )
+        n_threads = thread_count(self.n_jobs)
+        return self.intervals_.predict(self._encode(X), predictions, coverage, n_threads)
+
+    def _objective(self, data: Data) -> Objective:
+        return regression_objective(data, self.loss, self.quantile, self.power, self.scoring)
+
+    def _describe_output(self, setup: Setup, oof_raw: RawPredictions, runner: FoldRunner) -> None:
+        dataset, objective = setup.dataset, setup.dataset.objective
+        self.loss_, self.link_ = objective.name, objective.loss.link
+        self.prediction_bounds_ = objective.bounds
+        self.oof_predictions_ = objective.values(dataset.unstandardise(oof_raw))
+        importances = self._trees.impurity_decrease_shares()
+        self.intervals_ = fit_intervals(
+            dataset, setup.features, importances, setup.data.y, self.oof_predictions_, runner
+        )
