@@ -1,6 +1,6 @@
 """Input handling: encodes frames and arrays as one float matrix, and targets as vectors."""
 
-from adastack.columns.derived import DatePart, TargetEncoding
+from adastack.columns.derived import DatePart, LevelBlock, TargetEncoding
 from adastack.columns.learning import Census, learn_schema, take_census
 from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.schema import Column, Schema
@@ -19,6 +19,7 @@ __all__ = [
     "Census",
     "Column",
     "DatePart",
+    "LevelBlock",
     "Matrix",
     "Schema",
     "TargetEncoding",

@@ -1,4 +1,4 @@
-"""Derived features: date parts and target encodings, each computed from one input column."""
+"""Derived features: date parts, target encodings and level blocks, each from one input column."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,4 +91,33 @@ class TargetEncoding:
         return column.map_values(encodings, np.float32)
 
 
-Derived: TypeAlias = DatePart | TargetEncoding
+@dataclass(frozen=True)
+class LevelBlock:
+    """The levels `categories[start:stop]` of the column at position `source`, as a feature.
+
+    A feature has at most 255 levels, so a column with more is spread over several. In each, the
+    codes start at 0 and a row of any other level is missing.
+
+    Examples
+    --------
+    >>> block, codes = LevelBlock(0, 255, 300), np.array([7.0, 255.0, 299.0, 300.0])
+    >>> block.recode(codes)
+    >>> block.label, codes.tolist()
+    ('levels 256 to 300', [nan, 0.0, 44.0, nan])
+    """
+
+    source: int
+    start: int
+    stop: int
+
+    @property
+    def label(self) -> str:
+        return f"levels {self.start + 1} to {self.stop}"
+
+    def recode(self, codes: NDArray[np.floating]) -> None:
+        """Turn positions among all the column's levels into this block's codes, in place."""
+        np.putmask(codes, (codes < self.start) | (codes >= self.stop), np.nan)
+        codes -= self.start
+
+
+Derived: TypeAlias = DatePart | TargetEncoding | LevelBlock

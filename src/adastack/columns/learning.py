@@ -2,14 +2,21 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from adastack.columns.cells import Level, is_date, parse_number
-from adastack.columns.levels import Coded, choose_levels, count_levels, factorize
+from adastack.columns.derived import LevelBlock
+from adastack.columns.levels import (
+    Coded,
+    choose_level_blocks,
+    choose_levels,
+    count_levels,
+    factorize,
+)
 from adastack.columns.names import find, require_unique, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.schema import Column, Kind, Schema, infinity_error
@@ -77,10 +84,18 @@ class Census:
             )
         return kinds.pop() if kinds else self.kinds[position]
 
-    def schema(self) -> Schema:
-        """Return the schema of the rows counted."""
-        columns = map(_column, self.names, self.kinds, self.counts, self.time_zones)
-        return Schema(tuple(columns), self.named, labels=self.labels)
+    def schema(self, *, level_blocks: bool = False) -> Schema:
+        """Return the schema of the rows counted. See `learn_schema`."""
+        columns = list(map(_column, self.names, self.kinds, self.counts, self.time_zones))
+        blocks = []
+        if level_blocks:
+            pairs = zip(columns, self.counts, strict=True)
+            counts = [own if column.kind == "category" else {} for column, own in pairs]
+            for position, levels in choose_level_blocks(counts):
+                earlier = columns[position].categories
+                blocks.append(LevelBlock(position, len(earlier), len(earlier) + len(levels)))
+                columns[position] = replace(columns[position], categories=(*earlier, *levels))
+        return Schema(tuple(columns), self.named, tuple(blocks), self.labels)
 
 
 def _column(name: str, kind: _PartitionKind, counts: dict[Level, int], zone: str | None) -> Column:
@@ -103,7 +118,9 @@ def take_census(X: Any, categorical_features: Any = "from_dtype") -> Census:
     return _read_columns(table, names, chosen)[0]
 
 
-def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Matrix]:
+def learn_schema(
+    X: Any, categorical_features: Any = "from_dtype", *, level_blocks: bool = False
+) -> tuple[Schema, Matrix]:
     """Return the schema of a table, and the table encoded by it.
 
     A column keeps its 255 most frequent levels. If it has more, it also drops those seen only
@@ -115,6 +132,9 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
     categorical_features : "from_dtype", None, or array-like of names, positions or booleans
         Which columns of numbers are categories: by default those with a categorical type. Text
         is categories too, unless it spells amounts: see `text.holds_numbers`.
+    level_blocks : bool, default=False
+        Whether a column also keeps its further levels, each 255 as a `LevelBlock`. Such a level
+        needs 3 rows, and one in 50,000 of the column's values. A table gets up to 100 blocks.
 
     Examples
     --------
@@ -134,7 +154,7 @@ def learn_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
             schema = Schema(tuple(map(Column, _names(table))), named=True)
         return schema, schema._finite(matrix)
     census, columns = _read_columns(table, _names(table), chosen)
-    schema = census.schema()
+    schema = census.schema(level_blocks=level_blocks)
     return schema, schema._assemble(columns)
 
 

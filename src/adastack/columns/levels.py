@@ -1,6 +1,6 @@
 """Factorizing a column into distinct values and codes, and choosing the levels to keep."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from adastack.columns.cells import Level, nested_cell_error, plain, seconds
 
-MAX_LEVELS = 255
+MAX_LEVELS = 255  # of a feature: trees hold a code in one byte
+MAX_LEVEL_BLOCKS = 100  # of a table: each costs the time and memory of a column
 MISSING = -1
 
 _MAX_COUNTED_SPAN = 1 << 16
+_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE = 3, 1 / 50_000  # for a place in a level block
 
 
 class Coded(NamedTuple):
@@ -96,9 +98,32 @@ def choose_levels(counts: Mapping[Level, int]) -> tuple[Level, ...]:
     """Return the levels that get a code, in the order of their codes."""
     if len(counts) <= MAX_LEVELS:
         return tuple(_by_value(counts))
-    repeated = _by_value(level for level, count in counts.items() if count > 1)
-    repeated.sort(key=counts.__getitem__, reverse=True)  # stable, so that ties go by value
-    return tuple(_by_value(repeated[:MAX_LEVELS]))
+    return tuple(_by_value(_by_count(counts, least=2)[:MAX_LEVELS]))
+
+
+def choose_level_blocks(counts: Sequence[Mapping[Level, int]]) -> list[tuple[int, list[Level]]]:
+    """Return the levels that follow those of `choose_levels`, in blocks of up to `MAX_LEVELS`.
+
+    `counts` has an entry for each column, and each block comes with its column's position. Levels
+    with too few rows to learn from are left out. Of more than `MAX_LEVEL_BLOCKS` blocks, those
+    that hold the most rows are kept.
+    """
+    blocks = []
+    for position, own in enumerate(counts):
+        if len(own) > MAX_LEVELS:
+            levels = _by_count(own, max(_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE * sum(own.values())))
+            for start in range(MAX_LEVELS, len(levels), MAX_LEVELS):
+                block = levels[start : start + MAX_LEVELS]
+                blocks.append((-sum(map(own.__getitem__, block)), start, position, block))
+    kept = sorted(blocks)[:MAX_LEVEL_BLOCKS]
+    kept.sort(key=lambda block: block[2])  # stable, so that a column's blocks stay in order
+    return [(position, _by_value(block)) for _, _, position, block in kept]
+
+
+def _by_count(counts: Mapping[Level, int], least: float) -> list[Level]:
+    """The levels that have at least so many rows, the most frequent first and ties by value."""
+    levels = _by_value(level for level, count in counts.items() if count >= least)
+    return sorted(levels, key=counts.__getitem__, reverse=True)
 
 
 def _by_value(levels: Iterable[Level]) -> list[Level]:

@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and the encoding of a table as one float matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level, is_date, parse_number, plain, seconds
-from adastack.columns.derived import DatePart, Derived
-from adastack.columns.levels import Coded, factorize
+from adastack.columns.derived import DatePart, Derived, LevelBlock
+from adastack.columns.levels import MAX_LEVELS, Coded, factorize
 from adastack.columns.matching import LevelIndex
 from adastack.columns.names import check_positions, match_names, with_column_name
 from adastack.columns.readers import Values
@@ -32,7 +32,8 @@ class Column:
     kind : {"number", "category", "date"}
         A date is encoded as seconds since 1970 UTC. A duration is a number of seconds.
     categories : tuple of str, int, float or bool
-        A category is encoded as its position here. A new value counts as missing.
+        A category is encoded as its position here. A new value counts as missing. The column's own
+        feature holds the first 255, and each `LevelBlock` up to 255 more.
     time_zone : str or None
         The zone of its times in fit, or "" if they had none. Times that have since lost or gained
         a zone are refused. None if unknown, and then a time without a zone counts as UTC.
@@ -77,7 +78,7 @@ class Schema:
     columns : tuple of Column
     named : bool
         Whether the names are the user's. If not, they are x0, x1 and so on.
-    derived : tuple of DatePart or TargetEncoding
+    derived : tuple of DatePart, TargetEncoding or LevelBlock
         Features computed from single columns, which the matrix holds after the columns' own.
         Trees split on `features`, which lists both.
     labels : tuple of str or None
@@ -112,7 +113,51 @@ class Schema:
     def features(self) -> tuple[Column, ...]:
         """The columns of the matrix: the user's, then the derived ones, as in "sold (weekday)"."""
         names = (f"{self._names[each.source]} ({each.label})" for each in self.derived)
-        return (*self.columns, *map(Column, names))
+        features = [*self.columns, *map(Column, names)]
+        for feature, block in self.level_blocks.items():
+            levels = self.columns[block.source].categories[block.start : block.stop]
+            features[feature] = replace(features[feature], kind="category", categories=levels)
+        return tuple(features)
+
+    @property
+    def n_categories(self) -> NDArray[np.int64]:
+        """For each of `features`, its number of codes, which is at least 1, or 0 for a number."""
+        sizes = [max(len(each.categories), each.kind == "category") for each in self.features]
+        return np.array(sizes, np.int64)
+
+    @cached_property
+    def level_blocks(self) -> dict[int, LevelBlock]:
+        """The features of the columns with more than 255 levels, by position in `features`.
+
+        Such a column's own feature is its first block.
+        """
+        first = {
+            position: LevelBlock(position, 0, MAX_LEVELS)
+            for position, column in enumerate(self.columns)
+            if len(column.categories) > MAX_LEVELS
+        }
+        derived = enumerate(self.derived, self.n_features)
+        return first | {feature: each for feature, each in derived if isinstance(each, LevelBlock)}
+
+    def level_codes(self, matrix: NDArray[Any], position: int) -> NDArray[np.floating]:
+        """Return each encoded row's position in a column's `categories`, joining its blocks."""
+        codes = matrix[:, position]
+        for feature, block in self.level_blocks.items():
+            if block.source == position:
+                codes = np.fmax(codes, matrix[:, feature] + block.start)
+        return codes
+
+    def by_level(self, feature: int, by_code: NDArray[Any], if_missing: Any) -> NDArray[Any]:
+        """Restate a value for each code of a categorical feature as one for each of its column's.
+
+        The levels of the column's other blocks get the value `if_missing`.
+        """
+        if (block := self.level_blocks.get(feature)) is None:
+            return by_code[: len(self.features[feature].categories)]
+        n_levels = len(self.columns[block.source].categories)
+        values = np.full((n_levels, *by_code.shape[1:]), if_missing, by_code.dtype)
+        values[block.start : block.stop] = by_code[: block.stop - block.start]
+        return values
 
     @property
     def sources(self) -> NDArray[np.intp]:
@@ -180,11 +225,17 @@ class Schema:
             except (TypeError, ValueError, OverflowError) as error:
                 raise with_column_name(error, column.name) from None
         for each in self.derived:
+            if isinstance(each, LevelBlock):  # recoded in the matrix, which saves a copy of each
+                encoded.append(encoded[each.source])
+                continue
             given = encoded if isinstance(each, DatePart) else columns
             encoded.append(each.compute(given[each.source]))  # type: ignore[arg-type]
         wide = any(numbers.dtype == np.float64 for numbers in encoded)
         dtype = np.float64 if wide or not all(map(fits_float32, encoded)) else np.float32
-        return self._finite(np.array(encoded, dtype=dtype).T)
+        features = np.array(encoded, dtype=dtype)
+        for feature, block in self.level_blocks.items():
+            block.recode(features[feature])
+        return self._finite(features.T)
 
     def _finite(self, matrix: Matrix) -> Matrix:
         if (position := _infinite_column(matrix)) is not None:

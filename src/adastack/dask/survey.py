@@ -16,7 +16,9 @@ from adastack.columns import Census, encode_labels, encode_values, encode_weight
 from adastack.dask.partitions import Collections, Partitions, require_same_length
 from adastack.engine import MAX_CLASSES, MAX_ROWS
 
-MAX_COUNTED_LEVELS = 20_000  # a column of identifiers would otherwise be counted whole in one place
+# A column of identifiers would otherwise be counted whole in one place. This is about four times
+# the levels that a schema can keep.
+MAX_COUNTED_LEVELS = 100_000
 _FAN_IN = 16
 
 

@@ -58,7 +58,7 @@ class GraphInputs:
     def matrix(self, features: NDArray[np.integer]) -> str:
         """These columns of what `Schema.encode` returns, in which a missing code is NaN too."""
         graph = self._graph
-        is_category = np.isin(features, np.flatnonzero(self._schema.is_categorical))
+        is_category = self._schema.n_categories[features] > 0
         numeric, categorical = np.sort(features[~is_category]), features[is_category]
         blocks = self.numbers(numeric)
         code_values = np.append(np.arange(MISSING_CODE), np.nan)
@@ -70,16 +70,19 @@ class GraphInputs:
         return graph.op("Gather", graph.op("Concat", *blocks, axis=1), position[features], axis=1)
 
     def _encode(self, feature: int) -> str:
-        if feature >= self._schema.n_features:
-            derived = self._schema.derived[feature - self._schema.n_features]
+        schema, column = self._schema, feature
+        if feature >= schema.n_features:
+            derived = schema.derived[feature - schema.n_features]
             if isinstance(derived, DatePart):
                 return self._date_part(derived)
-            return self._target_encoding(derived)
-        column = self._schema.columns[feature]
-        if column.kind == "category":
-            self._refuse_empty_text(feature, column.categories)
-            return self._positions(feature, column.categories, MISSING_CODE)
-        return self._column(feature)
+            if isinstance(derived, TargetEncoding):
+                return self._target_encoding(derived)
+            column = derived.source
+        if schema.features[feature].kind == "category":
+            levels = schema.features[feature].categories
+            self._refuse_empty_text(column, levels)
+            return self._positions(column, levels, MISSING_CODE)
+        return self._column(column)
 
     def _date_part(self, part: DatePart) -> str:
         graph, seconds = self._graph, self._column(part.source)

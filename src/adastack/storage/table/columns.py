@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from adastack._utils.parameters import BOOLEAN, NONE, instance, integer, one_of
-from adastack.columns import MAX_LEVELS, Column, DatePart, Schema, TargetEncoding
+from adastack.columns import MAX_LEVELS, Column, DatePart, LevelBlock, Schema, TargetEncoding
 from adastack.columns.derived import CYCLES
 from adastack.storage.errors import require
 from adastack.storage.table.declarations import ABSENT, Field, Fields, PackedType, SavedType
@@ -22,13 +22,16 @@ from adastack.storage.table.field_types import (
 )
 
 _LEVELS = tuple_of(instance("a str or a number", str, int, float))
-_SOURCE_KINDS = {DatePart: "date", TargetEncoding: "category"}
+_SOURCE_KINDS = {DatePart: "date", TargetEncoding: "category", LevelBlock: "category"}
 _COLUMN_BYTES = 16  # what a column with no entry counts as, towards the limit on size
 
 
 def _check_column(column: Column) -> None:
-    levels, most = column.categories, MAX_LEVELS if column.kind == "category" else 0
-    require(len(set(levels)) == len(levels) <= most, "a column is malformed")
+    levels = column.categories
+    require(
+        len(set(levels)) == len(levels) and (column.kind == "category" or not levels),
+        "a column is malformed",
+    )
 
 
 def _check_target_encoding(encoding: TargetEncoding) -> None:
@@ -74,6 +77,22 @@ def _check_schema(schema: Schema) -> None:
             and schema.columns[each.source].kind == _SOURCE_KINDS[type(each)],
             "a derived column is malformed",
         )
+    _check_level_blocks(schema)
+
+
+def _check_level_blocks(schema: Schema) -> None:
+    """A column's blocks must hold each of its levels once, in order, and fit a byte each."""
+    stops: dict[int, int] = {}
+    for block in schema.level_blocks.values():
+        require(
+            block.start == stops.get(block.source, 0) < block.stop <= block.start + MAX_LEVELS,
+            "a derived column is malformed",
+        )
+        stops[block.source] = block.stop
+    for position, stop in stops.items():
+        require(
+            MAX_LEVELS < stop == len(schema.columns[position].categories), "a column is malformed"
+        )
 
 
 def feature_names_in(model: Any) -> Any:
@@ -94,6 +113,7 @@ TYPES = {
         _check_column,
     ),
     "DatePart": SavedType(DatePart, {"source": COUNT, "label": one_of(*CYCLES)}),
+    "LevelBlock": SavedType(LevelBlock, {"source": COUNT, "start": COUNT, "stop": COUNT}),
     "TargetEncoding": SavedType(
         TargetEncoding,
         {
