@@ -25,7 +25,8 @@ from adastack import StackingClassifier
 
 TABLES = {"small": (1_000, 20), "large": (100_000, 30)}
 N_FOLDS = 5
-CANDIDATES = np.logspace(-3, 3, 10)
+CANDIDATES = np.logspace(-3, 3, 10)  # the same values under either name below, as alpha is 1 / C
+PENALTY = "alpha" if "alpha" in LogisticRegression().get_params() else "C"  # renamed in 1.10
 
 
 def members(n_jobs=None):
@@ -95,7 +96,7 @@ def fit_races(X, y, n_jobs):
 def search_races(X, y, n_jobs):
     def search(model, final):
         holdout = ShuffleSplit(1, test_size=0.2, random_state=0)
-        grid = {f"{final}__C": CANDIDATES}
+        grid = {f"{final}__{PENALTY}": CANDIDATES}
         GridSearchCV(model, grid, cv=holdout, refit=False, error_score="raise").fit(X, y)
 
     def cached_search(make, final):

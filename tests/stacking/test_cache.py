@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from stacking.spies import FITS, Spy, fits_of, numbered
 
 from adastack import StackingRegressor
@@ -83,3 +83,18 @@ def test_a_damaged_entry_is_fitted_again(stack, tmp_path):
     next(tmp_path.rglob("output.pkl")).write_bytes(b"cut")
     assert_array_equal(stack.fit(X, y).predict(X), expected)
     assert len(FITS) == 4 + 1
+
+
+def doubled(rows):
+    return rows * 2
+
+
+def test_an_edited_function_is_not_taken_for_the_old_one(tmp_path, monkeypatch):
+    member = make_pipeline(FunctionTransformer(doubled), Spy())
+    stack = StackingRegressor([("own", member)], cv=2, memory=tmp_path)
+    rows = numbered(12)
+    stack.fit(*rows).fit(*rows)
+    assert len(FITS) == 3
+    monkeypatch.setattr(doubled, "__code__", (lambda rows: rows * 3).__code__)
+    stack.fit(*rows)
+    assert len(FITS) == 6

@@ -3,10 +3,21 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    KFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    TunedThresholdClassifierCV,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from stacking.spies import plain_loop
@@ -87,3 +98,65 @@ def test_prefit_members_may_predict_the_users_labels(labels):
     stack = StackingClassifier([("ridge", member)], cv="prefit", stack_method="predict")
     rows = X[1::2], labels[y[1::2]]
     assert stack.fit(*rows).leaderboard_[0]["score"] == pytest.approx(member.score(*rows))
+
+
+class Backwards(ClassifierMixin, BaseEstimator):
+    """Keeps its classes in an order of its own, as CatBoost can."""
+
+    def fit(self, X, y):
+        self.model_ = GaussianNB().fit(X, y)
+        self.classes_ = np.roll(self.model_.classes_, 1)
+        return self
+
+    def predict_proba(self, X):
+        return np.roll(self.model_.predict_proba(X), 1, axis=1)
+
+    def predict(self, X):
+        return self.model_.predict(X)
+
+
+@pytest.mark.parametrize("first_row", [0, 50], ids=["three classes", "two classes"])
+@pytest.mark.parametrize("method", ["predict_proba", "predict"])
+@pytest.mark.parametrize("cv", [2, KFold(3), "prefit"], ids=["all seen", "some missing", "prefit"])
+def test_columns_follow_a_models_own_order_of_classes(first_row, method, cv):
+    rows, labels = X[first_row:], NAMES[y[first_row:]]
+    stack, expected = (
+        StackingClassifier([("m", kind().fit(rows, labels))], kind(), cv=cv, stack_method=method)
+        for kind in (Backwards, GaussianNB)
+    )
+    stack.fit(rows, labels), expected.fit(rows, labels)
+    assert_array_equal(stack.oof_predictions_, expected.oof_predictions_)
+    assert_array_equal(stack.predict_proba(rows), expected.predict_proba(rows))
+    assert_array_equal(stack.predict(rows), expected.predict(rows))
+    assert stack.leaderboard_["score"] == expected.leaderboard_["score"]
+
+
+@pytest.mark.parametrize("names", [NAMES, np.array([0, 1, 2])], ids=["words", "1 and 2"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda label: FixedThresholdClassifier(GaussianNB(), threshold=0.05, pos_label=label),
+        lambda label: TunedThresholdClassifierCV(
+            GaussianNB(),
+            scoring=make_scorer(fbeta_score, beta=5, pos_label=label),
+            thresholds=5,
+            cv=2,
+        ),
+        lambda label: RadiusNeighborsClassifier(0.3, outlier_label=label),
+        lambda label: GridSearchCV(RidgeClassifier(), {"class_weight": [{label: 9}]}, cv=2),
+    ],
+    ids=["pos_label", "scorer", "outlier_label", "grid"],
+)
+def test_other_parameters_are_read_in_the_users_labels(make, names):
+    rows, labels, member = X[50:], names[y[50:]], make(names[1].item())
+    oof, _ = out_of_fold(member, rows, labels, cv=2, method="predict")
+    folds = StratifiedKFold(2).split(rows, labels)
+    for train, test in folds:
+        expected = member.fit(rows[train], labels[train]).predict(rows[test])
+        assert_array_equal(oof[test, 0], expected == names[2])
+
+
+def test_priors_lose_the_class_that_a_fold_lacks():
+    member = GaussianNB(priors=[0.2, 0.2, 0.6])
+    stack = StackingClassifier([("bayes", member)], cv=KFold(3), refit=False).fit(X, y)
+    assert_allclose([m.priors for m in stack.estimators_[0]], [[0.25, 0.75]] * 2 + [[0.5, 0.5]])

@@ -10,6 +10,7 @@ from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit, cross_val_pred
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeRegressor
 
+from adastack import AdaBoostRegressor
 from adastack.stacking import (
     Leaderboard,
     NonNegativeRegressor,
@@ -71,3 +72,15 @@ def test_a_member_fitted_beforehand_on_more_classes_gets_no_score():
     X, y = np.arange(30.0)[:, None], np.arange(30) // 10
     stack = StackingClassifier([("bayes", GaussianNB().fit(X, y))], cv="prefit")
     assert np.isnan(stack.fit(X[:20], y[:20]).leaderboard_[0]["score"])
+
+
+def test_several_quantiles_are_a_column_each_and_are_scored_at_their_middle():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 1))
+    y = X[:, 0] + rng.normal(size=400)
+    member = AdaBoostRegressor(algorithm="gradient", loss="quantile", quantile=[0.1, 0.9])
+    stack = StackingRegressor([("band", member)], cv=2).fit(X, y)
+    assert stack.oof_names_ == ["stackingregressor_band0", "stackingregressor_band1"]
+    assert stack.transform(X).shape == (400, 2)
+    middle = stack.oof_predictions_.mean(axis=1)
+    assert stack.leaderboard_["score"] == pytest.approx([metrics.r2_score(y, middle)])

@@ -1,5 +1,7 @@
+import json
 import os
 import threading
+from contextlib import suppress
 
 import joblib
 import numpy as np
@@ -7,12 +9,15 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from stacking.spies import Spy, numbered, numbers
+from stacking.spies import FITS, Spy, numbered, numbers
 from threadpoolctl import threadpool_info
+from xgboost import XGBRegressor
+from xgboost.callback import TrainingCallback
 
 from adastack import StackingRegressor
 from adastack._utils.threads import thread_count, thread_limit
 from adastack.validation.data import Data
+from adastack.validation.fitting.thread_budget import within_budget
 
 X, y = numbered(12)
 
@@ -114,3 +119,52 @@ def test_verbose_shows_a_bar_over_all_fits(verbose, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "8/8" in err if verbose else not err
+
+
+def fit_side_by_side(member):
+    with joblib.parallel_config(backend="threading"), thread_limit(2):
+        return StackingRegressor([("m", member)], cv=2, n_jobs=2).fit(X, y).estimators_[0]
+
+
+@pytest.mark.parametrize("alias", ["n_jobs", "nthread", "nthreads", "num_thread", "num_threads"])
+def test_lightgbms_aliases_are_capped_in_fit_and_predict(alias, monkeypatch):
+    lightgbm, used = pytest.importorskip("lightgbm"), []
+    predict = lightgbm.Booster.predict
+
+    def watched(booster, *rows, **options):
+        used.extend([booster.params["num_threads"], options["num_threads"]])
+        return predict(booster, *rows, **options)
+
+    monkeypatch.setattr(lightgbm.Booster, "predict", watched)
+    member = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).set_params(**{alias: 7})
+    before = member.get_params()
+    assert fit_side_by_side(member).get_params() == member.get_params() == before
+    assert used == [1] * 4
+
+
+@pytest.mark.parametrize("alias", ["n_jobs", "nthread"])
+def test_xgboosts_aliases_are_capped_and_given_back_to_its_booster(alias):
+    def threads_of(booster):
+        return int(json.loads(booster.save_config())["learner"]["generic_param"]["nthread"])
+
+    class Watches(TrainingCallback):
+        def after_iteration(self, model, epoch, evals_log):
+            FITS.append(threads_of(model))
+
+    fitted = fit_side_by_side(XGBRegressor(n_estimators=1, callbacks=[Watches()], **{alias: 7}))
+    assert FITS == [1] * 3
+    assert fitted.get_params()[alias] == threads_of(fitted.get_booster()) == 7
+
+
+def test_the_copies_that_a_wrapper_fits_get_their_threads_back():
+    inner = StackingRegressor([("greedy", Measures(n_jobs=-1))], cv=2)
+    (model,) = fit_side_by_side(inner).estimators_
+    assert (model.threads_[0], model.n_jobs) == (1, -1)
+
+
+def test_a_fitted_stack_is_capped_and_an_error_does_not_leave_it_so():
+    stack = StackingRegressor([("greedy", Measures(n_jobs=-1))], cv=2).fit(X, y)
+    with suppress(KeyError), within_budget(stack, 1):
+        assert stack.estimators_[0].n_jobs == 1
+        raise KeyError
+    assert stack.estimators_[0].n_jobs == stack.estimators[0][1].n_jobs == -1

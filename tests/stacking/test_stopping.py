@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn import clone, config_context
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from stacking.spies import FITS, numbered, numbers
 from xgboost import XGBClassifier, XGBRegressor
+from xgboost.callback import EarlyStopping
 
 from adastack import AdaBoostRegressor, StackingClassifier, StackingRegressor, out_of_fold
 
@@ -65,7 +67,7 @@ def test_a_rare_class_is_never_held_out():
 @pytest.mark.parametrize(
     ("library", "name", "settings"),
     [
-        ("lightgbm", "LGBMClassifier", {"verbose": -1}),
+        ("lightgbm", "LGBMClassifier", {"verbose": -1, "n_jobs": 1}),
         ("catboost", "CatBoostClassifier", {"silent": True, "allow_writing_files": False}),
     ],
 )
@@ -90,3 +92,81 @@ def test_adaboost_is_given_the_groups_and_splits_by_itself():
     for rows, groups, X_val in FITS:
         assert_array_equal(groups, GROUPS[rows])
         assert X_val is None
+
+
+NOISE = np.random.default_rng(0).normal(size=(150, 3))
+FAST = {"n_estimators": 200, "learning_rate": 0.5, "n_jobs": 1}
+
+
+def lightgbm(**settings):
+    return pytest.importorskip("lightgbm").LGBMRegressor(verbose=-1, **FAST, **settings)
+
+
+def stopping_callback():
+    return pytest.importorskip("lightgbm").early_stopping(2, verbose=False)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: lightgbm(early_stopping=2),
+        lambda: lightgbm(early_stopping_round=2),
+        lambda: lightgbm(n_iter_no_change=2),
+        lambda: lightgbm(callbacks=[stopping_callback()]),
+        lambda: XGBRegressor(callbacks=[EarlyStopping(rounds=2)], **FAST),
+    ],
+)
+def test_each_way_to_ask_for_early_stopping_also_in_a_nested_stack(make):
+    inner = StackingRegressor([("stops", make_pipeline("passthrough", make()))], cv=2)
+    stack = StackingRegressor([("inner", inner)], make(), cv=2).fit(NOISE[:, 1:], NOISE[:, 0])
+    for model in stack.estimators_[0].estimators_[0][-1], stack.final_estimator_:
+        assert 0 < len(*model.evals_result_.popitem()[1].values()) < 100
+
+
+def test_routed_metadata_follows_the_rows_through_a_pipeline():
+    class Weighed(FunctionTransformer):
+        def fit(self, X, y, sample_weight=None):
+            self.weights_ = sample_weight
+            return self
+
+    with config_context(enable_metadata_routing=True):
+        first = Weighed().set_fit_request(sample_weight=True)
+        member = make_pipeline(first, clone(XGB).set_fit_request(sample_weight="w"))
+        stack = StackingRegressor([("stops", member)], cv=2).fit(X, y, sample_weight=y + 1, w=y + 9)
+    assert len(FITS) == 3
+    for fitted, valid, weights in FITS:
+        assert set(fitted).isdisjoint(valid)
+        assert_array_equal(weights[0] - 9, valid)
+    assert_array_equal(stack.estimators_[0][0].weights_ - 1, FITS[0][0])
+
+
+def test_a_routed_callback_gets_validation_rows_and_routed_rows_are_kept():
+    with config_context(enable_metadata_routing=True):
+        member = lightgbm().set_fit_request(callbacks=True)
+        stack = StackingRegressor([("stops", member)], cv=2)
+        stack.fit(NOISE[:, 1:], NOISE[:, 0], callbacks=[stopping_callback()])
+        assert 0 < stack.estimators_[0].best_iteration_ < 100
+        stack = StackingRegressor([("stops", clone(XGB).set_fit_request(eval_set=True))], cv=2)
+        stack.fit(X, y, eval_set=[(X[:2] + 100, y[:2])])
+    assert FITS[0][:2] == (list(range(30)), [100, 101])
+
+
+def test_lightgbms_class_weights_count_in_the_validation_rows():
+    booster = pytest.importorskip("lightgbm").LGBMClassifier
+    settings = {"early_stopping_rounds": 2, "verbose": -1, **FAST}
+    rows, labels = NOISE[:, 1:], np.where(NOISE[:, 0] > 0, "yes", "no")
+    by_class = booster(class_weight={"yes": 8}, **settings)
+    stacks = [StackingClassifier([("m", each)], cv=2) for each in (by_class, booster(**settings))]
+    stacks[0].fit(rows, labels)
+    stacks[1].fit(rows, labels, sample_weight=np.where(labels == "yes", 8, 1))
+    assert stacks[0].estimators_[0].evals_result_ == stacks[1].estimators_[0].evals_result_
+
+
+@pytest.mark.parametrize("member", [XGB, WatchedHistogram(max_iter=2, early_stopping=True)])
+def test_validation_rows_keep_copies_of_a_row_together(member):
+    rows, target = (np.concatenate([each, each]) for each in numbered(100))
+    out_of_fold(member, rows, target, cv=2)
+    assert len(FITS) == 2
+    for fitted, valid, _ in FITS:
+        assert valid
+        assert set(fitted).isdisjoint(valid)

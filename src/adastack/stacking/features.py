@@ -50,8 +50,8 @@ def out_of_fold(
     -------
     train : ndarray of shape (n_rows, n_columns)
         In the order of X; NaN where no fold covers a row, and the mean where several do. A
-        regressor gives one column. So do two classes, for the second in sorted order. More classes
-        give one column each. A predicted label is a 1 in its class's column.
+        regressor gives one column, or one for each quantile. Two classes give one, for the second
+        in sorted order, and more give one each. A predicted label is a 1 in its class's column.
     test : ndarray of shape (n_test_rows, n_columns) or None
         The mean over the fold models: for labels, each class's share of the votes.
 

@@ -27,8 +27,9 @@ class StackingRegressor(RegressorMixin, BaseStacking):
 
     Attributes
     ----------
-    oof_predictions_ : ndarray of shape (n_rows, n_members)
+    oof_predictions_ : ndarray of shape (n_rows, n_columns)
         The members' out-of-fold predictions, in the order of X; NaN where no fold covers a row.
+        A member has one column, or one for each quantile that it predicts.
     leaderboard_ : Leaderboard
         Each member's out-of-fold `score` (R squared), `rmse` and `seconds`, best first.
     estimators_, named_estimators_, member_names_, final_estimator_, oof_names_

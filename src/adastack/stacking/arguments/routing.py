@@ -38,6 +38,9 @@ def route_fit(stack: Any, final_estimator: Any, params: dict[str, Any]) -> dict[
         return {}
     routes = process_routing(stack, "fit", **given)
     routed = {name: dict(routes[name]["fit"]) for name, _ in stack.estimators}
+    for name, member in stack.estimators:
+        if "sample_weight" in given and _takes_unrequested_weights(member):
+            routed[name]["sample_weight"] = given["sample_weight"]
     # As in scikit-learn, the final model need not ask.
     routed[FINAL] = {
         name: value
@@ -52,6 +55,13 @@ def route_predict(stack: Any, params: dict[str, Any]) -> dict[str, Any]:
     if params and _is_on():
         return dict(process_routing(stack, "predict", **params)[FINAL]["predict"])
     return params
+
+
+def _takes_unrequested_weights(member: Any) -> bool:
+    """Whether it takes weights but, like CatBoost, has no way to request them."""
+    return not hasattr(member, "get_metadata_routing") and has_fit_parameter(
+        member, "sample_weight"
+    )
 
 
 def _is_on() -> bool:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from adastack.validation.data import Data
 from adastack.validation.fitting.job import EstimatorSpec, blame
-from adastack.validation.fitting.outputs import predict_columns
+from adastack.validation.fitting.outputs import in_column_order, predict_columns
 from adastack.validation.running.cross_validation import CVResult
 from adastack.validation.splitters.folds import Fold
 
@@ -20,8 +20,8 @@ class FittedMember(NamedTuple):
     Attributes
     ----------
     models : new rows get the mean of their predictions.
-    seen_classes : for each model, the classes that its codes stand for, or None if its output needs
-        no aligning.
+    seen_classes : for each model, the classes that its columns stand for, or None if its output
+        needs no aligning.
     oof : laid out as `predict_columns` does, with NaN where no fold tests a row.
     """
 
@@ -45,6 +45,15 @@ class FittedMember(NamedTuple):
         start = time.perf_counter()
         with blame(f"Member {spec.name!r} failed with cv='prefit'"):
             check_is_fitted(spec.estimator)
-            columns = predict_columns(spec.estimator, None, spec.method, data.X, data.n_classes)
+            seen = _prefit_order(spec, data.n_classes)
+            columns = predict_columns(spec.estimator, seen, spec.method, data.X, data.n_classes)
         seconds = time.perf_counter() - start
-        return cls(spec.name, spec.method, [spec.estimator], [None], columns, seconds)
+        return cls(spec.name, spec.method, [spec.estimator], [seen], columns, seconds)
+
+
+def _prefit_order(spec: EstimatorSpec, n_classes: int) -> np.ndarray | None:
+    """The classes of a member's columns, if it has them all but not in ascending order."""
+    if spec.method == "predict" or not n_classes:
+        return None
+    order = in_column_order(spec.estimator, np.arange(n_classes))
+    return order if (np.diff(order) < 0).any() else None

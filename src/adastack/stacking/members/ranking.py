@@ -23,7 +23,7 @@ def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> l
             data.y[rows], member.oof[rows].astype(np.float64, copy=False), weights
         )
         if data.classes is None:
-            predictions = predictions._replace(y_pred=predictions.y_pred[:, 0])
+            predictions = _point_predictions(predictions)
             scores = {"score": predictions.measure("r2"), "rmse": predictions.measure("rmse")}
         elif data.y.ndim > 1:
             scores = {"score": _subset_accuracy(predictions, member.method)}
@@ -31,6 +31,15 @@ def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> l
             scores = _class_scores(predictions, member, data.classes)
         board.append({"member": member.name, **scores, "seconds": member.seconds})
     return sorted(board, key=lambda row: math.inf if math.isnan(row["score"]) else -row["score"])
+
+
+def _point_predictions(predictions: Predictions) -> Predictions:
+    """One value a row. Of several columns, such as quantiles: the best one, or their median."""
+    columns = predictions.y_pred
+    if columns.shape[1] == 1:
+        return predictions._replace(y_pred=columns[:, 0])
+    candidates = (predictions._replace(y_pred=each) for each in [np.median(columns, 1), *columns.T])
+    return min(candidates, key=lambda each: each.measure("rmse"))
 
 
 def _subset_accuracy(predictions: Predictions, method: str) -> float:

@@ -9,17 +9,14 @@ from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
 from adastack._utils.sample_weight import last_step
 from adastack.validation.data import Data
-from adastack.validation.fitting.eval_set import (
-    needs_validation_rows,
-    split_off_validation,
-    validation_arguments,
-)
+from adastack.validation.fitting.eval_set import choose_validation_rows, validation_arguments
 from adastack.validation.fitting.labels import recode_parameters
+from adastack.validation.fitting.outputs import in_column_order
 
 
 def fit_model(
@@ -27,8 +24,9 @@ def fit_model(
 ) -> tuple[Any, np.ndarray | None]:
     """Fit `estimator` in place. Return the model and, for a classifier, the classes it saw.
 
-    The classes seen are numbered from 0 without gaps, as XGBoost demands. `fit_params` are those
-    that metadata routing chose; without them, the estimator gets what it can take.
+    For the fit, the classes are numbered from 0 without gaps, as XGBoost demands. They are returned
+    in the order of the model's columns. `fit_params` are those that metadata routing chose; without
+    them, the estimator gets what it can take.
     """
     seen = None
     if data.n_classes and is_classifier(estimator):
@@ -43,13 +41,13 @@ def fit_model(
         assert data.classes is not None
         recode_parameters(estimator, data.classes, seen)
     if fit_params is not None:
-        estimator.fit(data.X, data.y, **fit_params)
+        _fit(estimator, data, fit_params, is_routed=True)
     elif data.sample_weight is None and data.groups is None:
-        _fit_unrouted(estimator, data)
+        _fit(estimator, data, {}, is_routed=False)
     else:
         with config_context(enable_metadata_routing=False):
-            _fit_unrouted(estimator, data)
-    return estimator, seen
+            _fit(estimator, data, _row_arguments(estimator, data), is_routed=False)
+    return estimator, None if seen is None else in_column_order(estimator, seen)
 
 
 def require_weight_support(name: str, estimator: Any) -> None:
@@ -62,24 +60,39 @@ def require_weight_support(name: str, estimator: Any) -> None:
         )
 
 
-def _fit_unrouted(estimator: Any, data: Data) -> None:
-    if needs_validation_rows(last_step(estimator)[1], data):
-        _fit_with_validation(estimator, *split_off_validation(data))
-    else:
-        estimator.fit(data.X, data.y, **_row_arguments(estimator, data))
-
-
-def _fit_with_validation(estimator: Any, train: Data, valid: Data) -> None:
-    if not isinstance(estimator, Pipeline):
-        arguments = _row_arguments(estimator, train) | validation_arguments(estimator, valid)
-        estimator.fit(train.X, train.y, **arguments)
+def _fit(estimator: Any, data: Data, params: dict[str, Any], is_routed: bool) -> None:
+    step, step_params = estimator, params
+    while isinstance(step, Pipeline):
+        step, step_params = step[-1], _last_step_params(step, step_params, is_routed)
+    held = choose_validation_rows(step, data, step_params)
+    if held is None:
+        estimator.fit(data.X, data.y, **params)
         return
-    if len(estimator) > 1:  # a pipeline would hand the validation rows on untransformed
-        head = estimator[:-1]
-        train = replace(train, X=head.fit_transform(train.X, train.y))
-        valid = replace(valid, X=head.transform(valid.X))
-        estimator.steps = [*head.steps, estimator.steps[-1]]
-    _fit_with_validation(estimator[-1], train, valid)
+    kept = np.delete(np.arange(data.n_rows), held)
+    train, valid = data.take(kept), data.take(held)
+    params = data.take_params(params, kept) or {}
+    while isinstance(estimator, Pipeline):  # it would hand the validation rows on untransformed
+        if len(estimator) > 1:
+            head = estimator[:-1]
+            wanted = (
+                get_routing_for_object(head).consumes("fit_transform", params) if is_routed else ()
+            )
+            X = head.fit_transform(train.X, train.y, **{name: params[name] for name in wanted})
+            train, valid = replace(train, X=X), replace(valid, X=head.transform(valid.X))
+            estimator.steps = [*head.steps, estimator.steps[-1]]
+        estimator, params = estimator[-1], _last_step_params(estimator, params, is_routed)
+    valid_params = data.take_params(step_params, held) or {}
+    step.fit(train.X, train.y, **params | validation_arguments(step, train, valid, valid_params))
+
+
+def _last_step_params(
+    pipeline: Pipeline, params: dict[str, Any], is_routed: bool
+) -> dict[str, Any]:
+    """The fit parameters that a pipeline would give to its last step."""
+    name = pipeline.steps[-1][0]
+    if is_routed and params:
+        return dict(process_routing(pipeline, "fit", **params)[name]["fit"])
+    return {key.removeprefix(f"{name}__"): value for key, value in params.items()}
 
 
 def _row_arguments(estimator: Any, data: Data) -> dict[str, Any]:

@@ -1,12 +1,11 @@
 """Looks inside estimators of any library, and copies them."""
 
 from copy import copy
+from dataclasses import dataclass, is_dataclass
+from functools import lru_cache
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-
-from adastack._utils.sample_weight import last_step
 
 
 def components_of(estimator: Any) -> list[Any]:
@@ -14,16 +13,62 @@ def components_of(estimator: Any) -> list[Any]:
     return [estimator, *estimator.get_params().values()]
 
 
+def estimators_in(estimator: Any) -> list[Any]:
+    """The estimator and those that it holds at any depth, as parameters or as fitted copies."""
+    visited, waiting = {}, [estimator]
+    while waiting:
+        value = waiting.pop()
+        if id(value) in visited or isinstance(value, str | int | float | type | None):
+            continue
+        visited[id(value)] = value
+        if isinstance(value, list | tuple):
+            waiting += value
+        elif hasattr(value, "fit") or hasattr(value, "estimator") or is_dataclass(value):
+            waiting += getattr(value, "__dict__", {}).values()
+    return [
+        each
+        for each in visited.values()
+        if hasattr(each, "get_params") and hasattr(each, "__dict__")
+    ]
+
+
 def library_of(component: Any) -> str:
     return type(component).__module__.partition(".")[0]
 
 
-def unfitted_copy(estimator: Any) -> Any:
-    """Like `clone`, which refuses a CatBoost model that has a list or a dict as a parameter."""
-    if library_of(last_step(estimator)[1]) != "catboost":
-        return clone(estimator)
-    if not isinstance(estimator, Pipeline):
-        return type(estimator)(**estimator.get_params())
-    name, last = estimator.steps[-1]
-    headless = copy(estimator).set_params(steps=[*estimator.steps[:-1], (name, "passthrough")])
-    return clone(headless).set_params(**{name: unfitted_copy(last)})
+def is_from(library: str, component: Any) -> bool:
+    """Whether the component's class, or one that it derives from, belongs to `library`."""
+    return library in _libraries(component.__class__)
+
+
+def unfitted_copy(estimator: Any, safe: bool = True) -> Any:
+    """Like `clone`, which refuses CatBoost, at any depth, if a parameter is a list or a dict."""
+    try:
+        return clone(estimator, safe=safe)
+    except RuntimeError:
+        if isinstance(estimator, list | tuple):
+            return type(estimator)(unfitted_copy(each, safe) for each in estimator)
+        if not hasattr(estimator, "get_params"):
+            raise
+    parameters = estimator.get_params(deep=False)
+    if is_from("catboost", estimator):
+        return type(estimator)(**parameters)  # its get_params makes deep copies
+    outer = copy(estimator)  # still through `clone`, which keeps requests for metadata and output
+    for name, value in parameters.items():
+        setattr(outer, name, _Copied(unfitted_copy(value, safe=False)))
+    return clone(outer)
+
+
+@dataclass
+class _Copied:
+    """Hands `clone` a copy that is already made."""
+
+    value: Any
+
+    def __sklearn_clone__(self) -> Any:
+        return self.value
+
+
+@lru_cache(maxsize=256)
+def _libraries(kind: type) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in kind.__mro__}

@@ -53,7 +53,7 @@ class FoldFit(NamedTuple):
     Attributes
     ----------
     model : the fitted estimator, or None if it was not to be kept.
-    seen_classes : the classes that its codes stand for. None if its output needs no aligning.
+    seen_classes : the classes that its columns stand for. None if its output needs no aligning.
     held_out : its predictions for the fold's test rows.
     test : its predictions for `Data.X_test`.
     seconds : the time of the fit and the predictions.

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from adastack.validation.fitting.thread_budget import predict_within_budget
+
 METHODS = ("predict_proba", "decision_function", "predict")
 
 
@@ -21,19 +23,27 @@ def choose_method(name: str, estimator: Any, method: str) -> str:
     )
 
 
+def in_column_order(model: Any, classes: np.ndarray) -> np.ndarray:
+    """Put ascending `classes` in the order of the model's `classes_`, which its columns follow."""
+    own = getattr(model, "classes_", None)
+    if own is None or len(own) != len(classes):
+        return classes
+    return classes[np.argsort(np.argsort(own))]
+
+
 def predict_columns(
     model: Any, seen: np.ndarray | None, method: str, X: Any, n_classes: int
 ) -> np.ndarray:
     """A model's output as 2-D floats that can be averaged.
 
-    `seen` lists the classes that the model's codes stand for; None leaves its output as it is.
+    `seen` lists the classes that the model's columns stand for; None leaves its output as it is.
     Two classes give one column, for the second. More give one each, so a label becomes a vote.
     """
     output = predict_aligned(model, seen, method, X, n_classes)
     if is_vote(seen, method, n_classes):
         output = output[:, np.newaxis] == np.arange(n_classes)
     elif output.dtype.kind in "OSU":  # the labels of a model that was fitted beforehand
-        output = np.searchsorted(model.classes_, output)
+        output = np.searchsorted(np.sort(model.classes_), output)
     elif method == "predict_proba" and n_classes == 2:
         output = output[:, 1:]
     columns = output[:, np.newaxis] if output.ndim == 1 else output
@@ -46,15 +56,15 @@ def predict_aligned(
     """What the method would return had the model seen every class."""
     if seen is not None and len(seen) == 1 < n_classes and method == "decision_function":
         return _align_scores(model.predict_proba(X), seen, n_classes)  # a stand-in, without scores
-    output = getattr(model, method)(X, **params)
+    output = predict_within_budget(model, method, X, params)
     if isinstance(output, list) and method == "predict_proba" and np.ndim(output[0]) == 2:
         return _positive_columns(output, model.classes_)
     output = np.asarray(output)
     if seen is None:
         return output
     if method == "predict":
-        return seen[output.ravel().astype(np.intp)]
-    if len(seen) == n_classes:
+        return np.sort(seen)[output.ravel().astype(np.intp)]
+    if seen.tolist() == list(range(n_classes)):
         return output
     if method == "decision_function":
         return _align_scores(output, seen, n_classes)

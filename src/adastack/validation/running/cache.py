@@ -4,6 +4,7 @@ import os
 import pickle
 import sys
 from collections.abc import Sequence
+from types import CodeType, FunctionType
 from typing import Any
 
 import joblib
@@ -49,11 +50,33 @@ def _identity(job: FitJob) -> tuple[int, int]:
 
 
 def _fingerprint(job: FitJob) -> str:
-    """A hash of the unfitted estimator, its settings and the versions of its libraries."""
+    """A hash of the unfitted estimator, its settings, its code and its libraries' versions."""
     estimator = unfitted_copy(job.estimator)
-    libraries = {"adastack", *map(library_of, components_of(estimator))}
+    components = components_of(estimator)
+    libraries = {"adastack", *map(library_of, components)}
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in libraries}
-    return str(joblib.hash((estimator, versions, job.spec.method, job.spec.fit_params)))
+    code = [_bytecode(each.__code__) for component in components for each in _own_code(component)]
+    return str(joblib.hash((estimator, versions, code, job.spec.method, job.spec.fit_params)))
+
+
+def _own_code(component: Any) -> list[FunctionType]:
+    """The function, or the object's methods, unless a library's version vouches for them.
+
+    Pickle knows these by name alone, so it would not notice an edit.
+    """
+    methods = (method for base in type(component).__mro__ for method in vars(base).values())
+    return [
+        each
+        for each in (component, *methods)
+        if isinstance(each, FunctionType)
+        and not hasattr(sys.modules.get(str(each.__module__).partition(".")[0]), "__version__")
+    ]
+
+
+def _bytecode(code: CodeType) -> tuple[Any, ...]:
+    """What the code does, without the file and lines in which it stands."""
+    constants = [_bytecode(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return code.co_code, code.co_names, constants
 
 
 class _NotStoredError(LookupError):
