@@ -85,7 +85,7 @@ def test_any_partitioning_gives_the_same_model(assert_same_model, cuts):
     assert_same_model(*fit_both(3, X, TARGETS[3], {"max_depth": 2}, cuts), tolerance=0)
 
 
-def test_edges_come_from_the_same_spaced_rows(monkeypatch, assert_same_model):
+def test_edges_come_from_the_same_sample_of_rows(monkeypatch, assert_same_model):
     monkeypatch.setattr(edges, "SAMPLE_ROWS", 400)
     wide = np.tile(X, 4) + np.random.default_rng(0).normal(size=(N_ROWS, 24))
     assert_same_model(*fit_both(2, wide, TARGETS[2], {}, sample_weight=WEIGHTS))
@@ -158,7 +158,7 @@ def test_a_stump_costs_one_round_trip_and_no_rows(caplog):
     caplog.set_level(logging.INFO, "adastack.dask")
     for n_rounds, n_copies in (5, 1), (25, 1), (25, 4):
         data = (split(np.concatenate([each] * n_copies)) for each in (X, TARGETS[2]))
-        DaskAdaBoostClassifier(n_estimators=n_rounds).fit(*data)
+        DaskAdaBoostClassifier(n_estimators=n_rounds, max_bins=32).fit(*data)
     short, long, large = (each.args[0] for each in caplog.records if each.name == "adastack.dask")
     assert long.n_trips - short.n_trips == 20
     assert large.bytes_in == pytest.approx(long.bytes_in, rel=0.01)

@@ -23,7 +23,7 @@ from adastack.columns import Schema
 from adastack.dask.hosts import Block
 from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
-from adastack.engine import BinnedData, Edges, bin_by_edges, find_edges, sample_stride
+from adastack.engine import BinnedData, Edges, bin_by_edges, find_edges, sample_edge_rows
 from adastack.validation.splitters.calibration_sample import SAMPLE_ROWS, stratified_sample
 from adastack.validation.splitters.hashed import hold_out_by_hash
 
@@ -83,8 +83,10 @@ class Part:
         n_classes = 1 if data.classes is None else len(data.classes)
         return np.bincount(_training(data)[1], minlength=n_classes), len(data.held_out)
 
-    def sample(self, spaced: slice, drawn: NDArray[np.intp], X: Any, targets: Targets) -> "Samples":
-        """Take `spaced` among the training rows, and `drawn` among those sorted by class."""
+    def sample(
+        self, for_edges: NDArray[np.intp], drawn: NDArray[np.intp], X: Any, targets: Targets
+    ) -> "Samples":
+        """Take `for_edges` among the training rows, and `drawn` among those sorted by class."""
         data = self.training_set(targets, X)
         rows, labels = _training(data)
         picked = rows[np.argsort(labels.astype(np.uint16), kind="stable")[drawn]]
@@ -92,7 +94,7 @@ class Part:
         for_calibration = data.take(
             picked, np.ones(len(picked)) if weights is None else weights[picked]
         )
-        return Samples(data.X[rows[spaced]], for_calibration)
+        return Samples(data.X[rows[for_edges]], for_calibration)
 
     def is_perfect(self, ensemble: Any, X: Any, targets: Targets) -> bool:
         return is_perfect_on(self.training_set(targets, X), ensemble)
@@ -158,13 +160,14 @@ class Loader:
         sample = stratified_sample(self._counts.sum(axis=0), n_for_calibration)
         places = NO_ROWS if self.encoding.classes is None else sample.positions
         owners, own_places = _locate(places, self._counts)
-        stride, tasks = sample_stride(sample.n_rows), {}
+        tasks = {}
         for index, (number, before) in enumerate(
             zip(self._parts, starts_of(self._counts.sum(axis=1)).tolist(), strict=True)
         ):
-            if self._counts[index].any():
-                spaced, drawn = slice(-before % stride, None, stride), own_places[owners == index]
-                tasks[number] = partial(self._parts[number].sample, spaced, drawn)
+            if size := self._counts[index].sum().item():
+                for_edges = sample_edge_rows(sample.n_rows, before, before + size)
+                drawn = own_places[owners == index]
+                tasks[number] = partial(self._parts[number].sample, for_edges, drawn)
         samples = self._partitions.visit("sample", tasks, self._targets)
         if not len(places):
             return samples, None
@@ -175,10 +178,13 @@ class Loader:
     def _find_edges(self, samples: list[Future], max_bins: int) -> Edges:
         """A few columns a task, so that no worker holds the whole sample of a wide table."""
         is_categorical, found = self.encoding.schema.is_categorical, []
+        n_rows = self._counts.sum().item()
         for first in range(0, len(is_categorical), _COLUMNS_PER_TASK):
             columns = slice(first, first + _COLUMNS_PER_TASK)
             pieces = self.client.map(partial(_for_edges, columns), samples, pure=False)
-            found.append(self.client.submit(_edges_of, pieces, is_categorical[columns], max_bins))
+            found.append(
+                self.client.submit(_edges_of, pieces, is_categorical[columns], max_bins, n_rows)
+            )
         return [edges for block in self.client.gather(found) for edges in block]
 
     def empty_table(self) -> BinnedData:
@@ -225,9 +231,13 @@ def _for_edges(columns: slice, samples: Samples) -> NDArray[np.floating]:
 
 
 def _edges_of(
-    pieces: list[NDArray[np.floating]], is_categorical: NDArray[np.bool_], max_bins: int
+    pieces: list[NDArray[np.floating]],
+    is_categorical: NDArray[np.bool_],
+    max_bins: int,
+    n_rows: int,
 ) -> Edges:
-    return find_edges(np.concatenate(pieces), is_categorical, max_bins, ThreadPool(1))
+    X = np.concatenate(pieces)
+    return find_edges(X, is_categorical, max_bins, ThreadPool(1), has_other_rows=len(X) < n_rows)
 
 
 def _concatenate(parts: list[TrainingSet]) -> TrainingSet:

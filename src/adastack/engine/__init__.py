@@ -14,7 +14,7 @@ grower         the loop over steps, for rows in `memory` or `distributed` over a
 
 from adastack.engine.binning.data import MAX_BINS, MAX_ROWS, BinnedData
 from adastack.engine.binning.dispatch import bin_matrix
-from adastack.engine.binning.edges import Edges, bin_by_edges, find_edges, sample_stride
+from adastack.engine.binning.edges import Edges, bin_by_edges, find_edges, sample_edge_rows
 from adastack.engine.binning.sorting import bin_sorted
 from adastack.engine.distributed import DistributedSource, ShardSource
 from adastack.engine.grower import RowSource, Tree
@@ -42,5 +42,5 @@ __all__ = [
     "bin_sorted",
     "find_edges",
     "gradient_totals",
-    "sample_stride",
+    "sample_edge_rows",
 ]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine.binning.data import MAX_ROWS, BinnedData
-from adastack.engine.binning.edges import bin_by_edges, find_edges, sample_stride
+from adastack.engine.binning.edges import bin_by_edges, find_edges, sample_edge_rows
 from adastack.engine.binning.sorting import bin_sorted, bin_sparse
 
 
@@ -33,9 +33,15 @@ def bin_matrix(
         return bin_sparse(X, max_bins, workers)
     if max_bins is None:
         return bin_sorted(X, n_categories > 0, workers)
-    if edge_rows is None:
-        sample = X[:: sample_stride(len(X))]
-    else:
-        sample = X[edge_rows[:: sample_stride(len(edge_rows))]]
-    edges = find_edges(sample, n_categories > 0, max_bins, workers)
+    n_rows = len(X if edge_rows is None else edge_rows)
+    rows = sample_edge_rows(n_rows, 0, n_rows)
+    rows = rows if edge_rows is None else edge_rows[rows]
+    edges = find_edges(_take_rows(X, rows), n_categories > 0, max_bins, workers, len(rows) < n_rows)
     return bin_by_edges(X, edges, n_categories, workers)
+
+
+def _take_rows(X: NDArray[np.floating], rows: NDArray[np.intp]) -> NDArray[np.floating]:
+    """Some distinct rows of `X`, copied along its layout; `X` itself if they are all."""
+    if len(rows) == len(X):
+        return X
+    return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X.take(rows, axis=0)

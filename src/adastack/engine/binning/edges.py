@@ -16,17 +16,30 @@ from adastack.engine.binning.data import (
     dense_columns,
     read_value,
 )
+from adastack.engine.binning.quantiles import bin_quantiles
 
 SAMPLE_ROWS = 200_000
+_SMALLEST_BLOCK = 3  # a larger share of the rows would cost time, and hardly move the edges
 _VALUES_PER_THREAD = 30_000
 _BLOCK = 256
 
 Edges = Sequence[NDArray[np.float64]]
 
 
-def sample_stride(n_rows: int) -> int:
-    """Edges come from every n-th row. Unlike a random sample, shards can each follow that alone."""
-    return -(-n_rows // SAMPLE_ROWS) | 1  # odd, so that alternating rows are both seen
+def sample_edge_rows(n_all_rows: int, start: int, stop: int) -> NDArray[np.intp]:
+    """Which of the rows from `start` to `stop` the edges come from, counted from `start`.
+
+    Above SAMPLE_ROWS it is a stratified sample: one row from each block of consecutive rows, picked
+    by a hash of the block's number. So sorted columns are covered evenly, columns that cycle are
+    seen in every phase, and a shard can find its part alone.
+    """
+    if n_all_rows <= SAMPLE_ROWS:
+        return np.arange(stop - start)
+    block_size = max(_SMALLEST_BLOCK, -(-n_all_rows // SAMPLE_ROWS))
+    blocks = np.arange(start // block_size, -(-stop // block_size))
+    hashes = np.random.PCG64(0).advance(start // block_size).random_raw(len(blocks))
+    rows = blocks * block_size + (hashes % np.uint64(block_size)).astype(np.intp)
+    return rows[(rows >= start) & (rows < stop)] - start
 
 
 def find_edges(
@@ -34,12 +47,19 @@ def find_edges(
     is_categorical: NDArray[np.bool_],
     max_bins: int,
     workers: ThreadPool,
+    has_other_rows: bool = False,
 ) -> Edges:
-    """For each feature, the upper edges of all bins but the last; none if it is categorical."""
+    """For each feature, the upper edges of all bins but the last; none if it is categorical.
+
+    has_other_rows : whether the sample left training rows out. If so, and there are bins to spare,
+        values beyond its range get one at each end: a flag may be too rare to be sampled.
+    """
 
     def edges_of(start: int, stop: int) -> Edges:
         return [
-            np.empty(0) if is_categorical[feature] else _edges(sample[:, feature], max_bins)
+            np.empty(0)
+            if is_categorical[feature]
+            else _feature_edges(sample[:, feature], max_bins, has_other_rows)
             for feature in range(start, stop)
         ]
 
@@ -47,16 +67,25 @@ def find_edges(
     return [edges for part in workers.split(edges_of, len(is_categorical), grain) for edges in part]
 
 
-def _edges(values: NDArray[np.floating], max_bins: int) -> NDArray[np.float64]:
-    """Midpoints between distinct values: all if there are few, otherwise those near quantiles."""
+def _feature_edges(
+    values: NDArray[np.floating], max_bins: int, has_other_rows: bool
+) -> NDArray[np.float64]:
     values = np.sort(values)
     values = values[: values.searchsorted(values.dtype.type(np.inf))]
+    edges = _edges(values, max_bins)
+    if has_other_rows and len(values) and len(edges) + 2 < max_bins:
+        return np.concatenate([[np.nextafter(np.float64(values[0]), -np.inf)], edges, values[-1:]])
+    return edges
+
+
+def _edges(values: NDArray[np.floating], max_bins: int) -> NDArray[np.float64]:
+    """Midpoints between distinct sorted values: all if they are few, else those near quantiles."""
     is_distinct = values[1:] != values[:-1]
     if np.count_nonzero(is_distinct) < max_bins:
         cuts = np.flatnonzero(is_distinct) + 1
     else:
         cuts = _quantile_cuts(values, max_bins)
-        if len(cuts) < max_bins * 3 // 4:
+        if len(cuts) < max_bins * 2 // 3:
             # A few values hold most rows. Cap each one's count at two bins' worth, and cut again.
             counts = np.diff(np.flatnonzero(is_distinct), prepend=-1, append=len(is_distinct))
             cap = counts.max()
@@ -70,11 +99,12 @@ def _edges(values: NDArray[np.floating], max_bins: int) -> NDArray[np.float64]:
 
 
 def _quantile_cuts(values: NDArray[np.floating], n_bins: int) -> NDArray[np.intp]:
-    """The positions that divide sorted values into `n_bins` bins of about equal size.
+    """The positions that divide sorted values into at most `n_bins` bins, at `bin_quantiles`.
 
     A value that spans two quantiles gets a bin to itself.
     """
-    quantiles = values[np.arange(1, n_bins) * len(values) // n_bins]
+    positions = (bin_quantiles(n_bins, len(values)) * len(values)).astype(np.intp)
+    quantiles = values[positions]
     repeated = quantiles[1:][quantiles[1:] == quantiles[:-1]]
     cuts = np.union1d(values.searchsorted(quantiles), values.searchsorted(repeated, "right"))
     return cuts[(cuts > 0) & (cuts < len(values))]

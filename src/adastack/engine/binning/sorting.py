@@ -11,6 +11,7 @@ from adastack._jit.decorators import Records
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.arrays import starts_of
 from adastack.engine.binning.data import COLUMN, MAX_BINS, BinnedData, FloatMatrix, dense_columns
+from adastack.engine.binning.quantiles import bin_quantiles
 from adastack.engine.binning.ranking import (
     LOSSY,
     RANKED,
@@ -50,7 +51,9 @@ def bin_sorted(
         source = FloatMatrix.of(ranks.view(np.float32).T)
     first_value = np.arange(n_features) * source.column_stride
     capacity = np.full(n_features, MAX_BINS + 1)
-    quantiles = _bin_quantiles(max_bins or _n_bins_for(n_rows))
+    quantiles = (
+        bin_quantiles(max_bins, n_rows) if max_bins else _search_quantiles(_n_bins_for(n_rows))
+    )
     buffers = _rank(
         source, first_value, columns, capacity, quantiles, ranks.ravel(), workers, False
     )
@@ -76,7 +79,7 @@ def bin_sparse(X: Any, max_bins: int | None, workers: ThreadPool) -> BinnedData:
     columns["first_entry"], columns["n_entries"], columns["is_sorted"] = first_entry, sizes, True
     # The zeros' own bin can cut another in two.
     n_bins = max(1, (max_bins or _n_bins_for(sizes.max())) - 2)
-    quantiles = np.arange(1, n_bins) / n_bins
+    quantiles = bin_quantiles(n_bins, sizes.max()) if max_bins else np.arange(1, n_bins) / n_bins
     capacity, ranks = np.minimum(sizes, MAX_BINS) + 1, np.empty(len(values), np.uint32)
     matrix = FloatMatrix.of(values[:, None])
     buffers = _rank(matrix, first_entry, columns, capacity, quantiles, ranks, workers, True)
@@ -98,8 +101,8 @@ def _n_bins_for(n_rows: int) -> int:
 
 
 @cache
-def _bin_quantiles(n_bins: int) -> NDArray[np.float64]:
-    """Bins narrow towards both ends of a column, where the bound on a bin's gain is loosest."""
+def _search_quantiles(n_bins: int) -> NDArray[np.float64]:
+    """For exact splits, bins narrow towards both ends, where the bound on the gain is loosest."""
     return np.sin(np.arange(1, n_bins) * (math.pi / 2 / n_bins)) ** 2
 
 
