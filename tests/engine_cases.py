@@ -101,8 +101,8 @@ class LocalShards(DistributedSource):
             shard.partition(step, snapshot)
 
 
-def fit_on_shards(X, is_categorical, edges, params, y, weights):
-    workers, n_categories = ThreadPool(1), is_categorical * 10
+def fit_on_shards(X, is_categorical, edges, params, y, weights, n_levels=10):
+    workers, n_categories = ThreadPool(1), is_categorical * n_levels
     groups = np.array_split(np.arange(len(X)), min(3, len(X)))
     empty, *binned = (bin_by_edges(X[rows], edges, n_categories, workers) for rows in [[], *groups])
     shards = [

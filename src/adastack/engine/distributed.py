@@ -9,6 +9,7 @@ divided. All shards must be binned by the same edges. The engine sends nothing i
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ from adastack.engine.nodes import init_root
 from adastack.engine.params import TreeParams
 from adastack.engine.state import ROOT_SLOT, SETTINGS, SHARED_SLOT, TreeState, max_leaves
 
-_Sums = Sequence[NDArray[np.int64]]
+_Sums = Sequence[NDArray[Any]]
 _FINAL_STEP = -1
 
 
@@ -42,12 +43,17 @@ class ShardSource(MemorySource):
         super().__init__(data, _with_counts(params), labels, workers, n_all_rows)
 
     def build_root(self) -> _Sums:
-        """Start a tree. Return the root's sums, row count and histogram, which are not copies."""
-        totals, n_active = self._root_sums()
+        """Start a tree. Return the root's two kinds of totals, rows and histogram; not copies."""
+        totals, n_active = self._rows.totals, self._n_active.item()
         init_root(self._tree, totals, n_active, 0)
         self._tree.nodes["is_built"][0] = True  # even if this shard alone could not be split
         self._find_splits(0)
-        return totals, np.array([n_active]), self._tree.histograms[ROOT_SLOT]
+        return (
+            totals,
+            self._rows.weighted_totals,
+            np.array([n_active]),
+            self._tree.histograms[ROOT_SLOT],
+        )
 
     def build_histograms(self, snapshot: bytes) -> _Sums:
         """The histograms of the frontier's nodes that cannot be had by subtraction."""
@@ -105,7 +111,8 @@ class DistributedSource(RowSource):
 
     def _root_sums(self) -> tuple[NDArray[np.int64], int]:
         # The root's histogram is nearly always needed next, so it saves a round trip to get it now.
-        totals, n_active, self._tree.histograms[ROOT_SLOT] = self.reduce_root()
+        totals, weighted_totals, n_active, self._tree.histograms[ROOT_SLOT] = self.reduce_root()
+        self._searcher._set_row_weight(totals, weighted_totals)
         return totals, n_active.item()
 
     def _find_splits(self, step: int) -> int:

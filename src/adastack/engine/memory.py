@@ -6,11 +6,13 @@ from numpy.typing import NDArray
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine import quantization, reweighting
 from adastack.engine.binning.data import BinnedData
+from adastack.engine.effective_weight import set_root_row_weight, sum_weighted_stats
 from adastack.engine.finalizing import finalize_tree
 from adastack.engine.frontier import BUILD_HISTOGRAMS, FIND_SPLITS, GROW_TREE, run_stages
 from adastack.engine.grower import RowSource, Tree
 from adastack.engine.params import TreeParams
 from adastack.engine.partition import NOT_SORTED, assign_leaves, partition_rows
+from adastack.engine.splitting.shrinkage import MOST_UNSHRUNK_LEVELS
 from adastack.engine.state import new_row_state, new_tree_state, new_workspaces
 
 ONCE_EACH = np.empty(0, np.int32)  # as `counts`: every row was drawn once
@@ -58,6 +60,8 @@ class MemorySource(RowSource):
         status = self._rows.status
         self._n_active, self._sorted_by = status["n_active"], status["sorted_by"]
         self._has_leaves = False
+        n_levels = data.columns["n_bins"][data.columns["is_categorical"]]
+        self._shrinks_levels = n_levels.size > 0 and n_levels.max() > MOST_UNSHRUNK_LEVELS
         self._grows_in_one_call = n_threads == 1 and _n_entries(data) < _ENTRIES_IN_ONE_CALL
 
     def load_classes(
@@ -74,6 +78,7 @@ class MemorySource(RowSource):
         self._tree.scales[: self.params.n_classes] = scale
         self._rows.status["is_lazy"] = will_reweight and self.params.max_depth == 1
         quantization.load_classes(self._rows, weights, counts, scale)
+        self._sum_weighted_stats()
 
     def load_gradients(
         self,
@@ -91,6 +96,15 @@ class MemorySource(RowSource):
         quantization.load_gradients(
             self._rows, hessians, negative_gradients, counts, scales, *self._block
         )
+        self._sum_weighted_stats()
+
+    def _sum_weighted_stats(self) -> None:
+        if self._shrinks_levels:
+            sum_weighted_stats(self._rows.quantized, self._rows.labels, self._rows.weighted_totals)
+
+    def _set_row_weight(self, totals: NDArray[np.int64], weighted: NDArray[np.float64]) -> None:
+        if self._shrinks_levels:
+            set_root_row_weight(self._tree.settings, self._tree.scales, totals, weighted)
 
     def reweight_rows(self, weights: NDArray[np.float64], common_class: int, factor: float) -> None:
         """Finish the update that `rescale_classes` began, in `weights` too.
@@ -102,6 +116,7 @@ class MemorySource(RowSource):
     def grow(self, seed: int) -> Tree:
         if not self._grows_in_one_call:
             return super().grow(seed)
+        self._set_row_weight(self._rows.totals, self._rows.weighted_totals)
         state = self._data, self._rows, self._tree, self._workspaces[0]
         run_stages(*state, 0, *self._feature_ranges[0], self._stages | GROW_TREE, seed)
         self._has_leaves = False
@@ -118,6 +133,7 @@ class MemorySource(RowSource):
         return self._rows.node_ids
 
     def _root_sums(self) -> tuple[NDArray[np.int64], int]:
+        self._set_row_weight(self._rows.totals, self._rows.weighted_totals)
         return self._rows.totals, self._n_active.item()
 
     def _find_splits(self, step: int) -> int:

@@ -101,6 +101,7 @@ def reweight_rows(
             row_ids = data.order[data.columns[status.sorted_by].first_entry :]
         row_ids = row_ids[rows.ranges[node_id, ACTIVE, 0] : rows.ranges[node_id, ACTIVE, 1]]
         majority_class, majority_change, common_change = node.majority_class, 0, 0
+        majority_squares, common_squares = 0.0, 0.0
         for i in range(row_ids.size):
             upcoming = uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))])
             prefetch(labels, upcoming)
@@ -110,12 +111,17 @@ def reweight_rows(
             is_majority, is_common = labels[row] == majority_class, labels[row] == common_class
             weights[row] *= (factor if is_common else 1.0) * (1 / factor if is_majority else 1.0)
             change = quantize_weight(weights[row], 1.0) - quantized[row]
+            square_change = np.float64(change) * (2.0 * quantized[row] + change)
             quantized[row] += change
             rows.pending_rows[count], rows.pending_deltas[count] = row, change
             count += uint64(change != 0)
             majority_change += change * is_majority
             common_change += change * is_common
+            majority_squares += square_change * is_majority
+            common_squares += square_change * is_common
         rows.totals[majority_class] += majority_change
         rows.totals[common_class] += common_change
+        rows.weighted_totals[majority_class] += majority_squares
+        rows.weighted_totals[common_class] += common_squares
     status.ks_margin += math.log(factor) / 4
     status.n_pending = int64(count) if tree.nodes[0].is_built else REBUILD

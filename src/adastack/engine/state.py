@@ -50,6 +50,7 @@ SETTINGS = np.dtype(
         # The rest changes as a tree grows.
         ("seed", np.int64),
         ("min_weight_leaf", np.float64),
+        ("row_weight", np.float64),  # the root's effective row weight; see effective_weight.py
         ("frontier_start", np.int64),  # the frontier is the range of the newest nodes
         ("frontier_stop", np.int64),
         ("split_start", np.int64),  # the range of nodes among which the latest splits were made
@@ -142,6 +143,7 @@ class RowState(NamedTuple):
     labels: NDArray[np.uint16]  # (n_rows,), for classification
     counts: NDArray[np.int64]  # (n_rows,), for classification with a count statistic
     totals: NDArray[np.int64]  # (n_stats,): the sums over all rows
+    weighted_totals: NDArray[np.float64]  # (n_stats,): see `sum_weighted_stats`
     indices: NDArray[np.uint32]  # (3, n_rows): rows grouped by node; see `buffer_of`
     ranges: NDArray[
         np.int64
@@ -159,7 +161,9 @@ class Workspace(NamedTuple):
     prefix: NDArray[np.int64]  # (n_stats, MAX_EDGES): the sums to the left of each edge
     floats: NDArray[np.float64]  # (8, MAX_EDGES): intermediate results of splitting/gains.py
     gains: NDArray[np.int64]  # (3, MAX_EDGES): by edge; bounds by block; an order of categories
-    histograms: NDArray[np.int64]  # (2, MAX_EDGES * n_stats): by block or category; by row
+    histograms: NDArray[
+        np.int64
+    ]  # (2, MAX_EDGES * n_stats): by block or category; by row, or shrunk
     bounds: NDArray[np.int64]  # (2, total_bins): with missing values on the right; on the left
     ks_distances: NDArray[np.float64]  # (total_bins + MAX_EDGES,): see splitting/refine.py
     candidates: Records  # (2 * splittable bins,) CANDIDATE
@@ -230,6 +234,7 @@ def new_row_state(
         labels=np.array(labels if params.n_classes else (), np.uint16),
         counts=np.empty(n_labels if params.count_stat >= 0 else 0, np.int64),
         totals=np.zeros(params.n_stats, np.int64),
+        weighted_totals=np.zeros(params.n_stats),
         indices=np.empty((3, n_rows), np.uint32),
         ranges=np.zeros((max_nodes, 2, 2), np.int64),
         node_ids=np.empty(n_rows, np.int32),

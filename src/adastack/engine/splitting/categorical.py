@@ -2,7 +2,8 @@
 
 For one output, the best of all subsets is a prefix of the categories sorted by mean (Fisher, 1958).
 For several outputs no such order exists. As a heuristic, the means are projected on the residual of
-the *pivot*: the category with the highest one-versus-rest gain.
+the *pivot*: the category with the highest one-versus-rest gain. The means are shrunk first, as
+`shrinkage.py` describes.
 """
 
 import numpy as np
@@ -10,7 +11,8 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import Record, helper
-from adastack.engine.splitting.gains import LEFT, RIGHT, quantize_gain, rounding_noise, total_weight
+from adastack.engine.splitting.gains import RIGHT, quantize_gain, rounding_noise, total_weight
+from adastack.engine.splitting.shrinkage import WEIGHTS, shrink_levels
 
 
 @helper
@@ -21,45 +23,52 @@ def sort_categories(
     bins: NDArray[np.int64],
     n_bins: int,
     best_gain: int,
+    row_weight: float,
     floats: NDArray[np.float64],
     order: NDArray[np.int64],
     ordered_bins: NDArray[np.int64],
+    shrunk_bins: NDArray[np.int64],
 ) -> int:
-    """Sort the non-empty categories by their mean. Return how many there are.
+    """Sort the non-empty categories by their shrunk mean. Return how many there are.
 
     Return 0 without sorting if even a leaf for every category would gain less than `best_gain`.
 
     sums : (n_stats,), the node's.
     bins : (at least n_bins * n_stats,), the feature's histogram, with the bin of missing values.
+    row_weight : the node's effective row weight.
     floats : (8, MAX_EDGES), temporary.
     order : (MAX_EDGES,), filled with the sorted categories.
-    ordered_bins : (MAX_EDGES * n_stats,), filled with the histogram in that order.
+    ordered_bins : (MAX_EDGES * n_stats,), filled with the shrunk histogram in that order.
+    shrunk_bins : (MAX_EDGES * n_stats,), temporary.
     """
-    n_stats, weights, sort_keys = scales.size, floats[LEFT], floats[RIGHT]
+    n_stats, weights, sort_keys = scales.size, floats[WEIGHTS], floats[RIGHT]
     total, first_stat = total_weight(settings, sums, scales), settings.first_output_stat
-    pivot, pivot_gain, between = -1, -1.0, 0.0
-    for bin_index in range(n_bins):
-        bin_sums = bins[bin_index * n_stats :]
-        weight = weights[bin_index] = total_weight(settings, bin_sums, scales)
-        if weight > 0:
-            gain = _residual_product(
-                settings, sums, scales, bin_sums, weight / total, bin_sums, weight / total
-            )
-            between += gain / weight
-            if weight < total and gain / weight > pivot_gain * (total - weight) * (1 + 1e-9):
-                pivot, pivot_gain = bin_index, gain / (weight * (total - weight))
-    upper_bound = between * (total + 2 * settings.l2) * (1 + 1e-6) + 1e6 * rounding_noise(
-        settings, sums, scales
-    )
+    spare_gain = 1e6 * rounding_noise(settings, sums, scales)
     if settings.l2:  # gains are then measured from a mean that is shrunk as well
-        upper_bound += (
-            _residual_product(settings, sums, scales, sums, 0.0, sums, 0.0)
-            * 2.001
-            * settings.l2
-            / total
-        )
-    if quantize_gain(upper_bound) < best_gain:
-        return 0
+        squared_sums = _residual_product(settings, sums, scales, sums, 0.0, sums, 0.0)
+        spare_gain += squared_sums * 2.001 * settings.l2 / total
+    for j in range(n_bins):
+        weights[j] = total_weight(settings, bins[j * n_stats :], scales)
+    pivot = -1
+    for is_shrunk in range(2):  # shrinking only lowers the bound, so the first can save the work
+        pivot_gain, between = -1.0, 0.0
+        for bin_index in range(n_bins):
+            bin_sums, weight = bins[bin_index * n_stats :], weights[bin_index]
+            if weight > 0:
+                gain = _residual_product(
+                    settings, sums, scales, bin_sums, weight / total, bin_sums, weight / total
+                )
+                between += gain / weight
+                if weight < total and gain / weight > pivot_gain * (total - weight) * (1 + 1e-9):
+                    pivot, pivot_gain = bin_index, gain / (weight * (total - weight))
+        upper_bound = between * (total + 2 * settings.l2) * (1 + 1e-6) + spare_gain
+        if quantize_gain(upper_bound) < best_gain:
+            return 0
+        if is_shrunk or not shrink_levels(
+            settings, scales, bins, n_bins - 1, row_weight, floats, shrunk_bins
+        ):
+            break
+        bins = shrunk_bins
     pivot = pivot if settings.stop_output_stat - first_stat > 1 else -1
 
     count = 0
@@ -113,17 +122,28 @@ def _residual_product(
 
 
 @helper
-def set_category_bitset(
-    split: Record, order: NDArray[np.int64], count: int, missing: int, left_is_heavier: bool
+def complete_category_split(
+    split: Record,
+    left_sums: NDArray[np.int64],
+    bins: NDArray[np.int64],
+    order: NDArray[np.int64],
+    count: int,
+    missing: int,
+    left_is_heavier: bool,
 ) -> None:
-    """Fill in the bitset of a split that sends `order[:split.cut]` to the left.
+    """Fill in the bitset and the true sums of a split that sends `order[:split.cut]` to the left.
 
     Categories that the node has no rows of go with its missing values, and those go to the heavier
     side if it has none.
 
+    left_sums : (n_stats,), filled here from `bins`, the feature's histogram before shrinkage.
     order, count : the result of `sort_categories`.
     missing : the bin of missing values.
     """
+    for stat in range(left_sums.size):
+        left_sums[stat] = 0
+        for at in range(split.cut):
+            left_sums[stat] += bins[order[at] * left_sums.size + stat]
     split.missing_left, split.saw_missing = left_is_heavier, True
     for at in range(count):
         if order[at] == missing:

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import Record, helper
 from adastack._jit.random import uniform
 from adastack.engine.binning.data import BinnedData
+from adastack.engine.effective_weight import node_row_weight
 from adastack.engine.splitting.best_split import update_best_split
-from adastack.engine.splitting.categorical import set_category_bitset, sort_categories
+from adastack.engine.splitting.categorical import complete_category_split, sort_categories
 from adastack.engine.splitting.gains import (
     HALVING,
     LEFT,
@@ -57,7 +58,7 @@ def search_edges(
     """
     settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
     best, best_sums = tree.splits[thread, node_id], tree.split_sums[thread, node_id]
-    n_stats = scales.size
+    n_stats, row_weight = scales.size, node_row_weight(tree, node_id)
     histogram = tree.histograms[tree.nodes[node_id].slot]
     prefix, floats, gains, order = work.prefix, work.floats, work.gains[0], work.gains[2]
     best.gain, any_splittable = NO_SPLIT, False
@@ -65,34 +66,45 @@ def search_edges(
         if not work.is_sampled[feature]:
             continue
         column = data.columns[feature]
-        bins, n_bins = histogram[column.first_bin * n_stats :], column.n_bins
+        bins = own_bins = histogram[column.first_bin * n_stats :]
+        n_bins = column.n_bins
         missing = bins[n_bins * n_stats : (n_bins + 1) * n_stats]
         has_missing = total_weight(settings, missing, scales) > 0
         if n_bins + has_missing < 2:
             continue
         if column.is_categorical:
-            ordered = work.histograms[0]
+            ordered, shrunk = work.histograms[0], work.histograms[1]
             n_bins = sort_categories(
-                settings, sums, scales, bins, n_bins + 1, best.gain, floats, order, ordered
+                settings,
+                sums,
+                scales,
+                bins,
+                n_bins + 1,
+                best.gain,
+                row_weight,
+                floats,
+                order,
+                ordered,
+                shrunk,
             )
             bins, has_missing = ordered, False
         for side in range(1 + has_missing if n_bins else 0):
             cumulative_sums(prefix, missing if side else work.base_sums[0], bins, n_bins)
             direction = int64(tree.monotonic[feature])
-            gain = compute_gains(
-                settings, sums, scales, prefix, n_bins + 1, direction, floats, gains
-            )
+            # Shrunk sums are rounded, so past the last category the right side may not seem empty.
+            n_edges = n_bins + 1 - column.is_categorical
+            gain = compute_gains(settings, sums, scales, prefix, n_edges, direction, floats, gains)
             # The split of missing values from all others is tried only with them on the right.
-            for edge in range(n_bins + 1 if side else 0):
+            for edge in range(n_edges if side else 0):
                 if floats[LEFT, edge] > floats[LEFT, 0]:
                     break
                 gains[edge] = NO_SPLIT
             edge = 0
             if settings.random_thresholds and gain >= max(best.gain, 0):
                 draw = 2 * (node_id * data.columns.size + feature) + 1
-                edge = _random_edge(settings, gains, n_bins + 1, gain, draw)
+                edge = _random_edge(settings, gains, n_edges, gain, draw)
             elif gain >= max(best.gain, 0):
-                edge = _best_edge(gains, n_bins + 1)
+                edge = _best_edge(gains, n_edges)
             if edge:
                 cut = edge if column.is_categorical else data.bin_start[column.first_bin + edge]
                 if update_best_split(
@@ -101,7 +113,9 @@ def search_edges(
                     best.saw_missing = has_missing
                     if column.is_categorical:
                         left_is_heavier = floats[LEFT, edge] > floats[RIGHT, edge] * (1 + 1e-12)
-                        set_category_bitset(best, order, n_bins, column.n_bins, left_is_heavier)
+                        complete_category_split(
+                            best, best_sums, own_bins, order, n_bins, column.n_bins, left_is_heavier
+                        )
             if column.has_splittable_bins and not settings.random_thresholds:
                 bounds = work.bounds[side][column.first_bin :]
                 ks_distances = work.ks_distances[column.first_bin :]
