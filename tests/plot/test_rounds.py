@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor
+from adastack import AdaBoostClassifier, AdaBoostRegressor, plot
 from adastack.explain import trace
 from adastack.plot import error_by_round, weights_by_round
 
@@ -34,3 +37,22 @@ def test_the_heaviest_rows_are_drawn(titanic, ax):
     assert rounds.weights[:, rows[0]].mean() == pytest.approx(rounds.weights.mean(axis=0).max())
     with pytest.raises(TypeError, match="trace"):
         weights_by_round(rounds.model)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "metric"),
+    [
+        ({"loss": "poisson"}, "Poisson deviance", mean_poisson_deviance),
+        (
+            {"loss": "quantile", "quantile": 0.8},
+            "pinball loss",
+            partial(mean_pinball_loss, alpha=0.8),
+        ),
+    ],
+)
+def test_a_regressor_is_drawn_by_its_own_loss(ax, settings, name, metric):
+    X, y, weights = np.random.default_rng(0).random((3, 50))
+    model = AdaBoostRegressor(algorithm="gradient", n_estimators=3, **settings).fit(X[:, None], y)
+    plot.error_by_round(model, X[:, None], y, sample_weight=weights, ax=ax)
+    expected = [metric(y, each, sample_weight=weights) for each in model.staged_predict(X[:, None])]
+    assert (ax.get_ylabel(), ax.lines[0].get_ydata()) == (name, pytest.approx(expected))

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import (
@@ -10,7 +11,8 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsClassifier
 
-from adastack import AdaBoostClassifier, StackingClassifier
+from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier
+from adastack.explain import suspects
 from adastack.report.evaluation import evaluate
 
 
@@ -84,3 +86,19 @@ def test_a_stack_on_listed_folds_is_scored_on_them(cv):
     stack = StackingClassifier([("boost", AdaBoostClassifier())], cv=cv).fit(X, y)
     assert_array_equal(evaluate(stack, X, y, "auto", None, None).rows, np.arange(60, 90))
     assert stack.cv is cv
+
+
+def test_copies_of_a_row_stay_in_one_fold():
+    random = np.random.default_rng(0)
+    X, y = np.tile(random.random((200, 5)), (2, 1)), np.tile(random.integers(0, 2, 200), 2)
+    assert accuracy(KNeighborsClassifier(1).fit(X, y), X, y) < 0.65
+
+
+def test_a_time_series_is_scored_on_later_rows():
+    X = pl.DataFrame({"day": np.datetime64("2020-01-01") + np.arange(300)})
+    y = np.random.default_rng(0).normal(size=300).cumsum()
+    model = AdaBoostRegressor(algorithm="gradient", n_estimators=10).fit(X, y)
+    evaluation = evaluate(model, X, y, "auto", None, None)
+    assert "forward in time" in evaluation.method
+    assert evaluation.predictions.measure("r2") < 0.6 < 0.9 < model.score(X, y)
+    assert_array_equal(np.sort(suspects(X, y)["row"]), evaluation.rows)

@@ -77,7 +77,13 @@ def test_users_text_stays_text_with_no_font_for_it(monkeypatch):
 
 def test_regression_with_derived_features(sales):
     page = Page(report(*sales))
-    assert set(page.pictures) == {"fit", "residuals", "shapes"}
+    assert set(page.pictures) == {
+        "actual and expected",
+        "actual and expected by feature",
+        "fit",
+        "residuals",
+        "shapes",
+    }
     assert {"sold (weekday)", "Sat", "shop"} <= set(page.pictures["shapes"])
 
 
@@ -116,3 +122,24 @@ def test_a_wide_table_lists_only_its_leading_features():
 def test_a_label_that_the_model_lacks():
     with pytest.raises(ValueError, match="not among the model's classes"):
         report(AdaBoostClassifier().fit([[0], [1]], [0, 1]), [[0]], [2])
+
+
+def test_rates_with_an_exposure():
+    random = np.random.default_rng(0)
+    X, exposure = random.random((400, 2)), random.random(400)
+    claims = random.poisson(5 * X[:, 0] * exposure)
+    model = AdaBoostRegressor(algorithm="gradient", loss="poisson", n_estimators=3)
+    model.fit(X, claims / exposure, exposure)
+    page = Page(report(model, X, claims / exposure, sample_weight=exposure, cv=None))
+    assert {"Poisson deviance", f"{claims.sum() / exposure.sum():.4g}"} <= set(page.texts)
+    assert "x0" in page.pictures["actual and expected by feature"]
+    assert "\N{MULTIPLICATION SIGN}1" in page.pictures["shapes"]
+
+
+def test_quantiles():
+    X, y = np.random.default_rng(0).random((2, 200, 1))
+    model = AdaBoostRegressor(algorithm="gradient", loss="quantile", quantile=[0.1, 0.9])
+    page = Page(report(model.fit(X, y[:, 0]), X, y[:, 0], cv=None))
+    assert {"pinball loss", f"{np.mean(y <= model.predict(X)[:, 1:]):.1%}"} <= set(page.texts)
+    assert "RMSE" not in page.texts
+    assert set(page.pictures) == {"coverage", "shapes"}

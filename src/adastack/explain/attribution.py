@@ -19,7 +19,7 @@ from adastack.explain.models import (
 )
 from adastack.explain.scales import scaled_shapley_values
 from adastack.model.predict import predict
-from adastack.validation.metrics import loss_of, quantiles_of
+from adastack.validation.metrics import loss_of, most_central, quantiles_of
 
 _ROUNDING = 1e-12  # an effect below this share of its row's largest is rounding error
 
@@ -144,7 +144,7 @@ def _output_of(model: Any, quantile: float | None) -> int:
     """The position of a quantile among the model's, or of the one nearest to the median."""
     quantiles = quantiles_of(loss_of(model))
     if quantile is None:
-        return int(np.abs(np.subtract(quantiles or [0.5], 0.5)).round(12).argmin())
+        return most_central(quantiles)
     if quantile not in quantiles:
         predicted = f"the quantiles {list(quantiles)}" if quantiles else "no quantile"
         raise ValueError(f"quantile is {quantile!r}, but this model predicts {predicted}.")

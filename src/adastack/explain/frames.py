@@ -39,7 +39,7 @@ class RowSample:
         X = take_rows(X, self.rows)
         if sparse.issparse(X) and not get_tags(model).input_tags.sparse:
             X = X.toarray()
-        self.schema, self.matrix = _schema_and_matrix(model, X)
+        self.schema, self.matrix = schema_and_matrix(model, X)
         if is_into_dataframe(X) and self.schema.named and _has_columns(X, self.schema.names):
             frame = nw.from_native(X, eager_only=True)
             if frame.columns != self.schema.names:
@@ -82,7 +82,7 @@ def sample_rows(n_rows: int, limit: int) -> NDArray[np.intp]:
     return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, limit), replace=False))
 
 
-def _schema_and_matrix(model: Any, X: Any) -> tuple[Schema, Any]:
+def schema_and_matrix(model: Any, X: Any) -> tuple[Schema, Any]:
     """The model's columns, or else those of X, and X as a matrix of numbers and codes."""
     schema = getattr(model, "schema_", None)
     if schema is None:

@@ -12,10 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from adastack.explain.effects import CentredEffects
 from adastack.explain.formatting import format_number, text_table
 from adastack.explain.frames import RowSample
-from adastack.explain.models import NotExplainableError, is_tree_sum
+from adastack.explain.models import NotExplainableError, has_log_link, has_only_trees, is_tree_sum
 from adastack.explain.permutation import permutation_importance
 from adastack.explain.predictions import encode_target
-from adastack.model.ensemble import Ensemble
 
 SAMPLE_ROWS = 2_000
 _MOST_REPEATS = 5
@@ -61,11 +60,12 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     model : fitted classifier or regressor
     X : array, sparse matrix or frame, optional
         For a sum of trees, the measure is then the mean absolute Shapley value, centred on these
-        rows, in log-odds or the target's units. Up to 2,000 rows are used, drawn with a fixed
-        seed. Without X, it is the feature's share of the trees' total impurity decrease.
+        rows, in log-odds, the target's units or, on a log link, logarithms. Up to 2,000 rows are
+        used, drawn with a fixed seed. Without X, it is the feature's share of the trees' total
+        impurity decrease.
     y : array-like, optional
         A stack, or any other model, needs it too: the measure is permutation importance, the
-        rise in log loss or RMSE when the feature is shuffled. Held-out rows are best for that.
+        rise in the model's own loss when the feature is shuffled. Held-out rows are best for that.
 
     Returns
     -------
@@ -85,18 +85,19 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
         return _by_contributions(model, RowSample(model, X, SAMPLE_ROWS))
     if X is not None and y is not None:
         return _by_permutation(model, RowSample(model, X, SAMPLE_ROWS), y)
-    if isinstance(getattr(model, "ensemble_", None), Ensemble):
+    if has_only_trees(model):
         shares = np.bincount(model.schema_.sources, model.ensemble_.impurity_decrease_shares())
         return Importances.ranked(model.schema_.names, shares, "share of the fall in impurity")
     raise NotExplainableError(
-        f"{type(model).__name__} is not made of the built-in trees, so its importances come from "
-        "shuffling each feature. Pass X and y."
+        f"{type(model).__name__} is not made of the built-in trees alone, so its importances "
+        "come from shuffling each feature. Pass X and y."
     )
 
 
 def _by_contributions(model: Any, sample: RowSample) -> Importances:
     sizes = CentredEffects(model, sample.matrix).mean_sizes().mean(axis=1)
-    measure = "mean size of effect" + (", in log-odds" if is_classifier(model) else "")
+    unit = ", in log-odds" if is_classifier(model) else ", on the log scale" * has_log_link(model)
+    measure = f"mean size of effect{unit}"
     return Importances.ranked(model.schema_.names, sizes, measure)
 
 

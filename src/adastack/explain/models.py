@@ -17,10 +17,18 @@ class NotExplainableError(ValueError):
     """An operation has no meaning for a model. The message gives the reason and an alternative."""
 
 
+def has_only_trees(model: Any) -> bool:
+    """Whether built-in trees, and no estimator of the user's, make a fitted model's score."""
+    return isinstance(getattr(model, "ensemble_", None), Ensemble) and not _has_init(model)
+
+
+def _has_init(model: Any) -> bool:
+    return getattr(model, "init_estimator_", None) is not None
+
+
 def is_tree_sum(model: Any) -> bool:
     """Whether a fitted model's score is a sum of built-in trees."""
-    ensemble = getattr(model, "ensemble_", None)
-    return isinstance(ensemble, Ensemble) and ensemble.combine == "sum"
+    return has_only_trees(model) and model.ensemble_.combine == "sum"
 
 
 def is_stump_sum(model: Any) -> bool:
@@ -60,7 +68,12 @@ def _why_not_a_tree_sum(model: Any) -> str:
         return "it is a pipeline. Explain its last step, model[-1], on model[:-1].transform(X)."
     if is_stack(model):
         return f"a stack is not a sum of trees. {_BY_PERMUTATION}"
-    if isinstance(getattr(model, "ensemble_", None), Ensemble):
+    if _has_init(model):
+        return (
+            "its trees only add to the predictions of your init estimator. Fit it without init. "
+            f"{_BY_PERMUTATION}"
+        )
+    if has_only_trees(model):
         return (
             "AdaBoost.R2 predicts a weighted median, which is not a sum of trees. Fit it with "
             f"algorithm='gradient', or use AutoBoostRegressor. {_BY_PERMUTATION}"

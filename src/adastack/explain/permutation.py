@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 
 from adastack.explain.effects import used_columns
 from adastack.explain.frames import RowSample, column_of, with_columns, with_sparse_cells
-from adastack.model.ensemble import Ensemble
-from adastack.validation.metrics import METRICS, Predictions, predict_response
+from adastack.explain.models import has_only_trees
+from adastack.validation.metrics import METRICS, Predictions, loss_of, predict_response
 
 _STORED_CELLS_AT_ONCE = 1 << 20
 
@@ -20,24 +20,24 @@ def permutation_importance(
     model: Any, sample: RowSample, y_true: NDArray[Any], n_repeats: int
 ) -> tuple[NDArray[np.float64], str]:
     """Return each feature's rise in loss over `n_repeats` shuffles, and the name of the loss."""
-    metric = "log_loss" if hasattr(model, "predict_proba") else "accuracy"
-    metric = metric if is_classifier(model) else "rmse"
     random, n_rows = np.random.default_rng(0), len(y_true)
     shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_repeats)])
     repeated = np.tile(np.arange(n_rows), n_repeats)
     X, y_true = sample.take(repeated), y_true[repeated]  # all repeats in each call of the model
+    unshuffled = Predictions(y_true, predict_response(model, X), loss=loss_of(model))
+    gives_only_labels = is_classifier(model) and not hasattr(model, "predict_proba")
+    metric = "accuracy" if gives_only_labels else unshuffled.defined_metric()
 
     def loss(y_pred: NDArray[Any]) -> float:
-        value = Predictions(y_true, y_pred).measure(metric)
+        value = unshuffled._replace(y_pred=y_pred).measure(metric)
         return 1 - value if metric == "accuracy" else value
 
     rises = np.zeros(sample.schema.n_features)
-    has_trees = isinstance(getattr(model, "ensemble_", None), Ensemble)
-    features = used_columns(model) if has_trees else np.arange(len(rises))
-    unshuffled = predict_response(model, X)
-    baseline = loss(unshuffled)
+    features = used_columns(model) if has_only_trees(model) else np.arange(len(rises))
+    baseline = loss(unshuffled.y_pred)
     if sparse.issparse(X):
-        for feature, y_pred in _predict_changed_rows(model, X, shuffled, features, unshuffled):
+        changes = _predict_changed_rows(model, X, shuffled, features, unshuffled.y_pred)
+        for feature, y_pred in changes:
             rises[feature] = loss(y_pred) - baseline
     else:
         for feature in features.tolist():

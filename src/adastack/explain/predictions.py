@@ -12,11 +12,18 @@ from sklearn.model_selection import (
     KFold,
     TunedThresholdClassifierCV,
 )
+from sklearn.utils import check_random_state
 
+from adastack.boosting.data.sampling import MAX_SEED
 from adastack.columns import encode_known_labels, encode_values
+from adastack.explain.frames import schema_and_matrix
 from adastack.explain.models import NotExplainableError
 from adastack.stacking import out_of_fold
+from adastack.validation.data import Data
 from adastack.validation.metrics import Predictions
+from adastack.validation.splitters.dependence import with_dependence
+from adastack.validation.splitters.k_fold import k_folds
+from adastack.validation.splitters.plan import describe_folds
 
 _PROBABILITY_METRICS = ("log_loss", "roc_auc")
 
@@ -59,6 +66,28 @@ def score_with_labels(
     }
 
 
+def leak_free_folds(
+    model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: Any, random_state: Any
+) -> tuple[Any, str]:
+    """Turn a number of folds into a `cv`, and say in words how that splits the rows.
+
+    Groups, and copies of a row, stay in one fold, and a time series is split forward in time. Other
+    rows are shuffled, since files are often sorted. Any other `cv` is the user's, and is kept.
+    """
+    if not isinstance(cv, int | np.integer):
+        return cv, ""
+    classify = is_classifier(model)
+    data = Data.checked(X, y, classify=classify, sample_weight=sample_weight, groups=groups)
+    if groups is None:
+        data = with_dependence(data, *schema_and_matrix(model, X))
+    if data.times is None and data.copies is None:
+        kind = KFold if groups is None else GroupKFold
+        return kind(cv, shuffle=True, random_state=random_state), describe_folds(data, int(cv))
+    seed = check_random_state(random_state).randint(MAX_SEED)
+    folds = k_folds(data, int(cv), np.random.default_rng(seed))
+    return folds, describe_folds(data, len(folds))
+
+
 def predict_out_of_fold(
     estimator: Any,
     X: Any,
@@ -66,23 +95,21 @@ def predict_out_of_fold(
     cv: Any,
     sample_weight: Any,
     groups: Any,
-    random_state: Any,
     has_own_threshold: bool = False,
 ) -> tuple[NDArray[np.float64], NDArray[np.intp] | None]:
     """Predict each row with a copy of the estimator that was not fitted on it.
 
+    `cv` is as `leak_free_folds` returns it.
+
     Returns
     -------
-    y_pred : array of shape (rows,) or (rows, classes in y)
+    y_pred : array of shape (rows,), (rows, quantiles) or (rows, classes in y)
         Values or class probabilities. NaN where no fold tests the row.
     labels : array of shape (rows,), or None for a regressor
         The predicted class. The copies' `predict` takes a second round of fits, so it is asked
         only with `has_own_threshold`, or where one of scikit-learn's threshold wrappers is in use.
     """
-    if isinstance(cv, int | np.integer):  # shuffled, since files are often sorted
-        kind = KFold if groups is None else GroupKFold
-        cv = kind(cv, shuffle=True, random_state=random_state)
-    elif isinstance(cv, Iterator):
+    if isinstance(cv, Iterator):
         cv = list(cv)
 
     def predict(method: str) -> NDArray[np.float64]:
@@ -90,7 +117,7 @@ def predict_out_of_fold(
             estimator, X, y, cv=cv, method=method, sample_weight=sample_weight, groups=groups
         )
         if not is_classifier(estimator):
-            return columns[:, 0]
+            return columns[:, 0] if columns.shape[1] == 1 else columns
         return np.hstack([1 - columns, columns]) if columns.shape[1] == 1 else columns
 
     if not is_classifier(estimator):

@@ -9,10 +9,11 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
-from adastack.columns import encode_labels, encode_values, learn_schema
+from adastack.columns import encode_labels, encode_values, encode_weights, learn_schema
 from adastack.columns.table import as_table
-from adastack.explain.predictions import predict_out_of_fold
-from adastack.validation.metrics import covered
+from adastack.explain.predictions import leak_free_folds, predict_out_of_fold
+from adastack.losses import TweedieLoss
+from adastack.validation.metrics import Predictions, covered, loss_of, unit_deviances
 from adastack.validation.task import infer_task
 
 _FEWEST_ROWS_TO_STOP_EARLY = 500
@@ -45,7 +46,8 @@ def suspects(
         By default it follows `estimator`, or else is inferred from the data as the command does.
         Give it where whole numbers could be either class codes or a quantity.
     cv : int, splitter or iterable of (train, test) indices, default=5
-        A number gives shuffled folds that keep groups whole.
+        A number gives shuffled folds that keep groups and copies of a row together. A time series
+        is split forward in time, which leaves its earliest rows without a prediction.
     sample_weight, groups : array-like of shape (n_rows,), optional
     random_state : int, RandomState or None, default=0
         For the folds and the default booster.
@@ -56,7 +58,7 @@ def suspects(
         Every row that a fold covers, most suspect first: its position `row`, counted from 0, the
         `given` label or value, the `predicted` one, and the `suspicion`. That is the probability
         that went to other classes than the given one, or the size of the residual in robust
-        standard deviations.
+        standard deviations. The residual is that of the estimator's own loss, such as a deviance.
 
     Examples
     --------
@@ -73,26 +75,42 @@ def suspects(
         raise ValueError(f"Every label in y is {classes.tolist()[0]!r}, so none stands out.")
     if estimator is None:
         estimator = _default_booster(n_rows, classify, random_state)
-    y_pred, labels = predict_out_of_fold(estimator, X, y, cv, sample_weight, groups, random_state)
-    rows = covered(y_pred)
-    labels = None if labels is None else labels[rows]
-    return rank_rows(rows, y_true[rows], y_pred[rows], labels, classes)
+    cv, _ = leak_free_folds(estimator, X, y, cv, sample_weight, groups, random_state)
+    y_pred, labels = predict_out_of_fold(estimator, X, y, cv, sample_weight, groups)
+    weights, rows = encode_weights(sample_weight, n_rows), covered(y_pred)
+    predictions = Predictions(y_true, y_pred, weights, loss_of(estimator)).take(rows)
+    return rank_rows(rows, predictions, None if labels is None else labels[rows], classes)
 
 
 def rank_rows(
-    rows: NDArray[Any], y_true: NDArray[Any], y_pred: NDArray[Any], labels: Any, classes: Any
+    rows: NDArray[Any], predictions: Predictions, labels: Any, classes: Any
 ) -> pl.DataFrame:
     """The table of `suspects`, from held-out predictions. `labels` are positions in `classes`."""
+    y_true, y_pred = predictions.y_true, predictions.y_pred
     if classes is None:
-        errors = np.abs(y_true - y_pred)
+        errors = _residual_sizes(predictions)
         suspicion = errors / (np.median(errors) / _NORMAL_MAD or errors.mean() or 1.0)
-        given, predicted = pl.Series(y_true), pl.Series(y_pred)
+        given, predicted = pl.Series(y_true), pl.Series(predictions.central)
     else:
         suspicion = 1 - y_pred[np.arange(len(y_true)), y_true]
         names = pl.Series(np.asarray(classes).tolist())
         given, predicted = names.gather(y_true), names.gather(labels)
     table = {"row": rows, "given": given, "predicted": predicted, "suspicion": suspicion}
     return pl.DataFrame(table).sort("suspicion", descending=True, maintain_order=True)
+
+
+def _residual_sizes(predictions: Predictions) -> NDArray[np.float64]:
+    """Each row's error by the model's own loss: for a deviance, the size of the deviance residual.
+
+    That allows for a variance that grows with the mean, and falls with the exposure.
+    """
+    y_true, y_pred, weights, loss = predictions
+    if isinstance(loss, TweedieLoss):
+        deviances = unit_deviances(y_true, y_pred, loss).clip(0)
+        return np.sqrt(deviances if weights is None else deviances * weights)
+    if loss and predictions.quantiles:
+        return loss.pointwise(y_true, predictions.by_quantile)
+    return np.abs(y_true - y_pred)
 
 
 def _is_classification(X: Any, y: Any, estimator: Any, task: str | None) -> bool:
@@ -125,5 +143,8 @@ def _default_booster(n_rows: int, classify: bool, random_state: Any) -> Any:
         "random_state": random_state,
     }
     if classify:
-        return AdaBoostClassifier(algorithm="logit", multi_strategy="multi_output_tree", **settings)
+        # Uncalibrated, so that all folds' probabilities are on one scale.
+        return AdaBoostClassifier(
+            algorithm="logit", multi_strategy="multi_output_tree", probability="sklearn", **settings
+        )
     return AdaBoostRegressor(algorithm="gradient", loss="huber", **settings)

@@ -211,9 +211,11 @@ def trace(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Trace:
 
 def _check_traceable(model: Any, X: Any) -> None:
     if not isinstance(model, AdaBoost):
+        has_rounds = hasattr(model, "staged_predict")
         raise NotExplainableError(
             f"{type(model).__name__} is not one run of AdaBoost, so it has no trace. Pass an "
-            "AdaBoostClassifier or an AdaBoostRegressor."
+            "AdaBoostClassifier or an AdaBoostRegressor"
+            + (", or use adastack.plot.error_by_round." if has_rounds else ".")
         )
     if not algorithm_named(model.algorithm).has_row_weights:
         raise NotExplainableError(

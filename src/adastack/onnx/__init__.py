@@ -16,21 +16,25 @@ if TYPE_CHECKING:
 __all__ = ["to_onnx"]
 
 
-def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> "ModelProto":
+def to_onnx(
+    model: Any, *, dtype: DTypeLike | None = None, coverage: float | None = None
+) -> "ModelProto":
     """Convert a fitted booster of built-in trees, or an AutoStack, to ONNX.
 
     A model fitted on an array of numbers has one input, `X`, of shape (rows, features). Any other
     has one input of shape (rows,) for each column, under its name: text as strings, and the rest as
     float64, with NaN for missing. A classifier's outputs are `label` and `probabilities`, and a
-    regressor's is `value`.
+    regressor's is `value`, which has a column for each of several quantiles.
 
     Parameters
     ----------
-    model : AdaBoost, AutoBoost or AutoStack classifier or regressor
+    model : AdaBoost, GradientBoosting, AutoBoost or AutoStack classifier or regressor
     dtype : {float32, float64}, optional
         The type of the one input `X`. By default it is float32, but float64 for an AutoStack and
         for a booster whose levels or thresholds float32 cannot resolve. The graph computes in
         float64 either way.
+    coverage : float, optional
+        For an Auto regressor: add the output `interval`, which is `predict_interval(X, coverage)`.
 
     Returns
     -------
@@ -40,6 +44,7 @@ def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> "ModelProto":
     ------
     TypeError
         If the model holds estimators of your own, or levels that ONNX inputs cannot tell apart.
+        Also for a `coverage`, if it has no intervals.
 
     Examples
     --------
@@ -49,6 +54,11 @@ def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> "ModelProto":
     ['label', 'probabilities']
     """
     ensemble = _convertible_ensemble(model)
+    if coverage is not None and getattr(model, "intervals_", None) is None:
+        raise TypeError(
+            f"This {type(model).__name__} has no prediction intervals to convert. Fit an "
+            "AutoBoostRegressor or an AutoStackRegressor."
+        )
     requested = None if dtype is None else np.dtype(dtype)
     if requested is not None and requested not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, not {requested}.")
@@ -60,7 +70,7 @@ def to_onnx(model: Any, *, dtype: DTypeLike | None = None) -> "ModelProto":
         )
     from adastack.onnx.conversion import convert
 
-    return convert(model, ensemble, requested)
+    return convert(model, ensemble, requested, coverage)
 
 
 def _convertible_ensemble(model: Any) -> Ensemble:
@@ -84,6 +94,11 @@ def _convertible_ensemble(model: Any) -> Ensemble:
                 "keep it with adastack.save."
             )
         return model.boosters_
+    if getattr(model, "init_estimator_", None) is not None:
+        raise TypeError(
+            f"This {name} cannot be converted to ONNX, since it starts from your init estimator. "
+            "Fit it without init, or keep it with adastack.save."
+        )
     if not isinstance(model.ensemble_, Ensemble):
         raise TypeError(
             f"This {name} cannot be converted to ONNX, since its learners are not built-in trees. "

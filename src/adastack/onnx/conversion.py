@@ -9,16 +9,19 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from adastack.model.ensemble import Ensemble
-from adastack.onnx import members, trees
+from adastack.onnx import members, regression, trees
 from adastack.onnx.graph import GraphBuilder
 from adastack.onnx.inputs import GraphInputs
 from adastack.onnx.precision import matrix_dtype
 from adastack.onnx.probabilities import class_logits, probabilities
+from adastack.validation.metrics import loss_of, quantiles_of
 
 _LABEL_TYPES = {"b": np.bool_, "i": np.int64, "u": np.uint64, "f": np.float64}
 
 
-def convert(model: Any, ensemble: Ensemble, dtype: np.dtype[Any] | None) -> onnx.ModelProto:
+def convert(
+    model: Any, ensemble: Ensemble, dtype: np.dtype[Any] | None, coverage: float | None
+) -> onnx.ModelProto:
     """The ONNX model of a fitted booster or AutoStack, whose boosted trees are `ensemble`."""
     graph, is_stack = GraphBuilder(), hasattr(model, "members_")
     inputs = GraphInputs(
@@ -31,9 +34,34 @@ def convert(model: Any, ensemble: Ensemble, dtype: np.dtype[Any] | None) -> onnx
         )
         raw = graph.op("Add", raw, margins)
     if not is_classifier(model):
-        graph.output("value", graph.op("Squeeze", raw, [1]), np.float64)
-        return graph.model(type(model).__name__)
+        return _regressor(graph, inputs, raw, model, ensemble.n_outputs, coverage)
+    return _classifier(graph, raw, model)
 
+
+def _regressor(
+    graph: GraphBuilder,
+    inputs: GraphInputs,
+    raw: str,
+    model: Any,
+    n_outputs: int,
+    coverage: float | None,
+) -> onnx.ModelProto:
+    values, metadata = regression.values(graph, raw, model, n_outputs), {}
+    if n_outputs == 1:
+        graph.output("value", graph.op("Squeeze", values, [1]), np.float64)
+    else:
+        graph.output("value", values, np.float64, n_outputs)
+        metadata["quantiles"] = json.dumps(quantiles_of(loss_of(model)))
+    if coverage is not None:
+        ends = regression.intervals(graph, inputs, values, model, coverage)
+        graph.output("interval", ends, np.float64, 2)
+        metadata["coverage"] = json.dumps(float(coverage))
+    converted = graph.model(type(model).__name__)
+    onnx.helper.set_model_props(converted, metadata)
+    return converted
+
+
+def _classifier(graph: GraphBuilder, raw: str, model: Any) -> onnx.ModelProto:
     labels = _labels(model.classes_)
     n_classes = len(labels)
     best = graph.op("ArgMax", class_logits(graph, raw, n_classes), axis=1, keepdims=0)

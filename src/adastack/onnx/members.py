@@ -61,6 +61,9 @@ def _margins(graph: GraphBuilder, X: str, model: FoldModel, member: Member) -> s
     else:
         X = scaled_features(graph, X, model.scaler)
     raw, n_classes = _predict(graph, X, model.estimator), member.n_classes
+    if member.link == "log":
+        ratios = graph.op("Mul", graph.op("Max", raw, 0.0), np.exp(-model.baseline))
+        return graph.op("Log", graph.op("Add", ratios, float(member.smoothing)))
     if n_classes:
         shares = graph.op("Max", _class_probabilities(graph, raw, model, n_classes), 0.0)
         prior = probabilities(graph, graph.op("Identity", model.baseline[np.newaxis]), n_classes)

@@ -27,6 +27,7 @@ from adastack.plot.style import (
     name_ticks,
     panels,
 )
+from adastack.validation.metrics import loss_of, most_central, quantiles_of
 
 _MOST_POINTS = 2_000
 _RESOLUTION = 200
@@ -49,6 +50,7 @@ def decision_boundary(
     Parameters
     ----------
     model : fitted classifier or regressor
+        Of several quantiles, the nearest to the median is drawn.
     X : array, sparse matrix or frame
         It sets the ranges. Other features are held at their median or commonest category. Up to
         2,000 rows are drawn.
@@ -160,6 +162,8 @@ def _predict(model: Any, grid: Any, stage: int | None) -> NDArray[Any]:
         predicted = model.predict(grid)
     else:
         predicted = next(islice(model.staged_predict(grid), stage - 1, None))
+    if np.ndim(predicted) == 2 and (quantiles := quantiles_of(loss_of(model))):
+        predicted = predicted[:, most_central(quantiles)]
     return encode_target(model, predicted, len(predicted))
 
 

@@ -1,4 +1,4 @@
-"""Predictions against the true targets, for the report: calibration and residuals."""
+"""Predictions against the true targets, for the report: calibration, residuals and coverage."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from adastack.explain.actual_expected import GroupMeans, by_prediction
 from adastack.explain.frames import sample_rows
-from adastack.plot.style import BLUE, GREY, ORANGE, class_label, finish, label
+from adastack.plot.style import BLUE, GREY, ORANGE, class_label, colours, finish, label, name_ticks
 from adastack.validation.metrics import Predictions
 
 _MOST_BINS = 10
@@ -54,6 +55,45 @@ def residuals(predictions: Predictions, target: str, *, ax: Axes) -> Axes:
     ax.plot(predicted, mean, ".-", color=ORANGE, label="mean")
     ax.set(xlabel=f"predicted {label(target)}", ylabel="residual: given minus predicted")
     ax.legend(frameon=False, loc="upper right")
+    return finish(ax)
+
+
+def actual_against_expected(means: GroupMeans, *, is_ordered: bool = True, ax: Axes) -> Axes:
+    """Each group's mean target with a 95% interval, its mean prediction, and its weight."""
+    places, foot = np.arange(len(means.labels)), ax.get_xaxis_transform()
+    ax.errorbar(places, means.actual, _Z * means.error, fmt="o", ms=4, lw=1, c=BLUE, label="actual")
+    line: dict[str, Any] = (
+        {"marker": ".", "lw": 1.4} if is_ordered else {"marker": "_", "ms": 14, "mew": 2, "ls": ""}
+    )
+    ax.plot(places, means.expected, color=ORANGE, label="expected", **line)
+    low, high = ax.get_ylim()
+    heights = 0.12 * means.weight / means.weight.max()
+    ax.bar(places, heights, 0.7, color=GREY, alpha=0.35, transform=foot)
+    ax.set(xlim=(-0.6, len(places) - 0.4), ylim=(low - 0.15 * (high - low), high))
+    ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
+    name_ticks(ax.xaxis, means.labels, 16)
+    ax.tick_params(axis="x", labelsize="small")
+    return finish(ax)
+
+
+def coverage(predictions: Predictions, *, ax: Axes) -> Axes:
+    """The share of rows at or below each quantile, in deciles of the most central prediction."""
+    quantiles = predictions.quantiles
+    for column, (quantile, colour) in enumerate(
+        zip(quantiles, colours(len(quantiles)), strict=True)
+    ):
+        is_covered = predictions.y_true <= predictions.by_quantile[:, column]
+        shares = Predictions(
+            is_covered * 1.0, np.full(len(is_covered), quantile), predictions.weights
+        )
+        means = by_prediction(shares, predictions.central)
+        ax.axhline(quantile, color=colour, ls="--", lw=1)
+        ax.errorbar(
+            range(len(means.labels)), means.actual, _Z * means.error, fmt="o-", ms=4, lw=1, c=colour
+        )
+    name_ticks(ax.xaxis, means.labels)
+    ax.set(xlabel="rows, from the lowest predictions to the highest", ylim=(-0.03, 1.03))
+    ax.set_ylabel("share at or below the predicted quantile")
     return finish(ax)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import StepPatch
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from adastack.columns import MAX_LEVELS, Column
@@ -14,7 +15,13 @@ from adastack.explain.effects import CentredEffects
 from adastack.explain.formatting import MISSING
 from adastack.explain.frames import RowSample, find_feature
 from adastack.explain.importance import SAMPLE_ROWS
-from adastack.explain.models import NotExplainableError, classes_of, require_tree_sum
+from adastack.explain.models import (
+    NotExplainableError,
+    classes_of,
+    has_log_link,
+    output_names,
+    require_tree_sum,
+)
 from adastack.explain.scales import additive_scale
 from adastack.explain.shapes import Shape, shape_functions
 from adastack.plot.style import (
@@ -47,11 +54,11 @@ def shapes(
 
     A model of stumps is drawn as its step functions. One of deeper trees is drawn as the
     `contributions` of up to 2,000 rows. All panels have the same vertical scale. Of more than ten
-    classes, the ten that the features move most are drawn.
+    classes, the ten that the features move most are drawn. On a log link, the axis shows factors.
 
     Parameters
     ----------
-    model : fitted AdaBoost or AutoBoost estimator
+    model : fitted AdaBoost, GradientBoosting or AutoBoost estimator
     X : array, sparse matrix or frame, optional
         Sets the ranges, and zero at the average row. Deeper trees need it.
     features : list of names or positions, optional
@@ -84,6 +91,8 @@ def shapes(
         views.draw(each, position, palette)
         each.set_title(label(views.names[position]), size="medium")
     _share_scale(axes, _y_label(model))
+    if has_log_link(model):
+        _label_as_factors(axes)
     legend = _add_legend(axes, model, palette)
     return np.array([finish(each, legend) for each in axes])
 
@@ -284,7 +293,7 @@ def _draw_histogram(ax: Axes, edges: NDArray[Any], counts: NDArray[Any]) -> None
 def _y_label(model: Any) -> str:
     classes = classes_of(model)
     if classes is None:
-        return "effect on the prediction"
+        return f"{'factor' if has_log_link(model) else 'effect'} on the prediction"
     return f"log-odds of {class_label(classes[1])}" if len(classes) == 2 else "effect on log-odds"
 
 
@@ -299,13 +308,26 @@ def _share_scale(axes: list[Axes], unit: str) -> None:
             ax.set_ylabel(unit)
 
 
+def _label_as_factors(axes: list[Axes]) -> None:
+    """The panels hold logarithms, so that halving and doubling are equally far from no effect."""
+    low, high = axes[0].get_ylim()
+    steps = MaxNLocator(6).tick_values(low, high)
+    digits = max(1, 1 - int(np.floor(np.log10(steps[1] - steps[0]))))
+    names = dict.fromkeys(f"{float(f'{factor:.{digits}g}'):g}" for factor in np.exp(steps))
+    ticks = {log: name for name in names if low <= (log := np.log(float(name))) <= high}
+    for ax in axes:
+        ax.set_yticks(list(ticks), [f"\N{MULTIPLICATION SIGN}{name}" for name in ticks.values()])
+
+
 def _add_legend(axes: list[Axes], model: Any, palette: OutputColours) -> Any:
     if len(palette) == 1:
         return None
     marks = [Line2D([], [], color=colour, lw=4) for colour in palette.values()]
-    names = [label(model.classes_[output], 20) for output in palette]
-    n_classes = len(model.classes_)
-    title = f"{len(palette)} of {n_classes:,} classes" if n_classes > len(palette) else None
+    outputs, noun = output_names(model), "classes" if classes_of(model) else "quantiles"
+    names = [label(outputs[output], 20) for output in palette]
+    title = None if classes_of(model) else noun
+    if len(outputs) > len(palette):
+        title = f"{len(palette)} of {len(outputs):,} {noun}"
     style: dict[str, Any] = {"handlelength": 1, "title": title}
     if len(axes) > 1 and axes[0].figure.get_constrained_layout():
         return axes[0].figure.legend(

@@ -10,43 +10,57 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from adastack.columns import encode_weights
 from adastack.columns.table import as_table
 from adastack.explain.formatting import format_number
 from adastack.explain.models import NotExplainableError
 from adastack.explain.predictions import encode_target
 from adastack.explain.tracing import Trace
 from adastack.plot.style import BLUE, ORANGE, finish, one_axes
+from adastack.validation.metrics import METRICS, Predictions, loss_of
 
 _LARGEST_LABELLED = (16, 12)  # rows and rounds
 
 
 def error_by_round(
-    model: Any, X: Any, y: Any, X_val: Any = None, y_val: Any = None, *, ax: Axes | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    X_val: Any = None,
+    y_val: Any = None,
+    *,
+    sample_weight: Any = None,
+    sample_weight_val: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw the error rate, or a regressor's RMSE, after each round.
+    """Draw the error rate, or a regressor's own loss, after each round.
+
+    That is its deviance, its pinball loss or absolute error, or else the RMSE.
 
     Parameters
     ----------
-    model : fitted AdaBoostClassifier or AdaBoostRegressor
+    model : fitted AdaBoost or GradientBoosting estimator
     X, y : array-like
         The training rows.
     X_val, y_val : array-like, optional
         Validation rows, for a second line. Its lowest point is marked.
+    sample_weight, sample_weight_val : array-like, optional
+        The weights, or exposures, of those rows.
     ax : Axes, optional
     """
     require_rounds(model)
     if (X_val is None) != (y_val is None):
         raise ValueError("Give X_val and y_val together.")
-    errors = _staged_errors(model, X, y)
+    errors, measure = _staged_errors(model, X, y, sample_weight)
     rounds, ax = np.arange(1, len(errors) + 1), one_axes(ax)
     ax.plot(rounds, errors, color=BLUE, marker="." if len(rounds) < 30 else "", label="train")
     if X_val is not None:
-        errors = _staged_errors(model, X_val, y_val)
+        errors, _ = _staged_errors(model, X_val, y_val, sample_weight_val)
         ax.plot(rounds, errors, color=ORANGE, label="validation")
         lowest = f"lowest: {format_number(errors.min(), 3)}, at round {errors.argmin() + 1:,}"
         ax.plot(errors.argmin() + 1, errors.min(), "o", color=ORANGE, label=lowest)
     ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-    ax.set(xlabel="round", ylabel="error rate" if is_classifier(model) else "RMSE")
+    ax.set(xlabel="round", ylabel=measure)
     ax.legend(frameon=False)
     return finish(ax)
 
@@ -92,13 +106,20 @@ def require_rounds(model: Any) -> None:
     if not hasattr(model, "staged_predict"):
         raise NotExplainableError(
             f"{type(model).__name__} is not one run of boosting, so it has no rounds to draw. "
-            "Pass an AdaBoostClassifier or an AdaBoostRegressor."
+            "Pass an AdaBoost or a GradientBoosting estimator."
         )
 
 
-def _staged_errors(model: Any, X: Any, y: Any) -> NDArray[np.float64]:
-    y_true = encode_target(model, y, as_table(X).shape[0])
+def _staged_errors(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], str]:
+    """The error after each round, and its name."""
+    n_rows, stages = as_table(X).shape[0], model.staged_predict(X)
+    y_true, weights = encode_target(model, y, n_rows), encode_weights(sample_weight, n_rows)
     if is_classifier(model):
         labels = model.classes_[y_true]
-        return np.array([np.mean(predicted != labels) for predicted in model.staged_predict(X)])
-    return np.sqrt([np.mean((predicted - y_true) ** 2) for predicted in model.staged_predict(X)])
+        rates = [np.average(predicted != labels, weights=weights) for predicted in stages]
+        return np.array(rates), "error rate"
+    rows = Predictions(y_true, y_true, weights, loss_of(model))
+    if rows.loss:
+        rows.loss.check_target(y_true, weights)
+    errors = [rows._replace(y_pred=predicted).measure(rows.own_metric) for predicted in stages]
+    return np.array(errors), METRICS[rows.own_metric].title

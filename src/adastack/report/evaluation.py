@@ -10,9 +10,20 @@ from sklearn.model_selection import PredefinedSplit
 
 from adastack.columns import encode_weights
 from adastack.columns.table import as_table
-from adastack.explain.predictions import encode_target, predict_labels, predict_out_of_fold
+from adastack.explain.predictions import (
+    encode_target,
+    leak_free_folds,
+    predict_labels,
+    predict_out_of_fold,
+)
 from adastack.model.ensemble import Ensemble
-from adastack.validation.metrics import METRICS, Predictions, covered, predict_response
+from adastack.validation.metrics import (
+    Predictions,
+    covered,
+    loss_of,
+    predict_response,
+    tuned_metric,
+)
 
 _N_FOLDS = 5
 
@@ -52,31 +63,25 @@ def evaluate(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: An
     if is_automatic and _has_own_folds(model, y_pred):
         y_pred, labels = model.oof_predictions_, None
         method = "from the model's own cross-validation"
+        method += f" ({model.cv_method_})" if getattr(model, "cv_method_", "") else ""
     elif _may_be_training_rows(model, n_rows) if is_automatic else cv is not None:
         cv = _default_folds(model, n_rows) if is_automatic else cv
+        cv, folds = leak_free_folds(model, X, y, cv, sample_weight, groups, 0)
         has_own_threshold = labels is not None and bool((labels != y_pred.argmax(axis=1)).any())
         y_pred, labels = predict_out_of_fold(
-            _without_listed_folds(model), X, y, cv, sample_weight, groups, 0, has_own_threshold
+            _without_listed_folds(model), X, y, cv, sample_weight, groups, has_own_threshold
         )
         method = "cross-validated: each row was predicted by a copy of the model fitted on others"
+        method += f" ({folds})" if folds else ""
         if labels is not None:
             present = np.unique(y_true)
             y_pred = _for_all_classes(y_pred, present, len(model.classes_))
             labels = present[labels]
     if len(rows := covered(y_pred)) < n_rows:
-        method += f" ({len(rows):,} rows are covered)"
-    predictions = Predictions(
-        y_true[rows], y_pred[rows], None if weights is None else weights[rows]
-    )
+        method += f". {len(rows):,} rows are covered"
+    predictions = Predictions(y_true, y_pred, weights, loss_of(model)).take(rows)
     labels = None if labels is None else labels[rows]
-    return Evaluation(predictions, rows, method, _tuned_metric(model), labels)
-
-
-def _tuned_metric(model: Any) -> str | None:
-    scoring = getattr(model, "scoring", None)
-    return next(
-        (name for name, metric in METRICS.items() if scoring and metric.scorer == scoring), None
-    )
+    return Evaluation(predictions, rows, method, tuned_metric(model), labels)
 
 
 def _default_folds(model: Any, n_rows: int) -> Any:
@@ -115,7 +120,7 @@ def _may_be_training_rows(model: Any, n_rows: int) -> bool:
     ensemble = getattr(model, "ensemble_", None)
     if not isinstance(ensemble, Ensemble) or not hasattr(model, "subsample"):
         return True
-    if model.subsample < 1 or model.sampling == "balanced":
+    if model.subsample < 1 or getattr(model, "sampling", None) == "balanced":
         return True
     # Rows without weight, and those that early stopping held out, are in no tree's count.
     return int(ensemble.n_samples[0]) <= n_rows

@@ -8,23 +8,40 @@ from contextlib import suppress
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adastack import plot
+from adastack.explain.actual_expected import GroupMeans, by_levels, by_numbers
+from adastack.explain.frames import RowSample, cell_texts, sample_rows
 from adastack.explain.models import NotExplainableError, classes_of, is_stack, is_tree_sum
-from adastack.plot.diagnostics import calibration, predicted_against_given, residuals
-from adastack.plot.style import PANELS_A_ROW, padded_layout
-from adastack.validation.metrics import Predictions
+from adastack.plot.diagnostics import (
+    actual_against_expected,
+    calibration,
+    coverage,
+    predicted_against_given,
+    residuals,
+)
+from adastack.plot.style import PANELS_A_ROW, label, padded_layout, panels
+from adastack.report.evaluation import Evaluation
 
 _HALF_PAGE = (4.8, 3.7)
 _SHAPE_PANEL = (3.3, 2.5)
+_CHECK_PANEL = (3.3, 2.7)
+_N_CHECKED_FEATURES = 6
+_MOST_ROWS_BY_FEATURE = 200_000
 
 
 def draw_figures(
-    model: Any, X: Any, predictions: Predictions, target: str, features: list[str]
+    model: Any,
+    X: Any,
+    evaluation: Evaluation,
+    deciles: GroupMeans | None,
+    target: str,
+    features: list[str],
 ) -> dict[str, str]:
     """Each picture that suits the model, as a data URI."""
-    figures, classes = {}, classes_of(model)
+    figures, classes, predictions = {}, classes_of(model), evaluation.predictions
 
     def add(name: str, draw: Callable[..., Any], *arguments: Any) -> None:
         figure = Figure(_HALF_PAGE, layout="constrained")
@@ -32,10 +49,17 @@ def draw_figures(
         figures[name] = _as_data_uri(figure)
 
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "text.usetex": False}):
-        if classes is None:
+        if predictions.quantiles:
+            add("coverage", coverage, predictions)
+        if predictions.quantiles in ((), (0.5,)) and classes is None:
             add("fit", predicted_against_given, predictions, target)
             add("residuals", residuals, predictions, target)
-        elif hasattr(model, "predict_proba"):
+        if deciles:
+            add("actual_and_expected", _deciles, deciles, target)
+        if deciles and features:
+            by_feature = _by_feature(model, X, evaluation, features[:_N_CHECKED_FEATURES], target)
+            figures["actual_and_expected_by_feature"] = _as_data_uri(by_feature)
+        if hasattr(model, "predict_proba"):
             add("calibration", calibration, predictions, classes)
         if is_tree_sum(model) and features:
             figures["shapes"] = _as_data_uri(_shapes(model, X, features))
@@ -46,13 +70,48 @@ def draw_figures(
     return figures
 
 
+def _deciles(means: GroupMeans, target: str, *, ax: Axes) -> None:
+    ax.set(
+        xlabel="rows, from the lowest predictions to the highest", ylabel=f"mean {label(target)}"
+    )
+    actual_against_expected(means, ax=ax).legend(frameon=False, loc="upper left")
+
+
+def _by_feature(
+    model: Any, X: Any, evaluation: Evaluation, features: list[str], target: str
+) -> Figure:
+    chosen = sample_rows(len(evaluation.rows), _MOST_ROWS_BY_FEATURE)
+    sample, predictions = (
+        RowSample(model, X, rows=evaluation.rows[chosen]),
+        evaluation.predictions.take(chosen),
+    )
+    figure, axes = _grid(len(features), _CHECK_PANEL)
+    for number, (ax, name) in enumerate(
+        zip(panels(axes, len(features), _CHECK_PANEL), features, strict=True)
+    ):
+        position = sample.schema.names.index(name)
+        column = sample.schema.columns[position]
+        if has_levels := column.kind == "category":
+            levels = cell_texts(sample.schema, sample.X, sample.matrix, position, slice(None))
+            means = by_levels(predictions, levels)
+        else:
+            means = by_numbers(predictions, column, sample.column(position))
+        ax.set_title(label(name), size="medium")
+        ax.set_ylabel("" if number % PANELS_A_ROW else f"mean {label(target, 20)}")
+        actual_against_expected(means, is_ordered=not has_levels, ax=ax)
+    return figure
+
+
 def _shapes(model: Any, X: Any, features: list[str]) -> Figure:
-    n_rows = -(-len(features) // PANELS_A_ROW)
-    size = _SHAPE_PANEL[0] * PANELS_A_ROW, _SHAPE_PANEL[1] * n_rows + 0.3
-    figure = Figure(size, layout=padded_layout())
-    axes = figure.subplots(n_rows, PANELS_A_ROW, squeeze=False)
+    figure, axes = _grid(len(features), _SHAPE_PANEL)
     plot.shapes(model, X, features=features, ax=axes)
     return figure
+
+
+def _grid(n_panels: int, size: tuple[float, float]) -> tuple[Figure, Any]:
+    n_rows = -(-n_panels // PANELS_A_ROW)
+    figure = Figure((size[0] * PANELS_A_ROW, size[1] * n_rows + 0.3), layout=padded_layout())
+    return figure, figure.subplots(n_rows, PANELS_A_ROW, squeeze=False)
 
 
 def _as_data_uri(figure: Figure) -> str:

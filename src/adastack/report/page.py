@@ -13,12 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from adastack import __version__
 from adastack._utils.atomic import atomic_write
 from adastack.columns.table import as_table
+from adastack.explain.actual_expected import by_prediction
 from adastack.explain.formatting import format_number, one_line
 from adastack.explain.frames import RowSample, cell_texts
 from adastack.explain.importance import importances
-from adastack.explain.models import classes_of, is_stack, is_stump_sum, is_tree_sum
+from adastack.explain.models import classes_of, has_log_link, is_stack, is_stump_sum, is_tree_sum
 from adastack.explain.predictions import score_with_labels
 from adastack.explain.suspect_rows import rank_rows
+from adastack.losses import TweedieLoss
 from adastack.report.evaluation import Evaluation, evaluate
 from adastack.validation.metrics import METRICS
 
@@ -43,8 +45,9 @@ def report(
 ) -> str:
     """Describe a fitted model on one HTML page, which loads nothing and runs no script.
 
-    It has the scores, calibration and confusion or residuals, importances, shapes, suspect rows
-    and, for a stack, its members. It quotes cells of X.
+    It has the scores, importances, shapes, suspect rows and a stack's members. Classes get
+    calibration and confusion; a mean, actual against expected and residuals; quantiles, their
+    coverage. It quotes cells of X.
 
     Parameters
     ----------
@@ -58,7 +61,7 @@ def report(
         are cross-validated on the rows. "auto" cross-validates unless the number of rows shows
         that they are not the training set.
     sample_weight, groups : array-like of shape (n_rows,), optional
-        Weights for the scores and the copies, and groups for the folds to keep whole.
+        Weights or exposures for the scores and the copies, and groups for the folds to keep whole.
     target : str, optional
         What to call y: by default its own name.
 
@@ -98,6 +101,8 @@ def write_page(
     scores = score_with_labels(
         predictions, labels, evaluation.metric, has_probabilities=has_probabilities
     )
+    predicts_mean = classes is None and not predictions.quantiles
+    deciles = by_prediction(predictions) if predicts_mean else None
     ranking = importances(model, X, y)
     leading = [name for name, value in zip(ranking.features, ranking.values, strict=True) if value]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -112,13 +117,19 @@ def write_page(
         method=evaluation.method,
         scores=scores,
         metrics=METRICS,
+        naive_prediction=predictions.naive_prediction,
+        coverage=predictions.coverage(),
+        deciles=deciles,
+        is_weighted=predictions.weights is not None,
+        has_factors=has_log_link(model),
+        is_deviance=isinstance(predictions.loss, TweedieLoss),
         confusion=classes and _confusion(predictions.y_true, labels, classes),
         ranking=ranking,
         most_features=_MOST_FEATURES,
         is_additive=is_stump_sum(model),
         is_tree_sum=is_tree_sum(model),
         is_stack=is_stack(model),
-        figures=draw_figures(model, X, predictions, target, leading[:_N_SHAPES]),
+        figures=draw_figures(model, X, evaluation, deciles, target, leading[:_N_SHAPES]),
         suspects=_suspects(model, X, evaluation, leading[:_N_SUSPECT_COLUMNS], row_numbers),
         row_word=row_word,
         counts_from_zero=row_numbers is None,
@@ -154,9 +165,8 @@ def _suspects(
     row_numbers: NDArray[Any] | None,
 ) -> dict[str, Any]:
     """The worst predicted rows, with their cells in the columns `names`."""
-    y_true, y_pred = evaluation.predictions.y_true, evaluation.predictions.y_pred
     labels = evaluation.predicted_labels()
-    table = rank_rows(evaluation.rows, y_true, y_pred, labels, classes_of(model))
+    table = rank_rows(evaluation.rows, evaluation.predictions, labels, classes_of(model))
     if labels is not None:
         table = table.filter(table["given"] != table["predicted"])
     table = table.head(_N_SUSPECTS)

@@ -19,6 +19,7 @@ from adastack.losses import (
     TweedieLoss,
     regression_loss,
 )
+from adastack.validation.scorers import metric_of
 
 _SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn's log loss
 _SMALLEST_MEAN = 1e-100  # keeps the deviance of a prediction of 0 finite
@@ -52,6 +53,11 @@ class Predictions(NamedTuple):
         return self.y_pred.reshape(len(self.y_pred), -1)
 
     @property
+    def central(self) -> NDArray[Any]:
+        """A regressor's one prediction for each row: of several quantiles, the most central."""
+        return self.by_quantile[:, most_central(self.quantiles)]
+
+    @property
     def own_metric(self) -> str:
         """The one of `METRICS` that the model's loss stands for."""
         if self.has_classes:
@@ -70,6 +76,10 @@ class Predictions(NamedTuple):
         if self.quantiles in ((), (0.5,)):
             return "the median" if self.quantiles else "the mean"
         return "the overall quantile" + "s" * (len(self.quantiles) > 1)
+
+    def take(self, rows: NDArray[Any]) -> "Predictions":
+        weights = None if self.weights is None else self.weights[rows]
+        return Predictions(self.y_true[rows], self.y_pred[rows], weights, self.loss)
 
     def mean(self, values: NDArray[Any]) -> float:
         """The weighted mean of one value a row; NaN if no row has any weight."""
@@ -93,6 +103,11 @@ class Predictions(NamedTuple):
         if len(self.quantiles) > 1 and metric != "pinball_loss":
             return math.nan
         return METRICS[metric].formula(self)
+
+    def defined_metric(self) -> str:
+        """`own_metric`, or RMSE if a target is outside the range of the model's deviance."""
+        is_outside = isinstance(self.loss, TweedieLoss) and math.isnan(_deviance(self))
+        return "rmse" if is_outside else self.own_metric
 
     def coverage(self) -> dict[float, float]:
         """For each of `quantiles`, the share of rows whose target is at most its prediction."""
@@ -129,9 +144,22 @@ def loss_of(model: Any) -> Loss | None:
     if is_classifier(model) or not isinstance(name, str) or name not in REGRESSION_LOSSES:
         return None
     quantile = getattr(model, "quantile", getattr(model, "alpha", None))
-    return regression_loss(
-        name, 0.5 if quantile is None else quantile, getattr(model, "power", 1.5)
-    )
+    options = {"quantile": 0.5 if quantile is None else quantile}
+    if getattr(model, "loss", None) != "auto":
+        options["power"] = getattr(model, "power", 1.5)
+    elif quantile is None:  # an Auto model then follows its scorer
+        _, scorer = metric_of(model.scoring)
+        options = {"quantile": scorer.get("alpha", 0.5), "power": scorer.get("power") or 1.5}
+    return regression_loss(name, **options)
+
+
+def tuned_metric(model: Any) -> str | None:
+    """The one of `METRICS` by which an Auto model made its choices, if that is not its loss."""
+    scoring = getattr(model, "scoring", None)
+    if scoring is None:
+        is_free = getattr(model, "loss", None) == "auto" and getattr(model, "quantile", 0) is None
+        return "rmse" if is_free else None
+    return next((name for name, metric in METRICS.items() if metric.scorer == scoring), None)
 
 
 def quantiles_of(loss: Loss | None) -> tuple[float, ...]:
@@ -139,6 +167,11 @@ def quantiles_of(loss: Loss | None) -> tuple[float, ...]:
     if isinstance(loss, MultiQuantileLoss):
         return loss.quantiles
     return (loss.quantile,) if isinstance(loss, QuantileLoss) else ()
+
+
+def most_central(quantiles: tuple[float, ...]) -> int:
+    """The position of the first quantile that is nearest to the median, or 0 if there is none."""
+    return int(np.abs(np.subtract(quantiles or 0.5, 0.5)).round(12).argmin())
 
 
 def predict_response(model: Any, X: Any) -> NDArray[np.float64]:
@@ -181,8 +214,12 @@ def _deviance(predictions: Predictions, power: float | None = None) -> float:
     is_outside = (y_true <= 0 if loss.power == 2 else y_true < 0) | (y_pred < 0)
     if (is_outside if weights is None else is_outside & (weights > 0)).any():
         return math.nan
-    raw = np.log(np.maximum(y_pred, _SMALLEST_MEAN))[:, np.newaxis]
-    return predictions.mean(loss.validation_loss(y_true, raw))
+    return predictions.mean(unit_deviances(y_true, y_pred, loss))
+
+
+def unit_deviances(y_true: NDArray[Any], y_pred: NDArray[Any], loss: TweedieLoss) -> NDArray[Any]:
+    """Each row's deviance, from its predicted mean."""
+    return loss.validation_loss(y_true, np.log(np.maximum(y_pred, _SMALLEST_MEAN))[:, np.newaxis])
 
 
 def _pinball_loss(predictions: Predictions) -> float:
