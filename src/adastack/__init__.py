@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from adastack.auto import AutoStackRegressor as AutoStackRegressor
     from adastack.boosting import AdaBoostClassifier as AdaBoostClassifier
     from adastack.boosting import AdaBoostRegressor as AdaBoostRegressor
+    from adastack.boosting import GradientBoostingClassifier as GradientBoostingClassifier
+    from adastack.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from adastack.onnx import to_onnx as to_onnx
     from adastack.stacking import StackingClassifier as StackingClassifier
     from adastack.stacking import StackingRegressor as StackingRegressor
@@ -27,6 +29,8 @@ _HOMES = {
     "AutoBoostRegressor": "auto",
     "AutoStackClassifier": "auto",
     "AutoStackRegressor": "auto",
+    "GradientBoostingClassifier": "boosting",
+    "GradientBoostingRegressor": "boosting",
     "StackingClassifier": "stacking",
     "StackingRegressor": "stacking",
     "load": "storage",

@@ -181,10 +181,6 @@ def test_the_progress_bar_goes_to_stderr(capsys):
         (AdaBoostRegressor(loss="huber"), "'R2' takes a loss among"),
         (AdaBoostRegressor(quantile=0.3), "quantile needs"),
         (AdaBoostRegressor(Ridge(), algorithm="gradient", loss="huber"), "built-in trees"),
-        (
-            AdaBoostRegressor(algorithm="gradient", loss="huber", monotonic_cst=[1] * 6),
-            "needs loss=",
-        ),
     ],
 )
 def test_bad_parameters(model, message):

@@ -51,6 +51,11 @@ def booster(task, **settings):
     return kind(n_estimators=4, random_state=0, **settings)
 
 
+def gradient(task, **settings):
+    kind = "Regressor" if task == "value" else "Classifier"
+    return getattr(adastack, f"GradientBoosting{kind}")(n_estimators=4, random_state=0, **settings)
+
+
 def stack_classifier():
     members = [
         ("scaled", make_pipeline(StandardScaler(), booster("grade"))),
@@ -90,6 +95,19 @@ KINDS = {
         NUMBERS,
         lambda: booster("grade", estimator=LogisticRegression()),
     ),
+    "adaboost_poisson": (
+        "value",
+        None,
+        lambda: booster("value", algorithm="gradient", loss="poisson"),
+    ),
+    "gradient_classifier": ("grade", None, lambda: gradient("grade", subsample=0.5)),
+    "gradient_exponential": ("binary", None, lambda: gradient("binary", loss="exponential")),
+    "gradient_quantiles": (
+        "value",
+        None,
+        lambda: gradient("value", loss="quantile", alpha=[0.1, 0.9]),
+    ),
+    "gradient_tweedie": ("value", None, lambda: gradient("value", loss="tweedie")),
     "stacking_classifier": ("grade", NUMBERS, stack_classifier),
     "stacking_regressor": ("value", NUMBERS, stack_regressor),
     "stacking_forests": ("value", NUMBERS, stack_of_forests),

@@ -5,7 +5,15 @@
 """
 
 from adastack.boosting.estimators.classifier import AdaBoostClassifier
+from adastack.boosting.estimators.gradient.classifier import GradientBoostingClassifier
+from adastack.boosting.estimators.gradient.regressor import GradientBoostingRegressor
 from adastack.boosting.estimators.regressor import AdaBoostRegressor
 from adastack.boosting.foreign_ensemble import ForeignEnsemble
 
-__all__ = ["AdaBoostClassifier", "AdaBoostRegressor", "ForeignEnsemble"]
+__all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "ForeignEnsemble",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+]

@@ -22,6 +22,8 @@ def prepare(
         edge_rows = data.training_rows() if params.max_bins else None
         binned = bin_matrix(data.matrix(), data.n_categories, params.max_bins, pool, edge_rows)
     shard = Shard(binned, data.y, data.sample_weight, pool, data.held_out)
+    if data.training_order is not None:
+        shard.training_order = data.training_order
     return shard, TreeLearner if params.tree else partial(ForeignLearner, data.parts, data.classes)
 
 

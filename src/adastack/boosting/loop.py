@@ -59,6 +59,7 @@ def boost(
     n_attempts = MAX_ATTEMPTS if algorithm.may_retry and params.is_random else 1
     reason: Any = None
     while len(iterations) < params.n_rounds and reason is None:
+        algorithm.begin_round()
         for attempt in range(n_attempts):
             latest = algorithm.fit_iteration(attempt)
             if latest.status is not Status.NO_BETTER_THAN_CHANCE:

@@ -13,7 +13,8 @@ class BoostingParams:
     """What the loop needs to know. The estimators' docstrings explain the fields.
 
     The learner is a built-in `tree`, or else clones of `estimator`. `n_classes` is 0 for
-    regression. `loss` is what `algorithm.make_loss` made of `loss_name`.
+    regression. `loss` is what `algorithm.make_loss` made of `loss_name`. `subsample` draws rows for
+    each learner, and `bag_fraction` for each round of `FriedmanBoosting`.
     """
 
     algorithm: type[AlgorithmTraits]
@@ -28,6 +29,7 @@ class BoostingParams:
     max_weight: float | None = None
     loss: Loss | None = None
     loss_name: str = ""
+    bag_fraction: float = 1.0
 
     @property
     def algorithm_name(self) -> str:

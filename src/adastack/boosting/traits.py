@@ -18,6 +18,8 @@ class AlgorithmTraits:
         The value of `algorithm` that selects it in each estimator.
     loss_names : dict
         For a regressor: the accepted values of `loss`, each with its default `quantile` or None.
+    takes_loss_function : bool
+        Whether `loss` may also be the user's own function.
     combination : {"sum", "mean", "median"}
         How the learners' weighted outputs make the raw prediction.
     fits_classes : bool
@@ -41,6 +43,7 @@ class AlgorithmTraits:
     classifier_name: ClassVar[str | None] = None
     regressor_name: ClassVar[str | None] = None
     loss_names: ClassVar[Mapping[str, float | None]] = {"linear": None}
+    takes_loss_function: ClassVar[bool] = False
     combination: ClassVar[Literal["sum", "mean", "median"]] = "sum"
     fits_classes: ClassVar[bool] = False
     votes: ClassVar[bool] = False
@@ -56,7 +59,7 @@ class AlgorithmTraits:
         return str(cls.classifier_name if n_classes else cls.regressor_name)
 
     @classmethod
-    def make_loss(cls, n_classes: int, name: str = "linear", **options: Any) -> Loss | None:
+    def make_loss(cls, n_classes: int, name: Any = "linear", **options: Any) -> Loss | None:
         """Return the `Loss` that it minimises by gradient steps, if any. See `regression_loss`."""
         return None
 

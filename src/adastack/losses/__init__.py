@@ -1,10 +1,18 @@
 """Loss functions: what gradient boosting minimises, and early stopping and blending measure."""
 
 from adastack.losses.base import Derivatives, Loss
+from adastack.losses.custom import CustomLoss
+from adastack.losses.exponential import ExponentialLoss
 from adastack.losses.links import log_probabilities, logits_of, probabilities, regression_values
 from adastack.losses.log_loss import LogLoss
 from adastack.losses.names import POWER, QUANTILES, REGRESSION_LOSSES, regression_loss
-from adastack.losses.regression import HuberLoss, MultiQuantileLoss, QuantileLoss, SquaredError
+from adastack.losses.regression import (
+    AbsoluteError,
+    HuberLoss,
+    MultiQuantileLoss,
+    QuantileLoss,
+    SquaredError,
+)
 from adastack.losses.temperature import ScaledLogLoss, fit_scale
 from adastack.losses.tweedie import TweedieLoss
 
@@ -12,7 +20,10 @@ __all__ = [
     "POWER",
     "QUANTILES",
     "REGRESSION_LOSSES",
+    "AbsoluteError",
+    "CustomLoss",
     "Derivatives",
+    "ExponentialLoss",
     "HuberLoss",
     "LogLoss",
     "Loss",

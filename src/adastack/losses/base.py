@@ -7,6 +7,7 @@ memory layout. `y` holds values, or class codes.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -30,9 +31,12 @@ class Loss(ABC):
     link: ClassVar[Link] = "identity"
     """The function from a prediction to its raw prediction."""
 
+    logit_scale: ClassVar[float] = 1.0
+    """For a loss of classes, the factor from raw predictions to logits."""
+
     needs_leaf_update: ClassVar[bool] = False
     """Whether leaves come from `leaf_values` in place of a Newton step. That takes a quantile, so
-    it needs all rows in one process, and it can break a monotonic constraint."""
+    it needs all rows in one process."""
 
     max_step: ClassVar[float] = math.inf
     """The largest Newton step that a leaf may take."""
@@ -41,12 +45,26 @@ class Loss(ABC):
     def n_outputs(self) -> int:
         return 1
 
-    def check_target(self, y: NDArray[Any], weights: Floats | None) -> None:  # noqa: B027
+    def check_target(self, y: NDArray[Any], weights: Floats | None) -> None:
         """Refuse a target outside the loss's range, naming the first such row with weight."""
+        if len(rows := self.rows_out_of_range(y, weights)):
+            raise self.range_error(int(rows[0]), y[rows[0]], len(rows))
+
+    def rows_out_of_range(self, y: NDArray[Any], weights: Floats | None) -> NDArray[np.intp]:
+        """Return the rows with weight whose target the loss is not defined for."""
+        return np.empty(0, np.intp)
+
+    def range_error(self, row: int, value: float, n_rows: int) -> ValueError:
+        """Return the error for `n_rows` such rows, of which the first holds `value`."""
+        raise NotImplementedError
 
     @abstractmethod
     def pointwise(self, y: NDArray[Any], raw: Floats) -> Floats:
         """Return the loss of each row."""
+
+    def total(self, y: NDArray[Any], raw: Floats, weights: Floats) -> float:
+        """Return the weighted sum of `pointwise`."""
+        return float((self.pointwise(y, raw) * weights).sum())
 
     @abstractmethod
     def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:
@@ -72,6 +90,14 @@ class Loss(ABC):
     def baseline(self, summary: Floats) -> Floats:
         """Return the constant raw prediction with the least loss, of shape (outputs,)."""
         return summary
+
+    def fit_baseline(self, summarize: Callable[..., Floats]) -> Floats:
+        """Return the baseline, given a function that adds up `target_summary` over all rows."""
+        return self.baseline(summarize())
+
+    def starting_at(self, baseline: Floats) -> Self:
+        """Return the loss to use in a fit that starts from `baseline`."""
+        return self
 
     def prior(self, y: NDArray[Any], weights: Floats) -> Floats:
         """Return the baseline for rows that are all at hand, with a weight of about 1 a row."""

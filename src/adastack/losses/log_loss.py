@@ -1,6 +1,7 @@
 """The log loss, for any number of classes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import kernel
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import MAX_EXPONENT, log_probabilities, logits_of, probabilities
+from adastack.losses.sums import weighted_sum
 
 _MIN_HESSIAN = 1e-12
 _MIN_SHARE = 1e-12
@@ -35,6 +37,14 @@ class LogLoss(Loss):
             margins = np.where(y, -raw[:, 0], raw[:, 0])
             return np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
         return -log_probabilities(raw, self.n_classes)[np.arange(len(y)), y]
+
+    def total(self, y: NDArray[Any], raw: Floats, weights: Floats) -> float:
+        if self.n_classes > 2:
+            return super().total(y, raw, weights)
+        tails = np.empty(len(y))
+        hinges = _split_softplus(tails, raw[:, 0], y, weights)
+        np.log1p(np.exp(tails, out=tails), out=tails)
+        return hinges + weighted_sum(tails, weights)
 
     def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:
         errors = probabilities(raw.copy("K"), self.n_classes)
@@ -66,8 +76,23 @@ class LogLoss(Loss):
 
     def limit_steps(self, values: Floats) -> Floats:
         """Above two classes, Friedman's factor allows for all classes stepping at once."""
-        steps = np.clip(values, -self.max_step, self.max_step)
+        steps = np.minimum(np.maximum(values, -self.max_step), self.max_step)  # quicker than clip
         return steps if self.n_classes == 2 else steps * ((self.n_classes - 1) / self.n_classes)
+
+
+@partial(kernel, fastmath={"reassoc"})
+def _split_softplus(
+    tails: Floats, logits: Floats, labels: NDArray[np.int32], weights: Floats
+) -> float:
+    """The loss is `max(m, 0) + log1p(exp(-|m|))`, where m is the wrong class's log-odds.
+
+    Return the weighted sum of the first term, and set `tails` to `-|m|`. All have shape (rows,).
+    """
+    total = 0.0
+    for row in range(labels.size):
+        total += max(-logits[row] if labels[row] else logits[row], 0.0) * weights[row]
+        tails[row] = -abs(logits[row])
+    return total
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from adastack._utils.parameters import Allowed, real
 from adastack.losses.base import Loss
+from adastack.losses.custom import CustomLoss
 from adastack.losses.regression import HuberLoss, MultiQuantileLoss, QuantileLoss, SquaredError
 from adastack.losses.tweedie import TweedieLoss
 
@@ -34,14 +35,16 @@ QUANTILES = _QUANTILE | Allowed(
 POWER = real(1, 2, "[]")
 
 
-def regression_loss(name: str, quantile: Any = 0.5, power: float = 1.5) -> Loss:
-    """Return one of `REGRESSION_LOSSES`. Each reads only the parameter that it has.
+def regression_loss(name: Any, quantile: Any = 0.5, power: float = 1.5) -> Loss:
+    """Return one of `REGRESSION_LOSSES`, or a function's. Each reads only its own parameter.
 
     Examples
     --------
     >>> regression_loss("poisson"), regression_loss("quantile", [0.1, 0.9]).n_outputs
     (TweedieLoss(power=1.0), 2)
     """
+    if callable(name):
+        return CustomLoss(name)
     quantiles = tuple(np.ravel(quantile).tolist())
     if name == "quantile":
         return QuantileLoss(*quantiles) if len(quantiles) == 1 else MultiQuantileLoss(quantiles)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
+from adastack.losses.sums import weighted_sum
 
 
 class ResidualLoss(Loss):
@@ -42,6 +43,10 @@ class SquaredError(ResidualLoss):
     def validation_loss(self, y: Floats, raw: Floats) -> Floats:
         return np.square(y - raw[:, 0])
 
+    def total(self, y: Floats, raw: Floats, weights: Floats) -> float:
+        residuals = y - raw[:, 0]
+        return weighted_sum(np.square(residuals, out=residuals), weights) / 2
+
     def negative_gradient(self, residuals: Floats) -> Floats:
         return residuals
 
@@ -54,9 +59,14 @@ class SquaredError(ResidualLoss):
 
 @dataclass(frozen=True)
 class QuantileLoss(ResidualLoss):
-    """The pinball loss, whose minimum is at a quantile. At 0.5 it is half the absolute error."""
+    """The pinball loss, whose minimum is at a quantile. At 0.5 it is half the absolute error.
+
+    A residual of exactly 0 has the gradient 0 or, with `zero_is_positive`, that of a positive one,
+    as in scikit-learn.
+    """
 
     quantile: float = 0.5
+    zero_is_positive: bool = False
 
     needs_leaf_update: ClassVar[bool] = True
 
@@ -65,6 +75,8 @@ class QuantileLoss(ResidualLoss):
         return residuals * (self.quantile - (residuals < 0))
 
     def negative_gradient(self, residuals: Floats) -> Floats:
+        if self.zero_is_positive:
+            return self.quantile - (residuals < 0)
         return (residuals > 0) * self.quantile - (residuals < 0) * (1 - self.quantile)
 
     def target_summary(self, y: Floats, weights: Floats) -> Floats:
@@ -89,10 +101,22 @@ class QuantileLoss(ResidualLoss):
 
 
 @dataclass(frozen=True)
+class AbsoluteError(QuantileLoss):
+    """The absolute residual: twice the pinball loss of the median."""
+
+    def pointwise(self, y: Floats, raw: Floats) -> Floats:
+        return np.abs(y - raw[:, 0])
+
+    def negative_gradient(self, residuals: Floats) -> Floats:
+        return 2 * super().negative_gradient(residuals)
+
+
+@dataclass(frozen=True)
 class MultiQuantileLoss(Loss):
     """The mean of the pinball losses of several ascending quantiles, with an output for each."""
 
     quantiles: tuple[float, ...]
+    zero_is_positive: bool = False
 
     needs_leaf_update: ClassVar[bool] = True
 
@@ -102,7 +126,8 @@ class MultiQuantileLoss(Loss):
 
     def _parts(self, raw: Floats) -> Iterator[tuple[QuantileLoss, Floats]]:
         """Each output's loss and raw predictions."""
-        return zip(map(QuantileLoss, self.quantiles), raw.T[:, :, np.newaxis], strict=True)
+        losses = (QuantileLoss(each, self.zero_is_positive) for each in self.quantiles)
+        return zip(losses, raw.T[:, :, np.newaxis], strict=True)
 
     def pointwise(self, y: Floats, raw: Floats) -> Floats:
         return np.mean([loss.pointwise(y, own) for loss, own in self._parts(raw)], axis=0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from adastack.losses.base import Derivatives, Floats, Link, Loss
@@ -26,18 +27,25 @@ class TweedieLoss(Loss):
     # A leaf whose predictions are far too low, or whose targets are, would overshoot by far.
     max_step: ClassVar[float] = 2.0
 
+    @property
+    def _name(self) -> str:
+        return {1.0: "Poisson", 2.0: "Gamma"}.get(self.power, "Tweedie")
+
     def check_target(self, y: Floats, weights: Floats | None) -> None:
-        name = {1: "Poisson", 2: "Gamma"}.get(self.power, "Tweedie")  # type: ignore[call-overload]
-        is_counted = np.ones(len(y), bool) if weights is None else weights > 0
-        is_outside = is_counted & (y <= 0 if self.power == 2 else y < 0)
-        if is_outside.any():
-            row, wanted = is_outside.argmax(), "above 0" if self.power == 2 else "of 0 or more"
-            raise ValueError(
-                f"The {name} loss needs targets {wanted}, but row {row} has {y[row]:g} "
-                f"({is_outside.sum():,} such row(s) in all)."
-            )
-        if not y[is_counted].any():
-            raise ValueError(f"The {name} loss needs a target above 0, but all are 0.")
+        super().check_target(y, weights)
+        if not (y if weights is None else y[weights > 0]).any():
+            raise ValueError(f"The {self._name} loss needs a target above 0, but all are 0.")
+
+    def rows_out_of_range(self, y: Floats, weights: Floats | None) -> NDArray[np.intp]:
+        is_outside = y <= 0 if self.power == 2 else y < 0
+        return np.flatnonzero(is_outside if weights is None else is_outside & (weights > 0))
+
+    def range_error(self, row: int, value: float, n_rows: int) -> ValueError:
+        wanted = "above 0" if self.power == 2 else "of 0 or more"
+        return ValueError(
+            f"The {self._name} loss needs targets {wanted}, but row {row} has {value:g} "
+            f"({n_rows:,} such row(s) in all)."
+        )
 
     def pointwise(self, y: Floats, raw: Floats) -> Floats:
         y, log_mean, power = np.maximum(y, 0), raw[:, 0], self.power
@@ -91,7 +99,7 @@ class TweedieLoss(Loss):
         return 2 * mean_loss
 
     def limit_steps(self, values: Floats) -> Floats:
-        return np.clip(values, -self.max_step, self.max_step)
+        return np.minimum(np.maximum(values, -self.max_step), self.max_step)
 
 
 def _exp(exponents: Floats) -> Floats:

@@ -145,6 +145,14 @@ def to_sklearn_tree(
     return estimator
 
 
+def sklearn_leaves(ensemble: Ensemble, X: Any, schema: Schema | None = None) -> NDArray[np.intp]:
+    """Return each row's leaf in each tree, numbered as in `to_sklearn_tree`: (rows, trees)."""
+    nodes, _ = _nodes(ensemble, schema)
+    trees = np.split(nodes, ensemble.tree_start[1:-1])
+    numbers = np.concatenate([np.argsort(_preorder(tree)[0]) for tree in trees])
+    return numbers[apply(ensemble, X) + ensemble.tree_start[:-1]]
+
+
 def _set_fitted_state(
     estimator: Any, n_features: int, nodes: NDArray[Any], values: NDArray[np.float64], depth: int
 ) -> None:

@@ -52,7 +52,9 @@ class Algorithm(AlgorithmTraits, ABC):
         baseline: NDArray[np.float64] | None = None,
     ) -> None:
         self.dataset, self.params, self.learner = dataset, params, learner
+        self.loss: Loss = params.loss or SquaredError()
         self.baseline = self.fit_baseline() if baseline is None else baseline
+        self.loss = self.loss.starting_at(self.baseline)
         self.keeps_raw = is_validated or not self.has_row_weights
         self._scale = 0.0
         if self.keeps_raw:
@@ -65,6 +67,9 @@ class Algorithm(AlgorithmTraits, ABC):
 
     def start(self) -> None:
         """Set up what the algorithm keeps about each row."""
+
+    def begin_round(self) -> None:
+        """Do what comes before a round's learners, also when a warm start replays the round."""
 
     @abstractmethod
     def fit_iteration(self, attempt: int) -> Iteration:
@@ -84,7 +89,7 @@ class Algorithm(AlgorithmTraits, ABC):
         """
         if self.params.n_classes and not self.params.loss:
             return self._fit_scale()[1]
-        return float(self.dataset.total(_validation_loss, self.params.loss or SquaredError()))
+        return float(self.dataset.total(_validation_loss, self.loss))
 
     def validation_scale(self) -> float:
         """Return the factor from a classifier's raw predictions so far to logits."""

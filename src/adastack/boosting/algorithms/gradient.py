@@ -6,6 +6,7 @@ See Friedman, "Greedy function approximation", 2001, and Friedman, Hastie and Ti
 
 import math
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,10 +16,12 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import kernel
 from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
 from adastack.boosting.data.shard import LearnerTargets, Shard
-from adastack.boosting.learners.base import LeafUpdate
+from adastack.boosting.learners.base import FittedLearner, LeafUpdate
+from adastack.engine import Tree
 from adastack.losses import REGRESSION_LOSSES, LogLoss, Loss, regression_loss
 
 _DIVERGED = 1e30  # times the lowest error so far
+_log_loss = cache(LogLoss)  # asked for after every tree
 
 
 class GradientBoosting(Algorithm):
@@ -32,10 +35,11 @@ class GradientBoosting(Algorithm):
         "huber": 0.9,
         "quantile": 0.5,
     }
+    takes_loss_function = True
     has_learner_per_output = has_multi_output_trees = is_calibrated = True
 
     @classmethod
-    def make_loss(cls, n_classes: int, name: str = "linear", **options: Any) -> Loss:
+    def make_loss(cls, n_classes: int, name: Any = "linear", **options: Any) -> Loss:
         if n_classes:
             return LogLoss(n_classes)
         return regression_loss("squared_error" if name == "linear" else name, **options)
@@ -43,34 +47,34 @@ class GradientBoosting(Algorithm):
     @classmethod
     def raw_outputs(cls, values: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
         """A regressor's leaves are limited as they are fitted, since its loss is not saved."""
-        return LogLoss(n_classes).limit_steps(values) if n_classes else values
-
-    @property
-    def loss(self) -> Loss:
-        assert self.params.loss is not None
-        return self.params.loss
+        return _log_loss(n_classes).limit_steps(values) if n_classes else values
 
     def fit_baseline(self) -> NDArray[np.float64]:
-        return self.loss.baseline(self.dataset.total(_target_summary, self.loss))
+        return self.loss.fit_baseline(partial(self.dataset.total, _target_summary, self.loss))
 
     def start(self) -> None:
         self._lowest_error = math.inf
+        self._is_multi_output, self._n_outputs = self.params.is_multi_output, self.params.n_outputs
         self.dataset.apply(_allocate)
 
+    def begin_round(self) -> None:
+        if self.loss.needs_leaf_update:
+            self.loss = self.dataset.total(_loss_for_round, self.loss)
+
     def fit_iteration(self, attempt: int) -> Iteration:
-        loss, rate = self.loss, self.params.learning_rate
-        if loss.needs_leaf_update:
-            loss = self.dataset.total(_loss_for_round, loss)
-        error, learners = self.dataset.total(_differentiate, loss), []
-        if self.params.is_multi_output:
+        rate, learners = self.params.learning_rate, []
+        error = self.dataset.total(_differentiate, self.loss)
+        if self._is_multi_output:
             learners.append(self.learner.fit(_all_outputs, leaf_update=self._newton_steps))
             self.update(learners[0], rate)
         else:
-            for output in range(self.params.n_outputs):
-                leaf_update = self._leaf_update(loss, output)
-                learners.append(self.learner.fit(_one_output, output, leaf_update=leaf_update))
+            for output in range(self._n_outputs):
+                learners.append(self._fit_output(output))
                 self.update(learners[-1], rate, output)
         return Iteration(tuple(learners), rate, error, self._status(error))
+
+    def _fit_output(self, output: int) -> FittedLearner:
+        return self.learner.fit(_one_output, output, leaf_update=self._leaf_update(output))
 
     def _status(self, error: float) -> Status:
         if self.params.n_classes:  # steps are bounded, and no probability is ever quite right
@@ -80,21 +84,26 @@ class GradientBoosting(Algorithm):
             return Status.OVERFLOW
         return Status.OK if error else Status.PERFECT_FIT
 
-    def _leaf_update(self, loss: Loss, output: int) -> LeafUpdate | None:
+    def _leaf_update(self, output: int) -> LeafUpdate | None:
+        loss = self.loss
         if loss.needs_leaf_update:
-            return lambda values, l2: self.dataset.total(_leaf_values, loss, len(values), output)
+            return lambda tree, values, l2: self.dataset.total(
+                _leaf_values, loss, len(values), output
+            )
         if self.params.tree and not self.params.n_classes and loss.max_step < math.inf:
-            return lambda values, l2: loss.limit_steps(values)
+            return lambda tree, values, l2: loss.limit_steps(values)
         return None
 
-    def _newton_steps(self, values: NDArray[np.float64], l2: float) -> NDArray[np.float64]:
+    def _newton_steps(
+        self, tree: Tree, values: NDArray[np.float64], l2: float
+    ) -> NDArray[np.float64]:
         """A multi-output tree splits on the outputs' mean hessian, but each steps by its own."""
         sums, hessians = self.dataset.total(_leaf_sums, len(values), self.params.refits_leaves)
         return np.divide(sums, hessians + l2, out=values.copy(), where=hessians > 0)
 
 
-def _target_summary(shard: Shard, loss: Loss) -> NDArray[np.float64]:
-    return loss.target_summary(shard.y, shard.sample_weight)
+def _target_summary(shard: Shard, loss: Loss, *arguments: Any) -> NDArray[np.float64]:
+    return loss.target_summary(shard.y, shard.sample_weight, *arguments)
 
 
 def _allocate(shard: Shard) -> None:
@@ -126,7 +135,7 @@ def _all_outputs(shard: Shard) -> LearnerTargets:
 def _leaf_values(shard: Shard, loss: Loss, n_nodes: int, output: int) -> NDArray[np.float64]:
     return loss.leaf_values(
         shard.y, shard.raw.T, shard.targets.weights, shard.leaves(), n_nodes, output
-    )
+    )[:, np.newaxis]
 
 
 def _leaf_sums(shard: Shard, n_nodes: int, of_all_rows: bool) -> NDArray[np.float64]:

@@ -21,17 +21,29 @@ class RandomStream:
     def __init__(self, random: np.random.RandomState, params: BoostingParams, n_rows: int) -> None:
         self._random = random
         self._n_draws = 0 if params.sampling == "reweight" else n_rows
+        self._n_rows = n_rows
+        self._seeds_at_once = 1 if self._n_draws or params.bag_fraction < 1 else _SEEDS_AT_ONCE
         self._seeds: list[int] = []
 
     def seed(self) -> int:
         if not self._seeds:
-            size = 1 if self._n_draws else _SEEDS_AT_ONCE
-            self._seeds = self._random.randint(MAX_SEED, size=size).tolist()[::-1]
+            self._seeds = self._random.randint(MAX_SEED, size=self._seeds_at_once).tolist()[::-1]
         return self._seeds.pop()
 
     def draws(self) -> NDArray[np.float64] | None:
         """One number in [0, 1) for each row to be drawn by weight."""
         return self._random.random_sample(self._n_draws) if self._n_draws else None
+
+    def bag(self) -> NDArray[np.float64]:
+        """One number in [0, 1) for each training row, for `draw_bag`."""
+        return self._random.random_sample(self._n_rows)
+
+
+def draw_bag(draws: NDArray[np.float64], fraction: float) -> NDArray[np.bool_]:
+    """Mark `fraction` of the rows, and at least one: those that scikit-learn would mark."""
+    in_bag = np.empty(len(draws), bool)
+    _select(in_bag, draws, max(1, int(fraction * len(draws))))
+    return in_bag
 
 
 def sample_rows(
@@ -101,6 +113,14 @@ def _count_draws(weights: NDArray[np.float64], draws: NDArray[np.float64]) -> ND
     guide, counts = np.zeros(len(weights) + 2, np.int32), np.zeros(len(weights), np.int32)
     _locate_draws(cumulative_ranges(weights), draws, guide, counts)
     return counts
+
+
+@kernel
+def _select(chosen: NDArray[np.bool_], draws: NDArray[np.float64], n_wanted: int) -> None:
+    """Selection sampling (Knuth's Algorithm S): mark exactly `n_wanted` rows in one pass."""
+    for row in range(draws.size):
+        chosen[row] = draws[row] * (draws.size - row) < n_wanted
+        n_wanted -= chosen[row]
 
 
 @kernel

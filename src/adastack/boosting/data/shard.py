@@ -66,6 +66,7 @@ class Shard:
     """
 
     source: MemorySource
+    training_order: Any = slice(None)  # the rows that are not held out, as bags are drawn from them
     targets: LearnerTargets  # of the latest learner, after sampling
     raw: NDArray[np.float64]  # (outputs, rows): the raw predictions of the ensemble so far
 

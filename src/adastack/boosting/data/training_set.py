@@ -16,7 +16,8 @@ class TrainingSet:
     """Checked training data. `y`, `sample_weight` and `held_out` count on through `X_val`.
 
     X is the encoded matrix or, for a learner that wants it, the user's frame; `encoded` then holds
-    the matrix. `groups` are codes for the rows of X.
+    the matrix. `groups` are codes for the rows of X. `training_order` lists the rows that are not
+    held out, where their order matters.
     """
 
     X: Any
@@ -28,6 +29,7 @@ class TrainingSet:
     X_val: Any = None
     encoded: Any = None
     groups: NDArray[np.intp] | None = None
+    training_order: NDArray[np.intp] | None = None
 
     @property
     def parts(self) -> list[Any]:

@@ -1,6 +1,6 @@
 """`AdaBoostClassifier`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,16 +12,14 @@ from adastack._utils.parameters import NONE, instance, one_of
 from adastack.boosting.calibration import Calibration
 from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.estimators.base import AdaBoost
+from adastack.boosting.estimators.booster import BoosterClassifier
 from adastack.boosting.estimators.parameters import algorithm_among
-from adastack.boosting.estimators.prediction import EnsembleClassifier
 from adastack.boosting.estimators.resolving import resolve_params
 from adastack.boosting.params import BoostingParams
-from adastack.columns import encode_known_labels, encode_labels
-from adastack.engine import MAX_CLASSES
 
 
 @declares_parameters
-class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
+class AdaBoostClassifier(BoosterClassifier, AdaBoost):
     """AdaBoost for classes: a faster replacement for scikit-learn's class of the same name.
 
     With scikit-learn's arguments it fits the same trees, up to ties. It also takes missing values
@@ -80,17 +78,8 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
 
     _default_depth = 1
 
-    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
-        if classes is None:
-            return encode_labels(y, n_rows)
-        return classes, encode_known_labels(y, n_rows, classes)
-
     def _resolve(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
-        if n_classes > MAX_CLASSES:
-            raise ValueError(
-                f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. If it is a "
-                "quantity, use AdaBoostRegressor."
-            )
+        self._check_class_count(n_classes)
         return resolve_params(self, template, n_classes, n_rows, schema, sampling=self.sampling)
 
     def _apply_class_weight(self, data: TrainingSet) -> TrainingSet:
@@ -114,25 +103,6 @@ class AdaBoostClassifier(EnsembleClassifier, AdaBoost):
         if shrinkage == 1:
             return ensemble
         return replace(ensemble, tree_weight=shrinkage * ensemble.tree_weight)
-
-    def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """Yield `decision_function` after each round."""
-        yield from map(self._as_decision, self._staged_raw_predict(X))
-
-    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
-        """Yield `predict` after each round."""
-        yield from map(self._as_labels, self._staged_raw_predict(X))
-
-    def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """Yield `predict_proba` after each round, with the final model's `probability_scale_`."""
-        yield from map(self._as_probabilities, self._staged_raw_predict(X))
-
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """Yield the accuracy after each round."""
-        from sklearn.metrics import accuracy_score
-
-        for predicted in self.staged_predict(X):
-            yield accuracy_score(y, predicted, sample_weight=sample_weight)
 
 
 def class_factors(

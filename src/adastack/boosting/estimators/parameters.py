@@ -1,4 +1,4 @@
-"""The parameters that `AdaBoostClassifier` and `AdaBoostRegressor` share."""
+"""The parameters that all plain boosters share, and those of the two AdaBoost classes."""
 
 import math
 from typing import Any
@@ -22,10 +22,12 @@ from adastack.engine import MAX_BINS
 
 MAX_ROUNDS = 10_000_000
 
-_ESTIMATOR = Allowed(
-    "an object implementing 'fit' and 'predict'",
-    lambda value: hasattr(value, "fit") and hasattr(value, "predict"),
-)
+
+def estimator_with(method: str) -> Allowed:
+    return Allowed(
+        f"an object implementing 'fit' and {method!r}",
+        lambda value: hasattr(value, "fit") and hasattr(value, method),
+    )
 
 
 def algorithm_among(trait: str) -> Allowed:
@@ -42,12 +44,47 @@ def _checked_with_X(description: str) -> Allowed:
 
 
 @declares_parameters
-class AdaBoostParameters:
+class BoosterParameters:
+    max_bins: int | None = parameter(
+        NONE | integer(2, MAX_BINS),
+        "Split only at the edges of so many bins a column. By default splits are exact.",
+        default=None,
+    )
+    min_weight_fraction_leaf: float = parameter(
+        real(0, 0.5, "[]"), "The least share of the weight in a leaf.", default=0.0
+    )
+    categorical_features: Any = parameter(
+        _checked_with_X("'from_dtype', None, or names, positions or a mask"),
+        "The numeric columns that are categories. Columns of text always are.",
+        default="from_dtype",
+    )
+    monotonic_cst: Any = parameter(
+        _checked_with_X("an array-like of -1, 0 and 1, or a dict from column name to those"),
+        "The columns in which the prediction may only fall (-1) or only rise (1).",
+        default=None,
+    )
+    validation_fraction: float = parameter(
+        real(0, 1, "()"), "The share of rows held out, unless `fit` gets `X_val`.", default=0.1
+    )
+    warm_start: bool = parameter(
+        BOOLEAN, "Let `fit` add rounds to the fitted ones, up to `n_estimators`.", default=False
+    )
+    n_jobs: int | None = parameter(
+        N_JOBS,
+        """Threads for built-in trees: by default every allowed core. The model does not depend on
+        it.""",
+        default=None,
+    )
+    random_state: Any = parameter(RANDOM_STATE, "", default=None)
+
+
+@declares_parameters
+class AdaBoostParameters(BoosterParameters):
     estimator: Any = parameter(
-        NONE | _ESTIMATOR,
+        NONE | estimator_with("predict"),
         """The learner, by default a tree. The built-in engine grows a scikit-learn decision tree
-        that sets only its depth and size limits. Any other estimator or `Pipeline` is cloned and
-        fitted.""",
+        that sets only its depth, size limits and pruning. Any other estimator or `Pipeline` is
+        cloned and fitted.""",
         default=None,
         kw_only=False,
     )
@@ -63,16 +100,14 @@ class AdaBoostParameters:
         Not together with `estimator`.""",
         default=None,
     )
-    max_bins: int | None = parameter(
-        NONE | integer(2, MAX_BINS),
-        "Split only at the edges of so many bins a column. By default splits are exact.",
+    max_leaf_nodes: int | None = parameter(
+        NONE | integer(2),
+        """Grow the default tree best first, up to so many leaves. Its depth then has no limit but
+        `max_depth`.""",
         default=None,
     )
     min_samples_leaf: int = parameter(
         integer(1), "The fewest rows in a leaf of the default tree.", default=1
-    )
-    min_weight_fraction_leaf: float = parameter(
-        real(0, 0.5, "[]"), "The least share of the weight in such a leaf.", default=0.0
     )
     l2_regularization: float = parameter(
         real(0, math.inf, "[)"),
@@ -98,16 +133,6 @@ class AdaBoostParameters:
         "No row's weight grows beyond this many times its first, so outliers cannot take over.",
         default=None,
     )
-    categorical_features: Any = parameter(
-        _checked_with_X("'from_dtype', None, or names, positions or a mask"),
-        "The numeric columns that are categories. Columns of text always are.",
-        default="from_dtype",
-    )
-    monotonic_cst: Any = parameter(
-        _checked_with_X("an array-like of -1, 0 and 1, or a dict from column name to those"),
-        "The columns in which the prediction may only fall (-1) or only rise (1).",
-        default=None,
-    )
     early_stopping: bool = parameter(
         BOOLEAN,
         """Score validation rows after each round, stop when that no longer improves, and keep the
@@ -119,9 +144,6 @@ class AdaBoostParameters:
         "That score: the algorithm's own loss, a scikit-learn scorer, or for None that of `score`.",
         default="loss",
     )
-    validation_fraction: float = parameter(
-        real(0, 1, "()"), "The share of rows held out, unless `fit` gets `X_val`.", default=0.1
-    )
     n_iter_no_change: int = parameter(
         integer(1), "Stop after this many rounds without improvement.", default=10
     )
@@ -130,17 +152,7 @@ class AdaBoostParameters:
         "The least relative change that counts as improvement.",
         default=1e-7,
     )
-    warm_start: bool = parameter(
-        BOOLEAN, "Let `fit` add rounds to the fitted ones, up to `n_estimators`.", default=False
-    )
-    n_jobs: int | None = parameter(
-        N_JOBS,
-        """Threads for built-in trees: by default every allowed core. The model does not depend on
-        it.""",
-        default=None,
-    )
     verbose: int = parameter(VERBOSE, "Show a progress bar on stderr.", default=0)
-    random_state: Any = parameter(RANDOM_STATE, "", default=None)
 
     _shared_attributes = """
         estimators_ : list

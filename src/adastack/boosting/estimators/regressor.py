@@ -1,25 +1,20 @@
 """`AdaBoostRegressor`."""
 
-from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from adastack._utils.declaration import declares_parameters, parameter
-from adastack._utils.parameters import NONE, ParameterError, instance, one_of
+from adastack._utils.parameters import CALLABLE, NONE, ParameterError, instance, one_of
 from adastack.boosting.algorithms import algorithm_named
 from adastack.boosting.estimators.base import AdaBoost
+from adastack.boosting.estimators.booster import BoosterRegressor
 from adastack.boosting.estimators.parameters import algorithm_among
-from adastack.boosting.estimators.prediction import EnsembleRegressor
 from adastack.boosting.estimators.resolving import resolve_params
 from adastack.boosting.params import BoostingParams
-from adastack.columns import encode_values
-from adastack.losses import POWER, QUANTILES, regression_values
+from adastack.losses import POWER, QUANTILES
 
 
 @declares_parameters
-class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
+class AdaBoostRegressor(BoosterRegressor, AdaBoost):
     """AdaBoost for values: a faster replacement for scikit-learn's class of the same name.
 
     With scikit-learn's arguments it draws the same rows and fits the same trees, up to ties. It
@@ -49,11 +44,11 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
         is the prediction. Under "gradient" they fit the residuals, and are added up.""",
         default="R2",
     )
-    loss: str = parameter(
-        instance("a str", str),
+    loss: Any = parameter(
+        instance("a str", str) | CALLABLE,
         """For "R2": "linear", "square" or "exponential". For "gradient": "squared_error" (which the
-        default then stands for), "absolute_error", "huber", "quantile", or on a log link
-        "poisson", "gamma" and "tweedie".""",
+        default then stands for), "absolute_error", "huber", "quantile"; on a log link "poisson",
+        "gamma" and "tweedie"; or a function `(y, raw_predictions) -> (gradients, hessians)`.""",
         default="linear",
     )
     sampling: str = parameter(
@@ -74,18 +69,16 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
 
     _default_depth = 3
 
-    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
-        return None, encode_values(y, n_rows)
-
     def _resolve(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
         algorithm = algorithm_named(self.algorithm)
-        if self.loss not in algorithm.loss_names:
+        is_function = callable(self.loss) and algorithm.takes_loss_function
+        if not is_function and self.loss not in list(algorithm.loss_names):
             raise ParameterError(
                 f"The 'loss' parameter of {type(self).__name__} must be a str among "
                 f"{tuple(algorithm.loss_names)}: algorithm={self.algorithm!r} takes a loss among "
                 f"those, not {self.loss!r}."
             )
-        default_quantile = algorithm.loss_names[self.loss]
+        default_quantile = None if is_function else algorithm.loss_names[self.loss]
         if self.quantile is not None and default_quantile is None:
             raise ParameterError(
                 "quantile needs algorithm='gradient' and loss='quantile' or 'huber'."
@@ -102,14 +95,3 @@ class AdaBoostRegressor(EnsembleRegressor, AdaBoost):
             quantile=(default_quantile or 0.5) if self.quantile is None else self.quantile,
             power=self.power,
         )
-
-    def staged_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """Yield `predict` after each round."""
-        yield from (regression_values(raw, self.link_) for raw in self._staged_raw_predict(X))
-
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """Yield R squared after each round."""
-        from sklearn.metrics import r2_score
-
-        for predicted in self.staged_predict(X):
-            yield r2_score(y, predicted, sample_weight=sample_weight)

@@ -23,11 +23,11 @@ from adastack.boosting.traits import AlgorithmTraits
 from adastack.columns import Schema
 from adastack.engine import TreeParams
 
-_UNLIMITED_DEPTH = 2**31 - 1
+_UNLIMITED = 2**31 - 1
 
 # The parameters of a scikit-learn tree that the engine follows. With any other away from its
 # default, the tree is fitted by scikit-learn.
-_TREE_PARAMETERS = {
+TREE_PARAMETERS = {
     "max_depth": NONE | integer(1),
     "min_samples_leaf": integer(1) | real(0, 1, "()"),
     "min_samples_split": integer(2)
@@ -35,12 +35,15 @@ _TREE_PARAMETERS = {
         "a float in the range (0, 1]", lambda value: isinstance(value, float) and 0 < value <= 1
     ),
     "min_weight_fraction_leaf": real(0, 0.5, "[]"),
+    "max_leaf_nodes": NONE | integer(2),
+    "min_impurity_decrease": real(0, math.inf, "[)"),
+    "ccp_alpha": real(0, math.inf, "[)"),
 }
 _TREE_DEFAULTS = {
     kind: {
         name: value
         for name, value in kind().get_params().items()
-        if name not in (*_TREE_PARAMETERS, "random_state")
+        if name not in (*TREE_PARAMETERS, "random_state")
     }
     for kind in (DecisionTreeClassifier, DecisionTreeRegressor)
 }
@@ -72,9 +75,9 @@ def template_of(model: Any) -> Any:
         return model.estimator
     fits_classes = algorithm_named(model.algorithm).fits_classes
     kind = DecisionTreeClassifier if fits_classes else DecisionTreeRegressor
-    depth = model.max_depth or model._default_depth
     return kind(
-        max_depth=depth,
+        max_depth=model.max_depth or (None if model.max_leaf_nodes else model._default_depth),
+        max_leaf_nodes=model.max_leaf_nodes,
         min_samples_leaf=model.min_samples_leaf,
         min_weight_fraction_leaf=model.min_weight_fraction_leaf,
     )
@@ -87,7 +90,7 @@ def resolve_params(
     n_rows: int,
     schema: Schema | None,
     sampling: str,
-    loss_name: str = "linear",
+    loss_name: Any = "linear",
     **loss_options: Any,
 ) -> BoostingParams:
     """`sampling` and the rest are what the classifier and the regressor each resolve themselves."""
@@ -109,7 +112,7 @@ def resolve_params(
         subsample=float(model.subsample),
         max_weight=model.max_weight,
         loss=algorithm.make_loss(n_classes, loss_name, **loss_options),
-        loss_name=loss_name,
+        loss_name="" if callable(loss_name) else loss_name,
     )
     _refuse_conflicts(model, asked, params)
     if tree is None:
@@ -119,17 +122,21 @@ def resolve_params(
 
 def _refuse_conflicts(model: Any, algorithm: type[AlgorithmTraits], params: BoostingParams) -> None:
     n_classes, sampling = params.n_classes, params.sampling
-    has_estimator, is_monotonic = model.estimator is not None, model.monotonic_cst is not None
+    tree_limits = (
+        model.max_depth,
+        model.max_leaf_nodes,
+        model.min_samples_leaf > 1,
+        model.min_weight_fraction_leaf,
+    )
     conflicts = (
         (
             not n_classes and type(model.estimator) is DecisionTreeClassifier,
             "A regressor needs a DecisionTreeRegressor as estimator, not a DecisionTreeClassifier.",
         ),
         (
-            has_estimator
-            and (model.max_depth or model.min_samples_leaf > 1 or model.min_weight_fraction_leaf),
-            "max_depth, min_samples_leaf and min_weight_fraction_leaf shape the default tree. With "
-            "an estimator of your own, set them on that estimator.",
+            model.estimator is not None and any(tree_limits),
+            "max_depth, max_leaf_nodes, min_samples_leaf and min_weight_fraction_leaf shape the "
+            "default tree. With an estimator of your own, set them on that estimator.",
         ),
         (
             model.subsample < 1 and sampling != "reweight",
@@ -148,15 +155,6 @@ def _refuse_conflicts(model: Any, algorithm: type[AlgorithmTraits], params: Boos
         (
             _wants_multi_output(model) and not algorithm.has_multi_output_trees,
             "multi_strategy='multi_output_tree' needs algorithm='logit'.",
-        ),
-        (
-            is_monotonic and n_classes > 2,
-            "monotonic_cst has no meaning with more than two classes.",
-        ),
-        (
-            is_monotonic and params.needs_leaf_update,
-            "monotonic_cst needs loss='squared_error' with algorithm='gradient': the other losses "
-            "set leaves to quantiles, which can break the order.",
         ),
     )
     for is_conflict, message in conflicts:
@@ -204,27 +202,52 @@ def _tree_params(
     schema: Schema,
     sampling: str,
 ) -> TreeParams:
-    check_parameters(tree, _TREE_PARAMETERS)
+    check_parameters(tree, TREE_PARAMETERS)
+    return engine_params(
+        model,
+        tree,
+        n_classes,
+        n_rows,
+        schema,
+        n_drawn=math.ceil(model.max_features * schema.n_features),
+        n_classes=n_classes if algorithm.fits_classes else 0,
+        n_values=n_classes if _wants_multi_output(model) and n_classes > 2 else 1,
+        random_thresholds=model.splitter == "random",
+        needs_counts=sampling != "reweight",
+    )
+
+
+def engine_params(
+    model: Any,
+    tree: Any,
+    n_classes: int,
+    n_rows: int,
+    schema: Schema,
+    /,
+    n_drawn: int,
+    **others: Any,
+) -> TreeParams:
+    """`tree` has the `TREE_PARAMETERS`, and each split chooses among `n_drawn` columns."""
+    if model.monotonic_cst is not None and n_classes > 2:
+        raise ParameterError("monotonic_cst has no meaning with more than two classes.")
 
     def rows(limit: float) -> int:
         return min(
             n_rows + 1, int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
         )
 
-    n_drawn = math.ceil(model.max_features * schema.n_features)
-    is_multi_output = _wants_multi_output(model) and n_classes > 2
     return TreeParams(
-        n_classes=n_classes if algorithm.fits_classes else 0,
-        n_values=n_classes if is_multi_output else 1,
-        max_depth=int(min(tree.max_depth or _UNLIMITED_DEPTH, _UNLIMITED_DEPTH)),
+        max_depth=int(min(tree.max_depth or _UNLIMITED, _UNLIMITED)),
+        max_leaf_nodes=tree.max_leaf_nodes and int(min(tree.max_leaf_nodes, _UNLIMITED)),
         min_samples_leaf=rows(tree.min_samples_leaf),
         min_samples_split=max(2, rows(tree.min_samples_split)),
         min_weight_fraction_leaf=float(tree.min_weight_fraction_leaf),
+        min_impurity_decrease=float(tree.min_impurity_decrease),
+        ccp_alpha=float(tree.ccp_alpha),
         l2=float(model.l2_regularization),
         max_features=n_drawn if n_drawn < schema.n_features else None,
-        random_thresholds=model.splitter == "random",
         monotonic=monotonic_directions(model.monotonic_cst, schema),
-        needs_counts=sampling != "reweight",
+        **others,
     )
 
 

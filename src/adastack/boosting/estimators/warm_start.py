@@ -33,6 +33,7 @@ def replay(
     iterations = []
     for number in range(n_rounds):
         weight, learners = float(model.estimator_weights_[number]), []
+        algorithm.begin_round()
         for output in range(len(ensemble.tree_round) // n_rounds):
             learners.append(next(fitted))
             learner.skip()

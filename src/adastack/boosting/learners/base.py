@@ -6,10 +6,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.boosting.data.sampling import RandomStream
 from adastack.boosting.data.shard import ShardFunction
+from adastack.engine import Tree
 
-# From a grown tree's leaf values, of shape (nodes, outputs), and its L2 penalty to better values.
-LeafUpdate = Callable[[NDArray[np.float64], float], NDArray[np.float64]]
+# From a grown tree, its values, of shape (nodes, outputs), and its L2 penalty to better values.
+LeafUpdate = Callable[[Tree, NDArray[np.float64], float], NDArray[np.float64]]
 
 
 class FittedLearner(Protocol):
@@ -20,6 +22,8 @@ class FittedLearner(Protocol):
 
 
 class Learner(Protocol):
+    random: RandomStream
+
     def fit(
         self,
         make_targets: ShardFunction,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from adastack.boosting.data.sampling import RandomStream, sample_rows
 from adastack.boosting.data.shard import Dataset, Shard, ShardFunction
 from adastack.boosting.learners.base import LeafUpdate
+from adastack.boosting.learners.monotonic import clip_to_monotonic
 from adastack.boosting.params import BoostingParams
 from adastack.engine import Tree, gradient_totals
 
@@ -63,7 +64,9 @@ class TreeLearner:
         if self.params.refits_leaves:
             values = self._values_of_all_rows(tree, values, make_targets, *arguments)
         if leaf_update is not None:
-            values = leaf_update(values, self.tree_params.l2)
+            values = leaf_update(tree, values, self.tree_params.l2)
+            if self.tree_params.monotonic:
+                values = clip_to_monotonic(tree, values, self.tree_params.monotonic)
         return tree if values is grown else tree.with_values(values)
 
     def skip(self) -> None:

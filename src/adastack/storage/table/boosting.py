@@ -5,26 +5,37 @@ from typing import Any
 import numpy as np
 
 from adastack._utils.parameters import NONE, integer, one_of
-from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor, ForeignEnsemble
+from adastack.boosting import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    ForeignEnsemble,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
+from adastack.boosting.algorithms import algorithm_named
+from adastack.boosting.estimators.parameters import algorithm_among
+from adastack.boosting.estimators.resolving import TREE_PARAMETERS
 from adastack.columns import Schema
 from adastack.model.ensemble import Ensemble
 from adastack.storage.errors import require
 from adastack.storage.table.columns import feature_names_in
 from adastack.storage.table.declarations import ABSENT, Declared, Field, SavedEstimator, SavedType
 from adastack.storage.table.field_types import (
+    ANY,
     COUNT,
     ESTIMATOR,
     LABELS,
     NON_NEGATIVE,
     TEXT,
     array,
+    dict_of,
     list_of,
     one,
 )
 from adastack.storage.table.model import check_rounds, n_outputs_for
 
-_OF_CLASSIFIERS = one_of("SAMME", "SAMME.R", "gentle", "logit")
-_OF_REGRESSORS = one_of("R2", "gradient")
+_OF_CLASSIFIERS = algorithm_among("classifier_name")
+_OF_REGRESSORS = algorithm_among("regressor_name")
 
 
 def check_learners(model: Any, learners: Ensemble | ForeignEnsemble) -> None:
@@ -34,10 +45,13 @@ def check_learners(model: Any, learners: Ensemble | ForeignEnsemble) -> None:
             model.schema_ and len(model.schema_.features) == learners.n_features,
             "the trees and the columns disagree",
         )
-    require(
-        len(learners.baseline) == n_outputs_for(len(getattr(model, "classes_", ()))),
-        "the trees and the classes disagree",
-    )
+    n_outputs = len(learners.baseline)
+    if hasattr(model, "classes_"):
+        require(
+            n_outputs == n_outputs_for(len(model.classes_)), "the trees and the classes disagree"
+        )
+    else:  # a regressor has an output for each quantile
+        require(n_outputs > 0, "a regressor has no output")
 
 
 def _check_booster(booster: Any) -> None:
@@ -53,7 +67,8 @@ def _check_booster(booster: Any) -> None:
         "a booster and its rounds disagree",
     )
     if isinstance(learners, Ensemble):
-        is_consistent = (learners.combine == "median") == (booster.algorithm_ == "R2")
+        is_median = algorithm_named(booster.algorithm_).combination == "median"
+        is_consistent = (learners.combine == "median") == is_median
     else:
         is_consistent = learners.algorithm == booster.algorithm_ and np.array_equal(
             learners.classes,
@@ -62,11 +77,23 @@ def _check_booster(booster: Any) -> None:
     require(is_consistent, "a booster and its learners disagree")
 
 
+def _check_gradient_booster(booster: Any) -> None:
+    _check_booster(booster)
+    trees, n_rounds = booster.ensemble_, booster.n_estimators_
+    scores = [getattr(booster, name, booster.train_score_) for name in _SCORES]
+    require(
+        trees.n_trees == n_rounds * trees.n_outputs == len(booster._tree_seeds)
+        and all(len(each) == n_rounds for each in scores)
+        and 0 in booster._tree_settings,
+        "a booster and its rounds disagree",
+    )
+
+
+_SCORES = ("train_score_", "oob_scores_", "oob_improvement_")
 _BOOSTER: Declared = {
     "schema": NONE | one(Schema),  # other libraries' learners may take X of three dimensions
     "n_features_in": integer(1),
     "ensemble": one(Ensemble, ForeignEnsemble),
-    "estimator": ESTIMATOR,
     "stop_reason": TEXT,
     "validation_score": array(np.float64),
     "estimator_weights": array(np.float64),
@@ -78,20 +105,52 @@ _DERIVED = {
     "feature_names_in_": feature_names_in,
     "n_estimators_": lambda booster: int(booster.ensemble_.tree_round.max(initial=-1)) + 1,
 }
+_ADABOOST = _BOOSTER | {"estimator": ESTIMATOR}
+_GRADIENT_BOOSTER = _BOOSTER | {
+    "schema": one(Schema),
+    "ensemble": one(Ensemble),
+    "init_estimator": NONE | ESTIMATOR,
+    "max_features": integer(1),
+    "tree_settings": Field(
+        dict_of(COUNT, dict_of(one_of(*TREE_PARAMETERS, "max_features"), ANY)), "_tree_settings"
+    ),
+    "train_score": array(np.float64),
+    "oob_scores": Field(array(np.float64), default=ABSENT),
+    "oob_improvement": Field(array(np.float64), default=ABSENT),
+}
+_GRADIENT_DERIVED = _DERIVED | {
+    "n_trees_per_iteration_": lambda booster: booster.ensemble_.n_outputs,
+    "oob_score_": lambda booster: [ABSENT, *getattr(booster, "oob_scores_", ())][-1],
+}
+_CLASSIFIER: Declared = {
+    "algorithm": _OF_CLASSIFIERS,
+    "classes": LABELS,
+    "probability_scale": NON_NEGATIVE,
+}
+_CLASS_COUNT = {"n_classes_": lambda booster: len(booster.classes_)}
+_REGRESSOR: Declared = {
+    "algorithm": _OF_REGRESSORS,
+    "link": Field(one_of("identity", "log"), default="identity"),
+}
 
 TYPES = {
     "AdaBoostClassifier": SavedEstimator(
-        AdaBoostClassifier,
-        _BOOSTER
-        | {"algorithm": _OF_CLASSIFIERS, "classes": LABELS, "probability_scale": NON_NEGATIVE},
-        _check_booster,
-        derived=_DERIVED | {"n_classes_": lambda booster: len(booster.classes_)},
+        AdaBoostClassifier, _ADABOOST | _CLASSIFIER, _check_booster, derived=_DERIVED | _CLASS_COUNT
     ),
     "AdaBoostRegressor": SavedEstimator(
-        AdaBoostRegressor,
-        _BOOSTER | {"algorithm": _OF_REGRESSORS},
-        _check_booster,
-        derived=_DERIVED,
+        AdaBoostRegressor, _ADABOOST | _REGRESSOR, _check_booster, derived=_DERIVED
+    ),
+    "GradientBoostingClassifier": SavedEstimator(
+        GradientBoostingClassifier,
+        _GRADIENT_BOOSTER | _CLASSIFIER,
+        _check_gradient_booster,
+        derived=_GRADIENT_DERIVED | _CLASS_COUNT,
+    ),
+    "GradientBoostingRegressor": SavedEstimator(
+        GradientBoostingRegressor,
+        _GRADIENT_BOOSTER | _REGRESSOR,
+        _check_gradient_booster,
+        derived=_GRADIENT_DERIVED,
     ),
     "ForeignEnsemble": SavedType(
         ForeignEnsemble,

@@ -1,0 +1,154 @@
+"""Gradient boosting as Friedman states it, and as scikit-learn's exact version runs it.
+
+See "Greedy function approximation", 2001, and "Stochastic gradient boosting", 2002.
+"""
+
+from functools import partial
+
+import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
+
+from adastack._jit.decorators import Records, kernel
+from adastack.boosting.algorithms.base import Status
+from adastack.boosting.algorithms.gradient import GradientBoosting
+from adastack.boosting.data.sampling import draw_bag
+from adastack.boosting.data.shard import LearnerTargets, Shard
+from adastack.boosting.learners.base import FittedLearner, LeafUpdate
+from adastack.engine import Tree
+from adastack.losses import ExponentialLoss, LogLoss, Loss
+
+_NO_HESSIAN = 1e-150
+_NO_VARIANCE = float(np.finfo(np.float64).eps)
+
+
+class FriedmanBoosting(GradientBoosting):
+    """`GradientBoosting` with three differences, for built-in trees on rows in one process.
+
+    A classifier's trees split on the squared error of the gradients, and then take Newton steps of
+    any size. The trees of a round share one *bag* of rows, of a fixed size. And a perfect fit does
+    not end boosting.
+    """
+
+    @classmethod
+    def raw_outputs(cls, values: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
+        return values
+
+    def start(self) -> None:
+        super().start()
+        self._splits_on_gradients = isinstance(self.loss, LogLoss | ExponentialLoss)
+        self._n_bags, self.first_out_of_bag_loss = 0, 0.0  # the loss before the first round
+        self.dataset.apply(_bag_all)
+
+    def begin_round(self) -> None:
+        super().begin_round()
+        if self.params.bag_fraction < 1:
+            while not self.dataset.total(_bag, self.params.bag_fraction, self.learner.random.bag()):
+                pass  # a small bag can hold only rows without weight
+            self._n_bags += 1
+            if self._n_bags == 1:
+                self.first_out_of_bag_loss = self.mean_losses()[1]
+
+    def _fit_output(self, output: int) -> FittedLearner:
+        leaf_update: LeafUpdate | None = self._leaf_update(output)
+        if self._splits_on_gradients:
+            leaf_update = partial(self._newton_leaves, output)
+        uses_hessians = not self._splits_on_gradients
+        return self.learner.fit(_targets, output, uses_hessians, leaf_update=leaf_update)
+
+    def _newton_leaves(
+        self, output: int, tree: Tree, values: NDArray[np.float64], l2: float
+    ) -> NDArray[np.float64]:
+        n_classes = self.params.n_classes
+        factor = (n_classes - 1) / n_classes if n_classes > 2 else 1.0  # all classes step at once
+        return self.dataset.total(_newton_values, tree, output, l2, factor)
+
+    def _status(self, error: float) -> Status:
+        status = super()._status(error)
+        return Status.OK if status is Status.PERFECT_FIT else status
+
+    def mean_losses(self) -> tuple[float, float]:
+        """Return the mean loss so far of the rows in the latest bag, and of those out of it."""
+        return self.dataset.total(_mean_losses, self.loss)
+
+
+def _bag_all(shard: Shard) -> None:
+    shard.state["bag weights"], shard.state["in bag"] = shard.sample_weight, None
+
+
+def _bag(shard: Shard, fraction: float, draws: NDArray[np.float64]) -> bool:
+    """Choose the round's rows, and return whether they have any weight."""
+    in_bag = np.zeros(len(shard.y), bool)
+    in_bag[shard.training_order] = draw_bag(draws, fraction)
+    shard.state["bag weights"], shard.state["in bag"] = shard.sample_weight * in_bag, in_bag
+    return bool(shard.state["bag weights"].any())
+
+
+def _targets(shard: Shard, output: int, uses_hessians: bool) -> LearnerTargets:
+    negative_gradients, hessians, _ = shard.state["derivatives"]
+    weights, in_bag = shard.state["bag weights"], shard.state["in bag"]
+    if uses_hessians:
+        weights = hessians[output] if in_bag is None else hessians[output] * in_bag
+    return LearnerTargets(weights, negative_gradients[output : output + 1])
+
+
+def _mean_losses(shard: Shard, loss: Loss) -> tuple[float, float]:
+    if shard.state["in bag"] is None:
+        return loss.total(shard.y, shard.raw.T, shard.sample_weight), 0.0
+    losses, in_bag = loss.pointwise(shard.y, shard.raw.T), shard.state["bag weights"]
+    inside, outside = (
+        float((losses * weights).sum() / (weights.sum() or np.nan))
+        for weights in (in_bag, shard.sample_weight - in_bag)
+    )
+    return inside, outside
+
+
+def _newton_values(
+    shard: Shard, tree: Tree, output: int, l2: float, factor: float
+) -> NDArray[np.float64]:
+    negative_gradients, hessians, _ = shard.state["derivatives"]
+    rows = shard.leaves(), negative_gradients[output], hessians[output], shard.state["bag weights"]
+    nodes = tree.nodes
+    values = np.empty((len(nodes), 1))
+    _newton_steps(values, np.zeros((len(nodes), 3)), nodes, *rows, l2, factor)
+    return values
+
+
+@kernel
+def _newton_steps(
+    values: NDArray[np.float64],
+    sums: NDArray[np.float64],
+    nodes: Records,
+    leaves: NDArray[np.int32],
+    negative_gradients: NDArray[np.float64],
+    hessians: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    l2: float,
+    factor: float,
+) -> None:
+    """Set each node's value to `factor` times the Newton step of its rows that have weight.
+
+    scikit-learn does not split a node whose gradients hardly vary, so all below it take its step.
+
+    Parameters
+    ----------
+    values : (nodes, 1). Output.
+    sums : (nodes, 3). Zeros; then a node's negative gradients, its hessians, and 1 if it hands its
+        step down.
+    nodes : (nodes,). The tree, parents first.
+    leaves, negative_gradients, hessians, weights : (rows,).
+    """
+    for row in range(leaves.size):
+        leaf, is_counted = uint64(leaves[row]), weights[row] > 0
+        sums[leaf, 0] += negative_gradients[row] * is_counted
+        sums[leaf, 1] += hessians[row] * is_counted
+    for node in range(nodes.size - 1, 0, -1):
+        for statistic in range(2):
+            sums[nodes[node].parent, statistic] += sums[node, statistic]
+    for node in range(nodes.size):
+        parent, hessian = nodes[node].parent, sums[node, 1] + l2
+        if sums[parent, 2]:
+            values[node, 0], sums[node, 2] = values[parent, 0], 1.0
+        else:
+            values[node, 0] = factor * sums[node, 0] / hessian if hessian > _NO_HESSIAN else 0.0
+            sums[node, 2] = nodes[node].impurity <= _NO_VARIANCE

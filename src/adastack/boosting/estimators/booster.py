@@ -1,0 +1,264 @@
+"""What the AdaBoost and GradientBoosting classes share: steps of `fit`, and staged output."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+
+from adastack._utils.parameters import Allowed, ParameterError
+from adastack.boosting.algorithms import Status, algorithm_named
+from adastack.boosting.data.sampling import MAX_SEED
+from adastack.boosting.data.training_set import TrainingSet, count_categories
+from adastack.boosting.estimators.inputs import encode_for, learner_input
+from adastack.boosting.estimators.parameters import BoosterParameters
+from adastack.boosting.estimators.prediction import (
+    EnsembleClassifier,
+    EnsembleModel,
+    EnsembleRegressor,
+)
+from adastack.boosting.estimators.resolving import is_built_in
+from adastack.boosting.foreign_ensemble import ForeignEnsemble, staged_raw_predict
+from adastack.boosting.loop import BoostingResult
+from adastack.boosting.params import BoostingParams
+from adastack.columns import (
+    encode_groups,
+    encode_known_labels,
+    encode_labels,
+    encode_values,
+    encode_weights,
+    learn_schema,
+)
+from adastack.engine import MAX_CLASSES
+from adastack.losses import regression_values
+from adastack.validation.data import Data
+from adastack.validation.splitters.dependence import with_dependence
+from adastack.validation.splitters.holdout import validation_rows
+
+
+class Booster(BoosterParameters, EnsembleModel):
+    """One run of the boosting loop, as an estimator."""
+
+    _allowed: ClassVar[Mapping[str, Allowed]]
+    _to_stop_early: ClassVar[str]  # the setting that turns early stopping on, for messages
+    _split_seed: int
+    estimators_: Any
+
+    def _learner(self) -> Any:
+        """The user's own learner, if any."""
+        return None
+
+    def _stops_early(self) -> bool:
+        raise NotImplementedError
+
+    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
+        """The classes (None for a regressor) and the encoded y, which keeps to any given."""
+        raise NotImplementedError
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, is_resumed: bool
+    ) -> tuple[Any, TrainingSet]:
+        schema: Any = None
+        if getattr(X, "ndim", 2) > 2 and not is_built_in(self._learner()):
+            matrix = X  # images, say: the learner's own business
+        elif is_resumed:
+            schema, matrix = self.schema_, self.schema_.encode(X, type(self).__name__)
+        else:
+            schema, matrix = learn_schema(X, self.categorical_features)
+        X = learner_input(self._learner(), schema, X, matrix) if schema else X
+        n_rows, known = matrix.shape[0], getattr(self, "classes_", None) if is_resumed else None
+        classes, y = self._encode_target(y, n_rows, known)
+        return schema, TrainingSet(
+            X=X,
+            y=y,
+            sample_weight=encode_weights(sample_weight, n_rows),
+            classes=classes,
+            n_categories=count_categories(schema) if schema else np.zeros(0, np.int64),
+            encoded=None if X is matrix else matrix,
+            groups=encode_groups(groups, n_rows),
+        )
+
+    def _check_validation(self, X_val: Any, y_val: Any, weights: Any) -> None:
+        if (X_val is None) != (y_val is None) or (weights is not None and X_val is None):
+            raise ValueError("Give X_val and y_val together, and sample_weight_val only with them.")
+        if X_val is not None and not self._stops_early():
+            raise ParameterError(
+                f"X_val and y_val are for early stopping. Set {self._to_stop_early}."
+            )
+
+    def _with_validation(
+        self, data: TrainingSet, schema: Any, X_val: Any, y_val: Any, weights_val: Any
+    ) -> TrainingSet:
+        self._check_validation(X_val, y_val, weights_val)
+        if not self._stops_early():
+            return data
+        n_rows = len(data.y)
+        if X_val is None:
+            rows = Data(data.X, data.y, data.classes, groups=data.groups)
+            rows = with_dependence(rows, schema, data.as_numbers()) if schema else rows
+            return self._hold_out(data, rows)
+        X_val = encode_for(self._learner(), schema, X_val, type(self).__name__)
+        sizes = n_rows, X_val.shape[0]
+        y = np.concatenate([data.y, self._encode_target(y_val, sizes[1], data.classes)[1]])
+        given = data.sample_weight, encode_weights(weights_val, sizes[1])
+        weights = [np.ones(n) if own is None else own for own, n in zip(given, sizes, strict=True)]
+        held_out = np.arange(n_rows, len(y))
+        return replace(
+            data, X_val=X_val, y=y, sample_weight=np.concatenate(weights), held_out=held_out
+        )
+
+    def _hold_out(self, data: TrainingSet, rows: Data) -> TrainingSet:
+        """Choose the validation rows. `rows` knows the groups, times and copies of `data`."""
+        seed = self._lasting_seed()
+        return replace(data, held_out=validation_rows(rows, self.validation_fraction, seed))
+
+    def _lasting_seed(self) -> int:
+        """A seed for the split that warm starts keep, or they would train on validation rows."""
+        if not (self.warm_start and hasattr(self, "_split_seed")):
+            self._split_seed = int(check_random_state(self.random_state).randint(MAX_SEED))
+        return self._split_seed
+
+    def _check_resumable(self, params: BoostingParams) -> None:
+        if params.n_rounds < self.n_estimators_:
+            raise ParameterError(
+                f"n_estimators={params.n_rounds} must be at least the {self.n_estimators_} rounds "
+                "already fitted, when warm_start=True."
+            )
+        if not params.n_classes and self.link_ != params.link:
+            raise ParameterError("warm_start cannot change to a loss with another link.")
+        was_foreign = isinstance(self.ensemble_, ForeignEnsemble)
+        per_round = len(self.ensemble_.tree_round) // self.n_estimators_
+        if (self.algorithm_, was_foreign, per_round) != (
+            params.algorithm_name,
+            params.tree is None,
+            params.learners_per_round,
+        ):
+            raise ParameterError("warm_start cannot change the algorithm or the kind of learner.")
+
+    def _warn_of_overflow(self, result: BoostingResult, stacklevel: int) -> None:
+        if result.stop_reason == Status.OVERFLOW.value:
+            warnings.warn(
+                f"Sample weights have reached infinite values, or zero, at round "
+                f"{len(result.iterations)}, so boosting stopped. Try a lower learning_rate.",
+                UserWarning,
+                stacklevel=stacklevel,
+            )
+
+    def _set_rounds(
+        self,
+        ensemble: Any,
+        result: BoostingResult,
+        params: BoostingParams,
+        validation_scores: list[float],
+    ) -> None:
+        iterations = result.iterations
+        self.__dict__.pop("estimators_", None)
+        self.ensemble_, self.algorithm_ = ensemble, params.algorithm_name
+        self.n_estimators_, self.stop_reason_ = len(iterations), result.stop_reason
+        if not params.n_classes:
+            self.link_ = params.link
+        self.validation_score_ = np.array(validation_scores)
+        self.estimator_weights_ = np.zeros(params.n_rounds)
+        self.estimator_errors_ = np.ones(params.n_rounds)
+        self.estimator_weights_[: len(iterations)] = [each.estimator_weight for each in iterations]
+        self.estimator_errors_[: len(iterations)] = [each.error for each in iterations]
+        trees = [tree for each in iterations for tree in each.learners] if params.tree else []
+        self._tree_seeds = np.array([tree.seed for tree in trees], np.int64)
+
+    def _sklearn_tree(self, number: int, template: Any) -> Any:
+        from adastack.model.sklearn_trees import to_sklearn_tree
+
+        classes, schema = getattr(self, "classes_", None), self._schema_of_trees()
+        tree = to_sklearn_tree(self.ensemble_, number, template, classes=classes, schema=schema)
+        tree.random_state = int(self._tree_seeds[number])
+        return tree
+
+    def _schema_of_trees(self) -> Any:
+        return self.schema_ if self.schema_.is_categorical.any() else None
+
+    def _staged_raw_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        self._require_fit()
+        shares = np.ones(self.n_estimators_)
+        if algorithm_named(self.algorithm_).combination == "mean":
+            shares = self.ensemble_.tree_weight.cumsum()
+            shares /= shares[-1]
+        stages = staged_raw_predict(self.ensemble_, self._encode(X))
+        for raw, share in zip(stages, shares, strict=True):
+            yield raw / share
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of a learner's impurity decrease, as a weighted mean of learners.
+
+        Where trees are added up ("gentle", "logit", "gradient"), its share of the whole decrease.
+        """
+        self._require_fit()
+        is_sum = algorithm_named(self.algorithm_).combination == "sum"
+        if is_sum and not isinstance(self.ensemble_, ForeignEnsemble):
+            return self.ensemble_.impurity_decrease_shares()
+        return self.ensemble_.importances()
+
+    def __len__(self) -> int:
+        self._require_fit()
+        return len(self.ensemble_.tree_round)
+
+    def __bool__(self) -> bool:
+        return True  # else `len` would make an unfitted model raise in `model or default`
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+
+class BoosterClassifier(EnsembleClassifier, Booster):
+    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
+        if classes is None:
+            return encode_labels(y, n_rows)
+        return classes, encode_known_labels(y, n_rows, classes)
+
+    def _check_class_count(self, n_classes: int) -> None:
+        if n_classes > MAX_CLASSES:
+            raise ValueError(
+                f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. If it is a "
+                f"quantity, use {type(self).__name__.replace('Classifier', 'Regressor')}."
+            )
+
+    def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Yield `decision_function` after each round."""
+        yield from map(self._as_decision, self._staged_raw_predict(X))
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Yield `predict` after each round."""
+        yield from map(self._as_labels, self._staged_raw_predict(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Yield `predict_proba` after each round, with the final model's `probability_scale_`."""
+        yield from map(self._as_probabilities, self._staged_raw_predict(X))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Yield the accuracy after each round."""
+        from sklearn.metrics import accuracy_score
+
+        for predicted in self.staged_predict(X):
+            yield accuracy_score(y, predicted, sample_weight=sample_weight)
+
+
+class BoosterRegressor(EnsembleRegressor, Booster):
+    def _encode_target(self, y: Any, n_rows: int, classes: Any) -> tuple[Any, NDArray[Any]]:
+        return None, encode_values(y, n_rows)
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Yield `predict` after each round."""
+        yield from (regression_values(raw, self.link_) for raw in self._staged_raw_predict(X))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Yield R squared after each round."""
+        from sklearn.metrics import r2_score
+
+        for predicted in self.staged_predict(X):
+            yield r2_score(y, predicted, sample_weight=sample_weight)

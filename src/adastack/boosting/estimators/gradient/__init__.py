@@ -1,0 +1,1 @@
+"""`GradientBoostingClassifier` and `GradientBoostingRegressor`."""
