@@ -25,7 +25,10 @@ MODELS = [
     AdaBoostRegressor(),
     AdaBoostRegressor(algorithm="gradient"),
 ]
-FOREIGN = [AdaBoostClassifier(DecisionTreeClassifier(max_leaf_nodes=3)), AdaBoostRegressor(Ridge())]
+FOREIGN = [
+    AdaBoostClassifier(DecisionTreeClassifier(max_depth=2, criterion="entropy")),
+    AdaBoostRegressor(Ridge()),
+]
 
 
 def configured(model, **settings):
