@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 
-from adastack import AdaBoostClassifier, save
+from adastack import AdaBoostClassifier, load, save
 
 FIT = "fit train.csv -t -1 --model adaboost"
 
@@ -66,3 +67,16 @@ def test_the_record_of_the_first_release(predict):
     model = AdaBoostClassifier().fit(X, ["p", "q"] * 9)
     save(model, "model.adastack", metadata={"command": record})
     assert predict("'bx',gone\n'ax',1\n") == ["q", "p"]
+
+
+@pytest.mark.parametrize("zone", ["", "+05:30"])
+def test_times_keep_or_lack_their_zone(run, predict, zone):
+    rows = f"2024-01-01 09:00{zone},early\n2024-01-01 11:00{zone},late\n"
+    Path("train.csv").write_text("at,y\n" + rows * 10)
+    run(FIT)
+    frame = pd.read_csv("train.csv", parse_dates=["at"])[:2]
+    frame.to_parquet("new.parquet")
+    assert list(load("model.adastack").predict(frame)) == ["early", "late"]
+    assert run("predict model.adastack new.parquet").out == "y\nearly\nlate\n"
+    assert predict("at,y\n" + rows) == ["early", "late"]
+    assert "time zone" in predict(f"at\n2024-01-01 09:00{'' if zone else 'Z'}\n", fails=True)

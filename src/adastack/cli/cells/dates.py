@@ -46,6 +46,11 @@ def look_like_dates(text: pl.Series) -> bool:
     )
 
 
+def have_zone(text: pl.Series) -> bool:
+    """Whether any of these dates has a time zone or an offset after its time of day."""
+    return text.str.contains(r"(:\d\d|T\d{4}).*(Z|UTC|GMT|[-+]\d\d)").any()
+
+
 def evident_order(text: pl.Series) -> DateOrder | None:
     """The order that makes dates of more of these cells, if one does."""
     by_day, by_month = (parse_dates(text, order).count() for order in DateOrder)

@@ -126,7 +126,7 @@ class _WorkerReader:
         if examples.dtype == pl.Float64:
             return reader.numbers(rows, name)
         if examples.dtype == pl.Datetime:
-            return reader.dates(rows, name)
+            return reader.dates(rows, name).cast(examples.dtype)
         known = tuple(examples)
         words = reader.words(rows, name, known)
         levels = as_levels(words, known)[0] if known else words

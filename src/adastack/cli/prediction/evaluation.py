@@ -53,7 +53,8 @@ def score_table(
             reach(table.share_read())
     note_unlabelled(table, target, pl.concat(unlabelled), n_rows)
     features.note_unknown_levels()
-    predictions = Predictions(*map(np.concatenate, zip(*parts, strict=True)))
+    all_true, all_predicted, all_weights = map(np.concatenate, zip(*parts, strict=True))
+    predictions = Predictions(all_true, all_predicted, all_weights)
     if not np.any(predictions.weights):
         raise InputError(f"Every weight in {quote(weight)} is zero.")
     has_probabilities = hasattr(model.estimator, "predict_proba")

@@ -82,7 +82,7 @@ class FeatureReader:
         if column.kind == "number":
             return self.reader.numbers(rows, source)
         if column.kind == "date":
-            return self.reader.dates(rows, source)
+            return self._read_dates(rows, source, column.time_zone)
         known = self._expected.levels.get(name, ())
         words = self.reader.words(rows, source, known)
         if not known:
@@ -91,6 +91,17 @@ class FeatureReader:
         if len(unknown):
             self.count_unknown_levels(source, len(unknown), unknown[0])
         return levels
+
+    def _read_dates(self, rows: pl.DataFrame, source: str, trained_zone: str | None) -> pl.Series:
+        """`trained_zone` is "" for times that had no zone, and None if that is not known."""
+        dates, has_zone = self.reader.dates(rows, source), self.reader.has_zone(rows, source)
+        if trained_zone is not None and has_zone != bool(trained_zone) and dates.count():
+            now, then = ("a", "none") if has_zone else ("no", "one")
+            raise InputError(
+                f"{self.table.source}: the times in column {quote(source)} have {now} time zone, "
+                f"but had {then} in training, so the clocks may differ. Write them as in training."
+            )
+        return dates.dt.replace_time_zone("UTC") if has_zone else dates
 
     def _locate(self, wanted: list[str]) -> dict[str, str]:
         table = self.table

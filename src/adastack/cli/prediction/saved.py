@@ -104,6 +104,7 @@ def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedMo
         )
     except ModelFileError as error:  # its advice is in Python's terms
         message = str(error).replace("load(..., check_versions=False)", "--any-version")
+        message = message.replace(", or give each to the command's --trust", "")
         raise InputError(re.sub(r"trusted=\[.*\]", _as_options, message)) from None
     match record := metadata.get(_METADATA_KEY):
         case {"target": str(target), "layout": list(), "missing": list()}:

@@ -24,7 +24,7 @@ def is_arff(lines: Iterable[str]) -> bool:
 def read_arff_header(lines: Iterable[str], source: str) -> ArffHeader:
     """Consume the lines up to `@data`."""
     names: list[str] = []
-    nominal = []
+    nominal: list[str] = []
     for n_lines, line in enumerate(lines, 1):
         if line.strip().lower().startswith("@data") and names:
             return ArffHeader(names, nominal, n_lines)

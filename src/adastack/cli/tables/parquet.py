@@ -154,7 +154,8 @@ def _common_type(dtypes: set[Any]) -> Any:
     """A type that holds a column of every file. pandas turns integers with a gap into floats."""
     dtypes = dtypes - {pl.Null()} or dtypes
     if all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
-        return pl.Datetime("us")
+        has_zone = any(getattr(dtype, "time_zone", None) for dtype in dtypes)
+        return pl.Datetime("us", "UTC" if has_zone else None)
     if len(dtypes) == 1:
         return next(iter(dtypes))
     if all(dtype.is_integer() for dtype in dtypes):
@@ -169,7 +170,7 @@ def _cast(cells: pl.Series, dtype: Any) -> pl.Series:
     if _storage_type(cells.dtype) != cells.dtype:
         cells = cells.ext.storage()
     if getattr(cells.dtype, "time_zone", None):
-        cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        cells = cells.dt.convert_time_zone("UTC")
     if cells.dtype == dtype:
         return cells
     return as_written(cells) if dtype == pl.String else cells.cast(dtype)

@@ -7,7 +7,7 @@ import polars as pl
 
 from adastack.cli.arguments.dialect import DateOrder, Dialect, FileProfile
 from adastack.cli.cells.categories import as_words
-from adastack.cli.cells.dates import evident_order, look_like_dates, parse_dates
+from adastack.cli.cells.dates import evident_order, have_zone, look_like_dates, parse_dates
 from adastack.cli.cells.numbers import (
     OTHER_MARK,
     common_unit,
@@ -124,6 +124,13 @@ class CellReader:
         if _holds_dates(rows[name]):
             return rows[name].cast(pl.Datetime("us"))
         return self._checked(rows, self._parse_dates(rows, name))
+
+    def has_zone(self, rows: pl.DataFrame, name: str) -> bool:
+        """Whether a column's times have a zone, so that `dates` gives them in UTC."""
+        cells = rows[name]
+        if cells.dtype == pl.String:
+            return have_zone(cells)
+        return getattr(cells.dtype, "time_zone", None) is not None
 
     def words(self, rows: pl.DataFrame, name: str, known: tuple = ()) -> pl.Series:
         return as_words(rows[name], self._missing, known)

@@ -128,6 +128,8 @@ def _read_features(
             columns.append(merge_spellings(reader.words(rows, name)).cast(pl.Categorical))
         elif name != roles.target:
             values = reader.infer(rows, name)
+            if values.dtype == pl.Datetime and reader.has_zone(rows, name):
+                values = values.dt.replace_time_zone("UTC")
             if reason := reason_to_leave_out(values, table.has_header):
                 left_out[name] = reason
             else:
