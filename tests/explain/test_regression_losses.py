@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.metrics import make_scorer, mean_pinball_loss
+from sklearn.pipeline import make_pipeline
 
 from adastack import AdaBoostRegressor, AutoBoostRegressor, explain
 from adastack.explain import NotExplainableError
@@ -104,7 +104,7 @@ def test_clipped_rows_add_up_to_their_bound(counts, loss, bounds):
 def test_any_model_is_scored_by_its_own_loss(counts, settings, name):
 
     X, y = counts[0][:300].to_dummies("area", drop_first=True), counts[1][:300].copy()
-    model = booster(X, y, n_estimators=3, estimator=ExtraTreesRegressor(3, max_depth=3), **settings)
+    model = make_pipeline(booster(X, y, n_estimators=3, **settings))
     ranking = explain.importances(model, X, y)
     assert (ranking.features[0], ranking.measure) == ("age", f"rise in {name} when shuffled")
     y[7] = 90

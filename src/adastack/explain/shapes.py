@@ -220,7 +220,7 @@ def _last_steps(model: Any) -> str:
     """What a regressor's `predict` does after it has combined the shapes, in words."""
     low, high = bounds_of(model)
     steps = ["sorted, where quantiles cross"] * (model.ensemble_.n_outputs > 1)
-    steps += [f"raised to {low:g}, if below it"] * (low > -np.inf)
+    steps += [f"raised to {low:g}, if below it"] * (low > (0 if has_log_link(model) else -np.inf))
     steps += [f"lowered to {high:g}, if above it"] * (high < np.inf)
     is_needed = steps and classes_of(model) is None
     return f"The result is then {', and '.join(steps)}." if is_needed else ""

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from adastack.explain.actual_expected import GroupMeans, by_prediction
+from adastack.explain.formatting import MISSING
 from adastack.explain.frames import sample_rows
 from adastack.plot.style import BLUE, GREY, ORANGE, class_label, colours, finish, label, name_ticks
 from adastack.validation.metrics import Predictions
@@ -62,10 +63,9 @@ def actual_against_expected(means: GroupMeans, *, is_ordered: bool = True, ax: A
     """Each group's mean target with a 95% interval, its mean prediction, and its weight."""
     places, foot = np.arange(len(means.labels)), ax.get_xaxis_transform()
     ax.errorbar(places, means.actual, _Z * means.error, fmt="o", ms=4, lw=1, c=BLUE, label="actual")
-    line: dict[str, Any] = (
-        {"marker": ".", "lw": 1.4} if is_ordered else {"marker": "_", "ms": 14, "mew": 2, "ls": ""}
-    )
-    ax.plot(places, means.expected, color=ORANGE, label="expected", **line)
+    n_joined = len(places) - (means.labels[-1] == MISSING) if is_ordered else 0
+    ax.plot(places[:n_joined], means.expected[:n_joined], ".-", c=ORANGE, lw=1.4, label="expected")
+    ax.plot(places[n_joined:], means.expected[n_joined:], "_", c=ORANGE, ms=14, mew=2)
     low, high = ax.get_ylim()
     heights = 0.12 * means.weight / means.weight.max()
     ax.bar(places, heights, 0.7, color=GREY, alpha=0.35, transform=foot)
