@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import (
@@ -160,3 +161,12 @@ def test_priors_lose_the_class_that_a_fold_lacks():
     member = GaussianNB(priors=[0.2, 0.2, 0.6])
     stack = StackingClassifier([("bayes", member)], cv=KFold(3), refit=False).fit(X, y)
     assert_allclose([m.priors for m in stack.estimators_[0]], [[0.25, 0.75]] * 2 + [[0.5, 0.5]])
+
+
+@pytest.mark.parametrize("names", [NAMES, np.array([0, 1, 2])], ids=["words", "1 and 2"])
+def test_a_frozen_model_keeps_the_users_labels(names):
+    rows, labels = X[50:], names[y[50:]]
+    frozen = FrozenEstimator(GaussianNB().fit(rows, labels))
+    member = FixedThresholdClassifier(frozen, threshold=0.05, pos_label=names[1].item())
+    oof, _ = out_of_fold(member, rows, labels, cv=2, method="predict")
+    assert_array_equal(oof[:, 0], member.fit(rows, labels).predict(rows) == names[2])

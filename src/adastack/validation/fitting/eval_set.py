@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import has_fit_parameter
 
 from adastack.validation.data import Data
-from adastack.validation.fitting.introspection import is_from
+from adastack.validation.fitting.introspection import fit_takes, is_from
 from adastack.validation.splitters.dependence import with_copies
 from adastack.validation.splitters.holdout import validation_rows
 
@@ -67,25 +66,25 @@ def validation_arguments(
     X, y, weights = valid.X, valid.y, params.get("sample_weight")
     if is_from("catboost", estimator):
         return {"eval_set": _pool(estimator, valid, params)}
-    if has_fit_parameter(estimator, "X_val"):
+    if fit_takes(estimator, "X_val"):
         arguments = {"X_val": X, "y_val": y}
-    elif has_fit_parameter(estimator, "eval_X"):
+    elif fit_takes(estimator, "eval_X"):
         arguments = {"eval_X": X, "eval_y": y}
     else:
         arguments = {"eval_set": [(X, y)]}
-    if valid.n_classes and has_fit_parameter(estimator, "eval_class_weight"):
+    if valid.n_classes and fit_takes(estimator, "eval_class_weight"):
         params = params | {"sample_weight": _with_class_weights(estimator, train.y, y, weights)}
     optional: dict[str, Any] = {
         name: [params[source]] for name, source in _LISTED.items() if params.get(source) is not None
     }
     optional["sample_weight_val"] = weights
-    if has_fit_parameter(estimator, "sample_weight_eval_set"):
+    if fit_takes(estimator, "sample_weight_eval_set"):
         optional["verbose"] = params.get("verbose", False)  # XGBoost would print every round
     if callbacks := params.get("callbacks") or getattr(estimator, "callbacks", None):
         # LightGBM ignores those of its constructor. One that stops has state, so it is copied.
         optional["callbacks"] = [deepcopy(each) if _stops(each) else each for each in callbacks]
     return arguments | {
-        name: value for name, value in optional.items() if has_fit_parameter(estimator, name)
+        name: value for name, value in optional.items() if fit_takes(estimator, name)
     }
 
 
@@ -94,13 +93,13 @@ def _splits_at_random(estimator: Any, n_rows: int) -> bool:
     stops = getattr(estimator, "early_stopping", False)
     if stops == "auto":
         stops = n_rows > _AUTO_STOPPING_ROWS
-    if not stops or has_fit_parameter(estimator, "groups"):  # our boosters make a sound split
+    if not stops or fit_takes(estimator, "groups"):  # our boosters make a sound split
         return False
-    return has_fit_parameter(estimator, "X_val")
+    return fit_takes(estimator, "X_val")
 
 
 def _needs_eval_set(estimator: Any, params: dict[str, Any]) -> bool:
-    if not has_fit_parameter(estimator, "eval_set"):
+    if not fit_takes(estimator, "eval_set"):
         return False
     settings = estimator.get_params() | params
     if settings.get("eval_fraction"):  # CatBoost then makes a split, and refuses another

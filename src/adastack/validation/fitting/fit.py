@@ -10,11 +10,11 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
-from sklearn.utils.validation import has_fit_parameter
 
 from adastack._utils.sample_weight import last_step
 from adastack.validation.data import Data
 from adastack.validation.fitting.eval_set import choose_validation_rows, validation_arguments
+from adastack.validation.fitting.introspection import fit_takes
 from adastack.validation.fitting.labels import recode_parameters
 from adastack.validation.fitting.outputs import in_column_order
 
@@ -31,7 +31,7 @@ def fit_model(
     seen = None
     if data.n_classes and is_classifier(estimator):
         seen = np.flatnonzero(np.bincount(data.y))
-        if has_fit_parameter(estimator, "classes"):  # it can be told of the absent ones
+        if fit_takes(estimator, "classes"):  # it can be told of the absent ones
             seen = np.arange(data.n_classes)
             fit_params = {**(fit_params or _row_arguments(estimator, data)), "classes": seen}
         if len(seen) < data.n_classes:
@@ -53,7 +53,7 @@ def fit_model(
 def require_weight_support(name: str, estimator: Any) -> None:
     """Refuse, before anything is fitted, an estimator that cannot take weights."""
     step = last_step(estimator)[1]
-    if not (has_fit_parameter(step, "sample_weight") or _takes_any_keyword(step)):
+    if not (fit_takes(step, "sample_weight") or _takes_any_keyword(step)):
         raise TypeError(
             f"Underlying estimator {type(step).__name__} does not support sample weights, "
             f"so {name!r} cannot be fitted with sample_weight."
@@ -106,7 +106,7 @@ def _row_arguments(estimator: Any, data: Data) -> dict[str, Any]:
 
 
 def _takes_groups(estimator: Any) -> bool:
-    if has_fit_parameter(estimator, "groups"):
+    if fit_takes(estimator, "groups"):
         return True
     # A search hands its keywords to its splitter.
     splitter = get_routing_for_object(getattr(estimator, "cv", None))

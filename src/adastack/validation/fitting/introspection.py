@@ -3,9 +3,11 @@
 from copy import copy
 from dataclasses import dataclass, is_dataclass
 from functools import lru_cache
+from inspect import signature
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 
 def components_of(estimator: Any) -> list[Any]:
@@ -41,6 +43,14 @@ def is_from(library: str, component: Any) -> bool:
     return library in _libraries(component.__class__)
 
 
+def fit_takes(estimator: Any, name: str) -> bool:
+    """Like `has_fit_parameter`, but cached: reading a signature is slow beside a small fit."""
+    function = getattr(getattr(estimator, "fit", None), "__func__", None)
+    if function is None:  # no plain method, so it may hold on to the estimator
+        return bool(has_fit_parameter(estimator, name))
+    return name in _parameter_names(function)
+
+
 def unfitted_copy(estimator: Any, safe: bool = True) -> Any:
     """Like `clone`, which refuses CatBoost, at any depth, if a parameter is a list or a dict."""
     try:
@@ -72,3 +82,8 @@ class _Copied:
 @lru_cache(maxsize=256)
 def _libraries(kind: type) -> set[str]:
     return {base.__module__.partition(".")[0] for base in kind.__mro__}
+
+
+@lru_cache(maxsize=256)
+def _parameter_names(function: Any) -> set[str]:
+    return set(signature(function).parameters)

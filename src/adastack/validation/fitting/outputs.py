@@ -63,7 +63,7 @@ def predict_aligned(
     if seen is None:
         return output
     if method == "predict":
-        return np.sort(seen)[output.ravel().astype(np.intp)]
+        return np.sort(seen)[_codes(model, output.ravel(), len(seen))]
     if seen.tolist() == list(range(n_classes)):
         return output
     if method == "decision_function":
@@ -83,6 +83,17 @@ def average(outputs: Iterable[np.ndarray]) -> np.ndarray:
     for output in remaining:
         total, count = total + output, count + 1
     return total if count == 1 else total / count
+
+
+def _codes(model: Any, labels: np.ndarray, n_seen: int) -> np.ndarray:
+    """Predicted labels are codes already, unless the model is frozen and so kept the user's."""
+    own = getattr(model, "classes_", None)
+    if own is None or len(own) != n_seen:
+        return labels.astype(np.intp)
+    own = np.sort(own)
+    if np.array_equal(own, np.arange(n_seen)):
+        return labels.astype(np.intp)
+    return np.searchsorted(own, labels)
 
 
 def _positive_columns(probabilities: list[np.ndarray], classes: list[np.ndarray]) -> np.ndarray:
