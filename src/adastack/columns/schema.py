@@ -147,6 +147,15 @@ class Schema:
                 codes = np.fmax(codes, matrix[:, feature] + block.start)
         return codes
 
+    def column_values(self, matrix: Matrix) -> Matrix:
+        """Return an encoded matrix without its derived features, and with `level_codes`."""
+        values = matrix[:, : self.n_features] if self.derived else matrix
+        if self.level_blocks:
+            values = values.copy(order="F")
+            for position in {block.source for block in self.level_blocks.values()}:
+                values[:, position] = self.level_codes(matrix, position)
+        return values
+
     def by_level(self, feature: int, by_code: NDArray[Any], if_missing: Any) -> NDArray[Any]:
         """Restate a value for each code of a categorical feature as one for each of its column's.
 

@@ -76,7 +76,7 @@ def to_shap(model: Any, X: Any, *, scale: str = "score") -> Any:
     import shap
 
     values, matrix = contributions(model, X, scale=scale), encode(model, X)
-    data = matrix.toarray() if sparse.issparse(matrix) else matrix[:, : model.schema_.n_features]
+    data = matrix.toarray() if sparse.issparse(matrix) else model.schema_.column_values(matrix)
     as_text = [at for at, column in enumerate(model.schema_.columns) if column.kind != "number"]
     shown = data.astype(object) if as_text else data
     for position in as_text:

@@ -51,8 +51,8 @@ class RowSample:
         return take_rows(self.X, rows)
 
     def column(self, position: int) -> NDArray[Any]:
-        """One column of `matrix`, dense."""
-        return dense_column(self.matrix, position)
+        """One column of `matrix`, as `feature_cells` gives it."""
+        return feature_cells(self.schema, self.matrix, position)
 
     def typical_rows(self, n_rows: int) -> Any:
         """`n_rows` copies of a row that has each column's median, or its commonest category."""
@@ -93,6 +93,13 @@ def schema_and_matrix(model: Any, X: Any) -> tuple[Schema, Any]:
 def dense_column(matrix: Any, position: int) -> NDArray[Any]:
     """One column of an array or a sparse matrix, as a vector."""
     return matrix[:, [position]].toarray()[:, 0] if sparse.issparse(matrix) else matrix[:, position]
+
+
+def feature_cells(schema: Schema, matrix: Any, position: int) -> NDArray[Any]:
+    """One feature of an encoded matrix. A column of categories has the codes of all its levels."""
+    if position in schema.level_blocks and position < schema.n_features:
+        return schema.level_codes(matrix, position)
+    return dense_column(matrix, position)
 
 
 def cell_texts(schema: Schema, X: Any, matrix: Any, position: int, rows: Any) -> NDArray[Any]:

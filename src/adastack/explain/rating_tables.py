@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from adastack.explain.frames import dense_column
+from adastack.explain.frames import feature_cells
 from adastack.explain.models import bounds_of, encode
 from adastack.explain.shapes import Shapes, shape_functions
 
@@ -40,7 +40,7 @@ class RatingTable:
         matrix = encode(self.model, X)
         products = np.full(matrix.shape[0], self.start)
         for shape in self.shapes.values():
-            products *= shape.at(dense_column(matrix, shape.position))[:, 0]
+            products *= shape.at(feature_cells(self.model.schema_, matrix, shape.position))[:, 0]
         return products.clip(*bounds_of(self.model))
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn.utils import check_scalar
 
 from adastack.explain.formatting import one_line
-from adastack.explain.frames import dense_column
+from adastack.explain.frames import feature_cells
 from adastack.explain.models import (
     NotExplainableError,
     classes_of,
@@ -70,7 +70,7 @@ class Scorecard:
         matrix = encode(self.model, X)
         totals = np.full(matrix.shape[0], self.start)
         for shape in self.shapes.values():
-            totals += shape.at(dense_column(matrix, shape.position))[:, 0]
+            totals += shape.at(feature_cells(self.model.schema_, matrix, shape.position))[:, 0]
         return totals.round(self.decimals)
 
     def probability(self, points: ArrayLike) -> NDArray[np.float64]:

@@ -1,8 +1,10 @@
 """Shape functions: a sum of stumps as an additive model, with one step function per feature."""
 
 import calendar
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from adastack.columns import Column, DatePart, Schema, TargetEncoding
 from adastack.explain.formatting import MISSING, ColumnFormatter, format_number, text_table
-from adastack.explain.frames import dense_column
+from adastack.explain.frames import feature_cells
 from adastack.explain.models import (
     NotExplainableError,
     bounds_of,
@@ -38,7 +40,8 @@ class Shape:
     Attributes
     ----------
     position : int
-        The feature's place in the model's `schema_.features`.
+        The feature's place in the model's `schema_.features`. A column of categories has one shape
+        for all its levels, however many features they take.
     edges : ndarray or None
         The exact thresholds, ascending; dates are in seconds since 1970. None for categories.
     values : ndarray of shape (n_steps, n_outputs)
@@ -199,13 +202,14 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
     constant, functions = step_functions(ensemble)
     # In an additive model a Shapley value is the shape less a constant, which any one row reveals.
     if_missing = shapley_values(ensemble, np.full((1, ensemble.n_features), np.nan))[0]
-    baseline, shapes = constant * factor, {}
-    for function in functions:
-        cells = None if matrix is None else dense_column(matrix, function.feature)
-        formatter = ColumnFormatter.of(model.schema_.features[function.feature], cells)
-        shape = _by_level(_shape(function, formatter, factor), model.schema_)
+    schema, baseline, shapes = model.schema_, constant * factor, {}
+    for position, own in _by_position(functions, schema).items():
+        cells = None if matrix is None else feature_cells(schema, matrix, position)
+        column = (schema.columns if position < schema.n_features else schema.features)[position]
+        shape = _shape(position, own, schema, ColumnFormatter.of(column, cells), factor)
+        shape = _by_level(shape, schema)
         if cells is None:
-            centre = shape.missing - if_missing[function.feature] * factor
+            centre = shape.missing - sum(if_missing[each.feature] for each in own) * factor
         else:
             centre = shape.at(cells).mean(axis=0)
         baseline, shapes[shape.name] = baseline + centre, shape.shifted(-centre)
@@ -226,12 +230,33 @@ def _last_steps(model: Any) -> str:
     return f"The result is then {', and '.join(steps)}." if is_needed else ""
 
 
-def _shape(function: StepFunction, formatter: ColumnFormatter, factor: float) -> Shape:
-    """Drop the steps that no value reaches: unused codes, and what lies above infinity."""
-    edges = None if function.edges is None else function.edges[np.isfinite(function.edges)]
-    n_steps = len(formatter.column.categories) if edges is None else len(edges) + 1
-    values, missing = function.values[:n_steps] * factor, function.missing * factor
-    return Shape(function.feature, formatter, edges, values, missing)
+def _by_position(functions: list[StepFunction], schema: Schema) -> dict[int, list[StepFunction]]:
+    """The functions that make up each shape: a feature's own, or those of a column's blocks."""
+    groups = defaultdict(list)
+    for function in functions:
+        block = schema.level_blocks.get(function.feature)
+        groups[block.source if block else function.feature].append(function)
+    return dict(sorted(groups.items()))
+
+
+def _shape(
+    position: int,
+    functions: list[StepFunction],
+    schema: Schema,
+    formatter: ColumnFormatter,
+    factor: float,
+) -> Shape:
+    """Add up the functions, without the steps that no value reaches: unused codes and infinity."""
+    edges, values = functions[0].edges, functions[0].values
+    if edges is None:
+        values = reduce(
+            np.add, (schema.by_level(f.feature, f.values, f.missing) for f in functions)
+        )
+    else:
+        edges = edges[np.isfinite(edges)]
+        values = values[: len(edges) + 1]
+    missing = reduce(np.add, (function.missing for function in functions))
+    return Shape(position, formatter, edges, values * factor, missing * factor)
 
 
 def _by_level(shape: Shape, schema: Schema) -> Shape:

@@ -11,7 +11,6 @@ from adastack.boosting.algorithms import Iteration
 from adastack.boosting.assembly import assemble
 from adastack.boosting.data.sampling import RandomStream
 from adastack.boosting.data.shard import LearnerTargets, Shard
-from adastack.boosting.data.training_set import count_categories
 from adastack.boosting.learners.tree import TreeLearner
 from adastack.boosting.loop import BoostingResult
 from adastack.boosting.params import BoostingParams
@@ -66,10 +65,11 @@ class TreeReader:
 
     def __init__(self, schema: Schema, matrix: Any, classes: list[Any] | None) -> None:
         self.schema, self.matrix, self._classes = schema, matrix, classes
+        self._sources = schema.sources
         self._columns: dict[int, tuple[ColumnFormatter, bool]] = {}
 
     def read(self, tree: Ensemble, node: int = 0, feature: int | None = None) -> Split:
-        """An ensemble of one tree. `feature` says which column a tree of one column had."""
+        """An ensemble of one tree. `feature` says which one a tree of one feature had."""
         fitted = tree.fitted[node]
         is_vote = self._classes is not None and len(fitted) == len(self._classes)
         answer = self._classes[fitted.argmax()] if self._classes and is_vote else float(fitted[0])
@@ -80,7 +80,7 @@ class TreeReader:
         return Split(
             float(np.average(tree.impurity[sides], weights=tree.cover[sides])),
             answer,
-            self.schema.columns[position].name,
+            self.schema.columns[self._sources[position]].name,
             self._condition(tree, node, position),
             *(self.read(tree, side, feature) for side in sides),
         )
@@ -88,7 +88,7 @@ class TreeReader:
     def _condition(self, tree: Ensemble, node: int, position: int) -> str:
         if position not in self._columns:
             cells = dense_column(self.matrix, position)
-            formatter = ColumnFormatter.of(self.schema.columns[position], cells)
+            formatter = ColumnFormatter.of(self.schema.features[position], cells)
             self._columns[position] = formatter, bool(np.isnan(cells).any())
         formatter, has_missing = self._columns[position]
         or_missing = " or missing" if has_missing and tree.missing_left[node] else ""
@@ -97,6 +97,9 @@ class TreeReader:
                 return "is not missing"
             return formatter.cut(tree.threshold[node]).below + or_missing
         goes_left = tree.goes_left(np.array([node]))[0, : len(formatter.column.categories)]
+        if position in self.schema.level_blocks and tree.missing_left[node]:
+            # The levels of the column's other blocks go left too, and are too many to list.
+            return f"is not {formatter.among(np.flatnonzero(~goes_left))}"
         if not goes_left.any():
             return "is missing"
         return f"is {formatter.among(np.flatnonzero(goes_left))}{or_missing}"
@@ -112,20 +115,24 @@ class CandidateSearch:
 
     def best_splits(self, targets: LearnerTargets) -> dict[str, Split]:
         """Each feature's best stump for a round's targets, best first."""
-        schema, splits = self._reader.schema, {}
+        schema, splits = self._reader.schema, dict[str, Split]()
+        names, is_categorical = schema.names, schema.n_categories > 0
+        sources = schema.sources
         for position, learner in enumerate(self._learners):
             iteration = Iteration(
                 (learner.fit(lambda _: targets),), estimator_weight=1.0, error=0.0
             )
             result = BoostingResult([iteration], np.zeros(self._params.n_outputs), "")
-            tree = assemble(result, self._params, schema.is_categorical[[position]])
-            splits[schema.columns[position].name] = self._reader.read(tree, feature=position)
+            tree = assemble(result, self._params, is_categorical[[position]])
+            name, split = names[sources[position]], self._reader.read(tree, feature=position)
+            if name not in splits or split.impurity < splits[name].impurity:  # of level blocks
+                splits[name] = split
         return dict(sorted(splits.items(), key=lambda item: item[1].impurity))
 
     @cached_property
     def _learners(self) -> list[TreeLearner]:
         pool, learners = ThreadPool(1), []
-        for position, n_categories in enumerate(count_categories(self._reader.schema)[:, None]):
+        for position, n_categories in enumerate(self._reader.schema.n_categories[:, None]):
             params = self._params_for(position)
             column = np.array(dense_column(self._reader.matrix, position))[:, None]
             binned = bin_matrix(column, n_categories, params.max_bins, pool, self._edge_rows)
