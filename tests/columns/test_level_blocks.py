@@ -32,8 +32,9 @@ def test_each_level_with_enough_rows_has_one_code_however_the_rows_are_split(n_l
     counts = Counter(X["shop"].dropna())
     ranked = sorted(counts, key=lambda level: (-counts[level], level))
     first = learn_schema(X)[0].columns[1].categories
-    further = [level for level in ranked[255:] if counts[level] >= 3]
-    blocks = [tuple(sorted(further[at : at + 255])) for at in range(0, len(further), 255)]
+    further = [level for level in ranked[255:] if counts[level] > 1]
+    starts = [at for at in range(0, len(further), 255) if counts[further[at]] >= 3]
+    blocks = [tuple(sorted(further[at : at + 255])) for at in starts]
     assert [each.categories for each in schema.features[1:]] == [first, *blocks]
     assert schema.n_categories.tolist() == [0, *map(len, [first, *blocks])]
     for feature, block in enumerate([first, *blocks], 1):
@@ -64,9 +65,10 @@ def test_identifiers_and_amounts_get_no_blocks():
     assert [len(column.categories) for column in schema.columns] == [0, 255, 0]
 
 
-def test_a_level_needs_more_rows_in_a_larger_table():
-    counts = {f"common {n}": 4_000 for n in range(250)} | {f"rare {n}": 15 + n for n in range(12)}
-    assert levels.choose_level_blocks([counts]) == [(0, ["rare 6"])]
+def test_a_block_needs_more_rows_in_a_larger_table():
+    common = dict.fromkeys(range(255), 4_000)
+    assert levels.choose_level_blocks([common | {"a": 20, "b": 20}]) == []
+    assert levels.choose_level_blocks([common | {"a": 2, "b": 21, "c": 1}]) == [(0, ["a", "b"])]
 
 
 def test_past_the_limit_the_blocks_with_most_rows_are_kept(monkeypatch):

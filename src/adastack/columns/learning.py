@@ -133,8 +133,9 @@ def learn_schema(
         Which columns of numbers are categories: by default those with a categorical type. Text
         is categories too, unless it spells amounts: see `text.holds_numbers`.
     level_blocks : bool, default=False
-        Whether a column also keeps its further levels, each 255 as a `LevelBlock`. Such a level
-        needs 3 rows, and one in 50,000 of the column's values. A table gets up to 100 blocks.
+        Whether a column also keeps its further levels, each 255 as a `LevelBlock`. A block's
+        most frequent level needs 3 rows, and one in 50,000 of the column's values. A table gets up
+        to 100 blocks.
 
     Examples
     --------

@@ -13,7 +13,7 @@ MAX_LEVEL_BLOCKS = 100  # of a table: each costs the time and memory of a column
 MISSING = -1
 
 _MAX_COUNTED_SPAN = 1 << 16
-_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE = 3, 1 / 50_000  # for a place in a level block
+_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE = 3, 1 / 50_000  # for a level to start a block
 
 
 class Coded(NamedTuple):
@@ -98,31 +98,33 @@ def choose_levels(counts: Mapping[Level, int]) -> tuple[Level, ...]:
     """Return the levels that get a code, in the order of their codes."""
     if len(counts) <= MAX_LEVELS:
         return tuple(_by_value(counts))
-    return tuple(_by_value(_by_count(counts, least=2)[:MAX_LEVELS]))
+    return tuple(_by_value(_repeated_by_count(counts)[:MAX_LEVELS]))
 
 
 def choose_level_blocks(counts: Sequence[Mapping[Level, int]]) -> list[tuple[int, list[Level]]]:
     """Return the levels that follow those of `choose_levels`, in blocks of up to `MAX_LEVELS`.
 
-    `counts` has an entry for each column, and each block comes with its column's position. Levels
-    with too few rows to learn from are left out. Of more than `MAX_LEVEL_BLOCKS` blocks, those
-    that hold the most rows are kept.
+    `counts` has an entry for each column, and each block comes with its column's position. Only a
+    level with enough rows to learn from starts a block, but any that repeats may fill one up, as
+    that costs nothing. Of more than `MAX_LEVEL_BLOCKS` blocks, those with the most rows are kept.
     """
     blocks = []
     for position, own in enumerate(counts):
         if len(own) > MAX_LEVELS:
-            levels = _by_count(own, max(_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE * sum(own.values())))
+            levels = _repeated_by_count(own)
+            least = max(_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE * sum(own.values()))
             for start in range(MAX_LEVELS, len(levels), MAX_LEVELS):
                 block = levels[start : start + MAX_LEVELS]
-                blocks.append((-sum(map(own.__getitem__, block)), start, position, block))
+                if own[block[0]] >= least:
+                    blocks.append((-sum(map(own.__getitem__, block)), start, position, block))
     kept = sorted(blocks)[:MAX_LEVEL_BLOCKS]
     kept.sort(key=lambda block: block[2])  # stable, so that a column's blocks stay in order
     return [(position, _by_value(block)) for _, _, position, block in kept]
 
 
-def _by_count(counts: Mapping[Level, int], least: float) -> list[Level]:
-    """The levels that have at least so many rows, the most frequent first and ties by value."""
-    levels = _by_value(level for level, count in counts.items() if count >= least)
+def _repeated_by_count(counts: Mapping[Level, int]) -> list[Level]:
+    """The levels that have more than one row, the most frequent first and ties by value."""
+    levels = _by_value(level for level, count in counts.items() if count > 1)
     return sorted(levels, key=counts.__getitem__, reverse=True)
 
 
