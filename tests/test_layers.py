@@ -21,7 +21,8 @@ def imports_of(path):
     """Every module of ours that a file imports, also inside functions and for type checking."""
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
-            yield from {alias.name.removeprefix("adastack.") for alias in node.names} & {*MODULES}
+            parts = [alias.name.partition(".") for alias in node.names]
+            yield from (rest for root, _, rest in parts if root == "adastack" and rest)
         elif isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "adastack":
             for alias in node.names:
                 name = f"{node.module}.{alias.name}".removeprefix("adastack.")

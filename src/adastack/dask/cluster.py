@@ -83,35 +83,35 @@ class ClusterRows:
         with suppress(OSError, RuntimeError):  # the cluster has gone, and the hosts with it
             self._drop(list(self._links))
 
-    def apply(self, step: ShardFunction, *arguments: Any) -> None:
-        self._waiting.append(pack_step(step, arguments))
+    def apply(self, function: ShardFunction, *arguments: Any) -> None:
+        self._waiting.append(pack_step(function, arguments))
 
-    def total(self, step: ShardFunction, *arguments: Any) -> Any:
-        return reduce(add, self._by_partition(step, arguments))
+    def total(self, function: ShardFunction, *arguments: Any) -> Any:
+        return reduce(add, self._by_partition(function, arguments))
 
-    def largest(self, step: ShardFunction, *arguments: Any) -> float:
-        return max(self._by_partition(step, arguments))
+    def largest(self, function: ShardFunction, *arguments: Any) -> float:
+        return max(self._by_partition(function, arguments))
 
-    def exact_total(self, step: ShardFunction, *arguments: Any) -> Sums:
+    def exact_total(self, function: ShardFunction, *arguments: Any) -> Sums:
         """`total` for arrays of integers, which each host adds up before it answers."""
-        answers = self._ask(step, arguments, is_exact=True)
+        answers = self._ask(function, arguments, is_exact=True)
         return add_up(sums for (sums,) in answers.values())
 
     def open_source(self, tree_params: TreeParams) -> ClusterSource:
         return ClusterSource(self, self._loader.empty_table(), tree_params)
 
-    def _by_partition(self, step: ShardFunction, arguments: tuple[Any, ...]) -> list[Any]:
+    def _by_partition(self, function: ShardFunction, arguments: tuple[Any, ...]) -> list[Any]:
         """Results in the partitions' order, so that rounding does not depend on where they are."""
         results: dict[int, Any] = {}
-        for link, answer in self._ask(step, arguments, is_exact=False).items():
+        for link, answer in self._ask(function, arguments, is_exact=False).items():
             results.update(zip(link.numbers, answer, strict=True))
         return [results[number] for number in self._loader.sizes]
 
     def _ask(
-        self, step: ShardFunction, arguments: tuple[Any, ...], is_exact: bool
+        self, function: ShardFunction, arguments: tuple[Any, ...], is_exact: bool
     ) -> dict[_Link, Any]:
         """Log a message, and bring every partition to the end of the log, wherever that takes."""
-        self._log.append(Message((*self._waiting, pack_step(step, arguments)), is_exact))
+        self._log.append(Message((*self._waiting, pack_step(function, arguments)), is_exact))
         self._waiting.clear()
         answers: dict[_Link, Any] = {}
         for _ in range(MAX_LOSSES_IN_A_ROW + 1):

@@ -43,7 +43,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class PartitionReader:
     """One partition's place in the whole. Its methods run on the workers."""
 
     encoding: Encoding
@@ -131,11 +131,13 @@ class Loader:
         self.sizes = {number: size for number, size in enumerate(sizes) if size}
         first_rows = starts_of(np.array(sizes)).tolist()
         self._parts = {
-            number: Part(encoding, first_rows[number], number >= partitions.counts[0])
+            number: PartitionReader(encoding, first_rows[number], number >= partitions.counts[0])
             for number in self.sizes
         }
         own_targets = [targets[number] for number in self._parts]
-        counting = self.client.map(Part.count, list(self._parts.values()), own_targets, pure=False)
+        counting = self.client.map(
+            PartitionReader.count, list(self._parts.values()), own_targets, pure=False
+        )
         counts, held_out = zip(*self.client.gather(counting), strict=True)
         self._counts = np.array(counts)  # (partitions, classes)
         self.n_held_out = sum(held_out)

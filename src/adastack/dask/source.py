@@ -1,24 +1,26 @@
 """Carries the engine's requests for histograms to the shards on a cluster, and adds them up."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from adastack._utils.parameters import ParameterError
-from adastack.boosting.data.shard import Shard
+from adastack.boosting.data.shard import Dataset, Shard, ShardFunction
 from adastack.dask.hosts import Sums
 from adastack.engine import BinnedData, DistributedSource, ShardSource, TreeParams
-
-if TYPE_CHECKING:
-    from adastack.dask.cluster import ClusterRows
 
 MAX_DEPTH = 16
 MAX_HISTOGRAM_BYTES = 2 * 2**30
 
 
+class ExactDataset(Dataset, Protocol):
+    def exact_total(self, function: ShardFunction, /, *arguments: Any) -> Sums:
+        """`total` for arrays of integers, which may be added up in any order."""
+
+
 class ClusterSource(DistributedSource):
     """Costs one round trip for each depth of a tree. `data` has the bins, and no rows."""
 
-    def __init__(self, rows: "ClusterRows", data: BinnedData, params: TreeParams) -> None:
+    def __init__(self, rows: ExactDataset, data: BinnedData, params: TreeParams) -> None:
         super().__init__(data, params, rows.n_rows)
         self._rows = rows
         rows.apply(_open_source, params, rows.n_rows)

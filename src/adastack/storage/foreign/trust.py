@@ -38,7 +38,13 @@ _OTHERS = {
     "DTypeNode": ["numpy.dtype"],
     "TreeNode": ["sklearn.tree._tree.Tree"],
     # References to types and to pure functions, which are defaults of parameters. None is called.
-    "TypeNode": ["builtins.bool", "builtins.dict", "builtins.object", "numpy.number"],
+    "TypeNode": [
+        "builtins.bool",
+        "builtins.dict",
+        "builtins.object",
+        "collections.OrderedDict",
+        "numpy.number",
+    ],
     "FunctionNode": [
         *("numpy.mean", "numpy.median"),
         *(f"{_SELECTION}.{name}" for name in ("chi2", "f_classif", "f_regression")),
