@@ -10,6 +10,8 @@ import adastack
 from adastack import AutoBoostClassifier, AutoBoostRegressor
 from adastack.validation.splitters import plan
 
+pytestmark = pytest.mark.filterwarnings("ignore::adastack.auto.LeftOutColumnsWarning")
+
 
 def test_a_raw_frame_is_learned_and_its_score_foretold(shop, tmp_path):
     (X, y), (X_new, y_new) = shop(3_000, 1), shop(2_000, 2)
@@ -197,3 +199,20 @@ def test_no_time_still_gives_a_model(titanic):
 def test_bad_input_is_named(parameters, y, message):
     with pytest.raises(ValueError, match=message):
         AutoBoostClassifier(**parameters).fit(np.arange(len(y))[:, None], list(y))
+
+
+def test_it_tells_which_columns_it_left_out(shop, quick):
+    X, y = shop(300, 1)
+    model = AutoBoostRegressor(cv=2).fit(X, y)
+    assert list(model.left_out_) == ["receipt", "country", "note"]
+    assert model.cv_method_ == "2 folds, shuffled"
+    with pytest.raises(ValueError, match=r"No column is left.*'receipt'"):
+        model.fit(X[["receipt", "country"]], y)
+
+
+def test_thin_levels_that_matter_only_with_another_column():
+    random = np.random.default_rng(0)
+    shops, x = random.integers(0, 30, 2_000), random.normal(size=2_000)
+    X, y = np.column_stack([shops, x]), np.where(shops % 2, x, -x)
+    model = AutoBoostRegressor(categorical_features=[0], cv=2, random_state=0)
+    assert model.fit(X[:900], y[:900]).score(X[900:], y[900:]) > 0.8

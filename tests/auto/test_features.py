@@ -28,15 +28,16 @@ def test_useless_columns_go_and_derived_ones_come(shop):
     [
         (5, 20, False, ["city"]),
         (30, 3_000, False, ["city"]),
-        (30, 200, False, ["city (effect)"]),
-        (100, 2_000, False, ["city (effect)"]),
+        (30, 200, False, ["city", "city (effect)"]),
+        (100, 150, False, ["city (effect)"]),
+        (100, 2_000, False, ["city", "city (effect)"]),
         (100, 5_000, False, ["city", "city (effect)"]),
         (100, 5_000, True, ["city"]),
         (1_000, 5_000, True, ["city (effect)"]),
     ],
 )
 def test_many_or_thin_levels_are_target_encoded(n_levels, n_rows, additive, expected):
-    X = pd.DataFrame({"city": (np.arange(n_rows) % n_levels).astype(str)})
+    X = pd.DataFrame({"city": [f"c{row % n_levels}" for row in range(n_rows)]})
     assert names(learn(X, np.arange(n_rows), additive=additive)) == expected
 
 

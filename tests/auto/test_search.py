@@ -29,5 +29,6 @@ def test_the_merged_ensemble_is_the_weighted_mean_of_the_folds(quick):
     for weights in [0.7, 0.5], [0, 1], [0, 0]:
         expected = baseline + y.std() * np.tensordot(weights, margins, 1)
         assert_allclose(
-            predict(merge_boosters(dataset, setup.features, boosters, weights), X), expected
+            predict(merge_boosters(dataset, boosters, weights, setup.features.used, 10), X),
+            expected,
         )

@@ -1,19 +1,28 @@
 """Estimators that make the choices for the user.
 
 `base` runs the stages of a fit, and each has a folder: `preparation`, `boosters`, `members` (in
-AutoStack alone) and `blending`. Each model that is tried is known to the blend by its out-of-fold
-*margins*: its raw predictions less the *baseline*, which is the best constant prediction.
+AutoStack alone) and `blending`. `regressor` then sets the total and fits the `intervals`.
+
+Each model that is tried is known to the blend by its out-of-fold *margins*: its raw predictions
+less the *baseline*, which is the best constant prediction.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from adastack.auto.base import LeftOutColumnsWarning
 from adastack.auto.boost import AutoBoostClassifier, AutoBoostRegressor
 
 if TYPE_CHECKING:
     from adastack.auto.stack import AutoStackClassifier, AutoStackRegressor
 
-__all__ = ["AutoBoostClassifier", "AutoBoostRegressor", "AutoStackClassifier", "AutoStackRegressor"]
+__all__ = [
+    "AutoBoostClassifier",
+    "AutoBoostRegressor",
+    "AutoStackClassifier",
+    "AutoStackRegressor",
+    "LeftOutColumnsWarning",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state, indexable
 
@@ -28,15 +29,18 @@ from adastack._utils.parameters import (
 from adastack._utils.progress import progress
 from adastack._utils.threads import thread_count
 from adastack.auto.blending.scoring import OutOfFoldScorer
-from adastack.auto.blending.weights import fit_blend
+from adastack.auto.blending.weights import Blend, fit_blend
 from adastack.auto.boosters.candidates import SearchSpace
+from adastack.auto.boosters.search import BoosterResult, try_first_booster
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
 from adastack.auto.preparation.features import Features
-from adastack.auto.preparation.objective import Objective
+from adastack.auto.preparation.objective import Objective, log_link_alternative
+from adastack.auto.preparation.outliers import cap_outliers
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleModel
 from adastack.boosting.estimators.resolving import monotonic_directions
 from adastack.columns import encode_labels, encode_values, learn_schema
+from adastack.columns.uninformative import CONSTANT, EMPTY
 from adastack.losses import LogLoss, probabilities
 from adastack.model.ensemble import Ensemble
 from adastack.validation.data import Data
@@ -47,7 +51,9 @@ from adastack.validation.splitters.from_cv import is_number_of_folds
 from adastack.validation.splitters.plan import plan_folds
 
 MAX_CLASSES = 1_000
-_FITTING_SHARE = 0.9  # of a time limit; the rest is for blending and merging
+# Shares of a time limit. After the fits come blending, merging and the intervals.
+_FITTING_SHARE, _FINISHING_SHARE = 0.9, 0.97
+_MOST_NAMED = 10
 _SPLITS = Allowed(
     "a splitter or an iterable of index pairs",
     lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
@@ -56,13 +62,29 @@ _SPLITS = Allowed(
 ANYTHING = Allowed("any value", lambda _: True)
 
 
+class LeftOutColumnsWarning(UserWarning):
+    """Some columns vary, but the model cannot use them. Its `left_out_` has the reasons."""
+
+
 class Setup(NamedTuple):
-    """A fit, ready for its models to be tried. `data` holds X as the user gave it."""
+    """A fit, ready for its models to be tried.
+
+    Attributes
+    ----------
+    data : X as the user gave it, and the target that models learn, whose outliers are capped.
+    y : the target that they are scored against, whose outliers are not.
+    alternative : the same search on another link, if that is worth trying.
+    """
 
     data: Data
+    y: NDArray[Any]
     features: Features
-    dataset: CVDataset
     search_space: SearchSpace
+    alternative: SearchSpace | None
+
+    @property
+    def dataset(self) -> CVDataset:
+        return self.search_space.dataset
 
 
 @declares_parameters
@@ -100,8 +122,8 @@ class Auto(EnsembleModel):
     def _objective(self, data: Data) -> Objective:
         raise NotImplementedError
 
-    def _describe_output(self, setup: Setup, oof_raw: RawPredictions, runner: FoldRunner) -> None:
-        """Set the attributes that only a classifier, or only a regressor, has."""
+    def _finish(self, setup: Setup, blend: Blend, deadline: float) -> RawPredictions:
+        """Set the attributes of the task, and return the final out-of-fold raw predictions."""
         raise NotImplementedError
 
     @property
@@ -113,8 +135,11 @@ class Auto(EnsembleModel):
     def _trees(self, trees: Ensemble) -> None:
         self.ensemble_ = trees
 
-    def _try_models(self, setup: Setup, runner: FoldRunner) -> Sequence[Any]:
-        """Cross-validate them. Each result has a `name`, out-of-fold `margins` and `seconds`."""
+    def _try_models(self, setup: Setup, runner: FoldRunner) -> tuple[Setup, Sequence[Any]]:
+        """Cross-validate them. Each result has a `name`, out-of-fold `margins` and `seconds`.
+
+        The setup that is returned has the link that they were fitted on.
+        """
         raise NotImplementedError
 
     def _keep(self, setup: Setup, models: Sequence[Any], weights: Vector) -> None:
@@ -140,44 +165,51 @@ class Auto(EnsembleModel):
         """
         started = time.time()
         check_parameters(self, self._allowed)
-        deadline = started + _FITTING_SHARE * (self.time_limit or math.inf)
-        setup = self._set_up(X, y, sample_weight, groups)
-        dataset, counted = setup.dataset, setup.dataset.counted
-        scorer = OutOfFoldScorer(self.scoring, setup.data, dataset)
-
-        def score(raw: Any) -> float:
-            return scorer(raw[counted], counted)
-
-        score(dataset.oof_baselines)  # so that an unsuitable scorer fails before the fits
+        time_limit = self.time_limit or math.inf
+        initial = self._set_up(X, y, sample_weight, groups)
+        self._score(initial, initial.dataset.oof_baselines)  # an unsuitable scorer fails early
         with progress("Fitting folds", None, show=bool(self.verbose)) as step:
+            deadline = started + _FITTING_SHARE * time_limit
             runner = FoldRunner(self.n_jobs, prefer_threads=True, deadline=deadline, on_result=step)
-            models = self._try_models(setup, runner)
-        weights, intercept, raw = fit_blend(dataset, [model.margins for model in models], scorer)
+            setup, models = self._try_models(initial, runner)
+        dataset = setup.dataset
+        scorer = OutOfFoldScorer(self.scoring, setup.data, dataset)
+        blend = fit_blend(dataset, [model.margins for model in models], scorer)
         rows = [
             {
                 "model": m.name,
-                "score": score(dataset.oof_baselines + m.margins),
+                "score": self._score(setup, dataset.oof_baselines + m.margins),
                 "weight": w,
                 "seconds": m.seconds,
             }
-            for m, w in zip(models, weights.tolist(), strict=True)
+            for m, w in zip(models, blend.weights.tolist(), strict=True)
         ]
         self.leaderboard_ = Leaderboard(sorted(rows, key=lambda row: -row["score"]))
-        self.cv_score_, self.n_folds_ = score(raw), dataset.plan.n_folds
-        self.cv_method_, self.left_out_ = dataset.plan.method, setup.features.left_out
+        self.n_folds_, self.cv_method_ = dataset.plan.n_folds, dataset.plan.method
+        self.left_out_ = setup.features.left_out
         self._describe_input(setup.features.schema)
-        self._keep(setup, models, weights)
-        self._set_baseline(setup, intercept)
-        self._describe_output(setup, raw, replace(runner, on_result=lambda: None))
+        self._keep(setup, models, blend.weights)
+        oof_raw = self._finish(setup, blend, started + _FINISHING_SHARE * time_limit)
+        self.cv_score_ = self._score(setup, oof_raw)
         return self
 
-    def _set_baseline(self, setup: Setup, intercept: Vector) -> None:
-        """Add the blend's intercept or, in a model of the mean, what keeps the target's total."""
-        dataset, trees = setup.dataset, self._trees
-        if dataset.objective.predicts_mean:
-            raw = dataset.standardise(self._raw_predict(setup.data.X))
-            intercept = np.array([dataset.mean_shift(raw, np.arange(dataset.n_rows))])
-        self._trees = replace(trees, baseline=trees.baseline + dataset.raw_scale * intercept)
+    def _score(self, setup: Setup, oof_raw: RawPredictions) -> float:
+        rows, data = setup.dataset.counted, replace(setup.data, y=setup.y)
+        return OutOfFoldScorer(self.scoring, data, setup.dataset)(oof_raw[rows], rows)
+
+    def _try_first_booster(self, setup: Setup, runner: FoldRunner) -> tuple[Setup, BoosterResult]:
+        """Cross-validate it on each link, and return the better one with its setup."""
+        if setup.alternative is None:
+            return setup, try_first_booster(setup.search_space, runner)
+        other = setup._replace(search_space=setup.alternative, alternative=setup.search_space)
+        trials = [(setup, try_first_booster(setup.search_space, runner, time_share=0.5))]
+        if runner.seconds_left > 0:
+            trials.append((other, try_first_booster(other.search_space, runner)))
+        scores = [
+            self._score(each._replace(y=each.data.y), each.dataset.oof_baselines + first.margins)
+            for each, first in trials
+        ]
+        return trials[int(np.nan_to_num(scores, nan=-np.inf).argmax())]
 
     def _set_up(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Setup:
         additive = bool(getattr(self, "additive", False))
@@ -187,10 +219,13 @@ class Auto(EnsembleModel):
         ordered = np.flatnonzero(directions or ()).tolist()
         if ordered and data.n_classes > 2:
             raise ParameterError("monotonic_cst has no meaning with more than two classes.")
+        objective, y = self._objective(data), data.y
+        if objective.predicts_mean:
+            data = replace(data, y=cap_outliers(y, data.has_weight))
         data = with_dependence(data, schema, matrix) if is_number_of_folds(self.cv) else data
-        objective = self._objective(data)
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
         features = Features.learn(schema, matrix, data, seed, additive, ordered)
+        _check_left_out(features)
         monotonic = None
         if directions and ordered:
             padded = np.pad(directions, (0, len(features.schema.derived)))
@@ -200,7 +235,10 @@ class Auto(EnsembleModel):
             dataset = CVDataset.prepare(
                 data, features, plan, objective, seed, workers, self._needs_matrices
             )
-        return Setup(data, features, dataset, SearchSpace(dataset, additive, monotonic))
+        space, alternative = SearchSpace(dataset, additive, monotonic), None
+        if on_log_link := log_link_alternative(objective, data):
+            alternative = replace(space, dataset=dataset.with_target(data.y, on_log_link))
+        return Setup(data, y, features, space, alternative)
 
     def _check_rows(self, X: Any, matrix: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
         n_rows, classes = matrix.shape[0], None
@@ -221,10 +259,22 @@ class AutoClassifier(EnsembleClassifier, Auto):
     def _objective(self, data: Data) -> Objective:
         return Objective("logit", LogLoss(data.n_classes))
 
-    def _describe_output(self, setup: Setup, oof_raw: RawPredictions, runner: FoldRunner) -> None:
+    def _finish(self, setup: Setup, blend: Blend, deadline: float) -> RawPredictions:
         assert setup.data.classes is not None
-        self.oof_predictions_ = probabilities(oof_raw, setup.data.n_classes)
+        self.oof_predictions_ = probabilities(blend.oof_raw.copy(), setup.data.n_classes)
         self.classes_, self.probability_scale_ = setup.data.classes, 1.0
+        return blend.oof_raw
+
+
+def _check_left_out(features: Features) -> None:
+    """Warn of the columns that vary but are left out, or refuse a table that has no others."""
+    varying = [(n, why) for n, why in features.left_out.items() if why not in (CONSTANT, EMPTY)]
+    if not varying:
+        return
+    reasons = "; ".join(f"{name!r}: {why}" for name, why in varying[:_MOST_NAMED])
+    reasons += f"; and {len(varying) - _MOST_NAMED:,} more" * (len(varying) > _MOST_NAMED)
+    if len(features.left_out) == features.schema.n_features:
+        raise ValueError(f"No column is left to learn from. {reasons}.")
 
 
 def _check_classes(classes: Any) -> None:

@@ -9,7 +9,7 @@ from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import BOOLEAN
 from adastack.auto.base import ANYTHING, Auto, AutoClassifier, Setup
 from adastack.auto.boosters.merging import merge_boosters
-from adastack.auto.boosters.search import BoosterResult, try_first_booster, try_later_boosters
+from adastack.auto.boosters.search import BoosterResult, try_later_boosters
 from adastack.auto.preparation.dataset import Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.validation.running.runner import FoldRunner
@@ -28,9 +28,9 @@ class _AutoBoost(Auto):
         default=None,
     )
 
-    def _try_models(self, setup: Setup, runner: FoldRunner) -> list[BoosterResult]:
-        first = try_first_booster(setup.search_space, runner)
-        return [first, *try_later_boosters(setup.search_space, first, runner)]
+    def _try_models(self, setup: Setup, runner: FoldRunner) -> tuple[Setup, list[BoosterResult]]:
+        setup, first = self._try_first_booster(setup, runner)
+        return setup, [first, *try_later_boosters(setup.search_space, first, runner)]
 
     def _keep(self, setup: Setup, models: Sequence[BoosterResult], weights: Vector) -> None:
         used, n_features = setup.features.used, len(setup.features.schema.features)

@@ -44,6 +44,7 @@ def fit_intervals(
     Of a wide table, the scale depends on the features with the highest `importances` alone.
     """
     rows = dataset.sample(dataset.counted, _MOST_ROWS)
+    rows = np.resize(rows, max(2, len(rows)))  # cross-fitting takes two
     centers, weights = centers_of(oof_predictions[rows]), dataset.row_weights[rows]
     residuals = y[rows] - centers
     used = np.sort(np.argsort(-importances[features.used], kind="stable")[:_MOST_FEATURES])
@@ -73,9 +74,8 @@ def fit_intervals(
 
 def _plan(tuning_fold_ids: NDArray[np.intp]) -> FoldPlan:
     fold_ids = np.unique(tuning_fold_ids, return_inverse=True)[1] % _N_FOLDS
-    if not fold_ids.any():  # one row, or one group
-        every_row = np.arange(len(fold_ids))
-        return FoldPlan([Fold(every_row, every_row)], fold_ids, needs_refit=False)
+    if not fold_ids.any():  # one group, or folds that all test the same rows
+        fold_ids = np.arange(len(fold_ids)) % _N_FOLDS
     folds = [Fold.from_mask(fold_ids == number) for number in range(fold_ids.max() + 1)]
     return FoldPlan(folds, fold_ids, needs_refit=False)
 

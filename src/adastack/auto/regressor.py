@@ -1,19 +1,24 @@
 """What the two Auto regressors share: the loss, the range of the predictions, and intervals."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from numpy.typing import NDArray
 
 from adastack._utils.declaration import parameter
 from adastack._utils.parameters import NONE, one_of
 from adastack._utils.threads import thread_count
 from adastack.auto.base import Auto, Setup
+from adastack.auto.blending.weights import Blend
+from adastack.auto.boosters.excess import fit_excess_tree
 from adastack.auto.intervals import fit_intervals
 from adastack.auto.preparation.dataset import RawPredictions
 from adastack.auto.preparation.objective import Objective, regression_objective
 from adastack.boosting.estimators.prediction import EnsembleRegressor
 from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES
+from adastack.model.ensemble import Ensemble
 from adastack.model.intervals import ConformalIntervals
 from adastack.validation.data import Data
 from adastack.validation.running.runner import FoldRunner
@@ -75,12 +80,46 @@ class AutoRegressor(EnsembleRegressor, Auto):
     def _objective(self, data: Data) -> Objective:
         return regression_objective(data, self.loss, self.quantile, self.power, self.scoring)
 
-    def _describe_output(self, setup: Setup, oof_raw: RawPredictions, runner: FoldRunner) -> None:
+    def _finish(self, setup: Setup, blend: Blend, deadline: float) -> RawPredictions:
         dataset, objective = setup.dataset, setup.dataset.objective
         self.loss_, self.link_ = objective.name, objective.loss.link
         self.prediction_bounds_ = objective.bounds
+        importances, oof_raw = self._trees.impurity_decrease_shares(), blend.oof_raw
+        if objective.predicts_mean:
+            oof_raw = oof_raw + self._keep_total(setup)
+        else:
+            self._shift_baseline(dataset.raw_scale * blend.intercept)
         self.oof_predictions_ = objective.values(dataset.unstandardise(oof_raw))
-        importances = self._trees.impurity_decrease_shares()
-        self.intervals_ = fit_intervals(
-            dataset, setup.features, importances, setup.data.y, self.oof_predictions_, runner
+        with parallel_config(backend="threading"):  # too little work to send to a cluster
+            runner = FoldRunner(self.n_jobs, prefer_threads=True, deadline=deadline)
+            self.intervals_ = fit_intervals(
+                dataset, setup.features, importances, setup.y, self.oof_predictions_, runner
+            )
+        return oof_raw
+
+    def _keep_total(self, setup: Setup) -> RawPredictions | float:
+        """Make the training rows' predictions total as their targets do.
+
+        Returns what that adds to the out-of-fold raw predictions, beyond the blend's intercept.
+        """
+        dataset, X = setup.dataset, setup.data.X
+        raw = self._raw_predict(X)
+        shift = dataset.mean_shift(dataset.standardise(raw), np.arange(dataset.n_rows))
+        self._shift_baseline(dataset.raw_scale * shift)
+        if setup.y is setup.data.y:
+            return 0.0
+        predictions = dataset.objective.values(raw + dataset.raw_scale * shift)
+        excess = fit_excess_tree(
+            setup.search_space,
+            self._encode(X),
+            setup.features.used,
+            setup.y - setup.data.y,
+            predictions,
         )
+        if excess is None:
+            return 0.0
+        self._trees = Ensemble.concatenate([self._trees, excess.tree])
+        return excess.oof_margins / dataset.raw_scale
+
+    def _shift_baseline(self, shift: Any) -> None:
+        self._trees = replace(self._trees, baseline=self._trees.baseline + shift)

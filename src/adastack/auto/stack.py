@@ -1,7 +1,8 @@
 """`AutoStackClassifier` and `AutoStackRegressor`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -14,10 +15,15 @@ from adastack._utils.parameters import NONE, Allowed, ParameterError
 from adastack._utils.threads import thread_count
 from adastack.auto.base import Auto, AutoClassifier, Setup
 from adastack.auto.boosters.merging import merge_boosters
-from adastack.auto.boosters.search import BoosterResult, try_first_booster, try_later_boosters
+from adastack.auto.boosters.search import BoosterResult, try_later_boosters
 from adastack.auto.members.conversion import to_arrays
-from adastack.auto.members.defaults import MemberSpec, default_members
-from adastack.auto.members.search import MemberResult, try_members
+from adastack.auto.members.defaults import LOG_SMOOTHING, MemberSpec, default_members
+from adastack.auto.members.search import (
+    MemberResult,
+    extra_result,
+    fit_members,
+    try_default_members,
+)
 from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.model.ensemble import Ensemble
@@ -28,6 +34,7 @@ from adastack.validation.fitting.fit import require_weight_support
 from adastack.validation.fitting.outputs import choose_method
 from adastack.validation.running.runner import FoldRunner
 
+_INTERRUPTED = "Training interrupted"
 _NAMED_ESTIMATORS = Allowed(
     "a list of (name, estimator)",
     lambda entries: isinstance(entries, list | tuple) and all(map(_is_named_estimator, entries)),
@@ -52,17 +59,18 @@ class _AutoStack(Auto):
     def _trees(self, trees: Ensemble) -> None:
         self.boosters_ = trees
 
-    def _try_models(self, setup: Setup, runner: FoldRunner) -> list[BoosterResult | MemberResult]:
-        dataset = setup.dataset
-        defaults = default_members(dataset, setup.features.is_sparse)
-        extras = try_members(dataset, self._extra_members(setup, defaults), runner, setup.data)
-        first = try_first_booster(setup.search_space, runner)
-        with warnings.catch_warnings():
-            # A member that has not converged is no concern of the user's: the blend allows for it.
-            warnings.simplefilter("ignore", UserWarning)
-            warnings.filterwarnings("error", "Training interrupted")  # an MLP swallows Ctrl-C
-            others = try_members(dataset, defaults, runner)
-        return [first, *try_later_boosters(setup.search_space, first, runner), *others, *extras]
+    def _try_models(
+        self, setup: Setup, runner: FoldRunner
+    ) -> tuple[Setup, list[BoosterResult | MemberResult]]:
+        extras = self._extra_members(
+            setup, default_members(setup.dataset, setup.features.is_sparse)
+        )
+        extra_fits = fit_members(setup.dataset, extras, runner, setup.data)
+        setup, first = self._try_first_booster(setup, runner)
+        with _quiet_but_interruptible():
+            members = try_default_members(setup.dataset, setup.features.is_sparse, runner)
+        members += [extra_result(setup.dataset, *each) for each in extra_fits]
+        return setup, [first, *try_later_boosters(setup.search_space, first, runner), *members]
 
     def _extra_members(self, setup: Setup, defaults: list[MemberSpec]) -> list[MemberSpec]:
         names, members = [member.name for member in defaults], []
@@ -74,7 +82,8 @@ class _AutoStack(Auto):
             if setup.data.sample_weight is not None:
                 require_weight_support(name, estimator)
             names.append(name)
-            members.append(MemberSpec(name, estimator, estimator, smoothing=1e-3))
+            smoothing = 1e-3 if setup.dataset.n_classes else LOG_SMOOTHING
+            members.append(MemberSpec(name, estimator, estimator, smoothing))
         return members
 
     def _keep(
@@ -119,11 +128,33 @@ class _AutoStack(Auto):
 
 def _kept_member(dataset: CVDataset, result: MemberResult, weight: float) -> Member:
     models = tuple(result.models if result.is_extra else map(to_arrays, result.models))
-    weight *= (1.0 if result.is_extra else dataset.raw_scale) / len(models)
-    link = "identity" if dataset.n_classes else dataset.loss.link
+    weight *= result.scale / len(models)
     return Member(
-        result.name, weight, models, dataset.n_classes, result.smoothing, result.is_extra, link
+        result.name,
+        weight,
+        models,
+        dataset.n_classes,
+        result.smoothing,
+        result.is_extra,
+        result.link,
     )
+
+
+@contextmanager
+def _quiet_but_interruptible() -> Iterator[None]:
+    """A member that has not converged is no concern of the user's: the blend allows for it.
+
+    scikit-learn's network catches Ctrl-C, and only warns of it.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.filterwarnings("error", _INTERRUPTED)
+        try:
+            yield
+        except Exception as error:
+            if _INTERRUPTED in str(error):
+                raise KeyboardInterrupt from None
+            raise
 
 
 def _is_named_estimator(entry: Any) -> bool:

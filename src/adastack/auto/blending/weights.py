@@ -53,7 +53,7 @@ def fit_blend(
 
 def _has_intercept(dataset: CVDataset) -> bool:
     """Huber's loss is compared as the absolute error, whose intercept would be the median's."""
-    return not (dataset.n_classes or dataset.plan.needs_refit or dataset.objective.name == "huber")
+    return not (dataset.n_classes or dataset.plan.is_forward or dataset.objective.name == "huber")
 
 
 def _weighted_sum(weights: Vector, margins: NDArray[np.float64]) -> RawPredictions:
@@ -129,6 +129,6 @@ def _minimise_loss(
     weights, intercept = unpack(
         minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
     )
-    total = min(weights.sum(), 1.0) if dataset.plan.needs_refit else weights.sum()
+    total = min(weights.sum(), 1.0) if dataset.plan.is_forward else weights.sum()
     kept = np.where(weights >= _LEAST_WEIGHT * weights.sum(), weights, 0.0)
     return kept * (total / (kept.sum() or 1.0)), intercept

@@ -32,10 +32,12 @@ def merge_boosters(
     ]
     merged = Ensemble.concatenate(weighted or [boosters[0].ensembles[0].take([])])
     baseline = np.mean([each.baseline for each in boosters[0].ensembles], axis=0)
-    feature = np.where(merged.feature == LEAF, LEAF, used[merged.feature])
-    return replace(
-        merged,
-        n_features=n_features,
-        baseline=dataset.unstandardise(baseline),
-        feature=feature.astype(np.int32),
+    return with_features(
+        replace(merged, baseline=dataset.unstandardise(baseline)), used, n_features
     )
+
+
+def with_features(trees: Ensemble, used: NDArray[np.intp], n_features: int) -> Ensemble:
+    """Return the same trees for a matrix of `n_features`, in which theirs are at `used`."""
+    feature = np.where(trees.feature == LEAF, LEAF, used[trees.feature])
+    return replace(trees, n_features=n_features, feature=feature.astype(np.int32))

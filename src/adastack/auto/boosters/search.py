@@ -40,8 +40,12 @@ class BoosterResult(NamedTuple):
         return self.candidate.name
 
 
-def try_first_booster(space: SearchSpace, runner: FoldRunner) -> BoosterResult:
+def try_first_booster(
+    space: SearchSpace, runner: FoldRunner, time_share: float = 1.0
+) -> BoosterResult:
     """Cross-validate the one model that every fit gets, however little time there is."""
+    if runner.has_deadline:
+        runner = replace(runner, deadline=time.time() + time_share * runner.seconds_left)
     return cross_validate_booster(space.dataset, space.first_candidate(), runner)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import MaxAbsScaler
@@ -35,7 +35,7 @@ def to_arrays(model: FoldModel) -> FoldModel:
 
 def _array_model(fitted: Any) -> ArrayModel:
     match fitted:
-        case LogisticRegression() | Ridge():
+        case LogisticRegression() | Ridge() | TweedieRegressor():
             return LinearModel.from_sklearn_arrays(fitted.coef_, fitted.intercept_)
         case KernelRegressor():
             return fitted.model_

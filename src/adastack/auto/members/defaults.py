@@ -11,7 +11,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -20,7 +20,10 @@ from sklearn.preprocessing import MaxAbsScaler
 from adastack.auto.members.kernel import KernelClassifier, KernelRegressor
 from adastack.auto.members.scaling import MOST_FLAGS, Scaler
 from adastack.auto.preparation.dataset import CVDataset
+from adastack.losses import TweedieLoss
 
+LOG_SMOOTHING = 0.02
+_TINY = 1e-300
 _MOST_CELLS = 40_000_000  # of a scaled matrix
 _MOST_LEAF_VALUES = 60_000  # in one tree of a forest, which is what its size grows with
 _TREES_ON_A_FOLD, _TREES = 40, 120
@@ -34,13 +37,15 @@ class MemberSpec(NamedTuple):
     estimator : the model to fit on each fold.
     refit_estimator : the model to fit on all rows, or None to keep those of the folds.
     smoothing : the share of the class frequencies that is added to its probabilities, so that none
-        is 0.
+        is 0. Under a log link, the share of the mean that is added to its predictions.
+    applies_link : whether it has a log link of its own, so that its arrays give raw predictions.
     """
 
     name: str
     estimator: Any
     refit_estimator: Any = None
     smoothing: float = 2e-4
+    applies_link: bool = False
 
 
 def default_members(dataset: CVDataset, is_sparse: bool) -> list[MemberSpec]:
@@ -56,7 +61,10 @@ def default_members(dataset: CVDataset, is_sparse: bool) -> list[MemberSpec]:
         (_forest(dataset, width, is_extra=False), is_affordable and n_rows <= 3_000),
         (_neighbours(dataset), n_rows <= 5_000 and width <= 100 and not dataset.is_weighted),
     ]
-    return [member for member, suits in choices if suits]
+    members = [member for member, suits in choices if suits]
+    if dataset.loss.link != "log":
+        return members
+    return [m._replace(smoothing=_TINY if m.applies_link else LOG_SMOOTHING) for m in members]
 
 
 def _scaled(dataset: CVDataset, model: Any, rank_share: float = 0.5) -> Any:
@@ -65,8 +73,10 @@ def _scaled(dataset: CVDataset, model: Any, rank_share: float = 0.5) -> Any:
 
 def _linear(dataset: CVDataset, is_sparse: bool) -> MemberSpec:
     model = _logistic_regression(1.0 if is_sparse else 0.3) if dataset.n_classes else Ridge()
+    if is_glm := isinstance(dataset.loss, TweedieLoss):
+        model = TweedieRegressor(power=dataset.loss.power, link="log", alpha=1 / dataset.n_rows)
     model = make_pipeline(MaxAbsScaler(), model) if is_sparse else _scaled(dataset, model, 0.0)
-    return MemberSpec("linear", model, model)
+    return MemberSpec("linear", model, model, applies_link=is_glm)
 
 
 def _logistic_regression(inverse_penalty: float) -> LogisticRegression:
@@ -108,7 +118,10 @@ def _network(dataset: CVDataset) -> MemberSpec:
         max_iter=int(np.clip(300_000 / dataset.n_rows, 8, 60)),
         random_state=dataset.seed,
     )
-    return MemberSpec("neural network", _scaled(dataset, network))  # the folds' mean beats a refit
+    if is_log := isinstance(dataset.loss, TweedieLoss):
+        network.set_params(loss="poisson")
+    # It has no refit, since the mean of the folds' networks is better.
+    return MemberSpec("neural network", _scaled(dataset, network), applies_link=is_log)
 
 
 def _neighbours(dataset: CVDataset) -> MemberSpec:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adastack.auto.losses import quantiles_of
-from adastack.auto.members.defaults import MemberSpec
+from adastack.auto.losses import SquaredLogError, quantiles_of
+from adastack.auto.members.defaults import MemberSpec, default_members
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
+from adastack.auto.preparation.objective import Objective
+from adastack.losses import SquaredError
 from adastack.losses.quantiles import weighted_quantiles
 from adastack.model.members import FoldModel, margins_of
 from adastack.validation.data import Data
@@ -19,27 +21,58 @@ from adastack.validation.splitters.folds import Fold
 
 _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
 _REFIT_COST = 4  # in fits on a fold: a forest on all rows has three times the trees, and deeper
-_LOG_SMOOTHING = 0.02  # the share of the mean that is added to a value before its logarithm
 _LEAST_SECONDS = 0.3  # that are worth starting a member with
 
 
 class MemberResult(NamedTuple):
-    """A cross-validated member. `margins` are out of fold; new rows get the mean of `models`."""
+    """A cross-validated member. `margins` are out of fold; new rows get the mean of `models`.
+
+    `scale` turns the margins of `models` into the unit of the user's target. For the other
+    attributes, see `Member`.
+    """
 
     name: str
     margins: RawPredictions
     seconds: float
     models: list[FoldModel]
+    scale: float
     smoothing: float
+    link: str
     is_extra: bool
 
 
-def try_members(
+def try_default_members(
+    dataset: CVDataset, is_sparse: bool, runner: FoldRunner
+) -> list[MemberResult]:
+    """Cross-validate the members that suit the table and its loss."""
+    own = dataset
+    if isinstance(dataset.loss, SquaredLogError):  # log(1 + y) is close to the raw prediction
+        own = dataset.with_target(np.log1p(dataset.y), Objective("squared_error", SquaredError()))
+    results = []
+    for member, fits in fit_members(own, default_members(own, is_sparse), runner):
+        result = _member_result(own, member, fits, is_extra=False)
+        results.append(
+            result._replace(
+                margins=result.margins * (own.raw_scale / dataset.raw_scale),
+                scale=own.raw_scale,
+                link="identity" if member.applies_link else result.link,
+            )
+        )
+    return results
+
+
+def extra_result(dataset: CVDataset, member: MemberSpec, fits: CVResult) -> MemberResult:
+    """Return the result of a user's estimator, which learned the target in the user's unit."""
+    result = _member_result(dataset, member, fits, is_extra=True)
+    return result._replace(margins=result.margins / dataset.raw_scale)
+
+
+def fit_members(
     dataset: CVDataset,
     members: Sequence[MemberSpec],
     runner: FoldRunner,
     user_data: Data | None = None,
-) -> list[MemberResult]:
+) -> list[tuple[MemberSpec, CVResult]]:
     """Fit all members at once or, under a time limit, in turn those that there is time for.
 
     They get the dataset's features. A user's extra estimators get `user_data` instead: X and y as
@@ -57,7 +90,7 @@ def try_members(
 
 def _cross_validate(
     dataset: CVDataset, members: Sequence[MemberSpec], runner: FoldRunner, user_data: Data | None
-) -> list[MemberResult]:
+) -> list[tuple[MemberSpec, CVResult]]:
     results = cross_validate(
         [_estimator_spec(dataset, member) for member in members],
         user_data or dataset,
@@ -65,11 +98,8 @@ def _cross_validate(
         runner,
         refit_rows=np.flatnonzero(dataset.weights > 0),
     )
-    smoothing = {member.name: member.smoothing for member in members}
-    return [
-        _member_result(dataset, result, smoothing[result.spec.name], user_data is not None)
-        for result in results
-    ]
+    by_name = {member.name: member for member in members}
+    return [(by_name[result.spec.name], result) for result in results]
 
 
 def _estimator_spec(dataset: CVDataset, member: MemberSpec) -> EstimatorSpec:
@@ -85,22 +115,20 @@ def _without_weightless(dataset: CVDataset, fold: Fold) -> Fold:
 
 
 def _member_result(
-    dataset: CVDataset, result: CVResult, smoothing: float, is_extra: bool
+    dataset: CVDataset, member: MemberSpec, result: CVResult, is_extra: bool
 ) -> MemberResult:
     folds = range(dataset.plan.n_folds)
     baselines = {fold: dataset.baseline(fold) for fold in [*folds, None]}
-    scale, link = 1.0, dataset.loss.link
-    smoothing = _LOG_SMOOTHING if link == "log" else smoothing
-    if is_extra:  # it has learned the target in the user's unit
+    smoothing, link = member.smoothing, "identity" if dataset.n_classes else dataset.loss.link
+    if is_extra:
         baselines = {fold: dataset.unstandardise(each) for fold, each in baselines.items()}
-        scale = dataset.raw_scale
     if quantiles := quantiles_of(dataset.objective.loss):
         y = dataset.unstandardise(dataset.y) if is_extra else dataset.y
         residuals = y - dataset.out_of_fold(result.held_out)[:, 0]
         for fold, baseline in baselines.items():
             baselines[fold] = baseline - _residual_quantiles(dataset, residuals, quantiles, fold)
     blocks = [
-        margins_of(held_out, baselines[fold], dataset.n_classes, smoothing, link) / scale
+        margins_of(held_out, baselines[fold], dataset.n_classes, smoothing, link)
         for fold, held_out in enumerate(result.held_out)
     ]
     final_folds: Sequence[int | None] = folds if result.refit is None else [None]
@@ -109,7 +137,9 @@ def _member_result(
         for fold, fit in zip(final_folds, result.final_fits, strict=True)
     ]
     margins = dataset.out_of_fold(blocks)
-    return MemberResult(result.spec.name, margins, result.seconds, models, smoothing, is_extra)
+    return MemberResult(
+        member.name, margins, result.seconds, models, 1.0, smoothing, link, is_extra
+    )
 
 
 def _residual_quantiles(

@@ -19,7 +19,8 @@ from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds
 T = TypeVar("T")
 
 _FEW_LEVELS, _MANY_LEVELS = 12, 48
-_ROWS_A_LEVEL_IF_FEW, _ROWS_A_LEVEL = 2, 50  # with less, a split on the levels fits their noise
+_ROWS_A_LEVEL_TO_SPLIT = 2  # on average; splits shrink thin levels, so noise earns nothing
+_ROWS_A_LEVEL_TO_SPLIT_ALONE = 50  # with less, a target encoding helps the splits
 _LEAST_REPEATED_SHARE = 0.02  # of the rows; with less, a column is an identifier
 _HARDLY_REPEATS = "its values hardly repeat, as with an identifier or free text"
 
@@ -57,7 +58,7 @@ class Features:
             column = CategoricalColumn.read(data.X, position)
             counts = column.counts()
             n_levels, n_present = len(counts), int(counts.sum())
-            is_used[position] &= _can_split(n_levels, n_present, additive)
+            is_used[position] &= _can_split(n_levels, n_present)
             is_identifier = counts[counts > 1].sum() < _LEAST_REPEATED_SHARE * data.n_rows
             is_identifier &= (
                 n_present == data.n_rows
@@ -122,16 +123,16 @@ def _varies(matrix: NDArray[Any]) -> NDArray[np.bool_]:
     return has_missing | (np.fmin.reduce(matrix, axis=0) < np.fmax.reduce(matrix, axis=0))
 
 
-def _can_split(n_levels: int, n_rows: int, additive: bool) -> bool:
-    """Whether trees split on a column's levels, which are easier to read than an encoding."""
-    is_lenient = additive or n_levels <= _FEW_LEVELS
-    rows_a_level = _ROWS_A_LEVEL_IF_FEW if is_lenient else _ROWS_A_LEVEL
-    return n_levels <= 1 or n_levels <= min(MAX_LEVELS, n_rows / rows_a_level)
+def _can_split(n_levels: int, n_rows: int) -> bool:
+    """Whether trees get a column's levels, which can matter in ways that their means hide."""
+    return n_levels <= 1 or n_levels <= min(MAX_LEVELS, n_rows / _ROWS_A_LEVEL_TO_SPLIT)
 
 
 def _needs_target_encoding(n_levels: int, n_rows: int, additive: bool) -> bool:
-    is_many = n_levels > _MANY_LEVELS and not additive
-    return is_many or not _can_split(n_levels, n_rows, additive)
+    """An additive model does without where it can, since levels are easier to read."""
+    if additive or n_levels <= _FEW_LEVELS:
+        return not _can_split(n_levels, n_rows)
+    return n_levels > min(_MANY_LEVELS, n_rows / _ROWS_A_LEVEL_TO_SPLIT_ALONE)
 
 
 def _has_few_levels(schema: Schema, matrix: NDArray[Any], position: int, additive: bool) -> bool:

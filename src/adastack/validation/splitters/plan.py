@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.model_selection import BaseShuffleSplit
 
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import Fold
@@ -32,12 +33,14 @@ class FoldPlan(NamedTuple):
     needs_refit : whether some rows are in no fold's training rows, as in a time series. The
         boosters that are kept are then fitted again, on all rows.
     method : the same in words.
+    is_forward : whether the folds may go forward in time, so that their errors include a drift.
     """
 
     folds: list[Fold]
     tuning_fold_ids: NDArray[np.intp]
     needs_refit: bool
     method: str = ""
+    is_forward: bool = False
 
     @property
     def n_folds(self) -> int:
@@ -75,7 +78,8 @@ def plan_folds(
     if data.times is not None:
         needs_refit = True
     method = describe_folds(data, len(folds), is_own=is_number_of_folds(cv))
-    return FoldPlan(folds, _tuning_fold_ids(folds, data, random), needs_refit, method)
+    is_forward = needs_refit and not isinstance(cv, BaseShuffleSplit)
+    return FoldPlan(folds, _tuning_fold_ids(folds, data, random), needs_refit, method, is_forward)
 
 
 def describe_folds(data: Data, n_folds: int, is_own: bool = True) -> str:
