@@ -257,3 +257,19 @@ def test_histograms_beyond_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(source, "MAX_HISTOGRAM_BYTES", 2**20)
     with pytest.raises(ValueError, match="histograms of a tree of depth 8"):
         DaskAdaBoostRegressor(max_depth=8).fit(split(X), split(VALUES))
+
+
+def test_early_stopping_keeps_copies_on_one_side(client):
+    random = np.random.default_rng(0)
+    rows, labels = np.tile(random.normal(size=(400, 4)), (3, 1)), np.tile(random.random(400), 3)
+    model = DaskAdaBoostClassifier(max_depth=6, early_stopping=True, random_state=0)
+    model.fit(da.from_array(rows, (300, 4)), da.from_array(labels > 0.5, 300))
+    assert model.validation_score_.max() < -0.6
+
+
+def test_early_stopping_holds_out_the_end_of_a_time_series(client):
+    table = pd.DataFrame({"day": pd.date_range("2020", periods=900), "y": np.arange(900.0)})
+    table = dd.from_pandas(table, npartitions=3)
+    model = DaskAdaBoostRegressor(algorithm="gradient", early_stopping=True, random_state=0)
+    model.fit(table[["day"]], table["y"])
+    assert model.validation_score_.max() < -(45**2)

@@ -20,6 +20,7 @@ from adastack.boosting.data.shard import NO_ROWS
 from adastack.boosting.data.training_set import TrainingSet, count_categories
 from adastack.boosting.perfect_fit import is_perfect_on
 from adastack.columns import Schema
+from adastack.dask.dependence import DatedTargets, with_dependent_rows_marked
 from adastack.dask.hosts import Block
 from adastack.dask.partitions import Partitions
 from adastack.dask.survey import Targets
@@ -74,8 +75,10 @@ class PartitionReader:
             return np.arange(n_rows)
         if not encoding.held_out_share:
             return NO_ROWS
-        rows = self.first_row + np.arange(n_rows)
-        return hold_out_by_hash(rows, targets.groups, encoding.held_out_share, encoding.seed)
+        if isinstance(targets, DatedTargets):
+            return targets.latest_rows
+        keys = self.first_row + np.arange(n_rows) if targets.groups is None else targets.groups
+        return hold_out_by_hash(keys, encoding.held_out_share, encoding.seed)
 
     def count(self, targets: Targets) -> tuple[NDArray[np.int64], int]:
         """The training rows of each class (a regressor has one), and the rows held out."""
@@ -134,7 +137,12 @@ class Loader:
             number: PartitionReader(encoding, first_rows[number], number >= partitions.counts[0])
             for number in self.sizes
         }
-        own_targets = [targets[number] for number in self._parts]
+        if share := encoding.held_out_share:
+            readers = {number: part.training_set for number, part in self._parts.items()}
+            self._targets = with_dependent_rows_marked(
+                partitions, targets, readers, encoding.schema, sum(sizes), share
+            )
+        own_targets = [self._targets[number] for number in self._parts]
         counting = self.client.map(
             PartitionReader.count, list(self._parts.values()), own_targets, pure=False
         )

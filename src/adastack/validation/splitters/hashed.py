@@ -6,15 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def hold_out_by_hash(
-    row_numbers: NDArray[np.int64], group_hashes: NDArray[np.uint64] | None, share: float, seed: int
-) -> NDArray[np.intp]:
-    """Return the positions of about `share` of the rows, or of the groups.
+def hold_out_by_hash(keys: NDArray[np.integer], share: float, seed: int) -> NDArray[np.intp]:
+    """Return the positions of about `share` of the keys: row numbers, or hashes of groups.
 
     Each is chosen by a hash of its own, so the choice does not depend on the partitioning.
     """
-    keys = _mix(row_numbers.astype(np.uint64)) if group_hashes is None else group_hashes
-    return np.flatnonzero(_mix(keys + np.uint64(seed)) < share * 2.0**64)
+    return np.flatnonzero(_mix(_mix(keys.astype(np.uint64)) + np.uint64(seed)) < share * 2.0**64)
 
 
 def _mix(bits: NDArray[Any]) -> NDArray[Any]:
