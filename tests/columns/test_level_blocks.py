@@ -71,8 +71,13 @@ def test_a_block_needs_more_rows_in_a_larger_table():
     assert levels.choose_level_blocks([common | {"a": 2, "b": 21, "c": 1}]) == [(0, ["a", "b"])]
 
 
+@pytest.mark.parametrize(("rows_a_level", "n_blocks"), [(10, 100), (20, 66), (1_000, 40)])
+def test_a_long_table_gets_fewer_blocks(rows_a_level, n_blocks):
+    assert len(levels.choose_level_blocks([dict.fromkeys(range(30_000), rows_a_level)])) == n_blocks
+
+
 def test_past_the_limit_the_blocks_with_most_rows_are_kept(monkeypatch):
-    monkeypatch.setattr(levels, "MAX_LEVEL_BLOCKS", 3)
+    monkeypatch.setattr(levels, "_MAX_BLOCKS", 3)
     schema = schema_of(thin=shops([3] * 2_000), thick=shops([10] * 560))
     assert schema.derived == (
         LevelBlock(0, 255, 510),

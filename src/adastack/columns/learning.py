@@ -135,7 +135,7 @@ def learn_schema(
     level_blocks : bool, default=False
         Whether a column also keeps its further levels, each 255 as a `LevelBlock`. A block's
         most frequent level needs 3 rows, and one in 50,000 of the column's values. A table gets up
-        to 100 blocks.
+        to 100 blocks, or from 400,000 rows fewer, down to 40 from a million.
 
     Examples
     --------

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from adastack.columns.cells import Level, nested_cell_error, plain, seconds
 
 MAX_LEVELS = 255  # of a feature: trees hold a code in one byte
-MAX_LEVEL_BLOCKS = 100  # of a table: each costs the time and memory of a column
 MISSING = -1
 
 _MAX_COUNTED_SPAN = 1 << 16
+# A level block costs the time and memory of a column, so a long table gets fewer.
+_MAX_BLOCKS, _MAX_BLOCKS_IF_LONG, _MAX_BLOCK_CELLS = 100, 40, 40_000_000
 _MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE = 3, 1 / 50_000  # for a level to start a block
 
 
@@ -106,18 +107,19 @@ def choose_level_blocks(counts: Sequence[Mapping[Level, int]]) -> list[tuple[int
 
     `counts` has an entry for each column, and each block comes with its column's position. Only a
     level with enough rows to learn from starts a block, but any that repeats may fill one up, as
-    that costs nothing. Of more than `MAX_LEVEL_BLOCKS` blocks, those with the most rows are kept.
+    that costs nothing. Past the limit on blocks, those with the most rows are kept.
     """
-    blocks = []
+    blocks, n_rows = [], 1
     for position, own in enumerate(counts):
         if len(own) > MAX_LEVELS:
-            levels = _repeated_by_count(own)
-            least = max(_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE * sum(own.values()))
+            levels, n_values = _repeated_by_count(own), sum(own.values())
+            least, n_rows = max(_MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE * n_values), max(n_rows, n_values)
             for start in range(MAX_LEVELS, len(levels), MAX_LEVELS):
                 block = levels[start : start + MAX_LEVELS]
                 if own[block[0]] >= least:
                     blocks.append((-sum(map(own.__getitem__, block)), start, position, block))
-    kept = sorted(blocks)[:MAX_LEVEL_BLOCKS]
+    limit = min(_MAX_BLOCKS, max(_MAX_BLOCKS_IF_LONG, _MAX_BLOCK_CELLS // n_rows))
+    kept = sorted(blocks)[:limit]
     kept.sort(key=lambda block: block[2])  # stable, so that a column's blocks stay in order
     return [(position, _by_value(block)) for _, _, position, block in kept]
 
