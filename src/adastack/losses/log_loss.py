@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import kernel
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import MAX_EXPONENT, log_probabilities, logits_of, probabilities
-from adastack.losses.sums import weighted_sum
+from adastack.losses.sums import absolute_sum, weighted_sum
 
 _MIN_HESSIAN = 1e-12
 _MIN_SHARE = 1e-12
@@ -55,13 +55,14 @@ class LogLoss(Loss):
         self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
     ) -> Derivatives:
         """The error is the probability given to wrong classes."""
-        logits, (exponentials, hessians) = raw.T, buffers
+        logits, exponentials, hessians = raw.T, buffers[0], buffers[1]
         if self.n_classes == 2:
-            np.minimum(logits, MAX_EXPONENT, out=exponentials)
-        else:
-            np.subtract(logits, logits.max(axis=0), out=exponentials)
+            np.exp(np.minimum(logits, MAX_EXPONENT, out=exponentials), out=exponentials)
+            _binary_derivatives(exponentials, hessians, y, weights)
+            return Derivatives(exponentials, hessians, absolute_sum(exponentials[0]))
+        np.subtract(logits, logits.max(axis=0), out=exponentials)
         np.exp(exponentials, out=exponentials)  # NumPy's is vectorised, and Numba's is not
-        totals = exponentials[0] + 1 if self.n_classes == 2 else exponentials.sum(axis=0)
+        totals = exponentials.sum(axis=0)
         _derivatives(exponentials, hessians, totals, y, weights)
         return Derivatives(exponentials, hessians, float(totals.sum()))
 
@@ -96,6 +97,18 @@ def _split_softplus(
 
 
 @kernel
+def _binary_derivatives(
+    values: Floats, hessians: Floats, labels: NDArray[np.int32], weights: Floats
+) -> None:
+    """`_derivatives` for two classes, in one pass: `values`, of shape (1, rows), holds the odds."""
+    own, hessian = values[0], hessians[0]
+    for row in range(labels.size):
+        probability = own[row] * (1 / (own[row] + 1))
+        own[row] = (labels[row] - probability) * weights[row]
+        hessian[row] = max(probability * (1 - probability), _MIN_HESSIAN) * weights[row]
+
+
+@kernel
 def _derivatives(
     values: Floats, hessians: Floats, totals: Floats, labels: NDArray[np.int32], weights: Floats
 ) -> None:
@@ -109,14 +122,13 @@ def _derivatives(
         classes.
     labels, weights : (rows,).
     """
-    is_binary = values.shape[0] == 1
     for row in range(labels.size):
         totals[row] = 1 / totals[row]
     for output in range(values.shape[0]):
-        label, own, hessian = output + is_binary, values[output], hessians[output]
+        own, hessian = values[output], hessians[output]
         for row in range(labels.size):
             probability = own[row] * totals[row]
-            own[row] = ((labels[row] == label) - probability) * weights[row]
+            own[row] = ((labels[row] == output) - probability) * weights[row]
             hessian[row] = max(probability * (1 - probability), _MIN_HESSIAN) * weights[row]
     for row in range(labels.size):
-        totals[row] = abs(values[uint64(0 if is_binary else labels[row]), row])
+        totals[row] = abs(values[uint64(labels[row]), row])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
-from adastack.losses.sums import weighted_sum
+from adastack.losses.sums import absolute_sum, squared_distance
 
 
 class ResidualLoss(Loss):
@@ -44,8 +44,13 @@ class SquaredError(ResidualLoss):
         return np.square(y - raw[:, 0])
 
     def total(self, y: Floats, raw: Floats, weights: Floats) -> float:
-        residuals = y - raw[:, 0]
-        return weighted_sum(np.square(residuals, out=residuals), weights) / 2
+        return squared_distance(y, raw[:, 0], weights) / 2
+
+    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+        """The same as for any loss of the residual, in fewer passes."""
+        residuals = np.subtract(y, raw[:, 0], out=buffers[0, 0])
+        residuals *= weights
+        return Derivatives(buffers[0], weights[np.newaxis], absolute_sum(residuals))
 
     def negative_gradient(self, residuals: Floats) -> Floats:
         return residuals

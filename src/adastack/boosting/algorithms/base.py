@@ -111,7 +111,7 @@ def _start_raw(shard: Shard, baseline: NDArray[np.float64]) -> None:
 
 
 def _add_steps(shard: Shard, output: int, steps: NDArray[np.float64]) -> None:
-    _add_by_leaf(shard.raw, output, shard.leaves(), np.ascontiguousarray(steps))
+    _add_by_leaf(shard.raw, output, shard.leaves(), steps)
 
 
 def _validation_loss(shard: Shard, loss: Loss) -> float:

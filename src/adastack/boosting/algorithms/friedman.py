@@ -14,7 +14,7 @@ from adastack.boosting.algorithms.base import Status
 from adastack.boosting.algorithms.gradient import GradientBoosting
 from adastack.boosting.data.sampling import draw_bag
 from adastack.boosting.data.shard import LearnerTargets, Shard
-from adastack.boosting.learners.base import FittedLearner, LeafUpdate
+from adastack.boosting.learners.base import FittedLearner
 from adastack.engine import Tree
 from adastack.losses import ExponentialLoss, LogLoss, Loss
 
@@ -50,11 +50,10 @@ class FriedmanBoosting(GradientBoosting):
                 self.first_out_of_bag_loss = self.mean_losses()[1]
 
     def _fit_output(self, output: int) -> FittedLearner:
-        leaf_update: LeafUpdate | None = self._leaf_update(output)
         if self._splits_on_gradients:
-            leaf_update = partial(self._newton_leaves, output)
-        uses_hessians = not self._splits_on_gradients
-        return self.learner.fit(_targets, output, uses_hessians, leaf_update=leaf_update)
+            newton_leaves = partial(self._newton_leaves, output)
+            return self.learner.fit(_targets, output, False, leaf_update=newton_leaves)
+        return self.learner.fit(_targets, output, True, leaf_update=self._leaf_update(output))
 
     def _newton_leaves(
         self, output: int, tree: Tree, values: NDArray[np.float64], l2: float

@@ -27,6 +27,9 @@ class _Totals(NamedTuple):
     square: float
 
 
+_NO_TOTALS = _Totals(0.0, 0.0, 0.0, 0.0)
+
+
 class TreeLearner:
     """Grows built-in trees. The weights total about 1; `total_weight` is what the user's did."""
 
@@ -36,6 +39,7 @@ class TreeLearner:
         assert params.tree is not None
         self.dataset, self.params, self.random = dataset, params, random
         self.tree_params = replace(params.tree, l2=params.tree.l2 / total_weight)
+        self._refits_leaves = params.refits_leaves
         self.source = dataset.open_source(self.tree_params)
 
     def fit(
@@ -45,7 +49,7 @@ class TreeLearner:
         equal_classes: bool = False,
         leaf_update: LeafUpdate | None = None,
     ) -> Tree:
-        totals = _Totals(0.0, 0.0, 0.0, 0.0)
+        totals = _NO_TOTALS
         while not totals.weight:  # a small subsample can be empty
             seed, draws = self.random.seed(), self.random.draws()
             sampling = self.params, seed, draws, equal_classes
@@ -58,16 +62,19 @@ class TreeLearner:
         tree = self.source.grow(seed)
 
         # The one place where leaf values change after growth.
-        values = grown = tree.values
-        if centre or scale != 1:
+        is_standardized = centre or scale != 1
+        if not (is_standardized or self._refits_leaves or leaf_update):
+            return tree
+        values = tree.values
+        if is_standardized:
             values = (values + centre) * scale
-        if self.params.refits_leaves:
+        if self._refits_leaves:
             values = self._values_of_all_rows(tree, values, make_targets, *arguments)
         if leaf_update is not None:
             values = leaf_update(tree, values, self.tree_params.l2)
             if self.tree_params.monotonic:
                 values = clip_to_monotonic(tree, values, self.tree_params.monotonic)
-        return tree if values is grown else tree.with_values(values)
+        return tree.with_values(values)
 
     def skip(self) -> None:
         self.random.seed()
@@ -114,7 +121,7 @@ class TreeLearner:
         return values
 
     def _total(self, function: ShardFunction, *arguments: Any) -> _Totals:
-        return _Totals(*self.dataset.total(function, *arguments).tolist())
+        return _Totals._make(self.dataset.total(function, *arguments).tolist())
 
 
 def _sample(
