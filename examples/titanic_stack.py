@@ -7,11 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-    RandomForestClassifier,
-)
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, train_test_split
 from sklearn.pipeline import make_pipeline
@@ -19,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
-from adastack import AdaBoostClassifier, StackingClassifier
+from adastack import AdaBoostClassifier, GradientBoostingClassifier, StackingClassifier
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 

@@ -104,6 +104,18 @@ def gradient(X, y, weights, rounds, rate, depth, loss, q):
     return F, [rate] * rounds
 
 
+def tweedie(X, y, weights, rounds, rate, depth, power):
+    """Newton steps of at most 2 on a log link, and then a factor that restores the total."""
+    mean = np.full(len(y), np.average(y, weights=weights))
+    for _ in range(rounds):
+        observed, expected = y * mean ** (1 - power), mean ** (2 - power)
+        hessians = (power - 1) * observed + (2 - power) * expected
+        tree = DecisionTreeRegressor(max_depth=depth)
+        tree.fit(X, (observed - expected) / hessians, weights * hessians)
+        mean *= np.exp(rate * tree.predict(X).clip(-2, 2))
+    return mean * (weights @ y) / (weights @ mean)
+
+
 def quantile(values, weights, q):
     return np.quantile(values, q, weights=weights, method="inverted_cdf")
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -5,6 +7,9 @@ from scipy.optimize import minimize_scalar
 from sklearn import metrics
 
 from adastack.losses import (
+    AbsoluteError,
+    CustomLoss,
+    ExponentialLoss,
     HuberLoss,
     LogLoss,
     MultiQuantileLoss,
@@ -19,8 +24,10 @@ from adastack.losses import (
 LOSSES = [
     LogLoss(2),
     LogLoss(4),
+    ExponentialLoss(),
     SquaredError(),
     QuantileLoss(0.8),
+    AbsoluteError(zero_is_positive=True),
     *map(TweedieLoss, [1, 1.3, 2]),
     HuberLoss(delta=0.7),
 ]
@@ -30,8 +37,8 @@ def rows_for(loss, n_rows=200):
     random = np.random.default_rng(0)
     raw, weights = random.normal(size=(n_rows, loss.n_outputs)), random.random(n_rows)
     y = random.gamma(2.0, size=n_rows)
-    if isinstance(loss, LogLoss):
-        y = random.integers(loss.n_classes, size=n_rows, dtype=np.int32)
+    if loss.link == "logit":
+        y = random.integers(max(2, loss.n_outputs), size=n_rows, dtype=np.int32)
     return y, raw, weights / weights.sum()
 
 
@@ -44,6 +51,7 @@ def central_difference(function, raw, output, step=1e-6):
 def test_derivatives_equal_finite_differences(loss):
     y, raw, weights = rows_for(loss)
     fast = loss.derivatives(y, raw, weights, np.empty((2, *raw.T.shape)))
+    assert loss.total(y, raw, weights) == pytest.approx(weights @ loss.pointwise(y, raw))
     for output in range(loss.n_outputs):
         gradient = central_difference(lambda at: loss.pointwise(y, at), raw, output)
         assert_allclose(loss.gradient(y, raw)[:, output], gradient, atol=1e-7)
@@ -91,6 +99,15 @@ def test_no_constant_beats_the_baseline(loss):
     least = weights @ loss.pointwise(y, baseline)
     for shift in np.random.default_rng(1).normal(scale=0.05, size=(20, loss.n_outputs)):
         assert weights @ loss.pointwise(y, baseline + shift) >= least
+
+
+def test_a_functions_loss_is_the_integral_of_its_gradient():
+    loss, named = CustomLoss(lambda y, raw: (np.exp(raw) - y, np.exp(raw))), TweedieLoss(1)
+    y, raw, weights = rows_for(named)
+    baseline = loss.fit_baseline(partial(loss.target_summary, y, weights))
+    assert_allclose(baseline, named.prior(y, weights))
+    expected = named.pointwise(y, raw) - named.pointwise(y, np.tile(baseline, (len(y), 1)))
+    assert_allclose(loss.starting_at(baseline).pointwise(y, raw), expected, rtol=1e-3, atol=1e-3)
 
 
 def test_a_leaf_update_is_the_quantile_of_each_leafs_residuals():

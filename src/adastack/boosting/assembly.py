@@ -60,7 +60,7 @@ def _layout(result: BoostingResult, params: BoostingParams) -> dict[str, Any]:
     rounds, outputs = np.divmod(numbers, per_round)
     weights = np.array([iteration.estimator_weight for iteration in result.iterations])[rounds]
     return {
-        "baseline": result.baseline,
+        "baseline": result.baseline + result.intercept_step,
         "tree_round": rounds,
         "tree_output": outputs,
         "tree_weight": weights / weights.sum()

@@ -20,8 +20,10 @@ class ValidationMonitor:
     ) -> None:
         self.stopping, self._score = stopping, score or self._negative_loss
         self._total_weight = 0.0
+        self._intercept_steps: list[float] = []  # the rows keep no trace of the best round
 
     def __call__(self, algorithm: Algorithm, iteration: Iteration) -> str | None:
+        self._intercept_steps.append(algorithm.intercept_step())
         n_rounds = len(self.stopping.scores) + 1
         return STOP_REASON if self.stopping.update(n_rounds, self._score(algorithm)) else None
 
@@ -43,7 +45,9 @@ class ValidationMonitor:
         if not scores or n_kept == len(result.iterations):
             return result
         reason = STOP_REASON if result.stop_reason == Status.OK.value else result.stop_reason
-        return BoostingResult(result.iterations[:n_kept], result.baseline, reason)
+        return BoostingResult(
+            result.iterations[:n_kept], result.baseline, reason, self._intercept_steps[n_kept - 1]
+        )
 
 
 def scorer_on(

@@ -21,9 +21,12 @@ LearnerFactory = Callable[[Dataset, BoostingParams, RandomStream, float], Learne
 
 
 class BoostingResult(NamedTuple):
+    """The rounds start from `baseline`, and the model adds `intercept_step` to it afterwards."""
+
     iterations: list[Iteration]
     baseline: NDArray[np.float64]
     stop_reason: str
+    intercept_step: float = 0.0
 
 
 class NoBetterThanChanceError(ValueError):

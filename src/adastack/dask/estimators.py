@@ -6,7 +6,9 @@ from functools import partialmethod
 from typing import Any, ClassVar, Self
 
 import dask
+import numpy as np
 from distributed import Client, get_client
+from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
@@ -17,6 +19,7 @@ from adastack.boosting.algorithms import algorithm_named
 from adastack.boosting.assembly import assemble
 from adastack.boosting.calibration import Calibration
 from adastack.boosting.data.sampling import MAX_SEED
+from adastack.boosting.data.shard import Shard
 from adastack.boosting.estimators.base import AdaBoost
 from adastack.boosting.estimators.classifier import class_factors
 from adastack.boosting.estimators.resolving import is_built_in, template_of
@@ -29,6 +32,7 @@ from adastack.dask.predicting import predict_lazily, score_on_cluster
 from adastack.dask.source import MAX_DEPTH, check_size
 from adastack.dask.survey import survey
 from adastack.engine import MAX_BINS
+from adastack.losses import Loss
 
 
 class DaskAdaBoost(AdaBoost):
@@ -63,6 +67,8 @@ class DaskAdaBoost(AdaBoost):
         check_size(loader.empty_table(), params.tree, loader.n_rows)
 
         with ClusterRows(loader, self.n_jobs if (self.n_jobs or 0) > 0 else None) as rows:
+            if params.loss is not None and not params.n_classes:
+                _check_target(rows, params.loss)
             random = check_random_state(self.random_state)
             algorithm = start(rows, params, random, is_validated=bool(self.early_stopping))
             result, scores = self._run(algorithm, callbacks)
@@ -205,8 +211,8 @@ class DaskAdaBoostRegressor(DaskAdaBoost, AdaBoostRegressor):
     ----------
     sampling : {"reweight"}, default="reweight"
         R2 weighs the rows, and does not draw them as it does by default on one machine.
-    loss : str, default="linear"
-        Any for "R2". For "gradient" only "squared_error", which the default then stands for.
+    loss : str or callable, default="linear"
+        Any for "R2". For "gradient" any but "absolute_error", "huber" and "quantile".
 
     Examples
     --------
@@ -233,6 +239,32 @@ def _current_client() -> Client:
         ) from None
 
 
+def _check_target(rows: ClusterRows, loss: Loss) -> None:
+    """`Loss.check_target` for rows on a cluster."""
+    if n_rows := int(rows.total(_count_out_of_range, loss)):
+        first = int(-rows.largest(_negated_first_out_of_range, loss))
+        raise loss.range_error(first, rows.total(_target_at, first), n_rows)
+
+
+def _rows_out_of_range(shard: Shard, loss: Loss) -> NDArray[np.intp]:
+    weights = shard.sample_weight.copy()
+    weights[shard.held_out] = shard.held_out_weight
+    return shard.first_row + loss.rows_out_of_range(shard.y, weights)
+
+
+def _count_out_of_range(shard: Shard, loss: Loss) -> int:
+    return len(_rows_out_of_range(shard, loss))
+
+
+def _negated_first_out_of_range(shard: Shard, loss: Loss) -> float:
+    return -float(min(_rows_out_of_range(shard, loss), default=np.inf))
+
+
+def _target_at(shard: Shard, row: int) -> float:
+    at = row - shard.first_row
+    return float(shard.y[at]) if 0 <= at < len(shard.y) else 0.0
+
+
 def _refuse_local_options(model: Any, template: Any) -> None:
     """Refuse, before any data is read, what needs all the rows in one process."""
     loss_name = getattr(model, "loss", "")
@@ -255,7 +287,7 @@ def _refuse_local_options(model: Any, template: Any) -> None:
         (
             loss is not None and loss.needs_leaf_update,
             f"loss={loss_name!r} sets each leaf to a quantile of all its rows. "
-            "Use loss='squared_error'.",
+            "Use loss='squared_error', 'poisson', 'gamma' or 'tweedie'.",
         ),
         (
             (getattr(template, "max_depth", 0) or MAX_DEPTH + 1) > MAX_DEPTH,

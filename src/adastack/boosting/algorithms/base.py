@@ -81,6 +81,10 @@ class Algorithm(AlgorithmTraits, ABC):
             steps = estimator_weight * self.raw_outputs(fitted.values, self.params.n_classes)
             self.dataset.apply(_add_steps, output, steps)
 
+    def intercept_step(self) -> float:
+        """Return what a model that ends with the rounds so far should add to its baseline."""
+        return 0.0
+
     def validation_loss(self) -> float:
         """Return the loss of the ensemble so far on the held-out rows, summed by their weights.
 

@@ -18,7 +18,7 @@ from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
 from adastack.boosting.data.shard import LearnerTargets, Shard
 from adastack.boosting.learners.base import FittedLearner, LeafUpdate
 from adastack.engine import Tree
-from adastack.losses import REGRESSION_LOSSES, LogLoss, Loss, regression_loss
+from adastack.losses import REGRESSION_LOSSES, LogLoss, Loss, regression_loss, regression_values
 
 _DIVERGED = 1e30  # times the lowest error so far
 _log_loss = cache(LogLoss)  # asked for after every tree
@@ -76,6 +76,17 @@ class GradientBoosting(Algorithm):
     def _fit_output(self, output: int) -> FittedLearner:
         return self.learner.fit(_one_output, output, leaf_update=self._leaf_update(output))
 
+    def intercept_step(self) -> float:
+        """On a log link, the step that makes the training rows' predictions add up to their total.
+
+        Shrinking the logarithms of means towards each other lowers their sum (Jensen's inequality),
+        so a model that is stopped before it overfits would predict too little in all.
+        """
+        if self.loss.link != "log":
+            return 0.0
+        observed, predicted = self.dataset.total(_log_link_totals)
+        return math.log(observed / predicted) if observed > 0 and 0 < predicted < math.inf else 0.0
+
     def _status(self, error: float) -> Status:
         if self.params.n_classes:  # steps are bounded, and no probability is ever quite right
             return Status.OK
@@ -104,6 +115,11 @@ class GradientBoosting(Algorithm):
 
 def _target_summary(shard: Shard, loss: Loss, *arguments: Any) -> NDArray[np.float64]:
     return loss.target_summary(shard.y, shard.sample_weight, *arguments)
+
+
+def _log_link_totals(shard: Shard) -> NDArray[np.float64]:
+    columns = shard.y, regression_values(shard.raw.T, "log")
+    return np.array([(each * shard.sample_weight).sum() for each in columns])
 
 
 def _allocate(shard: Shard) -> None:

@@ -129,7 +129,7 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         callbacks: Sequence[Callback],
     ) -> tuple[BoostingResult, list[float]]:
         shard, make_learner = prepare(data, params, pool)
-        baseline = self.ensemble_.baseline if is_resumed else None
+        baseline = self._first_baseline() if is_resumed else None
         random = check_random_state(self.random_state)
         algorithm = start(shard, params, random, make_learner, bool(self.early_stopping), baseline)
         score = None
@@ -154,6 +154,7 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         with progress("Boosting", n_rounds, show=bool(self.verbose)) as advance:
             bar = [lambda algorithm, iteration: advance()] if self.verbose else []
             result = boost(algorithm, [*callbacks, *bar], earlier)
+        result = result._replace(intercept_step=algorithm.intercept_step())
         self._warn_of_overflow(result, stacklevel=6)
         return monitor.keep_best(result, len(earlier)), monitor.stopping.scores
 

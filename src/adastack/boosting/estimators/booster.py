@@ -157,6 +157,9 @@ class Booster(BoosterParameters, EnsembleModel):
         iterations = result.iterations
         self.__dict__.pop("estimators_", None)
         self.ensemble_, self.algorithm_ = ensemble, params.algorithm_name
+        self.__dict__.pop("_baseline_before_step", None)
+        if result.intercept_step:
+            self._baseline_before_step = result.baseline
         self.n_estimators_, self.stop_reason_ = len(iterations), result.stop_reason
         if not params.n_classes:
             self.link_ = params.link
@@ -167,6 +170,10 @@ class Booster(BoosterParameters, EnsembleModel):
         self.estimator_errors_[: len(iterations)] = [each.error for each in iterations]
         trees = [tree for each in iterations for tree in each.learners] if params.tree else []
         self._tree_seeds = np.array([tree.seed for tree in trees], np.int64)
+
+    def _first_baseline(self) -> NDArray[np.float64]:
+        """The constant that the fitted rounds started from."""
+        return getattr(self, "_baseline_before_step", self.ensemble_.baseline)
 
     def _sklearn_tree(self, number: int, template: Any) -> Any:
         from adastack.model.sklearn_trees import to_sklearn_tree

@@ -66,6 +66,11 @@ def _check_booster(booster: Any) -> None:
         and len(booster.estimator_weights_) == len(booster.estimator_errors_),
         "a booster and its rounds disagree",
     )
+    require(
+        getattr(booster, "_baseline_before_step", learners.baseline).shape
+        == learners.baseline.shape,
+        "a booster and its baseline disagree",
+    )
     if isinstance(learners, Ensemble):
         is_median = algorithm_named(booster.algorithm_).combination == "median"
         is_consistent = (learners.combine == "median") == is_median
@@ -131,6 +136,9 @@ _CLASS_COUNT = {"n_classes_": lambda booster: len(booster.classes_)}
 _REGRESSOR: Declared = {
     "algorithm": _OF_REGRESSORS,
     "link": Field(one_of("identity", "log"), default="identity"),
+    "baseline_before_step": Field(
+        array(np.float64, finite=True), "_baseline_before_step", default=ABSENT
+    ),
 }
 
 TYPES = {

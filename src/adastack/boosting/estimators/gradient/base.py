@@ -119,7 +119,7 @@ class GradientBooster(GradientBoostingParameters, Booster):
             (X, X_val), schema, data, loss, is_resumed, is_weighted
         )
         if is_resumed:
-            baseline = self.ensemble_.baseline
+            baseline = self._first_baseline()
         elif self.init is None:
             baseline = self._baseline(data, loss, is_weighted)
         else:
@@ -225,6 +225,7 @@ class GradientBooster(GradientBoostingParameters, Booster):
 
         def publish(result: BoostingResult) -> None:
             describe()
+            result = result._replace(intercept_step=algorithm.intercept_step())
             ensemble = ensemble_of(result, params, data)
             self._set_rounds(ensemble, result, params, stopping[0].scores if stopping else [])
             self._set_scores(scores)

@@ -93,7 +93,7 @@ class GradientBoostingRegressor(BoosterRegressor, GradientBooster):
     def _constant_model(self) -> Any:
         from sklearn.dummy import DummyRegressor
 
-        value = regression_values(self.ensemble_.baseline[np.newaxis], self.link_)
+        value = regression_values(self._first_baseline()[np.newaxis], self.link_)
         dummy = DummyRegressor()
         if self.loss in ("absolute_error", "huber", "quantile") and value.ndim == 1:
             dummy = DummyRegressor(strategy="quantile", quantile=np.ravel(self._quantile())[0])
