@@ -125,8 +125,8 @@ def test_a_classifiers_function_takes_newton_steps(edges):
         (lambda y, raw: raw - y, "must return a pair"),
         (lambda y, raw: (raw - y, 1.0), r"hessians of shape \(\)"),
         (lambda y, raw: (y * np.nan, y), "NaN or infinity among its gradients"),
-        (lambda y, raw: (raw - y, 0 * y), "not only zeros"),
-        (lambda y, raw: (raw - y, -y), "hessians of 0 or more"),
+        (lambda y, raw: (raw - y, 0 * y), "hessians above 0"),
+        (lambda y, raw: (raw - y, -y), "hessians above 0"),
     ],
 )
 def test_a_faulty_function_is_named(regressor, function, message):

@@ -79,6 +79,27 @@ def test_every_algorithm_gives_the_model_of_one_machine(n_classes, parameters, a
     )
 
 
+@pytest.mark.parametrize(
+    "loss",
+    ["poisson", "gamma", "tweedie", lambda y, raw: (raw - y, np.ones(len(y)))],
+    ids=["poisson", "gamma", "tweedie", "function"],
+)
+def test_a_smooth_loss_gives_the_model_of_one_machine(loss):
+    y = np.exp(VALUES / 4)
+    parameters = {"algorithm": "gradient", "loss": loss, "early_stopping": True}
+    validation = {"X_val": X[:200], "y_val": y[::-1][:200].copy()}
+    model, expected = fit_both(0, X, y, parameters, sample_weight=WEIGHTS, **validation)
+    assert model.n_estimators_ == expected.n_estimators_ < 8
+    assert_allclose(model.predict(split(X)).compute(), expected.predict(X))
+
+
+def test_a_target_out_of_range_is_refused_with_its_row():
+    y = np.ones(N_ROWS)
+    y[[900, 2_500]] = -2, -3
+    with pytest.raises(ValueError, match=r"row 900 has -2 \(2 such"):
+        DaskAdaBoostRegressor(algorithm="gradient", loss="poisson").fit(split(X), split(y))
+
+
 @settings(max_examples=5)
 @given(st.lists(st.integers(0, N_ROWS), max_size=20).map(sorted))
 def test_any_partitioning_gives_the_same_model(assert_same_model, cuts):

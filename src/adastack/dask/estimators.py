@@ -1,10 +1,12 @@
 """`DaskAdaBoostClassifier` and `DaskAdaBoostRegressor`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partialmethod
 from typing import Any, ClassVar, Self
 
+import cloudpickle  # Dask's own serialiser
 import dask
 import numpy as np
 from distributed import Client, get_client
@@ -32,7 +34,7 @@ from adastack.dask.predicting import predict_lazily, score_on_cluster
 from adastack.dask.source import MAX_DEPTH, check_size
 from adastack.dask.survey import survey
 from adastack.engine import MAX_BINS
-from adastack.losses import Loss
+from adastack.losses import CustomLoss, Loss
 
 
 class DaskAdaBoost(AdaBoost):
@@ -61,6 +63,8 @@ class DaskAdaBoost(AdaBoost):
         params = self._resolve(
             template, 0 if classes is None else len(classes), loader.n_rows, schema
         )
+        if isinstance(loss := params.loss, CustomLoss):
+            params = replace(params, loss=replace(loss, function=_SentByValue(loss.function)))
         assert params.tree is not None
         assert self.max_bins is not None
         calibrator = loader.take_samples(self.max_bins)
@@ -237,6 +241,19 @@ def _current_client() -> Client:
         raise ValueError(
             "There is no Dask cluster to run on. Make a distributed.Client first."
         ) from None
+
+
+class _SentByValue:
+    """A function that reaches the workers whole, as they cannot import a lambda or a notebook's."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._pickled = function, cloudpickle.dumps(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return cloudpickle.loads, (self._pickled,)
 
 
 def _check_target(rows: ClusterRows, loss: Loss) -> None:

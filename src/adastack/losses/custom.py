@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.log_loss import LogLoss
 
-_MIN_HESSIAN = 1e-12  # as a share of the largest: a tree leaves out rows whose hessian is 0
+_MIN_HESSIAN = 1e-100  # for rows where the loss is flat, since a tree needs some weight
 _MAX_DOUBLINGS = 64
 # The three-point Gauss-Legendre rule on [0, 1].
 _QUADRATURE = ((0.5 - 0.15**0.5, 5 / 18), (0.5, 8 / 18), (0.5 + 0.15**0.5, 5 / 18))
@@ -48,14 +48,13 @@ class CustomLoss(Loss):
     ) -> Derivatives:
         """The error is the absolute gradient."""
         gradients, hessians = self._evaluate(y, raw)
-        if hessians.min(initial=0.0) < 0 or (len(y) and not hessians.any()):
+        if ((hessians <= 0) & ((hessians < 0) | (gradients != 0))).any():
             raise ValueError(
-                "The loss function must return hessians of 0 or more, and not only zeros. For a "
-                "loss that is not convex, or has no curvature, return ones."
+                "The loss function must return hessians above 0, since a leaf steps by its "
+                "gradients over its hessians. Raise them to a floor, or return ones."
             )
         np.multiply(gradients.T, -weights, out=buffers[0])
-        floor = _MIN_HESSIAN * hessians.max(initial=0.0)
-        np.multiply(np.maximum(hessians.T, floor), weights, out=buffers[1])
+        np.multiply(np.maximum(hessians.T, _MIN_HESSIAN), weights, out=buffers[1])
         return Derivatives(buffers[0], buffers[1], float(np.abs(buffers[0]).sum()))
 
     def _evaluate(self, y: NDArray[Any], raw: Floats) -> tuple[Floats, Floats]:

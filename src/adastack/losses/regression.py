@@ -81,7 +81,7 @@ class QuantileLoss(ResidualLoss):
 
     def negative_gradient(self, residuals: Floats) -> Floats:
         if self.zero_is_positive:
-            return self.quantile - (residuals < 0)
+            return np.subtract(self.quantile, residuals < 0)
         return (residuals > 0) * self.quantile - (residuals < 0) * (1 - self.quantile)
 
     def target_summary(self, y: Floats, weights: Floats) -> Floats:

@@ -111,7 +111,8 @@ _DERIVED = {
     "n_estimators_": lambda booster: int(booster.ensemble_.tree_round.max(initial=-1)) + 1,
 }
 _ADABOOST = _BOOSTER | {"estimator": ESTIMATOR}
-_GRADIENT_BOOSTER = _BOOSTER | {
+_GRADIENT_BOOSTER: Declared = {
+    **_BOOSTER,
     "schema": one(Schema),
     "ensemble": one(Ensemble),
     "init_estimator": NONE | ESTIMATOR,
