@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import d2_pinball_score
 
 from adastack import (
     AdaBoostClassifier,
@@ -79,10 +80,17 @@ def test_a_saved_model_resumes_as_one_longer_fit(regressor, settings, tmp_path):
 
 
 def test_several_quantiles_are_the_single_ones_sorted(regressor):
-    levels = [0.1, 0.5, 0.9]
-    singles = [regressor(loss="quantile", alpha=each).fit(X, Y).predict(X) for each in levels]
-    together = regressor(loss="quantile", alpha=levels).fit(X, Y).predict(X)
-    assert_allclose(together, np.sort(singles, axis=0).T)
+    quantiles = [0.1, 0.5, 0.9]
+    singles = [regressor(loss="quantile", alpha=each).fit(X, Y).predict(X) for each in quantiles]
+    model, expected = (
+        regressor(loss="quantile", alpha=quantiles).fit(X, Y),
+        np.sort(singles, axis=0),
+    )
+    assert_allclose(model.predict(X), expected.T)
+    scores = [
+        d2_pinball_score(Y, own, alpha=at) for own, at in zip(expected, quantiles, strict=True)
+    ]
+    assert model.score(X, Y) == pytest.approx(np.mean(scores))
 
 
 @pytest.mark.parametrize(("loss", "value"), [("poisson", -1), ("tweedie", -1), ("gamma", 0)])

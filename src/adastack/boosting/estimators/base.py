@@ -32,6 +32,7 @@ from adastack.validation.early_stopping import EarlyStopping
 class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
     _default_depth: ClassVar[int]
     _to_stop_early = "early_stopping=True"
+    _overflow_text = "Sample weights have reached infinite values, or zero,"
 
     def _learner(self) -> Any:
         return self.estimator

@@ -44,6 +44,7 @@ class Booster(BoosterParameters, EnsembleModel):
 
     _allowed: ClassVar[Mapping[str, Allowed]]
     _to_stop_early: ClassVar[str]  # the setting that turns early stopping on, for messages
+    _overflow_text: ClassVar[str]
     _split_seed: int
     estimators_: Any
 
@@ -141,8 +142,8 @@ class Booster(BoosterParameters, EnsembleModel):
     def _warn_of_overflow(self, result: BoostingResult, stacklevel: int) -> None:
         if result.stop_reason == Status.OVERFLOW.value:
             warnings.warn(
-                f"Sample weights have reached infinite values, or zero, at round "
-                f"{len(result.iterations)}, so boosting stopped. Try a lower learning_rate.",
+                f"{self._overflow_text} at round {len(result.iterations)}, so boosting stopped. "
+                "Try a lower learning_rate.",
                 UserWarning,
                 stacklevel=stacklevel,
             )
@@ -263,9 +264,24 @@ class BoosterRegressor(EnsembleRegressor, Booster):
         """Yield `predict` after each round."""
         yield from (regression_values(raw, self.link_) for raw in self._staged_raw_predict(X))
 
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """Yield R squared after each round."""
-        from sklearn.metrics import r2_score
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R squared or, for several quantiles, the mean of their `d2_pinball_score`s."""
+        return self._score_of(y, self.predict(X), sample_weight)
 
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Yield `score` after each round."""
         for predicted in self.staged_predict(X):
-            yield r2_score(y, predicted, sample_weight=sample_weight)
+            yield self._score_of(y, predicted, sample_weight)
+
+    def _quantile(self) -> Any:
+        """The quantile that is predicted, or several."""
+        raise NotImplementedError
+
+    def _score_of(self, y: Any, predicted: NDArray[np.float64], weights: Any) -> float:
+        from sklearn.metrics import d2_pinball_score, r2_score
+
+        if predicted.ndim == 1:
+            return r2_score(y, predicted, sample_weight=weights)
+        columns = zip(predicted.T, self._quantile(), strict=True)
+        scores = [d2_pinball_score(y, own, sample_weight=weights, alpha=at) for own, at in columns]
+        return float(np.mean(scores))

@@ -69,6 +69,9 @@ class AdaBoostRegressor(BoosterRegressor, AdaBoost):
 
     _default_depth = 3
 
+    def _quantile(self) -> Any:
+        return self.quantile
+
     def _resolve(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
         algorithm = algorithm_named(self.algorithm)
         is_function = callable(self.loss) and algorithm.takes_loss_function

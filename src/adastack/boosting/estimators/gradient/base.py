@@ -47,6 +47,7 @@ class GradientBooster(GradientBoostingParameters, Booster):
     # For each call of `fit` under `warm_start`: its first round, and its trees' parameters.
     _tree_settings: dict[int, dict[str, Any]]
     _to_stop_early = "n_iter_no_change"
+    _overflow_text = "The predictions have diverged"
 
     def _stops_early(self) -> bool:
         return self.n_iter_no_change is not None
@@ -112,22 +113,14 @@ class GradientBooster(GradientBoostingParameters, Booster):
         params = self._resolve(data, schema, loss)
         if is_resumed:
             self._check_resumable(params)
-            if getattr(self, "probability_scale_", 1.0) != loss.logit_scale:
-                raise ParameterError("warm_start cannot change to or from the exponential loss.")
         is_weighted = sample_weight is not None
         init, offsets = self._start_from_init(
             (X, X_val), schema, data, loss, is_resumed, is_weighted
         )
-        if is_resumed:
-            baseline = self._first_baseline()
-        elif self.init is None:
+        baseline = self._first_baseline() if is_resumed else np.zeros(loss.n_outputs)
+        if self.init is None and not is_resumed:
             baseline = self._baseline(data, loss, is_weighted)
-        else:
-            baseline = np.zeros(loss.n_outputs)
-        settings = {**self._tree_settings} if is_resumed else {}
-        settings[self.n_estimators_ if is_resumed else 0] = {
-            name: getattr(self, name) for name in (*TREE_PARAMETERS, "max_features")
-        }
+        settings = self._tree_settings_with_new(is_resumed)
 
         def describe() -> None:
             self._describe_input(schema)
@@ -181,6 +174,16 @@ class GradientBooster(GradientBoostingParameters, Booster):
             loss=loss,
             bag_fraction=float(self.subsample),
         )
+
+    def _check_resumable(self, params: BoostingParams) -> None:
+        super()._check_resumable(params)
+        assert params.loss is not None
+        if getattr(self, "probability_scale_", 1.0) != params.loss.logit_scale:
+            raise ParameterError("warm_start cannot change to or from the exponential loss.")
+
+    def _tree_settings_with_new(self, is_resumed: bool) -> dict[int, dict[str, Any]]:
+        new = {name: getattr(self, name) for name in (*TREE_PARAMETERS, "max_features")}
+        return self._tree_settings | {self.n_estimators_: new} if is_resumed else {0: new}
 
     def _start_from_init(
         self,
