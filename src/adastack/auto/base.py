@@ -36,6 +36,7 @@ from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
 from adastack.auto.preparation.features import Features
 from adastack.auto.preparation.objective import Objective, log_link_alternative
 from adastack.auto.preparation.outliers import cap_outliers
+from adastack.auto.preparation.screening import screen
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleModel
 from adastack.boosting.estimators.resolving import monotonic_directions
@@ -225,12 +226,13 @@ class Auto(EnsembleModel):
         data = with_dependence(data, schema, matrix) if is_number_of_folds(self.cv) else data
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
         features = Features.learn(schema, matrix, data, seed, additive, ordered)
+        plan = plan_folds(self.cv, data, len(features.used), self.time_limit, seed)
+        features = screen(features, data, plan, self.time_limit)
         _check_left_out(features)
         monotonic = None
         if directions and ordered:
             padded = np.pad(directions, (0, len(features.schema.derived)))
             monotonic = tuple(padded[features.used].tolist())
-        plan = plan_folds(self.cv, data, len(features.used), self.time_limit, seed)
         with ThreadPool(thread_count(self.n_jobs)) as workers:
             dataset = CVDataset.prepare(
                 data, features, plan, objective, seed, workers, self._needs_matrices

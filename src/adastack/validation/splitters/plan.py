@@ -17,7 +17,7 @@ MOST_ROWS_TO_CROSS_VALIDATE = 100_000
 _N_FOLDS_IF_SMALL = 10  # each model then learns from more rows, which matters when they are few
 _MOST_ROWS_IF_SMALL, _MOST_CELLS_IF_SMALL = 6_000, 400_000
 _FEWEST_ROWS_TO_HOLD_OUT = 5_000
-_CELLS_A_SECOND = 100_000  # about what five folds of one booster get through
+CELLS_A_SECOND = 100_000  # about what five folds of one booster get through
 _FEWEST_TUNING_FOLDS, _MOST_TUNING_FOLDS = 3, 10
 
 
@@ -63,7 +63,7 @@ def plan_folds(
     """Follow the user's `cv`, or else choose folds by the table's size and the time there is."""
     random, needs_refit = np.random.default_rng(seed), False
     n_cells = data.n_rows * n_features * max(1, data.n_classes / 4)
-    is_hurried = n_cells > _CELLS_A_SECOND * (time_limit or math.inf)
+    is_hurried = n_cells > CELLS_A_SECOND * (time_limit or math.inf)
     if isinstance(cv, Integral):
         folds = k_folds(data, int(cv), random)
     elif cv is not None:
