@@ -22,6 +22,7 @@ from adastack.validation.splitters.plan import MOST_ROWS_TO_CROSS_VALIDATE
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1_000, 100
 _MOST_VALUES = 4_000  # rounds times classes, which a model's size and time grow with
 _SLOWEST, _FASTEST = 0.3, 2.0  # as multiples of the first candidate's learning rate
+_ROWS_AN_EVENT_IF_RARE = 4
 _SCALE_ROUNDS, _SCALE_RATE = 100, 0.15
 
 
@@ -43,6 +44,7 @@ class Preset(NamedTuple):
     reference_rounds : its learning rate is the first candidate's, times the rounds that that one
         needed, over this number.
     is_robust : whether it minimises Huber's loss in place of the squared error.
+    max_leaf_nodes : grow best first, up to so many leaves.
     """
 
     max_depth: int
@@ -52,6 +54,11 @@ class Preset(NamedTuple):
     l2: float = 1.0
     reference_rounds: int = 300
     is_robust: bool = False
+    max_leaf_nodes: int | None = None
+
+    @property
+    def size(self) -> str:
+        return f"{self.max_leaf_nodes} leaves" if self.max_leaf_nodes else f"depth {self.max_depth}"
 
     @property
     def cuts(self) -> str:
@@ -69,6 +76,9 @@ ROBUST = Preset(
 )
 LARGE_STANDARD = Preset(max_depth=8, min_samples_leaf=20, max_features=0.5, random_strength=1.0)
 LARGE_DEEP = Preset(max_depth=10, min_samples_leaf=20, max_features=0.6, random_strength=0.0)
+# Rare events crowd into small corners of a large table, which trees reach by growing best first.
+RARE_STANDARD = LARGE_STANDARD._replace(max_depth=20, max_features=0.6, max_leaf_nodes=127)
+RARE_DEEP = RARE_STANDARD._replace(max_features=0.35, l2=2.5, max_leaf_nodes=255)
 STUMPS = Preset(max_depth=1, min_samples_leaf=2, max_features=1.0, random_strength=1.0, l2=3.0)
 SMOOTH_STUMPS = Preset(
     max_depth=1, min_samples_leaf=5, max_features=0.25, random_strength=6.0, reference_rounds=200
@@ -96,12 +106,16 @@ class SearchSpace:
             for preset in self._presets()[1:]
         ]
 
+    @property
+    def _is_rare(self) -> bool:
+        return self.dataset.rows_an_event > _ROWS_AN_EVENT_IF_RARE
+
     def _presets(self) -> list[Preset]:
         dataset = self.dataset
         if self.additive:
             return [STUMPS, SMOOTH_STUMPS]
         if dataset.n_rows > MOST_ROWS_TO_CROSS_VALIDATE:
-            return [LARGE_STANDARD, LARGE_DEEP]
+            return [RARE_STANDARD, RARE_DEEP] if self._is_rare else [LARGE_STANDARD, LARGE_DEEP]
         may_be_robust = dataset.objective.is_free and dataset.loss == SquaredError()
         return [STANDARD, DEEP, SHALLOW, *[ROBUST] * (may_be_robust and _is_heavy_tailed(dataset))]
 
@@ -112,7 +126,9 @@ class SearchSpace:
             n_values=n_values,
             max_depth=preset.max_depth,
             min_samples_leaf=max(1, min(preset.min_samples_leaf, dataset.n_rows // 20)),
-            l2=preset.l2 / n_values**0.5,  # each of many classes has small hessians
+            max_leaf_nodes=preset.max_leaf_nodes,
+            # Each of many classes has small hessians.
+            l2=preset.l2 * dataset.rows_an_event / n_values**0.5,
             max_features=math.ceil(preset.max_features * dataset.n_features),
             random_thresholds=True,
             random_strength=preset.random_strength,
@@ -131,12 +147,14 @@ class SearchSpace:
             loss=loss,
         )
         loss_name = "huber" if preset.is_robust else dataset.objective.name.removesuffix("_error")
-        name = f"{loss_name}, depth {preset.max_depth}, {preset.cuts} cuts"
+        name = f"{loss_name}, {preset.size}, {preset.cuts} cuts"
         return Candidate(name, preset.max_depth, params)
 
     def _first_learning_rate(self) -> float:
         if self.additive:  # a stump learns little in a round, and on many rows hardly overfits
             return float(np.clip(self.dataset.n_rows**0.5 / 140, 0.1, 1.0))
+        if self._is_rare:
+            return 0.05
         return 0.15 if self.dataset.n_classes > 2 else 0.1
 
 

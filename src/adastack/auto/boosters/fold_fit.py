@@ -74,7 +74,8 @@ class _Checkpointer:
         self._y, self._weights = dataset.y[rows], dataset.weights[rows]
         self._fold_ids, self._n_folds = fold_ids[rows], fold_ids.max() + 1
         self._n_rounds, self._next_checkpoint = 0, _LEAST_INTERVAL
-        self._stopping = EarlyStopping(_PATIENCE, _TOLERANCE, _NEGLIGIBLE, _PATIENCE_GROWTH)
+        tolerance = _TOLERANCE / dataset.rows_an_event  # most of the loss of rare events is chance
+        self._stopping = EarlyStopping(_PATIENCE, tolerance, _NEGLIGIBLE, _PATIENCE_GROWTH)
 
     def __call__(self, algorithm: Algorithm, latest: Iteration) -> str | None:
         self._n_rounds += 1

@@ -125,6 +125,16 @@ class CVDataset:
     def n_outputs(self) -> int:
         return self.loss.n_outputs
 
+    @cached_property
+    def rows_an_event(self) -> float:
+        """Under a log link, the rows for each target above 0, and otherwise 1.
+
+        Where claims are rare, it is their number that limits what can be learned, not the rows'.
+        """
+        if not isinstance(self.loss, TweedieLoss):
+            return 1.0
+        return float(self.weights.sum() / self.weights[self.y > 0].sum())
+
     def fold_data(self, number: int | None) -> Data:
         """Return all the rows, with the features of a fold or, for None, of the refit."""
         classes = np.arange(self.n_classes) if self.n_classes else None
