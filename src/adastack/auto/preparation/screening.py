@@ -47,7 +47,8 @@ def screen(features: Features, data: Data, plan: FoldPlan, time_limit: float | N
     """Return the features that there is time for. Categories and derived features all stay."""
     if time_limit is None or len(features.used) <= 2 * _FEWEST_FEATURES:
         return features
-    X, columns = features.cross_fitted(), features.schema.columns
+    X: Any = features.cross_fitted()
+    columns = features.schema.columns
     n_rows = X.nnz / X.shape[1] if sparse.issparse(X) else data.n_rows
     n_kept = max(_FEWEST_FEATURES, int(CELLS_A_SECOND * time_limit / (n_rows + _ROWS_OF_OVERHEAD)))
     is_number = (features.n_categories == 0) & (features.used < len(columns))
@@ -60,7 +61,9 @@ def screen(features: Features, data: Data, plan: FoldPlan, time_limit: float | N
     is_kept = is_chosen.any(axis=0)
     sources = np.asarray(features.schema.sources)[features.used]
     dropped = np.setdiff1d(sources, sources[is_kept])
-    attributes = {each.name: getattr(features, each.name) for each in fields(features)} | {
+    attributes: dict[str, Any] = {
+        each.name: getattr(features, each.name) for each in fields(features)
+    } | {
         "used": features.used[is_kept],
         "left_out": {columns[each].name: NO_TIME for each in dropped} | features.left_out,
     }
@@ -89,7 +92,7 @@ def _correlations(X: Matrix, targets: EncodingTargets, folds: Sequence[Fold]) ->
     return np.hstack(blocks)
 
 
-def _filled(X: Matrix) -> Matrix:
+def _filled(X: Any) -> Any:
     """A copy in which missing values are 0, which is each dense column's mean."""
     X = X.astype(np.float64)
     values = X.data if sparse.issparse(X) else X
@@ -101,7 +104,7 @@ def _filled(X: Matrix) -> Matrix:
     return X
 
 
-def _hide(X: Matrix, is_hidden: NDArray[np.bool_]) -> Matrix:
+def _hide(X: Any, is_hidden: NDArray[np.bool_]) -> Matrix:
     """Return the matrix with some columns constant."""
     if not sparse.issparse(X):
         return np.where(is_hidden, np.nan, X)
