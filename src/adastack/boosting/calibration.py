@@ -159,7 +159,9 @@ class Calibrator:
                 l2=tree.l2 * share,
             )
             params = replace(params, tree=tree)
-            if isinstance(data.X, np.ndarray):  # exact splits take longer, for the same factor
+            # Exact splits take longer, for the same factor. But Newton steps overfit most in the
+            # tiny leaves that only exact splits make.
+            if isinstance(data.X, np.ndarray) and not params.algorithm.is_calibrated:
                 n_bins = min(params.max_bins or MAX_BINS, max(32, math.isqrt(len(train))))
                 binned = bin_sorted(data.X, data.n_categories > 0, pool, n_bins)
         shard, make_learner = prepare(data, params, pool, binned)
