@@ -61,8 +61,8 @@ def scheduler(client):
 def test_fit_gives_the_model_and_the_description_of_one_machine(
     run, table, scheduler, assert_same_model
 ):
-    line = "fit data/*.parquet -t survived --weight pclass --json"
-    local = json.loads(run(f"{line} --model adaboost")[0])
+    line = "fit data/*.parquet -t survived --weight pclass --json --model adaboost"
+    local = json.loads(run(line)[0])
     spread = json.loads(run(f"{line} {scheduler}")[0])
     assert spread.pop("scores") == pytest.approx(local.pop("scores"), abs=0.02)
     assert spread == local
@@ -77,7 +77,9 @@ def test_fit_gives_the_model_and_the_description_of_one_machine(
 def test_a_sample_settles_the_columns_and_all_rows_train(run, table, scheduler, monkeypatch):
     monkeypatch.setattr(training, "SAMPLE_ROWS", 300)
     monkeypatch.setattr(connection, "_MOST_CELLS", 2_000)
-    out, err = run(f"fit data/*.parquet -t age --categorical pclass --json {scheduler}")
+    out, err = run(
+        f"fit data/*.parquet -t age --categorical pclass --json --model adaboost {scheduler}"
+    )
     summary, n_labelled = json.loads(out), table["age"].count()
     assert summary["rows_read"] - summary["rows_without_target"] == n_labelled
     assert summary["range"] == [table["age"].min(), table["age"].max()]
@@ -135,7 +137,7 @@ def test_local_starts_a_cluster_on_loopback(run, table, monkeypatch):
         return open_files(pattern)
 
     monkeypatch.setattr(training, "open_files", spy)
-    assert "Saved" in run("fit data/*.parquet -t survived --scheduler local")[0]
+    assert "Saved" in run("fit data/*.parquet -t survived --model adaboost --scheduler local")[0]
     assert {address.rpartition(":")[0] for address in seen} == {"tcp://127.0.0.1"}
 
 
@@ -162,3 +164,19 @@ def test_fits_spread_over_joblibs_dask_back_end_with_the_data_sent_once(model, c
     assert set(forms.values()) == {1}
     assert {task["worker"] for task in stream.data} == set(client.nthreads())
     assert_allclose(model.oof_predictions_, expected, atol=1e-9)
+
+
+def test_the_default_is_gradient_boosting_that_stops_early(run, table, scheduler, monkeypatch):
+    parameters_for, quick = (
+        training.parameters_for,
+        {"max_depth": 2, "learning_rate": 0.7, "n_iter_no_change": 2},
+    )
+    monkeypatch.setattr(training, "parameters_for", lambda *given: parameters_for(*given) | quick)
+    line = f"fit data/*.parquet -t parch --exposure pclass --group id --json {scheduler}"
+    result, model = json.loads(run(line)[0]), load("model.adastack")
+    assert (result["model"], result["loss"]) == ("gradient", "poisson")
+    assert result["scores"]["poisson_deviance"] < 0.9 * result["baseline"]["poisson_deviance"]
+    assert 2 < len(model.validation_score_) < model.n_estimators
+    assert result["range"] == [0, (table["parch"] / table["pclass"]).max()]
+    line = "predict model.adastack data/*.parquet"
+    assert run(f"{line} {scheduler}") == run(line)

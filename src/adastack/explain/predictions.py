@@ -20,12 +20,9 @@ from adastack.explain.frames import schema_and_matrix
 from adastack.explain.models import NotExplainableError
 from adastack.stacking import out_of_fold
 from adastack.validation.data import Data
-from adastack.validation.metrics import Predictions
 from adastack.validation.splitters.dependence import with_dependence
 from adastack.validation.splitters.k_fold import k_folds
 from adastack.validation.splitters.plan import describe_folds
-
-_PROBABILITY_METRICS = ("log_loss", "roc_auc")
 
 
 def encode_target(model: Any, y: Any, n_rows: int) -> NDArray[Any]:
@@ -35,35 +32,6 @@ def encode_target(model: Any, y: Any, n_rows: int) -> NDArray[Any]:
     if not is_classifier(model):
         return encode_values(y, n_rows)
     return encode_known_labels(y, n_rows, np.asarray(model.classes_))
-
-
-def predict_labels(model: Any, X: Any) -> NDArray[Any] | None:
-    """Return a classifier's own `predict` as positions in its classes, or None for a regressor.
-
-    That need not be the most probable class: a model may have a decision threshold of its own.
-    """
-    if not is_classifier(model):
-        return None
-    labels = model.predict(X)
-    return encode_target(model, labels, len(labels))
-
-
-def score_with_labels(
-    predictions: Predictions,
-    labels: NDArray[Any] | None,
-    first: str | None = None,
-    *,
-    has_probabilities: bool = True,
-) -> dict[str, tuple[float, float]]:
-    """As `Predictions.beside_naive`, but metrics of labels judge those from `predict_labels`."""
-    scores = predictions.beside_naive(first, has_probabilities=has_probabilities)
-    if labels is None:
-        return scores
-    one_hot = predictions._replace(y_pred=labels[:, None] == np.arange(predictions.y_pred.shape[1]))
-    return {
-        metric: (value if metric in _PROBABILITY_METRICS else one_hot.measure(metric), baseline)
-        for metric, (value, baseline) in scores.items()
-    }
 
 
 def leak_free_folds(

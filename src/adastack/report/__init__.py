@@ -3,6 +3,4 @@
 from adastack.report.evaluation import Evaluation
 from adastack.report.page import report, write_page
 
-Evidence = Evaluation  # as the command imports it
-
-__all__ = ["Evaluation", "Evidence", "report", "write_page"]
+__all__ = ["Evaluation", "report", "write_page"]

@@ -13,7 +13,6 @@ from adastack.columns.table import as_table
 from adastack.explain.predictions import (
     encode_target,
     leak_free_folds,
-    predict_labels,
     predict_out_of_fold,
 )
 from adastack.model.ensemble import Ensemble
@@ -21,6 +20,7 @@ from adastack.validation.metrics import (
     Predictions,
     covered,
     loss_of,
+    predict_labels,
     predict_response,
     tuned_metric,
 )

@@ -18,7 +18,6 @@ from adastack.explain.formatting import format_number, one_line
 from adastack.explain.frames import RowSample, cell_texts
 from adastack.explain.importance import importances
 from adastack.explain.models import classes_of, has_log_link, is_stack, is_stump_sum, is_tree_sum
-from adastack.explain.predictions import score_with_labels
 from adastack.explain.suspect_rows import rank_rows
 from adastack.losses import TweedieLoss
 from adastack.report.evaluation import Evaluation, evaluate
@@ -98,8 +97,8 @@ def write_page(
 
     classes, predictions = classes_of(model), evaluation.predictions
     labels, has_probabilities = evaluation.predicted_labels(), hasattr(model, "predict_proba")
-    scores = score_with_labels(
-        predictions, labels, evaluation.metric, has_probabilities=has_probabilities
+    scores = predictions.beside_naive(
+        evaluation.metric, has_probabilities=has_probabilities, labels=labels
     )
     predicts_mean = classes is None and not predictions.quantiles
     deciles = by_prediction(predictions) if predicts_mean else None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.base import is_classifier
 
+from adastack.columns import encode_known_labels
 from adastack.losses import (
     REGRESSION_LOSSES,
     HuberLoss,
@@ -117,18 +118,30 @@ class Predictions(NamedTuple):
         }
 
     def beside_naive(
-        self, first: str | None = None, *, has_probabilities: bool = True
+        self,
+        first: str | None = None,
+        *,
+        has_probabilities: bool = True,
+        labels: NDArray[Any] | None = None,
+        naive: "Predictions | None" = None,
     ) -> dict[str, tuple[float, float]]:
-        """`first` and the usual metrics, if defined: of these predictions, and of naive ones."""
+        """`first` and the usual metrics, if defined: of these predictions, and of `naive` ones.
+
+        Metrics of labels judge `labels`, from `predict_labels`, or else the most probable class.
+        """
         usual = [self.own_metric]
         if self.own_metric != "pinball_loss":  # a quantile is meant to be off centre
             usual += ["rmse", "mae", "r2"]
         if self.has_classes:
             usual = ["accuracy", "log_loss", *["roc_auc"] * (self.y_pred.shape[1] == 2)]
-        naive, found = self.naive(), {}
+        decided, naive, found = self, naive or self.naive(), {}
+        if labels is not None:
+            decided = self._replace(y_pred=labels[:, None] == np.arange(self.y_pred.shape[1]))
         for metric in dict.fromkeys(filter(None, [first, *usual])):
-            is_possible = has_probabilities or metric not in ("log_loss", "roc_auc")
-            if is_possible and math.isfinite(value := self.measure(metric)):
+            needs_probabilities = metric in ("log_loss", "roc_auc")
+            if needs_probabilities and not has_probabilities:
+                continue
+            if math.isfinite(value := (self if needs_probabilities else decided).measure(metric)):
                 found[metric] = value, naive.measure(metric)
         return found
 
@@ -180,6 +193,17 @@ def predict_response(model: Any, X: Any) -> NDArray[np.float64]:
         return np.asarray(model.predict_proba(X))
     predicted = np.asarray(model.predict(X))
     return (predicted[:, None] == model.classes_) * 1.0 if is_classifier(model) else predicted
+
+
+def predict_labels(model: Any, X: Any) -> NDArray[np.int32] | None:
+    """Return a classifier's own `predict` as positions in its classes, or None for a regressor.
+
+    That need not be the most probable class: a model may have a decision threshold of its own.
+    """
+    if not is_classifier(model):
+        return None
+    labels = np.ravel(model.predict(X))  # CatBoost's are a column
+    return encode_known_labels(labels, len(labels), np.asarray(model.classes_))
 
 
 def covered(predictions: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import adastack
+from adastack.columns.uninformative import CONSTANT, EMPTY, NEVER_REPEATS
 
 FIT = "fit train.csv --target survived --model adaboost"
 
@@ -18,13 +19,13 @@ def test_titanic_is_described_scored_and_saved(run, titanic):
     assert adastack.load("model.adastack").classes_.tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("kind", ["adaboost", "auto", "additive", "stack"])
+@pytest.mark.parametrize("kind", ["adaboost", "gradient", "auto", "additive", "stack"])
 @pytest.mark.parametrize(("target", "metric"), [("survived", "log_loss"), ("fare", "rmse")])
 def test_every_kind_of_model_beats_the_baseline_and_predicts(run, titanic, kind, target, metric):
     titanic.filter(pl.col("fare").is_not_null()).gather_every(6).write_csv("part.csv")
     report = run(f"fit part.csv -t {target} --model {kind} --json").json
     assert report["scores"][metric] < report["baseline"][metric]
-    if kind != "adaboost":
+    if kind not in ("adaboost", "gradient"):
         assert -report["scores"][metric] == pytest.approx(adastack.load(report["output"]).cv_score_)
     predictions = run("predict model.adastack train.csv").table
     assert (predictions.columns, predictions.height) == ([target], 1309)
@@ -43,9 +44,9 @@ def test_json_has_the_facts(run, titanic):
     assert report["left_out"] == {
         "pclass": "--drop",
         "PassengerId": "identifier",
-        "name": "different in nearly every row",
-        "ship": "constant",
-        "remarks": "empty",
+        "name": NEVER_REPEATS,
+        "ship": CONSTANT,
+        "remarks": EMPTY,
     }
     assert (report["columns"]["sibsp"], report["columns"]["age"]) == ("category", "number")
     assert (report["rows_without_target"], report["rows_scored"]) == (1, 1308)
@@ -69,7 +70,9 @@ def test_the_seed_fixes_the_result(run, titanic):
 def test_groups_remove_a_false_skill(run, kind):
     random = np.random.default_rng(0)
     patients = pl.DataFrame({"x": random.random(30), "ill": np.arange(30) % 2}).with_row_index("p")
-    pl.concat([patients] * 5).write_csv("visits.csv")
+    pl.concat([patients] * 5).with_columns(pl.col("x") + random.random(150) / 1e4).write_csv(
+        "visits.csv"
+    )
     line = "fit visits.csv -t ill --json --model"
     assert run(line, "adaboost", "--drop", "p").json["scores"]["accuracy"] > 0.8
     assert run(line, kind, "--group", "p").json["scores"]["accuracy"] < 0.7
@@ -132,7 +135,7 @@ def test_mistakes_are_named(run, titanic, options, message):
         ("x,y\n" + "1,a\n2,a\n" * 5, "is always 'a'"),
         ("x,y\n" + "1,\n2,\n" * 5, "empty in every row"),
         ("x,y\n1,a\n2,b\n", "at least 6"),
-        ("x,y\n" + "1,a\n1,b\n" * 5, "no column to learn from ('x': constant)"),
+        ("x,y\n" + "1,a\n1,b\n" * 5, f"no column to learn from ('x': {CONSTANT})"),
         ("x,y\n" + "".join(f"{n},k{n % 1001}\n" for n in range(3003)), "the limit is 1,000"),
     ],
     ids=lambda text: text[:20],
@@ -186,3 +189,35 @@ def test_categorical_codes_may_look_like_decimals(run):
     Path("t.csv").write_text("section,y\n" + "1.1,a\n1.10,b\n1.2,a\n" * 10)
     run("fit t.csv -t y --model adaboost --categorical section")
     assert run("predict model.adastack t.csv").table["y"].to_list() == ["a", "b", "a"] * 10
+
+
+@pytest.mark.parametrize("kind", ["adaboost", "additive"])
+def test_copies_earn_no_score(run, kind):
+    X = pl.DataFrame(np.random.default_rng(0).random((60, 3))).with_columns(y=np.arange(60) % 2)
+    pl.concat([X] * 3).write_csv("t.csv")
+    result = run(f"fit t.csv -t y --json --model {kind}").json
+    assert "120 copied rows" in result["validation"]
+    assert result["scores"]["accuracy"] < 0.7
+
+
+@pytest.mark.parametrize("kind", ["adaboost", "additive"])
+def test_dates_give_a_score_on_later_rows_in_any_order(run, kind):
+    walk = np.random.default_rng(0).normal(1, size=120).cumsum()
+    table = pl.DataFrame({"day": np.datetime64("2024-01-01") + np.arange(120), "y": walk})
+    table.write_csv("sorted.csv")
+    table.sample(fraction=1, shuffle=True, seed=0).write_csv("shuffled.csv")
+    in_order = run(f"fit sorted.csv -t y --json --model {kind}").json
+    assert "forward in time by 'day'" in in_order["validation"]
+    assert "later" not in in_order
+    shuffled = run(f"fit shuffled.csv -t y --json --model {kind}").json
+    assert shuffled["later"]["rows_scored"] == 20
+    assert shuffled["later"]["scores"]["r2"] < 0 < 0.9 < shuffled["scores"]["r2"]
+
+
+def test_what_the_model_leaves_out_is_told_and_not_needed(run, titanic):
+    names = pl.format("Mr {}", pl.int_range(pl.len()).clip(1))  # one name is there twice
+    titanic[::6].with_columns(name=names).write_csv("named.csv")
+    result = run("fit named.csv -t survived --model additive --json").json
+    assert result["left_out"] == adastack.load("model.adastack").left_out_
+    assert list(result["left_out"]) == ["name"]
+    assert run("predict model.adastack train.csv").table.height == 1309

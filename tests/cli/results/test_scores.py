@@ -9,7 +9,7 @@ from adastack.cli.results.scores import score
 from adastack.validation.metrics import METRICS, Predictions
 
 
-@pytest.mark.parametrize("metric", MetricName)
+@pytest.mark.parametrize("metric", [name for name in MetricName if not name.loss])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_each_metric_is_the_one_that_tuning_uses(metric, n_classes):
     random = np.random.default_rng(0)
@@ -43,3 +43,12 @@ def test_a_constant_that_does_not_round_evenly_has_no_r2():
 def test_the_unit_of_the_target_does_not_matter(unit):
     scores = score(Predictions(np.array([0, 4 * unit]), np.array([unit, 3 * unit])), "").model
     assert (scores["rmse"] / unit, scores["r2"]) == pytest.approx((1, 0.75))
+
+
+@pytest.mark.parametrize("metric", [MetricName.POISSON_DEVIANCE, MetricName.GAMMA_DEVIANCE])
+def test_each_deviance_is_the_one_that_tuning_uses(metric):
+    X, y = np.random.default_rng(0).gamma(5, size=(2, 90))
+    model = LinearRegression().fit(X[:, None], y)
+    expected = -metrics.get_scorer(METRICS[metric].scorer)(model, X[:, None], y)
+    found = score(Predictions(y, model.predict(X[:, None])), "", metric).model[metric]
+    assert found == pytest.approx(expected)

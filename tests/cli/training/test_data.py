@@ -7,7 +7,7 @@ from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.tables import open_table
 from adastack.cli.training.data import Roles, prepare
-from adastack.cli.training.folds import make_folds
+from adastack.cli.training.folds import make_folds, rows_of
 
 
 def prepared(y, task=None, time=None, **columns):
@@ -53,14 +53,14 @@ def test_only_identifiers_by_name_and_by_value_are_left_out():
 
 def test_folds_in_time_never_split_a_moment():
     months = np.array([f"2024-{1 + n % 12:02}" for n in range(60)])
-    folds = make_folds(prepared([0, 1] * 30, time="month", month=months), seed=0)
+    folds = make_folds(rows_of(prepared([0, 1] * 30, time="month", month=months)), seed=0)
     assert len(folds) == 5
     assert all(max(months[train]) < min(months[test]) for train, test in folds)
 
 
 def test_folds_keep_the_classes_shares():
     data = prepared([0] * 40 + [1] * 10)
-    folds = make_folds(data, seed=0)
+    folds = make_folds(rows_of(data), seed=0)
     assert [data.target.values[test].sum() for _, test in folds] == [2] * 5
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(50))
 

@@ -70,6 +70,15 @@ output_option = click.option(
     metavar="FILE",
     help="A .csv, .tsv or .csv.gz file to write, instead of stdout.",
 )
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+interval_option = click.option(
+    "--interval",
+    type=SHARE,
+    is_flag=False,
+    flag_value=0.9,
+    metavar="[COVERAGE]",
+    help="Add a range that holds this share of the true values; by default 0.9.",
+)
 id_option = column_option("--id", "ids", multiple=True, help="Copy it into the output. Repeatable.")
 
 

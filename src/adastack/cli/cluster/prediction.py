@@ -10,7 +10,7 @@ from adastack.cli.cluster.connection import map_row_ranges, open_files
 from adastack.cli.prediction.features import FeatureReader, OutputFunction, UnknownLevels
 from adastack.cli.prediction.saved import SavedModel
 from adastack.cli.tables.parquet import RowRange
-from adastack.stacking.budget import within_budget
+from adastack.validation.fitting.thread_budget import within_budget
 
 
 def outputs_on_workers(

@@ -1,4 +1,4 @@
-"""`fit --model adaboost` with the rows on the workers.
+"""`fit --model gradient` or `adaboost`, with the rows on the workers.
 
 A sample comes here, and settles what any table settles on one machine: the task, the columns'
 types, those to leave out, and the score. The workers then read all the rows in that way.
@@ -22,8 +22,9 @@ from adastack.cli.messages import InputError, count, note, on_terminal, quote
 from adastack.cli.tables import LINE, CellReader
 from adastack.cli.tables.parquet import RowRange
 from adastack.cli.training.data import Roles, TrainingData, prepare
-from adastack.cli.training.models import FitOptions, Trained, score_plain
-from adastack.cli.training.target import MAX_CLASSES, read_weights
+from adastack.cli.training.estimators import FitOptions, parameters_for
+from adastack.cli.training.models import Trained, score_plain
+from adastack.cli.training.target import MAX_CLASSES, read_rates, read_weights
 from adastack.dask import DaskAdaBoostClassifier, DaskAdaBoostRegressor
 
 SAMPLE_ROWS = 125_000
@@ -72,19 +73,24 @@ class DistributedTable:
         """The ordinary estimator fitted on all the rows, and the scores of copies on the sample."""
         is_regression = self.sample.target.task == TaskType.REGRESSION
         kind = DaskAdaBoostRegressor if is_regression else DaskAdaBoostClassifier
-        model, reading = kind(random_state=fit_options.seed), self._reader
+        model, reading = kind(**parameters_for(self.sample, fit_options)), self._reader
+        if not model.early_stopping:
+            reading = replace(reading, group=None)
         trained = score_plain(model.to_local(), self.sample, fit_options)
         if (n_sampled := self.sample.n_rows_read) < self._n_rows:
             method = f"{trained.scores.method}, from a sample of {n_sampled:,}"
             trained = trained._replace(scores=replace(trained.scores, method=method))
-        meta = dict.fromkeys([*reading.examples, *filter(None, [reading.weight])], object)
+        meta = dict.fromkeys(
+            [*reading.examples, *filter(None, [reading.weight_column, reading.group])], object
+        )
         rows = dd.from_map(
             reading.read, self._row_ranges, meta=meta, enforce_metadata=False, label="read"
         )
         model.set_params(verbose=int(on_terminal())).fit(
             rows[self.sample.X.columns],
             rows[reading.target],
-            sample_weight=rows[reading.weight] if reading.weight else None,
+            sample_weight=rows[reading.weight_column] if reading.weight_column else None,
+            groups=rows[reading.group] if reading.group else None,
         )
         return trained._replace(estimator=model.to_local().set_params(verbose=0))
 
@@ -96,6 +102,8 @@ class _WorkerReader:
     examples: dict[str, pl.Series]
     target: str
     weight: str | None
+    exposure: str | None
+    group: str | None
     profile: FileProfile
 
     @classmethod
@@ -106,15 +114,34 @@ class _WorkerReader:
         }
         classes = sample.target.classes
         labels = pl.Series([], dtype=pl.Float64) if classes is None else pl.Series(classes.tolist())
-        return cls(examples | {roles.target: labels}, roles.target, roles.weight, sample.profile)
+        return cls(
+            examples | {roles.target: labels},
+            roles.target,
+            roles.weight,
+            roles.exposure,
+            roles.group,
+            sample.profile,
+        )
+
+    @property
+    def weight_column(self) -> str | None:
+        """Where `read` puts the product of the weight and the exposure."""
+        return self.weight or self.exposure
 
     def read(self, row_range: RowRange) -> pd.DataFrame:
-        """The rows that have a target: their features, that target and their weight."""
-        reader, rows = self.open(row_range, [*self.examples, *filter(None, [self.weight])])
+        """The rows that have a target: their features, that target, their weight and group."""
+        others = filter(None, [self.weight, self.exposure, self.group])
+        reader, rows = self.open(row_range, list(dict.fromkeys([*self.examples, *others])))
         rows = rows.filter(self.column(reader, rows, self.target).is_not_null())
         columns = {name: self.column(reader, rows, name) for name in self.examples}
-        if self.weight:
-            columns[self.weight] = pl.Series(read_weights(reader, rows, self.weight))
+        weights = read_weights(reader, rows, self.weight) if self.weight else np.ones(rows.height)
+        if self.exposure:
+            rates, exposure = read_rates(reader, rows, columns[self.target], self.exposure)
+            columns[self.target], weights = pl.Series(rates), weights * exposure
+        if self.group:
+            columns[self.group] = reader.words(rows, self.group)
+        if self.weight_column:
+            columns[self.weight_column] = pl.Series(weights)
         return pl.DataFrame(columns).to_pandas()
 
     def open(self, row_range: RowRange, names: list[str]) -> tuple[CellReader, pl.DataFrame]:
@@ -149,7 +176,11 @@ def _sample(row_range: RowRange, share: float) -> pl.DataFrame:
 
 def _count_target(row_range: RowRange, reading: _WorkerReader) -> tuple[int, Any]:
     """The rows that have a target, and its lowest and highest value or the size of each class."""
-    values = reading.column(*reading.open(row_range, [reading.target]), reading.target).drop_nulls()
+    reader, rows = reading.open(row_range, [reading.target, *filter(None, [reading.exposure])])
+    values = reading.column(reader, rows, reading.target)
+    rows, values = rows.filter(values.is_not_null()), values.drop_nulls()
+    if reading.exposure:
+        values = pl.Series(read_rates(reader, rows, values, reading.exposure)[0])
     if values.dtype == pl.Float64:
         return len(values), [values.min(), values.max()] if len(values) else []
     return len(values), dict(values.alias("label").value_counts().head(MAX_CLASSES + 1).rows())

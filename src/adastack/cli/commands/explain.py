@@ -33,7 +33,7 @@ def explain(
     """Describe a model or, given the table DATA, say why it predicts each row as it does.
 
     A reason is a column, its value, and its effect: what it adds to the log-odds of the predicted
-    class, or to the predicted number. The largest comes first.
+    class, or to the predicted number. On a log link it is a factor. The largest comes first.
 
     \b
       adastack explain model.adastack

@@ -6,16 +6,24 @@ import click
 
 import adastack
 from adastack.cli.arguments import options, paths
-from adastack.cli.messages import InputError, show, show_json, some
+from adastack.cli.messages import InputError, note, quote, show, show_json, some
 
 
 @click.command(no_args_is_help=True)
 @options.model_argument
 @click.option("--onnx", type=options.FILE, metavar="FILE", required=True, help="Where to write it.")
+@options.interval_option
 @options.json_option
 @options.trust_option
 @options.any_version_option
-def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_version: bool) -> None:
+def export(
+    model: Path,
+    onnx: Path,
+    interval: float | None,
+    json: bool,
+    trust: tuple[str, ...],
+    any_version: bool,
+) -> None:
     """Convert a model to ONNX, to run it without Python.
 
     This needs the onnx extra. In a clone of adastack: pip install ".[onnx]"
@@ -31,18 +39,22 @@ def export(model: Path, onnx: Path, json: bool, trust: tuple[str, ...], any_vers
     from adastack._utils.atomic import atomic_write
     from adastack.cli.prediction.saved import load_model
 
-    estimator = load_model(model, trust, any_version).estimator
+    saved = load_model(model, trust, any_version)
+    if interval:
+        saved.require_intervals()
     try:
-        converted = adastack.to_onnx(estimator)
+        converted = adastack.to_onnx(saved.estimator, coverage=interval)
     except TypeError as refusal:
         raise InputError(str(refusal)) from None
     with atomic_write(onnx) as file:
         file.write(converted.SerializeToString())
+    if saved.exposure is not None:
+        note(f"The outputs are rates: for totals, multiply them by {quote(saved.exposure)}.")
     inputs = [each.name for each in converted.graph.input]
     outputs = [each.name for each in converted.graph.output]
     if json:
         show_json({"inputs": inputs, "outputs": outputs, "output": str(onnx)})
     else:
-        show("FeatureReader", some(inputs, 20))
+        show("Inputs", some(inputs, 20))
         show("Outputs", some(outputs))
         show("Saved", str(onnx))

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from adastack.cli.arguments import options, paths
-from adastack.cli.arguments.choices import MetricName, ModelKind, TaskType
+from adastack.cli.arguments.choices import LossName, MetricName, ModelKind, TaskType
 from adastack.cli.arguments.dialect import Dialect
+from adastack.cli.arguments.loss import choose_loss
 from adastack.cli.arguments.options import OneOf, column_option
 from adastack.cli.messages import show, show_json
 
@@ -33,8 +34,9 @@ from adastack.cli.messages import show, show_json
     "--model",
     type=OneOf(ModelKind),
     help="auto, the default: boosted trees, tuned. adaboost: the textbook model, untuned and "
-    "quickest. additive: one curve for each column. stack: several models combined, and slowest. "
-    "With --scheduler the default is adaboost, the one whose rows stay on the workers.",
+    "quickest. gradient: gradient boosting with early stopping, untuned. additive: one curve for "
+    "each column. stack: several models combined, and slowest. With --scheduler the default is "
+    "gradient, whose rows stay on the workers.",
 )
 @column_option("--drop", multiple=True, help="Leave a column out. Repeatable.")
 @column_option("--categorical", multiple=True, help="Its numbers are codes. Repeatable.")
@@ -42,6 +44,27 @@ from adastack.cli.messages import show, show_json
 @click.option(
     "--metric", type=OneOf(MetricName), help="What to tune for; by default log_loss or rmse."
 )
+@click.option(
+    "--loss",
+    type=OneOf(LossName),
+    help="For a number: poisson suits counts, gamma positive amounts, and tweedie amounts that are "
+    "often 0.",
+)
+@click.option(
+    "--power",
+    type=click.FloatRange(1, 2),
+    metavar="P",
+    help="Of the tweedie loss, from 1 (poisson) to 2 (gamma); by default 1.5.",
+)
+@click.option(
+    "--quantile",
+    "quantiles",
+    type=options.SHARE,
+    metavar="Q",
+    multiple=True,
+    help="Predict this quantile, such as 0.9. Repeatable.",
+)
+@column_option("--exposure", help="The target is a total over this, such as years insured.")
 @options.weight_option
 @column_option("--group", help="Score on whole groups (patients, say) never trained on.")
 @column_option("--time-column", help="Score on rows later than those trained on.")
@@ -71,6 +94,10 @@ def fit(
     categorical: tuple[str, ...],
     task: TaskType | None,
     metric: MetricName | None,
+    loss: LossName | None,
+    power: float | None,
+    quantiles: tuple[float, ...],
+    exposure: str | None,
     weight: str | None,
     group: str | None,
     time_column: str | None,
@@ -87,13 +114,19 @@ def fit(
     \b
       adastack fit train.csv --target Survived
     """
-    model = model or (ModelKind.AUTO if scheduler is None else ModelKind.ADABOOST)
+    model = model or (ModelKind.AUTO if scheduler is None else ModelKind.GRADIENT)
     if metric and task and metric.task != task:
         raise click.UsageError(f"--metric {metric} is for {metric.task}, not {task}.")
+    choice = choose_loss(loss, power, quantiles, metric, model, on_cluster=scheduler is not None)
+    task = metric.task if metric else task
+    if choice.name or exposure:
+        if task == TaskType.CLASSIFICATION:
+            raise click.UsageError("--loss and --exposure are for regression, not classification.")
+        task = TaskType.REGRESSION
     if group and time_column:
         raise click.UsageError("Choose either --group or --time-column.")
-    if time_limit and model == ModelKind.ADABOOST:
-        raise click.UsageError("--time-limit limits tuning, and --model adaboost does none.")
+    if time_limit and not model.is_tuned:
+        raise click.UsageError(f"--time-limit limits tuning, and --model {model} does none.")
     if str(output) == "-":
         raise click.UsageError("--output must name a file for the model.")
     if report and (str(report) == "-" or report.resolve() == output.resolve()):
@@ -104,16 +137,21 @@ def fit(
             paths.check_not_table(path, option)
 
     from adastack.cli.prediction.saved import save_model
-    from adastack.cli.results.scores import show_scores
     from adastack.cli.tables import open_table
     from adastack.cli.training.data import Roles, prepare
-    from adastack.cli.training.models import FitOptions, train_and_score
-    from adastack.cli.training.summary import describe, show_description
+    from adastack.cli.training.estimators import FitOptions
+    from adastack.cli.training.models import train_and_score
+    from adastack.cli.training.summary import (
+        describe,
+        result_as_json,
+        show_description,
+        show_result,
+    )
 
-    roles = Roles(target, drop, categorical, weight, group, time_column)
-    task, distributed = metric.task if metric else task, None
+    roles = Roles(target, drop, categorical, weight, group, time_column, exposure)
+    distributed = None
     with options.on_cluster(scheduler):
-        if scheduler is not None and model == ModelKind.ADABOOST:
+        if scheduler is not None and not model.is_tuned:
             from adastack.cli.cluster.training import DistributedTable
 
             distributed = DistributedTable(train, dialect, roles, task)
@@ -124,19 +162,17 @@ def fit(
             summary = describe(data)
         if not json:
             show_description(summary)
-        fit_options = FitOptions(model, metric, time_limit, seed)
+        fit_options = FitOptions(model, metric, time_limit, seed, choice)
         trained = (
             distributed.train_and_score(fit_options)
             if distributed
             else train_and_score(data, fit_options)
         )
-    estimator, scores = trained.estimator, trained.scores
-    save_model(estimator, output, data.target.name, data.profile)
+    save_model(trained.estimator, output, data.target.name, data.profile, data.target.per)
     if json:
-        show_json(summary | {"model": model, **scores.as_json(), "output": str(output)})
+        show_json(result_as_json(summary, model, trained) | {"output": str(output)})
     else:
-        show("Model", f"{model} ({type(estimator).__name__})")
-        show_scores(scores)
+        show_result(model, trained)
         show("Saved", str(output))
     if report:  # last, so that nothing that goes wrong here can lose the model or its score
         from adastack.cli.training.report import write_report

@@ -15,6 +15,7 @@ from adastack.cli.arguments.dialect import Dialect
 @options.output_option
 @options.id_option
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
+@options.interval_option
 @options.trust_option
 @options.any_version_option
 @options.scheduler_option
@@ -25,6 +26,7 @@ def predict(
     output: Path | None,
     ids: tuple[str, ...],
     proba: bool,
+    interval: float | None,
     trust: tuple[str, ...],
     any_version: bool,
     scheduler: str | None,
@@ -45,7 +47,9 @@ def predict(
     saved = load_model(model, trust, any_version)
     if proba:
         saved.require_probabilities()
-    outputs = partial(SavedModel.results, proba=proba)
+    if interval:
+        saved.require_intervals()
+    outputs = partial(SavedModel.results, proba=proba, interval=interval)
     write_outputs(
         saved, outputs, data, dialect, ids, output, noun="prediction", scheduler=scheduler
     )

@@ -14,8 +14,14 @@ from adastack.cli.prediction.features import FeatureReader
 from adastack.cli.prediction.saved import SavedModel
 from adastack.cli.results.scores import Scores, score
 from adastack.cli.tables import LINE, Table
-from adastack.cli.training.target import note_unlabelled, read_weights
-from adastack.validation.metrics import Predictions, predict_response
+from adastack.cli.training.target import note_unlabelled, read_rates, read_weights
+from adastack.validation.metrics import (
+    Predictions,
+    loss_of,
+    predict_labels,
+    predict_response,
+    tuned_metric,
+)
 
 
 def score_table(
@@ -33,7 +39,7 @@ def score_table(
     target = table.find(target) if target else features.find_target()
     features.reader.link(target, model.target or target)
     weight = weight and table.find(weight)
-    parts, labels, unlabelled, n_rows = [], [], [], 0
+    batches, unlabelled, n_rows = [], [], 0
     with working("Scoring") as reach:
         for rows in table.batches():
             n_rows += rows.height
@@ -41,36 +47,44 @@ def score_table(
             unlabelled.append(rows[LINE].filter(y_true.is_null()))
             rows = rows.filter(y_true.is_not_null())
             if rows.height:
-                weights = (
-                    read_weights(features.reader, rows, weight) if weight else np.ones(rows.height)
-                )
-                X = features.read(rows)
-                with model.predicting():
-                    y_pred = predict_response(model.estimator, X)
-                    if model.classes is not None:
-                        labels.append(_predict_labels(model, X))
-                parts.append((y_true.drop_nulls().to_numpy(), y_pred, weights))
+                batches.append(_predict_batch(features, rows, y_true.drop_nulls(), weight))
             reach(table.share_read())
     note_unlabelled(table, target, pl.concat(unlabelled), n_rows)
     features.note_unknown_levels()
-    all_true, all_predicted, all_weights = map(np.concatenate, zip(*parts, strict=True))
-    predictions = Predictions(all_true, all_predicted, all_weights)
-    if not np.any(predictions.weights):
-        raise InputError(f"Every weight in {quote(weight)} is zero.")
-    has_probabilities = hasattr(model.estimator, "predict_proba")
+    features.note_exposure()
+    columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    if not columns["weights"].any():
+        raise InputError(f"Every weight in {quote(weight or features.exposure)} is zero.")
+    method = f"against {quote(target)}"
+    if model.exposure is not None:
+        method += ", as rates" if features.exposure is None else ", as totals"
     return score(
-        predictions,
-        f"against {quote(target)}",
-        metric,
-        has_probabilities=has_probabilities,
-        labels=np.concatenate(labels) if labels else None,
+        Predictions(
+            columns["y_true"], columns["y_pred"], columns["weights"], loss_of(model.estimator)
+        ),
+        method,
+        metric or (tuned_metric(model.estimator) if model.classes is None else None),
+        has_probabilities=hasattr(model.estimator, "predict_proba"),
+        labels=columns.get("labels"),
+        exposure=columns.get("exposure"),
     )
 
 
-def _predict_labels(model: SavedModel, X: Any) -> NDArray[np.intp]:
-    """The position of each predicted class. With a tuned threshold it is not the likeliest."""
-    predicted = np.asarray(model.estimator.predict(X)).reshape(-1, 1)
-    return (predicted == np.asarray(model.estimator.classes_)).argmax(axis=1)
+def _predict_batch(
+    features: FeatureReader, rows: pl.DataFrame, y_true: pl.Series, weight: str | None
+) -> dict[str, NDArray[Any]]:
+    """The arguments of `score` for some rows. With an exposure, they are of rates."""
+    reader, estimator, X = features.reader, features.model.estimator, features.read(rows)
+    weights = read_weights(reader, rows, weight) if weight else np.ones(rows.height)
+    batch = {"y_true": y_true.to_numpy(), "weights": weights}
+    if features.exposure is not None:
+        batch["y_true"], batch["exposure"] = read_rates(reader, rows, y_true, features.exposure)
+        batch["weights"] = weights * batch["exposure"]
+    with features.model.predicting():
+        batch["y_pred"] = predict_response(estimator, X)
+        if (labels := predict_labels(estimator, X)) is not None:
+            batch["labels"] = labels
+    return batch
 
 
 def _read_target(features: FeatureReader, rows: pl.DataFrame, target: str) -> pl.Series:

@@ -1,6 +1,7 @@
 """What `explain` prints and writes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,8 +9,14 @@ import polars as pl
 from adastack.cli.messages import InputError, count, show
 from adastack.cli.prediction.saved import SavedModel
 from adastack.explain import importances, reasons, scorecard, shape_functions
-from adastack.explain.models import is_stack, is_stump_sum, is_tree_sum
-from adastack.explain.wording import figure, text_table
+from adastack.explain.formatting import format_number, text_table
+from adastack.explain.models import (
+    has_log_link,
+    has_only_trees,
+    is_stack,
+    is_stump_sum,
+    is_tree_sum,
+)
 from adastack.model.ensemble import Ensemble
 
 _EFFECT_DIGITS = 6
@@ -18,16 +25,17 @@ _EFFECT_DIGITS = 6
 def show_model(saved: SavedModel) -> None:
     """All that a model can tell without data."""
     model, ensemble = saved.estimator, getattr(saved.estimator, "ensemble_", None)
-    has_trees = isinstance(ensemble, Ensemble)
     size = f", {count(ensemble.n_trees, 'tree')}" if isinstance(ensemble, Ensemble) else ""
     show("Model", type(model).__name__ + size)
     if saved.target is not None:
-        show("Target", saved.target)
+        show("Target", saved.target + (f" per {saved.exposure}" if saved.exposure else ""))
     if is_stack(model):
         board = model.leaderboard_
-        rows = [[figure(v) if isinstance(v, float) else v for v in row.values()] for row in board]
+        rows = [
+            [format_number(v) if isinstance(v, float) else v for v in row.values()] for row in board
+        ]
         print(f"\n{text_table(list(board[0]), rows)}")
-    if has_trees:
+    if has_only_trees(model):
         print(f"\n{importances(model)}")
     else:
         print("\nThe importance of each column takes data: see `adastack fit --report`.")
@@ -36,11 +44,12 @@ def show_model(saved: SavedModel) -> None:
 
 
 def _whole(saved: SavedModel) -> str:
-    if len(saved.classes or ()) == 2:
+    if len(saved.classes or ()) == 2 or has_log_link(saved.estimator):
         return str(scorecard(saved.estimator))
     outcome = "the prediction" if saved.classes is None else "each class's score: the highest wins"
-    guide = f"The baseline plus one line of each feature is {outcome}."
-    return f"{shape_functions(saved.estimator)}\n\n{guide}"
+    shapes = shape_functions(saved.estimator)
+    guide = f"The baseline plus one line of each feature is {outcome}. {shapes.note}"
+    return f"{replace(shapes, note='')}\n\n{guide.rstrip()}"
 
 
 def require_reasons(saved: SavedModel) -> None:
@@ -51,15 +60,17 @@ def require_reasons(saved: SavedModel) -> None:
             kind = "their weighted median"
         raise InputError(
             f"Reasons need a model that is a sum of trees, and this is {kind}. Fit one with "
-            "--model auto or --model additive, or see the importances in `adastack fit --report`."
+            "--model auto, gradient or additive, or see the importances in `adastack fit --report`."
         )
 
 
-def reason_columns(saved: SavedModel, X: Any, taken: Sequence[str], top: int) -> list[pl.Series]:
+def reason_columns(
+    saved: SavedModel, X: Any, taken: Sequence[str], exposure: Any, top: int
+) -> list[pl.Series]:
     """The prediction and its reasons, under names that are not `taken`."""
     table = reasons(saved.estimator, X, top=top)
     table = table.with_columns(pl.col(pl.Float64).round_sig_figs(_EFFECT_DIGITS))
-    columns = saved.results(X, taken)
+    columns = saved.results(X, taken, exposure)
     used = {*taken, *(column.name for column in columns)}
     while used.intersection(table.columns):
         table = table.rename(lambda name: f"explain_{name}")

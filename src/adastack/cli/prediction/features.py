@@ -15,10 +15,11 @@ from adastack.cli.messages import InputError, count, note, quote, some
 from adastack.cli.prediction.inspection import expected_input
 from adastack.cli.prediction.saved import SavedModel
 from adastack.cli.tables import KINDS, CellReader, Table
+from adastack.cli.training.target import read_weights
 from adastack.columns import Column
 
-OutputFunction = Callable[[SavedModel, Any, Sequence[str]], list[pl.Series]]
-"""From a model and its `X` to columns of output, which avoid the given names."""
+OutputFunction = Callable[[SavedModel, Any, Sequence[str], Any], list[pl.Series]]
+"""From a model, its `X`, names to avoid and any exposures, to columns of output."""
 
 UnknownLevels = dict[str, tuple[int, str]]
 """By column: how many rows have a level that the model does not know, and an example."""
@@ -33,23 +34,30 @@ class FeatureReader:
         self.reader = CellReader(table, dialect, model.profile)
         self._is_named = hasattr(model.estimator, "feature_names_in_")
         self._expected = expected_input(model.estimator)
-        self._sources = self._locate(self._expected.names)
+        self._unread = getattr(model.estimator, "left_out_", {}) if self._is_named else {}
+        needed = [name for name in self._expected.names if name not in self._unread]
+        self._sources = self._locate(needed)
+        self.exposure = self._find_exposure()
         for name, source in self._sources.items():
             self.reader.link(source, name)
         self.unknown_levels: UnknownLevels = {}
 
     def read(self, rows: pl.DataFrame) -> Any:
         """The model's `X` for a batch of the table's rows."""
-        X = pl.DataFrame([self._read_column(rows, name).alias(name) for name in self._sources])
+        X = pl.DataFrame(
+            [self._read_column(rows, name).alias(name) for name in self._expected.names]
+        )
         return self._expected.convert(X) if self._is_named else X.to_numpy()
 
     def outputs(
         self, rows: pl.DataFrame, copied: list[str], outputs: OutputFunction
     ) -> list[pl.Series]:
         """The output for a batch of rows, after the columns `copied` from them."""
-        X = self.read(rows)
+        X, exposure = self.read(rows), None
+        if self.exposure is not None:
+            exposure = read_weights(self.reader, rows, self.exposure, "exposure")
         with self.model.predicting():
-            results = outputs(self.model, X, copied)
+            results = outputs(self.model, X, copied, exposure)
         return [*(as_written(rows[name]) for name in copied), *results]
 
     def find_target(self) -> str:
@@ -62,6 +70,14 @@ class FeatureReader:
             raise InputError(f"{self.table.source} has no column for the target.")
         return self.table.names[self.model.profile.names.index(self.model.target)]
 
+    def note_exposure(self) -> None:
+        """Say whether a model that has an exposure gives totals or rates for this table."""
+        if self.exposure is not None:
+            note(f"The predictions are totals: each row's rate times its {quote(self.exposure)}.")
+        elif self.model.exposure is not None:
+            name = quote(self.model.exposure)
+            note(f"{self.table.source} has no column {name}, so predictions are rates per {name}.")
+
     def count_unknown_levels(self, name: str, n_rows: int, example: str) -> None:
         n_earlier, example = self.unknown_levels.get(name, (0, example))
         self.unknown_levels[name] = n_earlier + n_rows, example
@@ -73,7 +89,21 @@ class FeatureReader:
                 f"{quote(example)}, in {count(n_rows, 'row')}. The model knows nothing of it."
             )
 
+    def _find_exposure(self) -> str | None:
+        if (name := self.model.exposure) is None:
+            return None
+        source = (
+            self.table.match(name)
+            if self.table.has_header
+            else self._by_position(list(self._sources)).get(name)
+        )
+        if source is not None:
+            self.reader.link(source, name)
+        return source
+
     def _read_column(self, rows: pl.DataFrame, name: str) -> pl.Series:
+        if name in self._unread:  # the model takes it, but has no use for it
+            return pl.repeat(None, rows.height, eager=True)
         source = self._sources[name]
         columns = self._expected.columns
         if name not in columns:  # only other libraries' models read it, and they keep no types
@@ -110,21 +140,21 @@ class FeatureReader:
         if table.has_header and not absent:
             return {name: source for name, source in found.items() if source is not None}
         if not table.has_header or not self._is_named:
-            return self._line_up(wanted)
+            sources = self._by_position(wanted)
+            return {name: sources[name] for name in wanted}
         raise InputError(
             f"{table.source} lacks {count(len(absent), 'column')} that the model needs: "
             f"{some(map(quote, absent))}. {table.suggest(absent[0], besides=found.values())}"
         )
 
-    def _line_up(self, wanted: list[str]) -> dict[str, str]:
+    def _by_position(self, wanted: list[str]) -> dict[str, str]:
         """Match by position: the training file's columns, with or without the target, or X's."""
         layout = self.model.profile.names
         without_target = [name for name in layout if name != self.model.target]
         present = [name for name in self.table.names if name not in self.table.index]
-        for names in (layout, without_target, wanted):
+        for names in (layout, without_target, self._expected.names, wanted):
             if len(names) == len(present) and set(names).issuperset(wanted):
-                sources = dict(zip(names, present, strict=True))
-                return {name: sources[name] for name in wanted}
+                return dict(zip(names, present, strict=True))
         nameless = "The model's columns have" if self.table.has_header else "It has"
         raise InputError(
             f"{self.table.source} has {count(len(self.table.names), 'column')}, but the model "

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from adastack.cli.arguments.dialect import (
@@ -21,6 +22,7 @@ from adastack.cli.arguments.dialect import (
 from adastack.cli.messages import InputError
 from adastack.cli.tables.table import unnamed
 from adastack.storage import ModelFileError, load_with_metadata, save
+from adastack.validation.metrics import loss_of, quantiles_of
 
 _METADATA_KEY = "command"
 
@@ -32,6 +34,8 @@ class SavedModel:
     estimator: Any
     target: str | None
     profile: FileProfile
+    exposure: str | None = None
+    """The column that the target was a total over. The estimator then predicts the rate."""
 
     @property
     def classes(self) -> list[Any] | None:
@@ -43,6 +47,13 @@ class SavedModel:
         if not hasattr(self.estimator, "predict_proba"):
             output = "numbers" if self.classes is None else "only labels"
             raise InputError(f"This model predicts {output}, so it has no probabilities to add.")
+
+    def require_intervals(self) -> None:
+        if getattr(self.estimator, "intervals_", None) is None:
+            raise InputError(
+                "This model has no intervals. They need a number as the target, and a new fit with "
+                "--model auto, additive or stack."
+            )
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
@@ -57,13 +68,38 @@ class SavedModel:
                 "Predict in Python, from a frame with the types that it was fitted on."
             ) from None
 
-    def results(self, X: Any, taken: Sequence[str], *, proba: bool = False) -> list[pl.Series]:
+    def results(
+        self,
+        X: Any,
+        taken: Sequence[str],
+        exposure: NDArray[np.float64] | None = None,
+        *,
+        proba: bool = False,
+        interval: float | None = None,
+    ) -> list[pl.Series]:
         """The columns of output for these rows, under names that are not `taken`."""
-        name = _free_name(self.target or "prediction", taken)
-        predictions = np.asarray(self.estimator.predict(X))
+        name = self.target or "prediction"
+        if self.exposure is not None and exposure is None:
+            name = f"{name}_per_{self.exposure}"
+        name, predictions = _free_name(name, taken), np.asarray(self.estimator.predict(X))
+        by_name = {name: predictions}
         if predictions.ndim > 1:
-            raise InputError("This model predicts several columns; only Python can use it.")
-        columns = [pl.Series(name, predictions, pl.String if predictions.dtype == object else None)]
+            if not (quantiles := quantiles_of(loss_of(self.estimator))):
+                raise InputError("This model predicts several columns; only Python can use it.")
+            by_name = {
+                f"{name}_q{q}": each for q, each in zip(quantiles, predictions.T, strict=True)
+            }
+        if interval is not None:
+            ends = self.estimator.predict_interval(X, interval).T
+            by_name[f"{name}_lower"], by_name[f"{name}_upper"] = ends
+        columns = [
+            pl.Series(
+                _free_name(own_name, taken),
+                values if exposure is None else values * exposure,
+                pl.String if values.dtype == object else None,
+            )
+            for own_name, values in by_name.items()
+        ]
         if proba:
             probabilities = zip(self.classes or [], self.estimator.predict_proba(X).T, strict=True)
             columns += [
@@ -79,10 +115,13 @@ def _free_name(name: str, taken: Sequence[str]) -> str:
     return name
 
 
-def save_model(estimator: Any, path: Path, target: str, profile: FileProfile) -> None:
+def save_model(
+    estimator: Any, path: Path, target: str, profile: FileProfile, exposure: str | None = None
+) -> None:
     dialect = profile.dialect
     record = {
         "target": target,
+        "exposure": exposure,
         "layout": profile.names,
         "decimal": dialect.decimal,
         "dates": dialect.dates,
@@ -108,7 +147,8 @@ def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedMo
         raise InputError(re.sub(r"trusted=\[.*\]", _as_options, message)) from None
     match record := metadata.get(_METADATA_KEY):
         case {"target": str(target), "layout": list(), "missing": list()}:
-            return SavedModel(estimator, target, _read_profile(record))
+            exposure = name if isinstance(name := record.get("exposure"), str) else None
+            return SavedModel(estimator, target, _read_profile(record), exposure)
     return SavedModel(estimator, None, FileProfile())
 
 

@@ -47,5 +47,6 @@ def write_outputs(
                 n_rows += len(columns[0])
                 reach(table.share_read())
     features.note_unknown_levels()
+    features.note_exposure()
     if output is not None:
         note(f"Wrote {count(n_rows, noun)} to {output}.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.cli.arguments.choices import MetricName, TaskType
+from adastack.cli.arguments.choices import TaskType
 from adastack.cli.messages import note, show
 from adastack.validation.metrics import METRICS, Predictions
 
@@ -18,6 +18,9 @@ class Scores:
     n_rows: int
     model: dict[str, float]
     baseline: dict[str, float]
+    naive_prediction: str
+    coverage: dict[float, float]
+    """For each predicted quantile, the share of the rows at or below it."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -26,48 +29,56 @@ class Scores:
             "rows_scored": self.n_rows,
             "scores": self.model,
             "baseline": self.baseline,
+            **({"coverage": self.coverage} if self.coverage else {}),
         }
 
 
 def score(
     predictions: Predictions,
     method: str,
-    first: MetricName | None = None,
+    first: str | None = None,
     *,
     has_probabilities: bool = True,
-    labels: NDArray[np.intp] | None = None,
+    labels: NDArray[Any] | None = None,
+    exposure: NDArray[np.float64] | None = None,
 ) -> Scores:
     """The usual metrics that these rows allow, with `first` first.
 
-    `labels` are the positions of the predicted classes, if those may not be the likeliest.
+    `labels` are the positions of the predicted classes, if those may not be the likeliest. With an
+    `exposure`, the predictions are of rates, and their weights include it. Totals are then scored.
     """
-    pairs = predictions.beside_naive(first, has_probabilities=has_probabilities)
-    if labels is not None:
-        decided = predictions._replace(
-            y_pred=labels[:, None] == np.arange(predictions.y_pred.shape[1])
-        )
-        for name in pairs.keys() & {
-            MetricName.ACCURACY,
-            MetricName.BALANCED_ACCURACY,
-            MetricName.F1,
-        }:
-            pairs[name] = decided.measure(name), pairs[name][1]
+    naive, naive_prediction = predictions.naive(), predictions.naive_prediction
+    if exposure is not None:
+        predictions, naive = _totals(predictions, exposure), _totals(naive, exposure)
+        naive_prediction += " of the rate, and the exposure"
+    pairs = predictions.beside_naive(
+        first, has_probabilities=has_probabilities, labels=labels, naive=naive
+    )
     if first and first not in pairs:
-        cause = "these rows do not define it" if has_probabilities else "it takes probabilities"
+        is_undefined = has_probabilities or not predictions.has_classes
+        cause = "these rows do not define it" if is_undefined else "it takes probabilities"
         note(f"There is no {first} to show: {cause}.")
     model, baseline = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
     task = TaskType.CLASSIFICATION if predictions.has_classes else TaskType.REGRESSION
-    return Scores(task, method, len(predictions.y_true), model, baseline)
+    n_rows, coverage = len(predictions.y_true), predictions.coverage()
+    return Scores(task, method, n_rows, model, baseline, naive_prediction, coverage)
 
 
-def show_scores(scores: Scores) -> None:
-    show("Score", scores.method)
+def _totals(rates: Predictions, exposure: NDArray[np.float64]) -> Predictions:
+    assert rates.weights is not None
+    weights = np.divide(rates.weights, exposure, out=np.zeros(len(exposure)), where=exposure > 0)
+    return Predictions(rates.y_true * exposure, (rates.y_pred.T * exposure).T, weights, rates.loss)
+
+
+def show_scores(scores: Scores, label: str = "Score") -> None:
+    show(label, scores.method)
     show("", f"{'':<18}{'model':>11}{'baseline':>11}")
     for metric, value in scores.model.items():
         cells = "".join(f"{_format_score(each):>11}" for each in (value, scores.baseline[metric]))
         show("", f"{metric:<18}{cells}   {METRICS[metric].better} is better")
-    naive = "the mean" if scores.task == TaskType.REGRESSION else "the share of each class"
-    show("", f"The baseline knows only {naive}.")
+    for quantile, share in scores.coverage.items():
+        show("", f"{share:.1%} of the rows are at or below their quantile {quantile:g}.")
+    show("", f"The baseline knows only {scores.naive_prediction}.")
 
 
 def _format_score(value: float) -> str:

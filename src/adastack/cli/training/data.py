@@ -1,7 +1,7 @@
 """Turn a table into what an estimator is fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect, FileProfile
 from adastack.cli.messages import InputError, count, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
-from adastack.cli.training.features import merge_spellings, reason_to_leave_out
+from adastack.cli.training.features import merge_spellings, reasons_to_leave_out, zeros_tell_apart
 from adastack.cli.training.target import (
     Target,
     are_class_codes,
     as_target,
     note_unlabelled,
+    read_rates,
     read_target,
     read_weights,
 )
@@ -35,6 +36,7 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    exposure: str | None = None
 
     def found_in(self, table: Table) -> "Roles":
         """The same roles under the table's own names."""
@@ -43,10 +45,12 @@ class Roles:
             find(self.target),
             [find(name) for name in self.drop],
             [find(name) for name in self.categorical],
-            *(name and find(name) for name in (self.weight, self.group, self.time)),
+            *(name and find(name) for name in (self.weight, self.group, self.time, self.exposure)),
         )
-        if roles.target in (*roles.drop, roles.weight, roles.group, roles.time):
+        if roles.target in (*roles.drop, roles.weight, roles.group, roles.time, roles.exposure):
             raise InputError(f"{quote(roles.target)} is the target, and can have no other role.")
+        if roles.weight and roles.weight == roles.exposure:
+            raise InputError("--exposure already weights the rows, so leave out --weight.")
         return roles
 
 
@@ -60,6 +64,8 @@ class TrainingData:
     X: pl.DataFrame
     target: Target
     weights: NDArray[np.float64] | None
+    """With an exposure, that times any weight."""
+    exposure: NDArray[np.float64] | None
     groups: NDArray[Any] | None
     times: NDArray[Any] | None
     """Each row's rank in time; rows of the same moment share one."""
@@ -88,8 +94,12 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: TaskType | None)
         )
     y = values.drop_nulls()
     weights = read_weights(reader, rows, roles.weight) if roles.weight else None
+    exposure = None
+    if roles.exposure:
+        rates, exposure = read_rates(reader, rows, y, roles.exposure)
+        y, weights = pl.Series(y.name, rates), exposure if weights is None else exposure * weights
     if weights is not None and not weights.any():
-        raise InputError(f"Every weight in {quote(roles.weight)} is zero.")
+        raise InputError(f"Every weight in {quote(roles.weight or roles.exposure)} is zero.")
     groups = _ranks(table, rows, reader.words(rows, roles.group)) if roles.group else None
     times = _ranks(table, rows, _read_times(reader, rows, roles.time)) if roles.time else None
     X, left_out = _read_features(reader, rows, roles)
@@ -102,8 +112,9 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: TaskType | None)
         n_rows_read=n_rows_read,
         left_out=left_out,
         X=X,
-        target=as_target(y),
+        target=replace(as_target(y), per=roles.exposure),
         weights=weights,
+        exposure=exposure,
         groups=groups,
         times=times,
         lines=rows[LINE].to_numpy(),
@@ -118,7 +129,7 @@ def _read_features(
     index = set(table.index) - {roles.target, roles.time, *roles.categorical}
     options: dict[str | None, str] = dict.fromkeys(index, "the table's index")
     options |= dict.fromkeys(roles.drop, "--drop")
-    options |= {roles.weight: "--weight", roles.group: "--group"}
+    options |= {roles.weight: "--weight", roles.group: "--group", roles.exposure: "--exposure"}
     columns, left_out = [], {}
     for name in table.names:
         if name in options:
@@ -128,12 +139,18 @@ def _read_features(
             columns.append(merge_spellings(reader.words(rows, name)).cast(pl.Categorical))
         elif name != roles.target:
             values = reader.infer(rows, name)
+            if values.dtype == pl.Float64 and zeros_tell_apart(rows[name], values):
+                values = reader.words(rows, name)
             if values.dtype == pl.Datetime and reader.has_zone(rows, name):
                 values = values.dt.replace_time_zone("UTC")
-            if reason := reason_to_leave_out(values, table.has_header):
-                left_out[name] = reason
-            else:
-                columns.append(merge_spellings(values) if values.dtype == pl.String else values)
+            columns.append(values)
+    left_out |= reasons_to_leave_out(columns, table.has_header)
+    left_out = {name: left_out[name] for name in table.names if name in left_out}
+    columns = [
+        merge_spellings(values) if values.dtype == pl.String else values
+        for values in columns
+        if values.name not in left_out
+    ]
     if not columns:
         reasons = some(f"{quote(name)}: {reason}" for name, reason in left_out.items())
         remedy = reasons or "if its cells run together, pass --sep"

@@ -7,11 +7,13 @@ import polars as pl
 from adastack.cli.cells.categories import respellings
 from adastack.cli.messages import note, quote, some
 from adastack.cli.tables.table import unnamed
+from adastack.columns import MAX_LEVELS, learn_schema
+from adastack.columns.uninformative import uninformative_columns
 
 _ENOUGH_ROWS = 20  # among fewer, values may all differ by chance
-_NEARLY_ALL = 0.9
 _ID_WORDS = {"id", "index", "idx", "no", "nr", "row", "key", "unnamed"}
 _MOST_RESPELT = 10_000
+_CELLS_SAMPLED = 1_000
 
 
 def merge_spellings(words: pl.Series) -> pl.Series:
@@ -24,20 +26,31 @@ def merge_spellings(words: pl.Series) -> pl.Series:
     return words.replace(changes)
 
 
-def reason_to_leave_out(values: pl.Series, has_header: bool) -> str | None:
-    n_values = values.count()
-    if not n_values:
-        return "empty"
-    if not values.has_nulls() and values.min() == values.max():
-        return "constant"
-    if n_values < _ENOUGH_ROWS:
-        return None
-    if values.dtype == pl.String:
-        # Where such text is mostly absent, its presence may still say something.
-        is_unique = values.n_unique() > _NEARLY_ALL * len(values)
-        return "different in nearly every row" if is_unique else None
-    is_identifier = values.dtype == pl.Float64 and _is_identifier(values, has_header)
-    return "identifier" if is_identifier else None
+def zeros_tell_apart(cells: pl.Series, numbers: pl.Series) -> bool:
+    """Whether whole numbers are codes such as 007 and 07, which as numbers would become one."""
+    if cells.dtype != pl.String:
+        return False
+    sample = cells.gather_every(len(cells) // _CELLS_SAMPLED + 1)
+    if not sample.str.contains(r"^0\d+$").any() or numbers.n_unique() > MAX_LEVELS:
+        return False
+    cells = cells.filter(numbers.is_not_null()).unique()
+    return cells.str.contains(r"^\d+$").all() and len(cells) > numbers.drop_nulls().n_unique()
+
+
+def reasons_to_leave_out(columns: list[pl.Series], has_header: bool) -> dict[str, str]:
+    """By name: the columns that the library finds uninformative, and numbers that name the rows.
+
+    They go before the fit, so that the saved model does not ask for them.
+    """
+    if not columns:
+        return {}
+    X = pl.DataFrame(columns)
+    schema, matrix = learn_schema(X)
+    numbers = (
+        each for each in columns if each.dtype == pl.Float64 and each.count() >= _ENOUGH_ROWS
+    )
+    identifiers = {each.name: "identifier" for each in numbers if _is_identifier(each, has_header)}
+    return identifiers | uninformative_columns(schema, X, matrix)
 
 
 def _is_identifier(numbers: pl.Series, has_header: bool) -> bool:

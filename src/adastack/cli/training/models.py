@@ -1,120 +1,151 @@
 """Fit the model that was asked for, and estimate its score on new rows."""
 
-from dataclasses import dataclass
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 
-import adastack
 from adastack._utils.progress import progress
-from adastack.cli.arguments.choices import MetricName, ModelKind, TaskType
-from adastack.cli.messages import on_terminal
+from adastack.cli.messages import note, on_terminal, quote
 from adastack.cli.results.scores import Scores, score
 from adastack.cli.training.data import TrainingData
-from adastack.cli.training.folds import describe_folds, make_folds
+from adastack.cli.training.estimators import FitOptions, make_estimator
+from adastack.cli.training.folds import (
+    dependent_rows,
+    describe_score,
+    latest_fold,
+    make_folds,
+    rows_of,
+)
 from adastack.validation.data import Data
 from adastack.validation.fitting.job import EstimatorSpec
-from adastack.validation.metrics import METRICS, Predictions, covered
+from adastack.validation.metrics import Predictions, covered, loss_of, tuned_metric
 from adastack.validation.running.cross_validation import cross_validate
 from adastack.validation.running.runner import FoldRunner
 from adastack.validation.splitters.folds import Fold
+from adastack.validation.splitters.plan import describe_folds
 
+OF_TOTALS = ", of the totals"
 # Past this, one held-out sample gives as steady a score as five folds, at a fraction of the cost.
 _MOST_ROWS_TO_CROSS_VALIDATE = 50_000
 _MOST_ROWS_IN_SAMPLE = 100_000
-
-
-@dataclass(frozen=True)
-class FitOptions:
-    kind: ModelKind
-    metric: MetricName | None
-    time_limit: float | None
-    seed: int
+_MOST_EARLIER_ROWS = 50_000
+_TIME_FOR_LATER_ROWS = 0.2  # as a share of the time limit
 
 
 class Trained(NamedTuple):
-    """`scores` come from `predictions`, which are for the `tested` rows."""
+    """`scores` come from `predictions`, which are for the `tested` rows.
+
+    `later` are the scores on the latest rows, if there are dates and the folds ignored them.
+    """
 
     estimator: Any
     scores: Scores
     tested: NDArray[np.intp]
     predictions: Predictions
+    later: Scores | None = None
 
 
 def train_and_score(data: TrainingData, options: FitOptions) -> Trained:
     """The model fitted on all the rows, and its scores on rows held back."""
-    if options.kind == ModelKind.ADABOOST:
-        return _train_plain(data, options)
-    return _train_auto(data, options)
-
-
-def _estimator(family: str, task: TaskType, **parameters: Any) -> Any:
-    name = family + ("Regressor" if task == TaskType.REGRESSION else "Classifier")
-    return getattr(adastack, name)(**parameters)
-
-
-def _train_auto(data: TrainingData, options: FitOptions) -> Trained:
-    """These models cross-validate themselves, so their score takes no further fit."""
-    estimator = _estimator(
-        "AutoStack" if options.kind == ModelKind.STACK else "AutoBoost",
-        data.target.task,
-        time_limit=options.time_limit,
-        scoring=options.metric and METRICS[options.metric].scorer,
-        cv=None if data.times is None else make_folds(data, options.seed),
-        random_state=options.seed,
-        **({"additive": True} if options.kind == ModelKind.ADDITIVE else {}),
-    )
-    _fit(estimator, data, groups=data.groups)
-    y_pred = estimator.oof_predictions_
-    tested = covered(y_pred)
-    method = describe_folds(data, estimator.n_folds_, len(tested))
-    predictions = _predictions(data, tested, y_pred[tested])
-    return Trained(estimator, score(predictions, method, options.metric), tested, predictions)
-
-
-def _train_plain(data: TrainingData, options: FitOptions) -> Trained:
-    estimator = _estimator("AdaBoost", data.target.task, random_state=options.seed)
+    estimator = make_estimator(data, options)
+    if options.kind.is_tuned:
+        return _train_auto(estimator, data, options)
     trained = score_plain(estimator, data, options)
-    _fit(estimator, data)
+    _fit(estimator, data, data.groups if estimator.early_stopping else None)
     return trained
+
+
+def _train_auto(estimator: Any, data: TrainingData, options: FitOptions) -> Trained:
+    """These models cross-validate themselves, so their score takes no further fit."""
+    rows = rows_of(data)
+    estimator.set_params(cv=None if rows.times is None else make_folds(rows, options.seed))
+    _fit(estimator, data, data.groups)
+    estimator.set_params(cv=None)  # this table's row numbers do not belong in the model file
+    if rows.times is not None:
+        estimator.cv_method_ = describe_folds(rows, estimator.n_folds_)
+    tested = covered(estimator.oof_predictions_)
+    method = describe_score(estimator.cv_method_, estimator.n_folds_, len(tested))
+    trained = _scored(estimator, data, options, method, tested, estimator.oof_predictions_[tested])
+    is_forward = "forward in time" in estimator.cv_method_
+    return trained if is_forward else _with_later_score(trained, data, options)
 
 
 def score_plain(estimator: Any, data: TrainingData, options: FitOptions) -> Trained:
     """Score copies of an estimator, and leave it unfitted."""
-    folds = make_folds(data, options.seed)
+    rows = dependent_rows(data)
+    folds = make_folds(rows, options.seed)
     if data.X.height > _MOST_ROWS_TO_CROSS_VALIDATE:
         folds = [folds[-1].subsample(_MOST_ROWS_IN_SAMPLE, np.random.default_rng(options.seed))]
-    y_pred = _predict_held_out(estimator, data, folds)
     tested = np.concatenate([fold.test for fold in folds])
-    method = describe_folds(data, len(folds), len(tested))
+    method = describe_score(describe_folds(rows, len(folds)), len(folds), len(tested))
     if len(folds) == 1:
         method += f", by a copy trained on {len(folds[0].train):,}"
-    predictions = _predictions(data, tested, y_pred)
-    return Trained(estimator, score(predictions, method, options.metric), tested, predictions)
+    y_pred = _predict_held_out(estimator, rows, folds)
+    trained = _scored(estimator, data, options, method, tested, y_pred)
+    return trained if rows.times is not None else _with_later_score(trained, data, options)
 
 
-def _fit(estimator: Any, data: TrainingData, **more: Any) -> None:
+def _with_later_score(trained: Trained, data: TrainingData, options: FitOptions) -> Trained:
+    """Dates suggest that a model is for the future, of which shuffled folds tell little."""
+    if (found := latest_fold(data)) is None:
+        return trained
+    column, fold = found
+    fold = fold.subsample(_MOST_EARLIER_ROWS, np.random.default_rng(options.seed))
+    copy = clone(trained.estimator)
+    if options.kind.is_tuned:  # a shorter search, which like the model's own sees no later row
+        copy.set_params(
+            cv=3, time_limit=options.time_limit and options.time_limit * _TIME_FOR_LATER_ROWS
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they would be of the earlier rows alone
+            y_pred = _predict_held_out(copy, rows_of(data), [fold])
+    except ValueError as error:  # as when all earlier rows have one class
+        note(f"There is no score on the latest rows by {quote(column)}: {error}")
+        return trained
+    method = (
+        f"on the latest {len(fold.test):,} rows by {quote(column)}, "
+        f"by a copy trained on {len(fold.train):,} earlier ones"
+    )
+    later = _scored(trained.estimator, data, options, method, fold.test, y_pred)
+    return trained._replace(later=later.scores)
+
+
+def _fit(estimator: Any, data: TrainingData, groups: NDArray[Any] | None) -> None:
     estimator.set_params(verbose=int(on_terminal()))
-    estimator.fit(data.X, data.target.y, sample_weight=data.weights, **more)
-    # Neither the bar nor this table's row numbers belong in the model file.
-    estimator.set_params(verbose=0, **({"cv": None} if hasattr(estimator, "cv") else {}))
+    estimator.fit(data.X, data.target.y, sample_weight=data.weights, groups=groups)
+    estimator.set_params(verbose=0)
 
 
-def _predict_held_out(estimator: Any, data: TrainingData, folds: list[Fold]) -> NDArray[Any]:
+def _predict_held_out(estimator: Any, rows: Data, folds: list[Fold]) -> NDArray[Any]:
     """The predictions for the test rows, fold after fold."""
-    classes = None if data.target.classes is None else np.arange(len(data.target.classes))
-    rows = Data(data.X, data.target.values, classes, data.weights)
-    spec = EstimatorSpec("", estimator, "predict" if classes is None else "predict_proba")
+    spec = EstimatorSpec("", estimator, "predict" if rows.classes is None else "predict_proba")
     with progress("Scoring", len(folds), show=on_terminal()) as advance:
         runner = FoldRunner(n_jobs=1, on_result=advance)  # each fit uses every core itself
         (result,) = cross_validate([spec], rows, folds, runner, keep_models=False)
     columns = np.vstack(result.held_out)
-    if classes is None:
-        return columns[:, 0]
-    return np.hstack([1 - columns, columns]) if len(classes) == 2 else columns
+    if columns.shape[1] > 1:
+        return columns
+    return columns[:, 0] if rows.classes is None else np.hstack([1 - columns, columns])
 
 
-def _predictions(data: TrainingData, rows: NDArray[Any], y_pred: NDArray[Any]) -> Predictions:
-    weights = None if data.weights is None else data.weights[rows]
-    return Predictions(data.target.values[rows], y_pred, weights)
+def _scored(
+    estimator: Any,
+    data: TrainingData,
+    options: FitOptions,
+    method: str,
+    tested: NDArray[np.intp],
+    y_pred: NDArray[Any],
+) -> Trained:
+    weights, exposure = (
+        None if each is None else each[tested] for each in (data.weights, data.exposure)
+    )
+    predictions = Predictions(data.target.values[tested], y_pred, weights, loss_of(estimator))
+    if exposure is not None:
+        method += OF_TOTALS
+    scores = score(
+        predictions, method, options.metric or tuned_metric(estimator), exposure=exposure
+    )
+    return Trained(estimator, scores, tested, predictions)

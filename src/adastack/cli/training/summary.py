@@ -1,14 +1,18 @@
-"""What `fit` read and inferred, for people and as JSON."""
+"""What `fit` read, inferred and found, for people and as JSON."""
 
 import shlex
 from typing import Any
 
 import numpy as np
 
+from adastack.cli.arguments.choices import ModelKind
 from adastack.cli.messages import count, quote, show, some, tell
+from adastack.cli.results.scores import show_scores
 from adastack.cli.tables import KINDS
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.leaks import find_leaks
+from adastack.cli.training.models import Trained
+from adastack.validation.metrics import loss_of
 
 _LABELS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
 
@@ -35,6 +39,8 @@ def describe(data: TrainingData) -> dict[str, Any]:
         "left_out": data.left_out,
         "leaks": leaks,
     }
+    if target.per is not None:
+        summary["exposure"] = target.per
     if target.classes is None:
         return summary | {"range": [target.values.min(), target.values.max()]}
     sizes = np.bincount(target.values).tolist()
@@ -48,13 +54,47 @@ def show_description(summary: dict[str, Any]) -> None:
         values = "classes " + some(f"{label} ({n:,})" for label, n in summary["classes"].items())
     else:
         values = "from {:.10g} to {:.10g}".format(*summary["range"])
+        values += f" per {summary['exposure']}" if "exposure" in summary else ""
     show("Target", f"{summary['target']}: {summary['task']}, {values}")
     if n_unlabelled := summary["rows_without_target"]:
         show("", f"{count(n_unlabelled, 'row')} without a target left out")
     for kind, label in _LABELS.items():
         if names := [name for name, each in summary["columns"].items() if each == kind]:
             show(label, some(names, 20))
-    if left_out := summary["left_out"]:
-        show("Left out", some((f"{name} ({reason})" for name, reason in left_out.items()), 20))
+    _show_left_out(summary["left_out"])
     if summary["leaks"]:
         show("Suspect", f"{some(summary['leaks'])} (may give the target away)")
+
+
+def result_as_json(
+    description: dict[str, Any], kind: ModelKind, trained: Trained
+) -> dict[str, Any]:
+    left_out = description["left_out"] | _left_out_by(trained.estimator)
+    columns = {name: each for name, each in description["columns"].items() if name not in left_out}
+    result = description | {"columns": columns, "left_out": left_out, "model": kind}
+    if loss := _loss_name(trained.estimator):
+        result["loss"] = loss
+    result |= trained.scores.as_json()
+    return result if trained.later is None else result | {"later": trained.later.as_json()}
+
+
+def show_result(kind: ModelKind, trained: Trained) -> None:
+    _show_left_out(_left_out_by(trained.estimator))
+    loss = _loss_name(trained.estimator)
+    show("Model", f"{kind} ({type(trained.estimator).__name__}){f', {loss} loss' if loss else ''}")
+    show_scores(trained.scores)
+    if trained.later is not None:
+        show_scores(trained.later, "Later")
+
+
+def _left_out_by(estimator: Any) -> dict[str, str]:
+    return getattr(estimator, "left_out_", {})
+
+
+def _loss_name(estimator: Any) -> str | None:
+    return getattr(estimator, "loss_", estimator.loss) if loss_of(estimator) else None
+
+
+def _show_left_out(reasons: dict[str, str]) -> None:
+    if reasons:
+        show("Left out", some((f"{name} ({reason})" for name, reason in reasons.items()), 20))

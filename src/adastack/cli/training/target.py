@@ -24,6 +24,12 @@ class Target:
     values: NDArray[Any]
     """A number for each row, or the position of its class."""
     classes: NDArray[Any] | None
+    per: str | None = None
+    """The exposure's column, if the file holds totals. `values` are then rates."""
+
+    @property
+    def title(self) -> str:
+        return self.name if self.per is None else f"{self.name} per {self.per}"
 
     @property
     def task(self) -> TaskType:
@@ -96,10 +102,26 @@ def note_unlabelled(table: Table, target: str, lines: pl.Series, n_rows: int) ->
         )
 
 
-def read_weights(reader: CellReader, rows: pl.DataFrame, name: str) -> NDArray[np.float64]:
+def read_weights(
+    reader: CellReader, rows: pl.DataFrame, name: str, noun: str = "weight"
+) -> NDArray[np.float64]:
     weights = reader.numbers(rows, name)
     if len(wrong := (weights < 0).fill_null(True).arg_true()):
         fault = "missing" if weights[wrong[0]] is None else "negative"
         place = reader.table.place(rows[LINE][wrong[0]])
-        raise InputError(f"{place}: the weight in {quote(name)} is {fault}.")
+        raise InputError(f"{place}: the {noun} in {quote(name)} is {fault}.")
     return weights.to_numpy()
+
+
+def read_rates(
+    reader: CellReader, rows: pl.DataFrame, totals: pl.Series, name: str
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each row's total over its exposure in the column `name`, and that exposure."""
+    exposure, values = read_weights(reader, rows, name, "exposure"), totals.to_numpy()
+    if (is_impossible := (exposure == 0) & (values != 0)).any():
+        row = int(is_impossible.argmax())
+        raise InputError(
+            f"{reader.table.place(rows[LINE][row])}: the exposure in {quote(name)} is 0, but the "
+            f"total is {values[row]:g}."
+        )
+    return np.divide(values, exposure, out=np.zeros(len(values)), where=exposure > 0), exposure
