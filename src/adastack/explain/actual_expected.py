@@ -87,6 +87,5 @@ def _means(predictions: Predictions, groups: NDArray[np.intp], labels: list[str]
     scale = np.abs(deviations).max() or 1.0  # their own squares may overflow
     error = scale * np.sqrt(np.bincount(groups, (deviations / scale) ** 2, len(labels)))
     kept = np.flatnonzero(totals > 0)
-    return GroupMeans(
-        [labels[at] for at in kept], totals[kept], actual[kept], expected[kept], error[kept]
-    )
+    columns = (each[kept].astype(np.float64) for each in (totals, actual, expected, error))
+    return GroupMeans([labels[at] for at in kept], *columns)

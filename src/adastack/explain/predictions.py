@@ -1,6 +1,7 @@
 """Targets and predictions in the form that metrics take: numbers, or positions in `classes_`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,8 @@ def leak_free_folds(
     classify = is_classifier(model)
     data = Data.checked(X, y, classify=classify, sample_weight=sample_weight, groups=groups)
     if groups is None:
-        data = with_dependence(data, *schema_and_matrix(model, X))
+        with suppress(TypeError, ValueError):  # X is no table that we read, but the model may
+            data = with_dependence(data, *schema_and_matrix(model, X))
     if data.times is None and data.copies is None:
         kind = KFold if groups is None else GroupKFold
         return kind(cv, shuffle=True, random_state=random_state), describe_folds(data, int(cv))

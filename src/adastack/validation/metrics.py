@@ -195,7 +195,7 @@ def predict_response(model: Any, X: Any) -> NDArray[np.float64]:
     return (predicted[:, None] == model.classes_) * 1.0 if is_classifier(model) else predicted
 
 
-def predict_labels(model: Any, X: Any) -> NDArray[np.int32] | None:
+def predict_labels(model: Any, X: Any) -> NDArray[Any] | None:
     """Return a classifier's own `predict` as positions in its classes, or None for a regressor.
 
     That need not be the most probable class: a model may have a decision threshold of its own.

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -58,7 +59,9 @@ def map_row_ranges(
 ) -> Iterator[Any]:
     """Yield `task(row_range, *arguments)` in order, with the workers a little ahead."""
     client, n_ahead = get_client(), 2 * _n_threads()
-    shared = client.submit(_Bound(task, arguments).itself, pure=False)
+    with warnings.catch_warnings():  # a model may be large, and is already sent only once
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(_Bound(task, arguments).itself, pure=False)
     running: deque[Future] = deque()
     for row_range in row_ranges:
         running.append(client.submit(_Bound.call, shared, row_range, pure=False))

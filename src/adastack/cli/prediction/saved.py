@@ -147,9 +147,12 @@ def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedMo
         raise InputError(re.sub(r"trusted=\[.*\]", _as_options, message)) from None
     match record := metadata.get(_METADATA_KEY):
         case {"target": str(target), "layout": list(), "missing": list()}:
-            exposure = name if isinstance(name := record.get("exposure"), str) else None
-            return SavedModel(estimator, target, _read_profile(record), exposure)
+            return SavedModel(estimator, target, _read_profile(record), _read_exposure(record))
     return SavedModel(estimator, None, FileProfile())
+
+
+def _read_exposure(record: Any) -> str | None:
+    return name if isinstance(name := record.get("exposure"), str) else None
 
 
 def _read_profile(record: Any) -> FileProfile:
