@@ -109,6 +109,13 @@ def test_a_stacks_members_predict_as_they_were_validated(parameters, quick):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_fold_without_a_claim(kind, quick):
+    X, _ = counts(120)
+    model = kind(loss="tweedie", cv=2, random_state=0).fit(X, 7.0 * (np.arange(120) == 0))
+    assert model.predict(X).sum() == pytest.approx(7)
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_several_quantiles_are_calibrated_and_never_cross(kind, quick, tmp_path):
     random = np.random.default_rng(0)
     X = random.normal(size=(3_600, 2))

@@ -73,8 +73,11 @@ def _scaled(dataset: CVDataset, model: Any, rank_share: float = 0.5) -> Any:
 
 def _linear(dataset: CVDataset, is_sparse: bool) -> MemberSpec:
     model = _logistic_regression(1.0 if is_sparse else 0.3) if dataset.n_classes else Ridge()
-    if is_glm := isinstance(dataset.loss, TweedieLoss):
-        model = TweedieRegressor(power=dataset.loss.power, link="log", alpha=1 / dataset.n_rows)
+    is_glm = False
+    if isinstance(dataset.loss, TweedieLoss):  # scikit-learn's needs a target above 0 in each fold
+        is_glm = all(dataset.y[train] @ dataset.weights[train] for train, _ in dataset.plan.folds)
+        glm = TweedieRegressor(power=dataset.loss.power, link="log", alpha=1 / dataset.n_rows)
+        model = glm if is_glm else model
     model = make_pipeline(MaxAbsScaler(), model) if is_sparse else _scaled(dataset, model, 0.0)
     return MemberSpec("linear", model, model, applies_link=is_glm)
 
