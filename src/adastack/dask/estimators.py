@@ -76,10 +76,10 @@ class DaskAdaBoost(AdaBoost):
             random = check_random_state(self.random_state)
             algorithm = start(rows, params, random, is_validated=bool(self.early_stopping))
             result, scores = self._run(algorithm, callbacks)
-        ensemble = assemble(result, params, schema.is_categorical)
+        ensemble = assemble(result, params, schema.n_categories > 0)
         if self._may_be_outvoted(result, params) and not loader.is_perfect(ensemble):
             result = let_last_learner_decide(result)
-            ensemble = assemble(result, params, schema.is_categorical)
+            ensemble = assemble(result, params, schema.n_categories > 0)
         if calibrator is not None:
 
             def fit() -> Calibration:
@@ -111,7 +111,9 @@ class DaskAdaBoost(AdaBoost):
         if self.early_stopping and not validation:
             share = self.validation_fraction
             seed = check_random_state(self.random_state).randint(MAX_SEED)
-        encoding = Encoding(training.census.schema(), classes, factors, share, seed)
+        encoding = Encoding(
+            training.census.schema(level_blocks=True), classes, factors, share, seed
+        )
         loader = Loader(partitions, targets, sizes, encoding)
         if self.early_stopping and not (loader.n_held_out and loader.n_rows):
             raise ValueError(

@@ -17,7 +17,7 @@ from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.arrays import starts_of
 from adastack.boosting.calibration import Calibrator
 from adastack.boosting.data.shard import NO_ROWS
-from adastack.boosting.data.training_set import TrainingSet, count_categories
+from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.perfect_fit import is_perfect_on
 from adastack.columns import Schema
 from adastack.dask.dependence import DatedTargets, with_dependent_rows_marked
@@ -65,9 +65,7 @@ class PartitionReader:
                 "write it to files, so that it stays the same."
             )
         X = None if X is None else schema.encode(X, "The model")
-        return TrainingSet(
-            X, y, weights, classes, count_categories(schema), self._held_out(targets)
-        )
+        return TrainingSet(X, y, weights, classes, schema.n_categories, self._held_out(targets))
 
     def _held_out(self, targets: Targets) -> NDArray[np.intp]:
         n_rows, encoding = len(targets.y), self.encoding
@@ -161,7 +159,7 @@ class Loader:
 
     def larger_calibrator(self, n_wanted: int) -> Calibrator:
         """Read X once more for a larger sample, as far as that is small beside a client."""
-        most = max(SAMPLE_ROWS, _MAX_CALIBRATION_CELLS // self.encoding.schema.n_features)
+        most = max(SAMPLE_ROWS, _MAX_CALIBRATION_CELLS // len(self.encoding.schema.features))
         calibrator = self._sample(min(n_wanted, most))[1]
         assert calibrator is not None
         return calibrator
@@ -187,7 +185,7 @@ class Loader:
 
     def _find_edges(self, samples: list[Future], max_bins: int) -> Edges:
         """A few columns a task, so that no worker holds the whole sample of a wide table."""
-        is_categorical, found = self.encoding.schema.is_categorical, []
+        is_categorical, found = self.encoding.schema.n_categories > 0, []
         n_rows = self._counts.sum().item()
         for first in range(0, len(is_categorical), _COLUMNS_PER_TASK):
             columns = slice(first, first + _COLUMNS_PER_TASK)
@@ -200,8 +198,8 @@ class Loader:
     def empty_table(self) -> BinnedData:
         """The bins, with no rows in them."""
         schema = self.encoding.schema
-        X = np.empty((0, schema.n_features))
-        return bin_by_edges(X, self.edges, count_categories(schema), ThreadPool(1))
+        X = np.empty((0, len(schema.features)))
+        return bin_by_edges(X, self.edges, schema.n_categories, ThreadPool(1))
 
     def is_perfect(self, ensemble: Any) -> bool:
         """Whether an ensemble is right on every training row. This reads X once more."""

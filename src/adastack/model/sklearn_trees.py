@@ -141,7 +141,8 @@ def to_sklearn_tree(
         estimator.classes_ = np.asarray(classes)
         estimator.n_classes_ = len(estimator.classes_)
         values = source.fitted[order, None, :]
-    _set_fitted_state(estimator, ensemble.n_features, nodes[order], values, depth)
+    n_columns = schema.n_features if schema else ensemble.n_features
+    _set_fitted_state(estimator, n_columns, nodes[order], values, depth)
     return estimator
 
 
@@ -180,7 +181,9 @@ def _nodes(tree: Ensemble, schema: Schema | None) -> tuple[NDArray[Any], dict[in
     nodes = np.zeros(len(splits), NODE_DTYPE)
     nodes["left_child"] = np.where(splits, tree.left, TREE_LEAF)
     nodes["right_child"] = np.where(splits, tree.left + 1, TREE_LEAF)
-    nodes["feature"] = np.where(splits, tree.feature, TREE_UNDEFINED)
+    nodes["feature"] = np.where(
+        splits, schema.sources[tree.feature] if schema else tree.feature, TREE_UNDEFINED
+    )
     nodes["threshold"] = np.where(splits, tree.midpoint, TREE_UNDEFINED)
     nodes["impurity"] = tree.impurity
     nodes["n_node_samples"] = tree.n_samples
@@ -188,10 +191,11 @@ def _nodes(tree: Ensemble, schema: Schema | None) -> tuple[NDArray[Any], dict[in
     nodes["missing_go_to_left"] = tree.missing_left & splits
     left_categories = {}
     for at in np.flatnonzero(splits & (tree.category_set != NUMERIC)).tolist():
-        levels = schema.columns[tree.feature[at]].categories if schema else range(MISSING_CODE)
-        left = _orient_category_split(
-            nodes[at], tree.left_codes(tree.category_set[at])[: len(levels)]
-        )
+        levels = schema.columns[nodes["feature"][at]].categories if schema else range(MISSING_CODE)
+        left = tree.left_codes(tree.category_set[at])
+        if schema:
+            left = schema.by_level(int(tree.feature[at]), left, tree.missing_left[at])
+        left = _orient_category_split(nodes[at], left)
         left_categories[at] = [levels[code] for code in np.flatnonzero(left)]
     return nodes, left_categories
 

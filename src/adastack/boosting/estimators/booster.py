@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from adastack._utils.parameters import Allowed, ParameterError
 from adastack.boosting.algorithms import Status, algorithm_named
 from adastack.boosting.data.sampling import MAX_SEED
-from adastack.boosting.data.training_set import TrainingSet, count_categories
+from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.estimators.inputs import encode_for, learner_input
 from adastack.boosting.estimators.parameters import BoosterParameters
 from adastack.boosting.estimators.prediction import (
@@ -68,7 +68,8 @@ class Booster(BoosterParameters, EnsembleModel):
         elif is_resumed:
             schema, matrix = self.schema_, self.schema_.encode(X, type(self).__name__)
         else:
-            schema, matrix = learn_schema(X, self.categorical_features)
+            has_trees = is_built_in(self._learner())  # other learners get one feature a column
+            schema, matrix = learn_schema(X, self.categorical_features, level_blocks=has_trees)
         X = learner_input(self._learner(), schema, X, matrix) if schema else X
         n_rows, known = matrix.shape[0], getattr(self, "classes_", None) if is_resumed else None
         classes, y = self._encode_target(y, n_rows, known)
@@ -77,7 +78,7 @@ class Booster(BoosterParameters, EnsembleModel):
             y=y,
             sample_weight=encode_weights(sample_weight, n_rows),
             classes=classes,
-            n_categories=count_categories(schema) if schema else np.zeros(0, np.int64),
+            n_categories=schema.n_categories if schema else np.zeros(0, np.int64),
             encoded=None if X is matrix else matrix,
             groups=encode_groups(groups, n_rows),
         )
@@ -99,7 +100,8 @@ class Booster(BoosterParameters, EnsembleModel):
         n_rows = len(data.y)
         if X_val is None:
             rows = Data(data.X, data.y, data.classes, groups=data.groups)
-            rows = with_dependence(rows, schema, data.as_numbers()) if schema else rows
+            if schema:
+                rows = with_dependence(rows, schema, schema.column_values(data.as_numbers()))
             return self._hold_out(data, rows)
         X_val = encode_for(self._learner(), schema, X_val, type(self).__name__)
         sizes = n_rows, X_val.shape[0]
@@ -204,10 +206,11 @@ class Booster(BoosterParameters, EnsembleModel):
         Where trees are added up ("gentle", "logit", "gradient"), its share of the whole decrease.
         """
         self._require_fit()
+        if isinstance(ensemble := self.ensemble_, ForeignEnsemble):
+            return ensemble.importances()
         is_sum = algorithm_named(self.algorithm_).combination == "sum"
-        if is_sum and not isinstance(self.ensemble_, ForeignEnsemble):
-            return self.ensemble_.impurity_decrease_shares()
-        return self.ensemble_.importances()
+        shares = ensemble.impurity_decrease_shares() if is_sum else ensemble.importances()
+        return np.asarray(np.bincount(self.schema_.sources, shares), np.float64)
 
     def __len__(self) -> int:
         self._require_fit()

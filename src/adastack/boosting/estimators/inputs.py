@@ -26,6 +26,14 @@ def learner_input(estimator: Any, schema: Schema, X: Any, matrix: Any) -> Any:
     return matrix
 
 
+def encode_for_init(init: Any, schema: Schema, X: Any, owner: str) -> Any:
+    """`encode_for` the estimator that a booster starts from, which gets one feature a column."""
+    matrix = schema.encode(X, owner)
+    return learner_input(
+        init, schema, X, matrix[:, : schema.n_features] if schema.derived else matrix
+    )
+
+
 def encode_for(estimator: Any, schema: Schema | None, X: Any, owner: str) -> Any:
     """`learner_input` for new rows. With no schema, X has more than two axes and stays as it is."""
     return X if schema is None else learner_input(estimator, schema, X, schema.encode(X, owner))

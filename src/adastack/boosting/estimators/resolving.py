@@ -236,6 +236,9 @@ def engine_params(
             n_rows + 1, int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
         )
 
+    # A column's level blocks are drawn as often as the columns are, and have no order.
+    n_features, directions = len(schema.features), monotonic_directions(model.monotonic_cst, schema)
+    n_drawn = -(-n_drawn * n_features // schema.n_features)
     return TreeParams(
         max_depth=int(min(tree.max_depth or _UNLIMITED, _UNLIMITED)),
         max_leaf_nodes=tree.max_leaf_nodes and int(min(tree.max_leaf_nodes, _UNLIMITED)),
@@ -245,8 +248,8 @@ def engine_params(
         min_impurity_decrease=float(tree.min_impurity_decrease),
         ccp_alpha=float(tree.ccp_alpha),
         l2=float(model.l2_regularization),
-        max_features=n_drawn if n_drawn < schema.n_features else None,
-        monotonic=monotonic_directions(model.monotonic_cst, schema),
+        max_features=n_drawn if n_drawn < n_features else None,
+        monotonic=directions and directions + (0,) * len(schema.derived),
         **others,
     )
 

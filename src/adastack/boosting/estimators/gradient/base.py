@@ -29,7 +29,7 @@ from adastack.boosting.estimators.gradient.parameters import (
     GradientBoostingParameters,
     columns_per_split,
 )
-from adastack.boosting.estimators.inputs import encode_for
+from adastack.boosting.estimators.inputs import encode_for_init
 from adastack.boosting.estimators.resolving import TREE_PARAMETERS, engine_params
 from adastack.boosting.estimators.warm_start import replay
 from adastack.boosting.local import ensemble_of, prepare
@@ -199,7 +199,7 @@ class GradientBooster(GradientBoostingParameters, Booster):
         if not hasattr(init, "fit"):
             return None, None
         owner = type(self).__name__
-        parts = [encode_for(init, schema, X, owner) for X in tables if X is not None]
+        parts = [encode_for_init(init, schema, X, owner) for X in tables if X is not None]
         if not is_resumed:
             X, y, weights = parts[0], data.y, data.sample_weight if is_weighted else None
             if (rows := data.training_order) is not None:
@@ -270,7 +270,7 @@ class GradientBooster(GradientBoostingParameters, Booster):
             self.oob_score_ = scores.out_of_bag[-1]
 
     def _offsets(self, X: Any) -> NDArray[np.float64]:
-        X = encode_for(self.init_estimator_, self.schema_, X, type(self).__name__)
+        X = encode_for_init(self.init_estimator_, self.schema_, X, type(self).__name__)
         if hasattr(self, "link_"):
             return init_values(self.init_estimator_, X, self.link_)
         return init_logits(self.init_estimator_, X) / self.probability_scale_
