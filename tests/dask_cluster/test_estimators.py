@@ -141,6 +141,14 @@ def test_arrays_are_lined_up_whatever_their_chunks(assert_same_model):
     assert_same_model(model, AdaBoostClassifier(**model.get_params(deep=False)).fit(X, TARGETS[2]))
 
 
+def test_levels_past_255_give_the_model_of_one_machine(assert_same_model):
+    shops = np.sort(np.random.default_rng(0).integers(600, size=N_ROWS))
+    frame = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "x": X[:, 0]})
+    models = fit_both(2, frame, pd.Series(VALUES + 6 * (shops % 2) > 3), {"max_depth": 3})
+    assert_same_model(*models)
+    assert {2, 3} & set(models[0].ensemble_.feature.tolist())
+
+
 def test_only_the_commonest_levels_are_counted(monkeypatch):
     monkeypatch.setattr(survey, "MAX_COUNTED_LEVELS", 2)
     census = survey.take_census([[level] for level in "aabcccd"])

@@ -100,6 +100,7 @@ KINDS = {
         None,
         lambda: booster("value", algorithm="gradient", loss="poisson"),
     ),
+    "gradient_many_levels": ("value", ["shop"], lambda: gradient("value")),
     "gradient_classifier": ("grade", None, lambda: gradient("grade", subsample=0.5)),
     "gradient_exponential": ("binary", None, lambda: gradient("binary", loss="exponential")),
     "gradient_quantiles": (
@@ -126,6 +127,9 @@ KINDS = {
 def rows_for(name):
     """Return the X and y of a kind of model."""
     task, columns, _ = KINDS[name]
+    if columns == ["shop"]:  # two level blocks, and the checked rows are spread over them
+        shops = np.arange(1_560) * 47 % 520
+        return pd.DataFrame({"shop": shops.astype(str)}, dtype="category"), shops % 3 * 1.0
     frame, targets = make_table()
     return frame[columns or frame.columns], targets[task]
 

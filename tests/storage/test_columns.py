@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from storage.editing import editing
+from storage.editing import Insides, editing
+from storage.make_fixtures import FOLDER
 
 from adastack import AdaBoostRegressor, load, save
 from adastack.storage import ModelFileError
@@ -41,3 +42,11 @@ def test_labels_must_fit_the_columns(saved):
         insides.fields("columns.Schema")["labels"]["tuple"].pop()
     with pytest.raises(ModelFileError, match="labels are malformed"):
         load(path)
+
+
+@pytest.mark.parametrize("change", [{"start": 0}, {"stop": 510}, {"stop": 519}, {"stop": 2**40}])
+def test_level_blocks_must_cover_their_column(change, tmp_path):
+    insides = Insides(FOLDER / "gradient_many_levels.adastack")
+    insides.fields("columns.LevelBlock").update(change)
+    with pytest.raises(ModelFileError, match="column is malformed"):
+        load(insides.write(tmp_path / "model"))

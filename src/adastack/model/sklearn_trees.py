@@ -1,5 +1,6 @@
 """One tree of an ensemble as a fitted scikit-learn tree, for `estimators_`."""
 
+from itertools import compress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -196,7 +197,7 @@ def _nodes(tree: Ensemble, schema: Schema | None) -> tuple[NDArray[Any], dict[in
         if schema:
             left = schema.by_level(int(tree.feature[at]), left, tree.missing_left[at])
         left = _orient_category_split(nodes[at], left)
-        left_categories[at] = [levels[code] for code in np.flatnonzero(left)]
+        left_categories[at] = list(compress(levels, left.tolist()))
     return nodes, left_categories
 
 
