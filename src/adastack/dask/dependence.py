@@ -52,7 +52,7 @@ def with_dependent_rows_marked(
     X, y = (np.concatenate([getattr(each, name) for each in samples]) for name in ("X", "y"))
     if not len(y):
         return targets
-    rows = with_dependence(Data(X, y, samples[0].classes), schema, X)
+    rows = with_dependence(Data(X, y, samples[0].classes), schema, schema.column_values(X))
     if rows.times is not None and rows.time_column is not None:
         last_trained = np.quantile(rows.times, 1 - held_out_share, method="lower")
         last_trained = min(last_trained, rows.times[rows.times < rows.times.max()].max())
