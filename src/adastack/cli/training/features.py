@@ -42,14 +42,17 @@ def reasons_to_leave_out(columns: list[pl.Series], has_header: bool) -> dict[str
 
     They go before the fit, so that the saved model does not ask for them.
     """
-    if not columns:
-        return {}
-    X = pl.DataFrame(columns)
-    schema, matrix = learn_schema(X)
     numbers = (
         each for each in columns if each.dtype == pl.Float64 and each.count() >= _ENOUGH_ROWS
     )
     identifiers = {each.name: "identifier" for each in numbers if _is_identifier(each, has_header)}
+    # Numbers that vary are always of use, and encoding them only to hear that would take time.
+    X = pl.DataFrame(
+        [each for each in columns if each.dtype != pl.Float64 or each.min() == each.max()]
+    )
+    if not X.width:
+        return identifiers
+    schema, matrix = learn_schema(X)
     return identifiers | uninformative_columns(schema, X, matrix)
 
 
