@@ -10,8 +10,9 @@ from adastack.validation.splitters.folds import Fold
 
 
 def learn(X, y, classify=False, additive=False, **rows):
+    """The features of single columns: there is no time for text or interactions."""
     data = Data.checked(X, y, classify=classify, **rows)
-    return Features.learn(*learn_schema(X), data, seed=0, additive=additive)
+    return Features.learn(*learn_schema(X), data, seed=0, additive=additive, time_limit=1e-9)
 
 
 def names(features):

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.testing import assert_array_equal
 
 from adastack.columns import DatePart, TargetEncoding, learn_schema
+from adastack.columns.derived import SourceColumns
 
 
 def test_dates_parts_are_the_calendars():
@@ -17,7 +18,7 @@ def test_dates_parts_are_the_calendars():
         "month": dates.month,
     }
     for label, values in expected.items():
-        assert_array_equal(DatePart(0, label).compute(seconds.astype(float)), values)
+        assert_array_equal(DatePart(0, label).compute(SourceColumns([], [seconds])), values)
 
 
 def test_derived_columns_follow_the_users_and_know_their_source():

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from adastack.columns import TargetEncoding, learn_schema
+from adastack.columns.derived import SourceColumns
 from adastack.columns.levels import factorize_objects
 
 NAN = np.nan
@@ -79,7 +80,8 @@ def test_a_new_level_near_a_known_one_stays_new(levels, new):
 
 def test_a_target_encoding_matches_levels_in_the_same_way():
     encoding = TargetEncoding(0, "target", ("1", "X"), np.array([2, 3], np.float32))
-    assert_array_equal(encoding.compute(factorize_objects([1, "X", 9, None])), [2, 3, 0, NAN])
+    columns = SourceColumns([factorize_objects([1, "X", 9, None])], [])
+    assert_array_equal(encoding.compute(columns), [2, 3, 0, NAN])
 
 
 @pytest.mark.parametrize(

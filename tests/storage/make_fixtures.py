@@ -24,6 +24,7 @@ from adastack.stacking import NonNegativeRegressor
 VERSION_1 = Path(__file__).parent / "fixtures"
 FOLDER = VERSION_1 / "version2"
 NUMBERS = ["size", "count"]
+DERIVED = ["shop", "aisle", "debt", "income", "remark"]
 N_ROWS, N_CHECKED = 60, 12
 
 
@@ -44,6 +45,18 @@ def make_table():
     value = 2 * size + (colour == "red") + 0.1 * count + 0.3 * random.rand(N_ROWS)
     grade = np.array(["low", "mid", "top"])[np.digitize(value, [1.2, 2.1])]
     return frame, {"value": value, "binary": value > 1.6, "grade": grade}
+
+
+def make_interacting_table():
+    """Return a frame whose target needs a cross, a ratio and a text score. It never changes."""
+    random = np.random.RandomState(0)
+    shops, aisles = random.randint(8, size=(2, 800))
+    debt, income = random.rand(2, 800)
+    words = random.choice(["Fine", "最低"], 800)
+    remarks = [f"{word}, no. {row}" for row, word in enumerate(words)]
+    columns = [f"s{shop}" for shop in shops], pd.Categorical(aisles), debt, income, remarks
+    value = random.randn(8, 8)[shops, aisles] + 2 * (debt > income) + (words == "Fine")
+    return pd.DataFrame(dict(zip(DERIVED, columns, strict=True))), value
 
 
 def booster(task, **settings):
@@ -114,6 +127,7 @@ KINDS = {
     "stacking_forests": ("value", NUMBERS, stack_of_forests),
     "autoboost_classifier": ("grade", None, lambda: auto("AutoBoostClassifier")),
     "autoboost_regressor": ("value", None, lambda: auto("AutoBoostRegressor")),
+    "autoboost_derived": ("value", DERIVED, lambda: auto("AutoBoostRegressor")),
     "autostack_classifier": ("binary", None, lambda: auto("AutoStackClassifier")),
     "autostack_regressor": ("value", None, lambda: auto("AutoStackRegressor")),
     "autostack_extra": (
@@ -130,6 +144,8 @@ def rows_for(name):
     if columns == ["shop"]:  # two level blocks, and the checked rows are spread over them
         shops = np.arange(1_560) * 47 % 520
         return pd.DataFrame({"shop": shops.astype(str)}, dtype="category"), shops % 3 * 1.0
+    if columns == DERIVED:
+        return make_interacting_table()
     frame, targets = make_table()
     return frame[columns or frame.columns], targets[task]
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import BOOLEAN
 from adastack.auto.base import ANYTHING, Auto, AutoClassifier, Setup
@@ -40,7 +38,7 @@ class _AutoBoost(Auto):
     def feature_importances_(self) -> Vector:
         """Each column's share of the impurity decrease, with that of its derived features."""
         self._require_fit()
-        shares = np.bincount(self.schema_.sources, self.ensemble_.importances())
+        shares = self.schema_.by_column(self.ensemble_.importances())
         return shares / (shares.sum() or 1.0)
 
 

@@ -1,6 +1,13 @@
 """Input handling: encodes frames and arrays as one float matrix, and targets as vectors."""
 
-from adastack.columns.derived import DatePart, LevelBlock, TargetEncoding
+from adastack.columns.derived import (
+    Arithmetic,
+    CrossEncoding,
+    DatePart,
+    LevelBlock,
+    TargetEncoding,
+    TextScore,
+)
 from adastack.columns.learning import Census, learn_schema, take_census
 from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.schema import Column, Schema
@@ -16,13 +23,16 @@ from adastack.columns.uninformative import uninformative_columns
 
 __all__ = [
     "MAX_LEVELS",
+    "Arithmetic",
     "Census",
     "Column",
+    "CrossEncoding",
     "DatePart",
     "LevelBlock",
     "Matrix",
     "Schema",
     "TargetEncoding",
+    "TextScore",
     "encode_groups",
     "encode_known_labels",
     "encode_labels",

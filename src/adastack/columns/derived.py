@@ -1,16 +1,28 @@
-"""Derived features: date parts, target encodings and level blocks, each from one input column."""
+"""Derived features: what a schema computes from its columns, for trees to split on.
 
+Each has `sources`, the positions of the columns that it reads, and a `name`. It holds all that was
+fitted, and `compute` gives its value for any rows. To add a kind, also declare it in
+`storage.table.columns` and translate it in `onnx.inputs`.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level
-from adastack.columns.levels import factorize
+from adastack.columns.crosses import ColumnLevels, Cross
+from adastack.columns.levels import Coded, factorize
 from adastack.columns.matching import LevelIndex
+from adastack.columns.ngrams import BagOfNgrams, Vocabulary
 from adastack.columns.readers import Values
+
+T = TypeVar("T")
+
+OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
 _HOUR, _DAY = 3_600, 86_400
 
@@ -38,28 +50,77 @@ def _cycles() -> dict[str, Cycle]:
 CYCLES = _cycles()
 
 
+class SourceColumns:
+    """The columns of some rows, and the work on them that several derived features share.
+
+    Attributes
+    ----------
+    values : each column as it was read.
+    encoded : each column's own feature, in which a date is seconds.
+    """
+
+    def __init__(
+        self,
+        values: Sequence[Values] | NDArray[Any],
+        encoded: Sequence[NDArray[Any]] | NDArray[Any],
+    ) -> None:
+        self.values, self.encoded = values, encoded
+        self._results: dict[object, Any] = {}
+
+    def coded(self, source: int) -> Coded:
+        return self._once(source, lambda: factorize(self.values[source]))
+
+    def ngrams(self, vocabulary: Vocabulary) -> BagOfNgrams:
+        """The n-grams of each distinct value of a column."""
+        return self._once(vocabulary, lambda: vocabulary.read(self.coded(vocabulary.source)))
+
+    def combinations(self, cross: Cross) -> NDArray[np.intp]:
+        return self._once(cross, lambda: cross.find(list(map(self._codes, cross.columns))))
+
+    def _codes(self, column: ColumnLevels) -> NDArray[np.int64]:
+        return self._once(column, lambda: column.read(self.coded(column.source)))
+
+    def _once(self, key: object, compute: Callable[[], T]) -> T:
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
+
+
+class _Labelled:
+    """A feature that is named after its columns, as in "sold (weekday)" or "a & b (count)"."""
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return (self.source,)  # type: ignore[attr-defined]
+
+    def name(self, column_names: Sequence[str]) -> str:
+        columns = " & ".join(column_names[source] for source in self.sources)
+        return f"{columns} ({self.label})"  # type: ignore[attr-defined]
+
+
 @dataclass(frozen=True)
-class DatePart:
+class DatePart(_Labelled):
     """The "hour", "weekday", "day" or "month", in UTC, of the date column at position `source`.
 
     Examples
     --------
-    >>> DatePart(0, "weekday").compute(np.array([0.0, np.nan])).tolist()  # 1970 began on a Thursday
+    >>> seconds = [np.array([0.0, np.nan])]  # 1970 began on a Thursday
+    >>> DatePart(0, "weekday").compute(SourceColumns(seconds, seconds)).tolist()
     [4.0, nan]
     """
 
     source: int
     label: str
 
-    def compute(self, seconds: NDArray[Any]) -> NDArray[np.float32]:
-        step, values = CYCLES[self.label]
+    def compute(self, columns: SourceColumns) -> NDArray[np.float32]:
+        seconds, (step, values) = columns.encoded[self.source], CYCLES[self.label]
         is_known = np.isfinite(seconds)
         places = np.floor(np.where(is_known, seconds, 0.0) / step) % len(values)
         return np.where(is_known, values[places.astype(np.intp)], np.float32(np.nan))
 
 
 @dataclass(frozen=True, eq=False)
-class TargetEncoding:
+class TargetEncoding(_Labelled):
     """Target encoding: a fitted number for each level of the column at position `source`.
 
     There may be any number of `levels`. A new level gets 0, and a missing value stays missing.
@@ -67,8 +128,7 @@ class TargetEncoding:
     Examples
     --------
     >>> encoding = TargetEncoding(0, "target", ("a", "b"), np.array([-0.5, 0.5], np.float32))
-    >>> from adastack.columns.levels import Coded
-    >>> encoding.compute(Coded(np.array([0, 1, -1]), ["b", "new"])).tolist()
+    >>> encoding.compute(SourceColumns([Coded(np.array([0, 1, -1]), ["b", "new"])], [])).tolist()
     [0.5, 0.0, nan]
     """
 
@@ -85,14 +145,14 @@ class TargetEncoding:
     def _encoding_at(self) -> list[float]:
         return [*self.encodings.tolist(), 0.0, np.nan]  # UNKNOWN and MISSING count from the end
 
-    def compute(self, values: Values) -> NDArray[Any]:
-        column = factorize(values)
+    def compute(self, columns: SourceColumns) -> NDArray[Any]:
+        column = columns.coded(self.source)
         encodings = [self._encoding_at[at] for at in self._index.positions(column)]
         return column.map_values(encodings, np.float32)
 
 
 @dataclass(frozen=True)
-class LevelBlock:
+class LevelBlock(_Labelled):
     """The levels `categories[start:stop]` of the column at position `source`, as a feature.
 
     A feature has at most 255 levels, so a column with more is spread over several. In each, the
@@ -120,4 +180,93 @@ class LevelBlock:
         codes -= self.start
 
 
-Derived: TypeAlias = DatePart | TargetEncoding | LevelBlock
+@dataclass(frozen=True, eq=False)
+class CrossEncoding(_Labelled):
+    """A fitted number for each combination in a cross: a target encoding, or its rows in fit.
+
+    A new combination gets 0.
+    """
+
+    cross: Cross
+    label: str
+    encodings: NDArray[np.float32]
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return tuple(column.source for column in self.cross.columns)
+
+    @cached_property
+    def _encoding_at(self) -> NDArray[np.float32]:
+        return np.append(self.encodings, np.float32(0))
+
+    def compute(self, columns: SourceColumns) -> NDArray[np.float32]:
+        return self._encoding_at.take(columns.combinations(self.cross))
+
+
+@dataclass(frozen=True, eq=False)
+class TextScore(_Labelled):
+    """A linear model's prediction from the TF-IDF vector of a text's n-grams.
+
+    It is the total of the `coefficients` of the n-grams that the text has, over the length of its
+    vector. A text with no known n-gram gets 0, as a missing one does.
+
+    Examples
+    --------
+    >>> vocabulary = Vocabulary(0, ("bad", "good"), (), np.ones(2, np.float16))
+    >>> score = TextScore(vocabulary, "text", np.array([-0.5, 0.25], np.float16))
+    >>> score.compute(SourceColumns([Coded(np.array([0, 1, -1]), ["Bad!", "so-so"])], [])).tolist()
+    [-0.5, 0.0, 0.0]
+    """
+
+    vocabulary: Vocabulary
+    label: str
+    coefficients: NDArray[np.float16]
+
+    @property
+    def source(self) -> int:
+        return self.vocabulary.source
+
+    @cached_property
+    def _coefficients(self) -> NDArray[np.float64]:
+        return self.coefficients.astype(np.float64)
+
+    def compute(self, columns: SourceColumns) -> NDArray[np.float32]:
+        bag = columns.ngrams(self.vocabulary)
+        scores = np.zeros(len(bag.scales) + 1, np.float32)  # MISSING counts from the end
+        scores[:-1] = bag.sums(self._coefficients) * bag.scales
+        return scores.take(columns.coded(self.source).codes)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """The sum, difference, product or ratio of two columns of numbers, or of dates as seconds.
+
+    It is missing where a column is, and where the result is beyond float32, as that of x / 0 is.
+
+    Examples
+    --------
+    >>> ratio, numbers = Arithmetic(0, "/", 1), [np.array([3, 3]), np.array([2, 0])]
+    >>> ratio.name(["debt", "income"]), ratio.compute(SourceColumns(numbers, numbers)).tolist()
+    ('debt / income', [1.5, nan])
+    """
+
+    left: int
+    operator: str
+    right: int
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return self.left, self.right
+
+    def name(self, column_names: Sequence[str]) -> str:
+        return f"{column_names[self.left]} {self.operator} {column_names[self.right]}"
+
+    def compute(self, columns: SourceColumns) -> NDArray[np.float32]:
+        left, right = columns.encoded[self.left], columns.encoded[self.right]
+        with np.errstate(all="ignore"):
+            result = OPERATORS[self.operator](left, right, dtype=np.float64).astype(np.float32)
+        result[np.isinf(result)] = np.nan
+        return result
+
+
+Derived: TypeAlias = DatePart | TargetEncoding | LevelBlock | CrossEncoding | TextScore | Arithmetic

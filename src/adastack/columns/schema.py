@@ -3,13 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level, is_date, parse_number, plain, seconds
-from adastack.columns.derived import DatePart, Derived, LevelBlock
+from adastack.columns.derived import (
+    CrossEncoding,
+    Derived,
+    LevelBlock,
+    SourceColumns,
+    TargetEncoding,
+    TextScore,
+)
 from adastack.columns.levels import MAX_LEVELS, Coded, factorize
 from adastack.columns.matching import LevelIndex
 from adastack.columns.names import check_positions, match_names, with_column_name
@@ -78,8 +86,8 @@ class Schema:
     columns : tuple of Column
     named : bool
         Whether the names are the user's. If not, they are x0, x1 and so on.
-    derived : tuple of DatePart, TargetEncoding or LevelBlock
-        Features computed from single columns, which the matrix holds after the columns' own.
+    derived : tuple of the classes in `adastack.columns.derived`
+        Features computed from the columns, which the matrix holds after the columns' own.
         Trees split on `features`, which lists both.
     labels : tuple of str or None
         The column labels of a pandas frame, as text, if none of them was text. Frames are matched
@@ -112,7 +120,7 @@ class Schema:
     @cached_property
     def features(self) -> tuple[Column, ...]:
         """The columns of the matrix: the user's, then the derived ones, as in "sold (weekday)"."""
-        names = (f"{self._names[each.source]} ({each.label})" for each in self.derived)
+        names = (each.name(self._names) for each in self.derived)
         features = [*self.columns, *map(Column, names)]
         for feature, block in self.level_blocks.items():
             levels = self.columns[block.source].categories[block.start : block.stop]
@@ -170,8 +178,49 @@ class Schema:
 
     @property
     def sources(self) -> NDArray[np.intp]:
-        """For each of `features`, the position of the user's column that it comes from."""
-        return np.array([*range(self.n_features), *(each.source for each in self.derived)], np.intp)
+        """For each of `features`, the position of its column, or of the first of several."""
+        return np.array(
+            [*range(self.n_features), *(each.sources[0] for each in self.derived)], np.intp
+        )
+
+    @cached_property
+    def interactions(self) -> dict[int, tuple[int, ...]]:
+        """The columns of each feature that has several, by its position in `features`."""
+        derived = enumerate(self.derived, self.n_features)
+        return {feature: each.sources for feature, each in derived if len(each.sources) > 1}
+
+    def columns_behind(self, features: NDArray[np.integer]) -> NDArray[np.intp]:
+        """Return the positions of the columns that some of `features` come from, ascending."""
+        others = [own for at, own in self.interactions.items() if at in features]
+        return np.unique(np.concatenate([self.sources[features], *others]))
+
+    def by_column(self, by_feature: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Total a number of each feature by column. An interaction's is shared equally."""
+        totals, own = np.zeros(self.n_features), by_feature.copy()
+        for feature, sources in self.interactions.items():
+            totals[list(sources)] += own[feature] / len(sources)
+            own[feature] = 0
+        return totals + np.bincount(self.sources, own)
+
+    def known_levels(self, position: int) -> tuple[Level, ...]:
+        """Return the levels of a column that have a code, or that a derived feature knows."""
+        known = [self.columns[position].categories]
+        for each in self.derived:
+            if isinstance(each, TargetEncoding) and each.source == position:
+                known.append(each.levels)
+            elif isinstance(each, CrossEncoding):
+                known += [one.levels for one in each.cross.columns if one.source == position]
+        distinct = {id(levels): levels for levels in known}  # derived features share theirs
+        return tuple(dict.fromkeys(chain.from_iterable(distinct.values())))
+
+    @cached_property
+    def text_scores(self) -> dict[int, list[TextScore]]:
+        """The scores of each column that is read as text, by its position."""
+        scores: dict[int, list[TextScore]] = {}
+        for each in self.derived:
+            if isinstance(each, TextScore):
+                scores.setdefault(each.source, []).append(each)
+        return scores
 
     @cached_property
     def _names(self) -> list[str]:
@@ -199,7 +248,7 @@ class Schema:
             check_positions(self.n_features, self.named, table, owner)
         table.require_rows()
         if self._all_numbers and (matrix := table.numbers(positions)) is not None:
-            return self._finite(matrix)
+            return self._with_derived(matrix) if self.derived else self._finite(matrix)
         columns = []
         for column, position in zip(self.columns, positions or range(table.shape[1]), strict=True):
             try:
@@ -226,6 +275,12 @@ class Schema:
         wanted = self._names if self.named else self.labels
         return None if wanted is None else match_names(wanted, self.named, table)
 
+    def _with_derived(self, numbers: Any) -> Matrix:
+        dense = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+        columns = SourceColumns(dense.T, dense.T)
+        derived = [each.compute(columns) for each in self.derived]  # type: ignore[union-attr]
+        return self._finite(np.concatenate([dense.T, derived]).T)
+
     def _assemble(self, columns: Sequence[Values]) -> Matrix:
         encoded = []
         for column, values in zip(self.columns, columns, strict=True):
@@ -233,12 +288,12 @@ class Schema:
                 encoded.append(column._encode(values))
             except (TypeError, ValueError, OverflowError) as error:
                 raise with_column_name(error, column.name) from None
+        sources = SourceColumns(columns, encoded)
         for each in self.derived:
-            if isinstance(each, LevelBlock):  # recoded in the matrix, which saves a copy of each
-                encoded.append(encoded[each.source])
-                continue
-            given = encoded if isinstance(each, DatePart) else columns
-            encoded.append(each.compute(given[each.source]))  # type: ignore[arg-type]
+            # A block is recoded in the matrix, which saves a copy of each.
+            encoded.append(
+                encoded[each.source] if isinstance(each, LevelBlock) else each.compute(sources)
+            )
         wide = any(numbers.dtype == np.float64 for numbers in encoded)
         dtype = np.float64 if wide or not all(map(fits_float32, encoded)) else np.float32
         features = np.array(encoded, dtype=dtype)

@@ -37,7 +37,7 @@ def uninformative_columns(schema: Schema, X: Any, matrix: Matrix) -> dict[str, s
     """
     n_rows = matrix.shape[0]
     n_missing, is_constant = _missing_and_constant(matrix)
-    derived_from = {each.source for each in schema.derived}
+    derived_from = {source for each in schema.derived for source in each.sources}
     reasons = {}
     for position, column in enumerate(schema.columns):
         if is_constant[position]:

@@ -12,6 +12,7 @@ from adastack.explain.shapes import Shape, Shapes, shape_functions
 from adastack.explain.splits import Split
 from adastack.explain.suspect_rows import suspects
 from adastack.explain.tracing import Round, Trace, trace
+from adastack.explain.words import telling_words
 
 __all__ = [
     "Importances",
@@ -30,6 +31,7 @@ __all__ = [
     "scorecard",
     "shape_functions",
     "suspects",
+    "telling_words",
     "to_shap",
     "trace",
 ]

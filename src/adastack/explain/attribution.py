@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 from adastack.explain.effects import effects, row_chunks, used_columns
+from adastack.explain.formatting import MISSING
 from adastack.explain.frames import cell_texts
 from adastack.explain.models import (
     classes_of,
@@ -18,6 +19,7 @@ from adastack.explain.models import (
     require_tree_sum,
 )
 from adastack.explain.scales import scaled_shapley_values
+from adastack.explain.words import TellingWords, has_text
 from adastack.model.predict import predict
 from adastack.validation.metrics import loss_of, most_central, quantiles_of
 
@@ -111,7 +113,8 @@ def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) 
         contribution to the log-odds of the *predicted* class, or to a regressor's prediction. A
         feature with no effect is not listed, so a row with fewer reasons ends in nulls. On a log
         link, the columns are `factor_1` and so on in place of `effect_1`: what the prediction is
-        multiplied by.
+        multiplied by. A model that reads text also has `words_1` and so on: where the reason is a
+        text, up to three of its words that point the same way as the effect.
 
     Examples
     --------
@@ -132,12 +135,32 @@ def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) 
         rows, ranks = np.nonzero(features == position)
         cells[rows, ranks] = cell_texts(model.schema_, X, matrix, position, rows)
     names, columns = pl.Series(model.schema_.names), {}
+    words = _words(model, matrix, features, cells, largest) if has_text(model) else None
     for rank in range(features.shape[1]):
         size, is_unused = pl.Series(sizes[:, rank]), pl.Series(largest[:, rank] == 0)
         parts = names.gather(features[:, rank]), pl.Series(cells[:, rank].tolist()), size
         for label, part in zip(("reason", "value", size_label), parts, strict=True):
             columns[f"{label}_{rank + 1}"] = part.set(is_unused, None)
+        if words is not None:
+            columns[f"words_{rank + 1}"] = pl.Series(words[:, rank].tolist(), dtype=pl.String)
     return pl.DataFrame(columns)
+
+
+def _words(
+    model: Any, matrix: Any, features: NDArray[Any], cells: NDArray[Any], sizes: NDArray[Any]
+) -> NDArray[Any]:
+    """The telling words of each reason that is a text, and None for the others."""
+    towards = np.full(len(features), "up", object)
+    if (classes := classes_of(model)) is not None:
+        raw = predict(model.ensemble_, matrix)
+        predicted = raw.argmax(axis=1) if raw.shape[1] > 1 else (raw[:, 0] > 0).astype(np.intp)
+        towards = np.array(list(map(str, classes)), object)[predicted]
+    words = np.full(features.shape, None, object)
+    for position in model.schema_.text_scores:
+        telling = TellingWords(model, position)
+        for row, rank in np.argwhere((features == position) & (cells != MISSING)):
+            words[row, rank] = telling.of_text(cells[row, rank], towards[row], sizes[row, rank])
+    return words
 
 
 def _output_of(model: Any, quantile: float | None) -> int:

@@ -20,7 +20,7 @@ _MOST_CHUNKS_KEPT = 4
 def used_columns(model: Any, at_least: int = 1) -> NDArray[np.intp]:
     """The positions of the input columns that the trees use, and of the first `at_least`."""
     is_used = np.arange(model.schema_.n_features) < at_least
-    is_used[model.schema_.sources[used_features(model.ensemble_)]] = True
+    is_used[model.schema_.columns_behind(used_features(model.ensemble_))] = True
     return np.flatnonzero(is_used)
 
 

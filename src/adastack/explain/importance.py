@@ -86,7 +86,7 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     if X is not None and y is not None:
         return _by_permutation(model, RowSample(model, X, SAMPLE_ROWS), y)
     if has_only_trees(model):
-        shares = np.bincount(model.schema_.sources, model.ensemble_.impurity_decrease_shares())
+        shares = model.schema_.by_column(model.ensemble_.impurity_decrease_shares())
         return Importances.ranked(model.schema_.names, shares, "share of the fall in impurity")
     raise NotExplainableError(
         f"{type(model).__name__} is not made of the built-in trees alone, so its importances "

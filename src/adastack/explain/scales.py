@@ -52,7 +52,7 @@ def scaled_shapley_values(
 ) -> NDArray[np.float64]:
     """As `shapley_values`, but of the model's prediction, and on this `scale`."""
     factor, n_threads = scale_factor(model, scale), thread_count(model.n_jobs)
-    values = shapley_values(model.ensemble_, matrix, players, n_threads)
+    values = _shapley_values_of_columns(model, matrix, players, n_threads)
     if is_classifier(model):
         return values if factor == 1 else np.multiply(values, factor, out=values)
     if values.shape[2] > 1:
@@ -67,6 +67,23 @@ def scaled_shapley_values(
     if has_log_link(model) and scale == "score":
         _to_target_units(values)
     return np.exp(values, out=values) if scale == "factor" else values
+
+
+def _shapley_values_of_columns(
+    model: Any, matrix: Any, players: NDArray[np.intp], n_threads: int
+) -> NDArray[np.float64]:
+    """The features of the same several columns are one more player, whose value those share."""
+    interactions = {at: tuple(sorted(own)) for at, own in model.schema_.interactions.items()}
+    if not interactions:
+        return shapley_values(model.ensemble_, matrix, players, n_threads)
+    n_players, players = players.max() + 1, players.copy()
+    player_of = {own: at for at, own in enumerate(dict.fromkeys(interactions.values()), n_players)}
+    players[list(interactions)] = [player_of[own] for own in interactions.values()]
+    values = shapley_values(model.ensemble_, matrix, players, n_threads)
+    for columns, player in player_of.items():
+        for column in columns:
+            values[:, players[column]] += values[:, player] / len(columns)
+    return np.delete(values, list(player_of.values()), axis=1)
 
 
 def _shrink_to_bounds(values: NDArray[np.float64], low: float, high: float) -> None:

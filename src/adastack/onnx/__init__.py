@@ -30,9 +30,9 @@ def to_onnx(
     ----------
     model : AdaBoost, GradientBoosting, AutoBoost or AutoStack classifier or regressor
     dtype : {float32, float64}, optional
-        The type of the one input `X`. By default it is float32, but float64 for an AutoStack and
-        for a booster whose levels or thresholds float32 cannot resolve. The graph computes in
-        float64 either way.
+        The type of the one input `X`. By default it is float32, but float64 for an AutoStack,
+        for a model with features of several columns, and for a booster whose levels or thresholds
+        float32 cannot resolve. The graph computes in float64 either way.
     coverage : float, optional
         For an Auto regressor: add the output `interval`, which is `predict_interval(X, coverage)`.
 
@@ -43,7 +43,8 @@ def to_onnx(
     Raises
     ------
     TypeError
-        If the model holds estimators of your own, or levels that ONNX inputs cannot tell apart.
+        If the model holds estimators of your own, levels that ONNX inputs cannot tell apart, or
+        free text with over 4,000 n-grams.
         Also for a `coverage`, if it has no intervals.
 
     Examples

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns import DatePart, Schema, TargetEncoding
+from adastack.columns import Arithmetic, CrossEncoding, DatePart, Schema, TargetEncoding, TextScore
+from adastack.columns.crosses import Cross, radix
 from adastack.columns.derived import CYCLES
 from adastack.model.ensemble import MISSING_CODE
 from adastack.onnx.graph import ML, GraphBuilder
+from adastack.onnx.text import ngram_vectors
 
 _LARGEST_EXACT_FLOAT = 2**53
 _MISSING_INTEGER = -(2**63)
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
 _DOCS = {
     "number": "A number. NaN is missing.",
     "date": "Seconds since 1970 UTC. NaN is missing.",
@@ -32,6 +35,7 @@ class GraphInputs:
         self._graph, self._schema = graph, schema
         self._types = [_input_type(schema, position) for position in range(schema.n_features)]
         self._encoded: dict[int, str] = {}
+        self._shared: dict[object, str] = {}  # what several derived features are made of
         self._is_matrix = takes_matrix(schema)
         if self._is_matrix:
             self._names = [graph.input("X", dtype, schema.n_features, doc="NaN is missing.")]
@@ -72,11 +76,19 @@ class GraphInputs:
     def _encode(self, feature: int) -> str:
         schema, column = self._schema, feature
         if feature >= schema.n_features:
-            derived = schema.derived[feature - schema.n_features]
-            if isinstance(derived, DatePart):
-                return self._date_part(derived)
-            if isinstance(derived, TargetEncoding):
-                return self._target_encoding(derived)
+            match derived := schema.derived[feature - schema.n_features]:
+                case DatePart():
+                    return self._date_part(derived)
+                case TargetEncoding():
+                    encodings = derived.encodings.tolist()
+                    return self._look_up(derived.source, derived.levels, [*encodings, 0.0, np.nan])
+                case CrossEncoding():
+                    encodings = np.append(derived.encodings, 0.0).astype(np.float64)
+                    return self._graph.op("Gather", encodings, self._combinations(derived.cross))
+                case TextScore():
+                    return self._text_score(derived)
+                case Arithmetic():
+                    return self._arithmetic(derived)
             column = derived.source
         if schema.features[feature].kind == "category":
             levels = schema.features[feature].categories
@@ -92,19 +104,47 @@ class GraphInputs:
         places = graph.op("Mod", graph.cast(graph.op("Floor", steps), np.int64), len(values))
         return graph.op("Where", missing, np.nan, graph.op("Gather", values.astype(float), places))
 
-    def _target_encoding(self, encoding: TargetEncoding) -> str:
-        """Each level's encoding, 0 for a new level, and NaN for a missing value."""
-        graph, column = self._graph, encoding.source
-        kind = self._types[column]
-        self._refuse_empty_text(column, encoding.levels)
-        value_of = dict(zip(encoding.levels, encoding.encodings.tolist(), strict=True))
-        if kind is not np.float64:
-            value_of["" if kind is object else _MISSING_INTEGER] = np.nan
-        positions = self._positions(column, list(value_of), len(value_of))
-        values = graph.op("Gather", [*value_of.values(), 0.0], positions)
-        if kind is not np.float64:
-            return values
-        return graph.op("Where", graph.op("IsNaN", self._column(column)), np.nan, values)
+    def _look_up(self, column: int, levels: Sequence[Any], values: Sequence[float]) -> str:
+        """`values` has one for each level, then one for a new level and one for a missing value."""
+        graph, kind, n_levels = self._graph, self._types[column], len(levels)
+        self._refuse_empty_text(column, levels)
+        if kind is np.float64:
+            is_missing = graph.op("IsNaN", self._column(column))
+            positions = self._positions(column, levels, n_levels)
+            return graph.op("Gather", values, graph.op("Where", is_missing, -1, positions))
+        missing = "" if kind is object else _MISSING_INTEGER
+        positions = self._positions(column, [*levels, missing], n_levels + 1)
+        return graph.op("Gather", [*values[:-2], values[-1], values[-2]], positions)
+
+    def _combinations(self, cross: Cross) -> str:
+        """As `Cross.find`."""
+        if cross not in self._shared:
+            graph, keys = self._graph, None
+            for column in cross.columns:
+                if column not in self._shared:
+                    digits = [*range(2, radix(column)), 0, 1]
+                    self._shared[column] = self._look_up(column.source, column.levels, digits)
+                shifted = 0 if keys is None else graph.op("Mul", keys, radix(column))
+                keys = graph.op("Add", shifted, self._shared[column])
+            self._shared[cross] = self._label_encoder(str(keys), cross.keys, len(cross.keys))
+        return self._shared[cross]
+
+    def _text_score(self, score: TextScore) -> str:
+        graph, vocabulary = self._graph, score.vocabulary
+        if vocabulary not in self._shared:
+            name, texts = self._schema.names[score.source], self._column(score.source)
+            self._shared[vocabulary] = ngram_vectors(graph, texts, vocabulary, name)
+        coefficients = score.coefficients.astype(np.float64)
+        return self._rounded(graph.op("MatMul", self._shared[vocabulary], coefficients))
+
+    def _arithmetic(self, feature: Arithmetic) -> str:
+        graph, operands = self._graph, map(self._column, feature.sources)
+        result = self._rounded(graph.op(_OPERATORS[feature.operator], *operands))
+        return graph.op("Where", graph.op("IsInf", result), np.nan, result)
+
+    def _rounded(self, numbers: str) -> str:
+        """Derived features have the precision of float32."""
+        return self._graph.cast(self._graph.cast(numbers, np.float32), np.float64)
 
     def _refuse_empty_text(self, column: int, levels: Sequence[Any]) -> None:
         if "" in levels:
@@ -117,12 +157,16 @@ class GraphInputs:
     def _positions(self, column: int, levels: Sequence[Any], otherwise: int) -> str:
         """The position in `levels` of each value of a column."""
         kind = self._types[column]
+        keys: NDArray[Any] = np.array(list(map(str, levels)) if kind is object else levels, kind)
+        return self._label_encoder(self._column(column), keys, otherwise)
+
+    def _label_encoder(self, tensor: str, keys: NDArray[Any], otherwise: int) -> str:
         return self._graph.op(
             "LabelEncoder",
-            self._column(column),
+            tensor,
             domain=ML,
-            keys_tensor=np.array(list(map(str, levels)) if kind is object else levels, kind),
-            values_tensor=np.arange(len(levels), dtype=np.int64),
+            keys_tensor=keys,
+            values_tensor=np.arange(len(keys), dtype=np.int64),
             default_tensor=np.array([otherwise], np.int64),
         )
 
@@ -142,18 +186,11 @@ def takes_matrix(schema: Schema) -> bool:
     )
 
 
-def known_levels(schema: Schema, position: int) -> set[Any]:
-    """The levels of a column that have a code or a target encoding."""
-    levels = set(schema.columns[position].categories)
-    for derived in schema.derived:
-        if isinstance(derived, TargetEncoding) and derived.source == position:
-            levels.update(derived.levels)
-    return levels
-
-
 def _input_type(schema: Schema, position: int) -> type:
     """The first of float64, int64 and text that tells all the levels of a column apart."""
-    column, levels = schema.columns[position], known_levels(schema, position)
+    if position in schema.text_scores:
+        return object
+    column, levels = schema.columns[position], set[Any](schema.known_levels(position))
     if schema.named and column.kind == "category" and not levels:
         return object  # no level was kept, as with names and other identifiers
     if not any(isinstance(level, str) for level in levels):

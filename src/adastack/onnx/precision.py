@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from adastack.columns import Schema
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
-from adastack.onnx.inputs import known_levels, takes_matrix
+from adastack.onnx.inputs import takes_matrix
 
 _FLOAT32_WHOLE_LIMIT = 2**24  # from here on, float32 skips whole numbers
 # Rounding may move values across thresholds in at most this share of a feature's range.
@@ -20,14 +20,16 @@ def matrix_dtype(
     """The requested type, or else float32 if rounding the input to it keeps the predictions.
 
     A stack gets float64: its forests and neighbours compare scaled values, so rounding can change
-    a branch or a neighbour whatever the size of the numbers.
+    a branch or a neighbour whatever the size of the numbers. So does a model with interactions,
+    since a difference magnifies the rounding of its terms.
     """
     double = np.dtype(np.float64)
     if not takes_matrix(schema) or (requested is not None and requested == double):
         return double
     inexact = _inexact_level(schema, ensemble, is_stack)
     if requested is None:
-        needs_double = is_stack or inexact or _has_unresolved_thresholds(schema, ensemble)
+        needs_double = bool(is_stack or inexact or schema.interactions)
+        needs_double = needs_double or _has_unresolved_thresholds(schema, ensemble)
         return double if needs_double else np.dtype(np.float32)
     if inexact:
         raise ValueError(f"float32 cannot hold {inexact}. Use dtype=np.float64.")
@@ -37,9 +39,9 @@ def matrix_dtype(
 def _inexact_level(schema: Schema, ensemble: Ensemble, is_stack: bool) -> str | None:
     """Describe a level that float32 would change, in a column that the model reads."""
     is_read = np.full(schema.n_features, is_stack)
-    is_read[schema.sources[ensemble.feature[ensemble.feature != LEAF]]] = True
+    is_read[schema.columns_behind(np.unique(ensemble.feature[ensemble.feature != LEAF]))] = True
     for position in np.flatnonzero(is_read & schema.is_categorical).tolist():
-        levels = sorted(known_levels(schema, position))
+        levels = sorted(schema.known_levels(position))
         values = np.array(levels, np.float64)
         if len(changed := np.flatnonzero(_rounded(values) != values)):
             return f"the level {levels[changed[0]]} of column {schema.columns[position].name!r}"

@@ -19,6 +19,7 @@ from adastack.explain.frames import RowSample, cell_texts
 from adastack.explain.importance import importances
 from adastack.explain.models import classes_of, has_log_link, is_stack, is_stump_sum, is_tree_sum
 from adastack.explain.suspect_rows import rank_rows
+from adastack.explain.words import has_text, words_by_direction
 from adastack.losses import TweedieLoss
 from adastack.report.evaluation import Evaluation, evaluate
 from adastack.validation.metrics import METRICS
@@ -128,6 +129,7 @@ def write_page(
         is_additive=is_stump_sum(model),
         is_tree_sum=is_tree_sum(model),
         is_stack=is_stack(model),
+        telling_words=words_by_direction(model) if has_text(model) else [],
         figures=draw_figures(model, X, evaluation, deciles, target, leading[:_N_SHAPES]),
         suspects=_suspects(model, X, evaluation, leading[:_N_SUSPECT_COLUMNS], row_numbers),
         row_word=row_word,

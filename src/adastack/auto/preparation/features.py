@@ -1,5 +1,7 @@
-"""The features that models get: the columns that vary, date parts and target encodings."""
+"""The features that models get: the columns that vary, and the features derived from them."""
 
+import math
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -8,13 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from adastack.auto.preparation.target_encoding import CategoricalColumn, EncodingTargets
-from adastack.boosting.data.training_set import count_categories
+from adastack.auto.preparation.feature_set import FeatureSet
+from adastack.auto.preparation.interactions import choose_interactions
+from adastack.auto.preparation.target_encoding import (
+    CategoricalColumn,
+    Encoder,
+    EncodingTargets,
+    InnerFolds,
+)
+from adastack.auto.preparation.text import TextFinder, text_positions
 from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema, uninformative_columns
-from adastack.columns.derived import CYCLES
+from adastack.columns.derived import CYCLES, Derived, SourceColumns
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import Fold
-from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds
 
 T = TypeVar("T")
 
@@ -22,7 +30,11 @@ _FEW_LEVELS, _MANY_LEVELS = 12, 48
 _ROWS_A_LEVEL_TO_SPLIT = 2  # on average; splits shrink thin levels, so noise earns nothing
 _ROWS_A_LEVEL_TO_SPLIT_ALONE = 50  # with less, a target encoding helps the splits
 _LEAST_REPEATED_SHARE = 0.02  # of the rows; with less, a column is an identifier
-_HARDLY_REPEATS = "its values hardly repeat, as with an identifier or free text"
+_LEAST_REPEATED_SHARE_OF_TEXT = 0.2  # with less, its n-grams tell all that its levels would
+_TEXT_SHARE, _INTERACTIONS_SHARE = 0.5, 0.1  # of a time limit
+_HARDLY_REPEATS = (
+    "its values hardly repeat, as with an identifier, and no words in them were of use"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +44,7 @@ class Features:
     schema: Schema
     used: NDArray[np.intp]
     left_out: dict[str, str]  # why, for each column that gives no feature
-    _fixed: Matrix  # all that are used, except the target encodings
-    _target_encoded: list[CategoricalColumn]
+    _set: FeatureSet
     _data: Data
     _seed: int
 
@@ -46,75 +57,92 @@ class Features:
         seed: int,
         additive: bool = False,
         ordered: Collection[int] = (),
+        text_features: Any = "auto",
+        time_limit: float | None = None,
     ) -> "Features":
-        """`matrix` is `data.X` encoded by `schema`. Dates in `ordered` get no parts."""
+        """Choose the features, and fit those that are derived.
+
+        Parameters
+        ----------
+        matrix : `data.X`, encoded by `schema`.
+        additive : whether each feature must come from one column.
+        ordered : the columns with a monotonic constraint, which nothing is derived from.
+        time_limit : that of the whole fit, of which text and interactions each get a share.
+        """
+        seconds, declared = time_limit or math.inf, text_positions(text_features, schema)
         if sparse.issparse(matrix):
             reasons = uninformative_columns(schema, data.X, matrix)
-            return cls(schema, np.arange(schema.n_features), reasons, matrix, [], data, seed)
-        is_used, target_encoded = _varies(matrix), []
-        for position in np.flatnonzero(schema.is_categorical).tolist():
-            if _has_few_levels(schema, matrix, position, additive):
-                continue
-            column = CategoricalColumn.read(data.X, position)
-            counts = column.counts()
-            n_levels, n_present = len(counts), int(counts.sum())
-            is_used[position] &= _can_split(n_levels, n_present)
-            is_identifier = counts[counts > 1].sum() < _LEAST_REPEATED_SHARE * data.n_rows
-            is_identifier &= (
-                n_present == data.n_rows
-            )  # or else its missing values may tell something
-            if _needs_target_encoding(n_levels, n_present, additive) and not is_identifier:
-                target_encoded.append(column)
-        parts = _date_parts(schema, matrix, ordered)
-        is_left_out = ~is_used
-        is_left_out[[column.position for column in target_encoded]] = False
-        reasons = uninformative_columns(schema, data.X, matrix) if is_left_out.any() else {}
-        names = [schema.columns[position].name for position in np.flatnonzero(is_left_out)]
-        left_out = {name: reasons.get(name, _HARDLY_REPEATS) for name in names}
-        fixed = matrix if is_used.all() else matrix[:, is_used]
-        if not (is_used.any() or target_encoded):  # a model needs a column, even an empty one
-            is_used[0], fixed = True, np.full((data.n_rows, 1), np.nan)
-        if parts:
-            fixed = np.column_stack([fixed, *parts.values()])
-        encodings = [
-            each for column in target_encoded for each in column.derive(EncodingTargets.of(data))
-        ]
-        used = np.flatnonzero(np.append(is_used, np.ones(len(parts) + len(encodings), bool)))
-        return cls(
-            replace(schema, derived=(*parts, *encodings)),
-            used,
-            left_out,
-            fixed,
-            target_encoded,
-            data,
-            seed,
-        )
+            everything = FeatureSet(np.arange(schema.n_features), matrix)
+            return cls(schema, everything.columns, reasons, everything, data, seed)
+        targets = EncodingTargets.of(data)
+        finder = TextFinder(data, targets, seed, declared, time.time() + _TEXT_SHARE * seconds)
+        chosen = _single_column_features(schema, matrix, data, additive, finder)
+        chosen = replace(chosen, fixed=_date_parts(schema, matrix, ordered))
+        left_out = _left_out(schema, matrix, data, chosen)
+        if not chosen.sources(targets):  # a model needs a column, even an empty one
+            chosen = FeatureSet(np.zeros(1, np.intp), np.full((data.n_rows, 1), np.nan))
+        elif not additive:
+            deadline = time.time() + _INTERACTIONS_SHARE * seconds
+            chosen = choose_interactions(chosen, schema, matrix, data, seed, ordered, deadline)
+        derived = chosen.derive(targets)
+        used = np.append(chosen.columns, schema.n_features + np.arange(len(derived)))
+        return cls(replace(schema, derived=derived), used, left_out, chosen, data, seed)
 
     @property
     def is_sparse(self) -> bool:
-        return bool(sparse.issparse(self._fixed))
+        return bool(sparse.issparse(self._set.values))
 
     @property
     def n_categories(self) -> NDArray[np.int64]:
         """The number of levels of each feature in use, or 0 for a number."""
-        return np.pad(count_categories(self.schema), (0, len(self.schema.derived)))[self.used]
+        return self.schema.n_categories[self.used]
 
     def for_each(self, folds: Sequence[Fold], make: Callable[[Matrix], T]) -> list[T]:
         """What `make` gives for each fold's matrix. It is called once if all have the same."""
-        if not self._target_encoded:
-            return [make(self._fixed)] * len(folds)
+        if not self._set.encoders:
+            return [make(self._set.matrix())] * len(folds)
         return [make(self._matrix(fold.train)) for fold in folds]
 
     def cross_fitted(self) -> Matrix:
-        """The features in use, with target encodings that no row's own target went into."""
-        return self._matrix(np.arange(self._data.n_rows)) if self._target_encoded else self._fixed
+        """The features in use, with encodings that no row's own target went into."""
+        return self._matrix(np.arange(self._data.n_rows))
 
     def _matrix(self, train: NDArray[np.intp]) -> Matrix:
         """The features in use, for all rows, made from the targets of the rows `train` alone."""
-        fold_ids = assign_folds(self._data, N_FOLDS, np.random.default_rng(self._seed), train)
-        targets = EncodingTargets.of(self._data)
-        blocks = [column.out_of_fold(targets, train, fold_ids) for column in self._target_encoded]
-        return np.column_stack([self._fixed, *blocks])
+        if not self._set.encoders:
+            return self._set.matrix()
+        inner = InnerFolds.of(self._data, train, self._seed)
+        return self._set.matrix(self._set.encode(EncodingTargets.of(self._data), inner))
+
+
+def _single_column_features(
+    schema: Schema, matrix: NDArray[Any], data: Data, additive: bool, finder: TextFinder
+) -> FeatureSet:
+    """The columns that trees split on, with target encodings and text scores."""
+    is_used, encoders = _varies(matrix), list[Encoder]()
+    for position in np.flatnonzero(schema.is_categorical).tolist():
+        is_declared = position in (finder.declared or ())
+        if not is_declared and _has_few_levels(schema, matrix, position, additive):
+            continue
+        column = CategoricalColumn.read(data.X, position)
+        n_levels, n_present = len(column.counts), int(column.counts.sum())
+        is_used[position] &= _can_split(n_levels, n_present)
+        needs_encoding = _needs_target_encoding(n_levels, n_present, additive)
+        text = finder.read(column) if is_declared or needs_encoding else None
+        least_share = _LEAST_REPEATED_SHARE_OF_TEXT if text else _LEAST_REPEATED_SHARE
+        has_telling_gaps = n_present < data.n_rows and not text
+        if needs_encoding and (has_telling_gaps or column.repeated_share >= least_share):
+            encoders.append(column)
+        encoders += [text] if text else []
+    values = matrix if is_used.all() else matrix[:, is_used]
+    return FeatureSet(np.flatnonzero(is_used), values, encoders=tuple(encoders))
+
+
+def _left_out(schema: Schema, matrix: Matrix, data: Data, chosen: FeatureSet) -> dict[str, str]:
+    read = {*chosen.columns.tolist(), *(each.sources[0] for each in chosen.encoders)}
+    names = [name for position, name in enumerate(schema.names) if position not in read]
+    reasons = uninformative_columns(schema, data.X, matrix) if names else {}
+    return {name: reasons.get(name, _HARDLY_REPEATS) for name in names}
 
 
 def _varies(matrix: NDArray[Any]) -> NDArray[np.bool_]:
@@ -147,14 +175,15 @@ def _has_few_levels(schema: Schema, matrix: NDArray[Any], position: int, additiv
 
 def _date_parts(
     schema: Schema, matrix: NDArray[Any], ordered: Collection[int]
-) -> dict[DatePart, NDArray[np.float32]]:
+) -> dict[Derived, NDArray[np.float32]]:
     parts = [
         DatePart(position, label)
         for position, column in enumerate(schema.columns)
         if column.kind == "date" and position not in ordered
         for label in CYCLES
     ]
-    computed = {part: part.compute(matrix[:, part.source]) for part in parts}
+    columns = SourceColumns(matrix.T, matrix.T)
+    computed = {part: part.compute(columns) for part in parts}
     return {
         part: values
         for part, values in computed.items()

@@ -17,6 +17,7 @@ from adastack.explain.models import (
     is_stump_sum,
     is_tree_sum,
 )
+from adastack.explain.words import has_text, words_by_direction
 from adastack.model.ensemble import Ensemble
 
 _EFFECT_DIGITS = 6
@@ -39,6 +40,8 @@ def show_model(saved: SavedModel) -> None:
         print(f"\n{importances(model)}")
     else:
         print("\nThe importance of each column takes data: see `adastack fit --report`.")
+    if has_text(model) and (words := words_by_direction(model)):
+        print(f"\n{text_table(['text', 'towards', 'telling words'], words, n_left=3)}")
     if is_stump_sum(model):
         print(f"\n{_whole(saved)}")
 

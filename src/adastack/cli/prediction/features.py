@@ -118,7 +118,7 @@ class FeatureReader:
         if not known:
             return words
         levels, unknown = as_levels(words, known)
-        if len(unknown):
+        if len(unknown) and name not in self._expected.text:
             self.count_unknown_levels(source, len(unknown), unknown[0])
         return levels
 

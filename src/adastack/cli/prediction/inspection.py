@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from adastack.columns import Column, Schema, TargetEncoding
+from adastack.columns import Column, Schema
 
 
 @dataclass
@@ -23,6 +24,8 @@ class ExpectedInput:
         By name, every level that some part of the model knows.
     categorical : set of str
         The columns that another library's model requires to have a categorical type.
+    text : set of str
+        The columns whose words are read, so that a new value is no surprise.
     has_foreign_model : bool
         Whether another library's model reads the columns.
     """
@@ -31,6 +34,7 @@ class ExpectedInput:
     columns: dict[str, Column] = field(default_factory=dict)
     levels: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     categorical: set[str] = field(default_factory=set)
+    text: set[str] = field(default_factory=set)
     has_foreign_model: bool = False
 
     def convert(self, X: pl.DataFrame) -> Any:
@@ -70,11 +74,10 @@ def expected_input(estimator: Any) -> ExpectedInput:
 
 
 def _add_schema(expected: ExpectedInput, schema: Schema) -> None:
-    levels = [(column.name, column.categories) for column in schema.columns]
-    encodings = (each for each in schema.derived if isinstance(each, TargetEncoding))
-    levels += [(schema.columns[each.source].name, each.levels) for each in encodings]
     expected.columns |= {column.name: column for column in schema.columns}
-    for name, more in levels:
+    expected.text.update(schema.names[position] for position in schema.text_scores)
+    for position in np.flatnonzero(schema.is_categorical).tolist():
+        name, more = schema.columns[position].name, schema.known_levels(position)
         expected.levels[name] = tuple(dict.fromkeys((*expected.levels.get(name, ()), *more)))
 
 

@@ -7,8 +7,20 @@ from typing import Any
 import numpy as np
 
 from adastack._utils.parameters import BOOLEAN, NONE, instance, integer, one_of
-from adastack.columns import MAX_LEVELS, Column, DatePart, LevelBlock, Schema, TargetEncoding
-from adastack.columns.derived import CYCLES
+from adastack.columns import (
+    MAX_LEVELS,
+    Arithmetic,
+    Column,
+    CrossEncoding,
+    DatePart,
+    LevelBlock,
+    Schema,
+    TargetEncoding,
+    TextScore,
+)
+from adastack.columns.crosses import MAX_KEYS, ColumnLevels, Cross, radix
+from adastack.columns.derived import CYCLES, OPERATORS
+from adastack.columns.ngrams import MOST_CHARACTERS, Vocabulary
 from adastack.storage.errors import require
 from adastack.storage.table.declarations import ABSENT, Field, Fields, PackedType, SavedType
 from adastack.storage.table.field_types import (
@@ -22,7 +34,12 @@ from adastack.storage.table.field_types import (
 )
 
 _LEVELS = tuple_of(instance("a str or a number", str, int, float))
-_SOURCE_KINDS = {DatePart: "date", TargetEncoding: "category", LevelBlock: "category"}
+_SOURCE_KINDS = {
+    DatePart: ("date",),
+    Arithmetic: ("number", "date"),
+    **dict.fromkeys((TargetEncoding, LevelBlock, CrossEncoding, TextScore), ("category",)),
+}
+_MALFORMED = "a derived column is malformed"
 _COLUMN_BYTES = 16  # what a column with no entry counts as, towards the limit on size
 
 
@@ -35,7 +52,23 @@ def _check_column(column: Column) -> None:
 
 
 def _check_target_encoding(encoding: TargetEncoding) -> None:
-    require(len(encoding.encodings) == len(encoding.levels), "a derived column is malformed")
+    require(len(encoding.encodings) == len(encoding.levels), _MALFORMED)
+
+
+def _check_cross(cross: Cross) -> None:
+    n_possible, keys = 1, cross.keys
+    for column in cross.columns:
+        n_possible *= radix(column)
+        require(n_possible < MAX_KEYS, _MALFORMED)
+    require(cross.columns and len(keys) and (keys[:-1] < keys[1:]).all(), _MALFORMED)
+
+
+def _check_vocabulary(vocabulary: Vocabulary) -> None:
+    words, fragments = vocabulary.words, vocabulary.fragments
+    n_distinct = len(set(words)) + len(set(fragments))
+    require(0 < n_distinct == len(words) + len(fragments) == len(vocabulary.idf), _MALFORMED)
+    require(all(0 < len(each) <= MOST_CHARACTERS for each in fragments), _MALFORMED)
+    require((vocabulary.idf > 0).all(), _MALFORMED)
 
 
 def _pack_schema(schema: Schema) -> Fields:
@@ -72,11 +105,12 @@ def _check_schema(schema: Schema) -> None:
     if (labels := schema.labels) is not None:
         require(len(set(labels)) == len(labels) == schema.n_features, "its labels are malformed")
     for each in schema.derived:
-        require(
-            each.source < schema.n_features
-            and schema.columns[each.source].kind == _SOURCE_KINDS[type(each)],
-            "a derived column is malformed",
-        )
+        require(len(set(each.sources)) == len(each.sources), _MALFORMED)
+        for source in each.sources:
+            require(source < schema.n_features, _MALFORMED)
+            require(schema.columns[source].kind in _SOURCE_KINDS[type(each)], _MALFORMED)
+    for first, *others in schema.text_scores.values():
+        require(all(each.vocabulary is first.vocabulary for each in others), _MALFORMED)
     _check_level_blocks(schema)
 
 
@@ -86,7 +120,7 @@ def _check_level_blocks(schema: Schema) -> None:
     for block in schema.level_blocks.values():
         require(
             block.start == stops.get(block.source, 0) < block.stop <= block.start + MAX_LEVELS,
-            "a derived column is malformed",
+            _MALFORMED,
         )
         stops[block.source] = block.stop
     for position, stop in stops.items():
@@ -123,6 +157,41 @@ TYPES = {
             "encodings": array(np.float32, finite=True),
         },
         _check_target_encoding,
+    ),
+    "ColumnLevels": SavedType(
+        ColumnLevels,
+        {"source": COUNT, "levels": _LEVELS},
+        lambda column: require(len(set(column.levels)) == len(column.levels), _MALFORMED),
+    ),
+    "Cross": SavedType(
+        Cross, {"columns": tuple_of(one(ColumnLevels)), "keys": array(np.int64)}, _check_cross
+    ),
+    "CrossEncoding": SavedType(
+        CrossEncoding,
+        {"cross": one(Cross), "label": TEXT, "encodings": array(np.float32, finite=True)},
+        lambda each: require(len(each.encodings) == len(each.cross.keys), _MALFORMED),
+    ),
+    "Vocabulary": SavedType(
+        Vocabulary,
+        {
+            "source": COUNT,
+            "words": tuple_of(TEXT),
+            "fragments": tuple_of(TEXT),
+            "idf": array(np.float16, finite=True),
+        },
+        _check_vocabulary,
+    ),
+    "TextScore": SavedType(
+        TextScore,
+        {
+            "vocabulary": one(Vocabulary),
+            "label": TEXT,
+            "coefficients": array(np.float16, finite=True),
+        },
+        lambda score: require(len(score.coefficients) == len(score.vocabulary), _MALFORMED),
+    ),
+    "Arithmetic": SavedType(
+        Arithmetic, {"left": COUNT, "operator": one_of(*OPERATORS), "right": COUNT}
     ),
     "Schema": PackedType(
         Schema,
