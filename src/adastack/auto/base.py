@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -24,6 +24,7 @@ from adastack._utils.parameters import (
     check_parameters,
     instance,
     integer,
+    one_of,
     real,
 )
 from adastack._utils.progress import progress
@@ -58,6 +59,10 @@ _MOST_NAMED = 10
 _SPLITS = Allowed(
     "a splitter or an iterable of index pairs",
     lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
+)
+_COLUMNS = Allowed(
+    "a list of names or positions",
+    lambda columns: isinstance(columns, Collection) and not isinstance(columns, str),
 )
 
 ANYTHING = Allowed("any value", lambda _: True)
@@ -113,6 +118,12 @@ class Auto(EnsembleModel):
         ANYTHING._replace(description='"from_dtype", None, or names, positions or booleans'),
         "Which columns of numbers are categories. Text always is.",
         default="from_dtype",
+    )
+    text_features: Any = parameter(
+        one_of("auto") | _COLUMNS,
+        """The columns whose words are learnt from, or `[]` for none. By default, the columns of
+        strings with many levels whose words or spellings prove to predict the target.""",
+        default="auto",
     )
     n_jobs: int | None = parameter(
         N_JOBS, "By default, every allowed core. It does not change the model.", default=None
@@ -225,7 +236,9 @@ class Auto(EnsembleModel):
             data = replace(data, y=cap_outliers(y, data.has_weight))
         data = with_dependence(data, schema, matrix) if is_number_of_folds(self.cv) else data
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
-        features = Features.learn(schema, matrix, data, seed, additive, ordered)
+        features = Features.learn(
+            schema, matrix, data, seed, additive, ordered, self.text_features, self.time_limit
+        )
         plan = plan_folds(self.cv, data, len(features.used), self.time_limit, seed)
         features = screen(features, data, plan, self.time_limit)
         _check_left_out(features)
