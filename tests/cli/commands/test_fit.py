@@ -221,3 +221,41 @@ def test_what_the_model_leaves_out_is_told_and_not_needed(run, titanic):
     assert result["left_out"] == adastack.load("model.adastack").left_out_
     assert list(result["left_out"]) == ["name"]
     assert run("predict model.adastack train.csv").table.height == 1309
+
+
+def write_reviews():
+    things = ["lamp", "kettle", "chair", "radio", "clock", "desk", "bed", "mug", "pan"]
+    pairs = [(a, b) for a in things for b in things]
+    pl.DataFrame(
+        {
+            "review": [
+                f"My {a}, {b}: {('awful', 'fine')[n % 2]}" for n, (a, b) in enumerate(pairs)
+            ],
+            "seller": [
+                f"{a} {b} shop" for a, b in sorted(pairs, key=lambda p: p[0][1] + p[1][::-1])
+            ],
+            "key": [f"order {n}" for n in range(81)],
+            "y": [("bad", "good")[n % 2] for n in range(81)],
+        }
+    ).write_csv("t.csv")
+
+
+def test_text_is_found_learnt_and_explained(run):
+    write_reviews()
+    result = run("fit t.csv -t y --json")
+    assert result.json["columns"] == {"review": "text"}
+    assert set(result.json["left_out"]) == {"seller", "key"}
+    assert "awful" in run("explain model.adastack").out
+    Path("new.csv").write_text("review\nA fine hat\nAn AWFUL hat\n")
+    result = run("explain model.adastack new.csv --top 1")
+    assert pl.read_csv(result.out.encode())["y", "words_1"].rows() == [
+        ("good", "fine"),
+        ("bad", "awful"),
+    ]
+    assert "review" not in result.err
+
+
+def test_named_text_is_the_only_text(run):
+    write_reviews()
+    assert run("fit t.csv -t y --json --text seller").json["columns"] == {"seller": "text"}
+    assert adastack.load("model.adastack").text_features == ["seller"]

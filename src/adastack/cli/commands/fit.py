@@ -40,6 +40,9 @@ from adastack.cli.messages import show, show_json
 )
 @column_option("--drop", multiple=True, help="Leave a column out. Repeatable.")
 @column_option("--categorical", multiple=True, help="Its numbers are codes. Repeatable.")
+@column_option(
+    "--text", multiple=True, help="Learn from its words. Repeatable. By default, text is found."
+)
 @click.option("--task", type=OneOf(TaskType), help="By default, what the target suggests.")
 @click.option(
     "--metric", type=OneOf(MetricName), help="What to tune for; by default log_loss or rmse."
@@ -92,6 +95,7 @@ def fit(
     model: ModelKind | None,
     drop: tuple[str, ...],
     categorical: tuple[str, ...],
+    text: tuple[str, ...],
     task: TaskType | None,
     metric: MetricName | None,
     loss: LossName | None,
@@ -127,6 +131,8 @@ def fit(
         raise click.UsageError("Choose either --group or --time-column.")
     if time_limit and not model.is_tuned:
         raise click.UsageError(f"--time-limit limits tuning, and --model {model} does none.")
+    if text and not model.is_tuned:
+        raise click.UsageError(f"--model {model} cannot read --text. Use --model auto.")
     if str(output) == "-":
         raise click.UsageError("--output must name a file for the model.")
     if report and (str(report) == "-" or report.resolve() == output.resolve()):
@@ -148,7 +154,7 @@ def fit(
         show_result,
     )
 
-    roles = Roles(target, drop, categorical, weight, group, time_column, exposure)
+    roles = Roles(target, drop, categorical, weight, group, time_column, exposure, text)
     distributed = None
     with options.on_cluster(scheduler):
         if scheduler is not None and not model.is_tuned:
@@ -158,7 +164,7 @@ def fit(
             data, summary = distributed.sample, describe(distributed.sample) | distributed.facts()
         else:
             with open_table(train, dialect) as table:
-                data = prepare(table, dialect, roles, task)
+                data = prepare(table, dialect, roles, task, reads_text=model.is_tuned)
             summary = describe(data)
         if not json:
             show_description(summary)

@@ -12,7 +12,12 @@ from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect, FileProfile
 from adastack.cli.messages import InputError, count, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
-from adastack.cli.training.features import merge_spellings, reasons_to_leave_out, zeros_tell_apart
+from adastack.cli.training.features import (
+    is_free_text,
+    merge_spellings,
+    reasons_to_leave_out,
+    zeros_tell_apart,
+)
 from adastack.cli.training.target import (
     Target,
     are_class_codes,
@@ -37,16 +42,20 @@ class Roles:
     group: str | None = None
     time: str | None = None
     exposure: str | None = None
+    text: Sequence[str] = ()
 
     def found_in(self, table: Table) -> "Roles":
         """The same roles under the table's own names."""
         find = table.find
-        roles = Roles(
-            find(self.target),
-            [find(name) for name in self.drop],
-            [find(name) for name in self.categorical],
-            *(name and find(name) for name in (self.weight, self.group, self.time, self.exposure)),
+        drop, categorical, text = (
+            list(map(find, names)) for names in (self.drop, self.categorical, self.text)
         )
+        weight, group, time, exposure = (
+            name and find(name) for name in (self.weight, self.group, self.time, self.exposure)
+        )
+        roles = Roles(find(self.target), drop, categorical, weight, group, time, exposure, text)
+        for name in set(text) & {roles.target, *drop, *categorical, weight, group, time, exposure}:
+            raise InputError(f"{quote(name)} is --text, and can have no other role.")
         if roles.target in (*roles.drop, roles.weight, roles.group, roles.time, roles.exposure):
             raise InputError(f"{quote(roles.target)} is the target, and can have no other role.")
         if roles.weight and roles.weight == roles.exposure:
@@ -62,6 +71,9 @@ class TrainingData:
     n_rows_read: int
     left_out: dict[str, str]
     X: pl.DataFrame
+    text: list[str]
+    """The columns of `X` that were named as text, or else that look like it."""
+    is_text_named: bool
     target: Target
     weights: NDArray[np.float64] | None
     """With an exposure, that times any weight."""
@@ -74,7 +86,10 @@ class TrainingData:
     row_word: str
 
 
-def prepare(table: Table, dialect: Dialect, roles: Roles, task: TaskType | None) -> TrainingData:
+def prepare(
+    table: Table, dialect: Dialect, roles: Roles, task: TaskType | None, reads_text: bool = False
+) -> TrainingData:
+    """Free text is kept only for a model that `reads_text`."""
     roles = roles.found_in(table)
     rows = table.read()
     n_rows_read = rows.height
@@ -102,7 +117,7 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: TaskType | None)
         raise InputError(f"Every weight in {quote(roles.weight or roles.exposure)} is zero.")
     groups = _ranks(table, rows, reader.words(rows, roles.group)) if roles.group else None
     times = _ranks(table, rows, _read_times(reader, rows, roles.time)) if roles.time else None
-    X, left_out = _read_features(reader, rows, roles)
+    X, text, left_out = _read_features(reader, rows, roles, reads_text)
     if task is None and y.dtype == pl.Float64 and are_class_codes(y, rows[roles.target], X):
         y = read_target(reader, rows, roles.target, TaskType.CLASSIFICATION)
     return TrainingData(
@@ -112,6 +127,8 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: TaskType | None)
         n_rows_read=n_rows_read,
         left_out=left_out,
         X=X,
+        text=text,
+        is_text_named=bool(roles.text),
         target=replace(as_target(y), per=roles.exposure),
         weights=weights,
         exposure=exposure,
@@ -123,10 +140,10 @@ def prepare(table: Table, dialect: Dialect, roles: Roles, task: TaskType | None)
 
 
 def _read_features(
-    reader: CellReader, rows: pl.DataFrame, roles: Roles
-) -> tuple[pl.DataFrame, dict[str, str]]:
+    reader: CellReader, rows: pl.DataFrame, roles: Roles, reads_text: bool
+) -> tuple[pl.DataFrame, list[str], dict[str, str]]:
     table = reader.table
-    index = set(table.index) - {roles.target, roles.time, *roles.categorical}
+    index = set(table.index) - {roles.target, roles.time, *roles.categorical, *roles.text}
     options: dict[str | None, str] = dict.fromkeys(index, "the table's index")
     options |= dict.fromkeys(roles.drop, "--drop")
     options |= {roles.weight: "--weight", roles.group: "--group", roles.exposure: "--exposure"}
@@ -134,6 +151,8 @@ def _read_features(
     for name in table.names:
         if name in options:
             left_out[name] = options[name]
+        elif name in roles.text:
+            columns.append(reader.words(rows, name).cast(pl.Categorical))
         elif name in (*roles.categorical, *table.categorical) and name != roles.target:
             # As text, a model would take a column such as 1.1, 1.2 for numbers.
             columns.append(merge_spellings(reader.words(rows, name)).cast(pl.Categorical))
@@ -144,10 +163,12 @@ def _read_features(
             if values.dtype == pl.Datetime and reader.has_zone(rows, name):
                 values = values.dt.replace_time_zone("UTC")
             columns.append(values)
-    left_out |= reasons_to_leave_out(columns, table.has_header)
+    text = list(roles.text) or [each.name for each in columns if reads_text and is_free_text(each)]
+    others = [each for each in columns if each.name not in text]
+    left_out |= reasons_to_leave_out(others, table.has_header)
     left_out = {name: left_out[name] for name in table.names if name in left_out}
     columns = [
-        merge_spellings(values) if values.dtype == pl.String else values
+        merge_spellings(values) if values.dtype == pl.String and values.name not in text else values
         for values in columns
         if values.name not in left_out
     ]
@@ -155,7 +176,7 @@ def _read_features(
         reasons = some(f"{quote(name)}: {reason}" for name, reason in left_out.items())
         remedy = reasons or "if its cells run together, pass --sep"
         raise InputError(f"{table.source} has no column to learn from ({remedy}).")
-    return pl.DataFrame(columns), left_out
+    return pl.DataFrame(columns), text, left_out
 
 
 def _read_times(reader: CellReader, rows: pl.DataFrame, name: str) -> pl.Series:

@@ -43,6 +43,8 @@ def parameters_for(data: TrainingData, options: FitOptions) -> dict[str, Any]:
     if options.kind.is_tuned:
         parameters["time_limit"] = options.time_limit
         parameters["scoring"] = options.metric and METRICS[options.metric].scorer
+    if data.is_text_named:
+        parameters["text_features"] = data.text
     if options.kind == ModelKind.ADDITIVE:
         parameters["additive"] = True
     if is_regression and options.kind != ModelKind.ADABOOST:

@@ -11,6 +11,7 @@ from adastack.columns import MAX_LEVELS, learn_schema
 from adastack.columns.uninformative import uninformative_columns
 
 _ENOUGH_ROWS = 20  # among fewer, values may all differ by chance
+_MOSTLY, _SAMPLED_TEXTS = 0.5, 2_000
 _ID_WORDS = {"id", "index", "idx", "no", "nr", "row", "key", "unnamed"}
 _MOST_RESPELT = 10_000
 _CELLS_SAMPLED = 1_000
@@ -54,6 +55,17 @@ def reasons_to_leave_out(columns: list[pl.Series], has_header: bool) -> dict[str
         return identifiers
     schema, matrix = learn_schema(X)
     return identifiers | uninformative_columns(schema, X, matrix)
+
+
+def is_free_text(values: pl.Series) -> bool:
+    """Whether strings that mostly differ are phrases or names, and not keys such as "order 17"."""
+    if values.dtype != pl.String or values.count() < _ENOUGH_ROWS:
+        return False
+    sample = values.drop_nulls().head(_SAMPLED_TEXTS)
+    phrases = sample.str.replace_all(r"[A-Za-z]*\d[A-Za-z\d]*", "")
+    has_words = phrases.str.contains(r"\pL\PL*\s\PL*\pL|\p{Lo}{2}")  # or a script without case
+    is_varied = sample.n_unique() > _MOSTLY * len(sample) and phrases.n_unique() > 1
+    return is_varied and has_words.sum() > _MOSTLY * len(sample)
 
 
 def _is_identifier(numbers: pl.Series, has_header: bool) -> bool:

@@ -14,7 +14,7 @@ from adastack.cli.training.leaks import find_leaks
 from adastack.cli.training.models import Trained
 from adastack.validation.metrics import loss_of
 
-_LABELS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
+_LABELS = {"number": "Numbers", "category": "Categories", "text": "Text", "date": "Dates"}
 
 
 def describe(data: TrainingData) -> dict[str, Any]:
@@ -27,6 +27,7 @@ def describe(data: TrainingData) -> dict[str, Any]:
             f"Column {quote(name)} may give the target away: {evidence}. If it is not known at "
             f"the time of prediction, the score is too good: pass --drop {shlex.quote(name)}",
         )
+    kinds = {name: KINDS[dtype.base_type()] for name, dtype in data.X.schema.items()}
     summary = {
         "source": data.source,
         "format": data.format,
@@ -35,7 +36,7 @@ def describe(data: TrainingData) -> dict[str, Any]:
         "rows_without_target": data.n_rows_read - data.X.height,
         "target": target.name,
         "task": target.task,
-        "columns": {name: KINDS[dtype.base_type()] for name, dtype in data.X.schema.items()},
+        "columns": kinds | dict.fromkeys(data.text, "text"),
         "left_out": data.left_out,
         "leaks": leaks,
     }
