@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
@@ -86,16 +87,20 @@ class Census:
 
     def schema(self, *, level_blocks: bool = False) -> Schema:
         """Return the schema of the rows counted. See `learn_schema`."""
-        columns = list(map(_column, self.names, self.kinds, self.counts, self.time_zones))
-        blocks = []
-        if level_blocks:
-            pairs = zip(columns, self.counts, strict=True)
-            counts = [own if column.kind == "category" else {} for column, own in pairs]
-            for position, levels in choose_level_blocks(counts):
-                earlier = columns[position].categories
-                blocks.append(LevelBlock(position, len(earlier), len(earlier) + len(levels)))
-                columns[position] = replace(columns[position], categories=(*earlier, *levels))
-        return Schema(tuple(columns), self.named, tuple(blocks), self.labels)
+        columns = map(_column, self.names, self.kinds, self.counts, self.time_zones)
+        schema = Schema(tuple(columns), self.named, labels=self.labels)
+        return with_level_blocks(schema, self.counts) if level_blocks else schema
+
+
+def with_level_blocks(schema: Schema, counts: Sequence[Mapping[Level, int]]) -> Schema:
+    """Return a schema with its columns' further levels, given the counts that it was made from."""
+    columns, blocks = list(schema.columns), []
+    pairs = zip(columns, counts, strict=True)
+    for position, levels in choose_level_blocks([own if c.categories else {} for c, own in pairs]):
+        earlier = columns[position].categories
+        blocks.append(LevelBlock(position, len(earlier), len(earlier) + len(levels)))
+        columns[position] = replace(columns[position], categories=(*earlier, *levels))
+    return replace(schema, columns=tuple(columns), derived=(*schema.derived, *blocks))
 
 
 def _column(name: str, kind: _PartitionKind, counts: dict[Level, int], zone: str | None) -> Column:

@@ -83,7 +83,9 @@ class Features:
             chosen = FeatureSet(np.zeros(1, np.intp), np.full((data.n_rows, 1), np.nan))
         elif not additive:
             deadline = time.time() + _INTERACTIONS_SHARE * seconds
-            chosen = choose_interactions(chosen, schema, matrix, data, seed, ordered, deadline)
+            chosen, schema = choose_interactions(
+                chosen, schema, matrix, data, seed, ordered, deadline
+            )
         derived = chosen.derive(targets)
         used = np.append(chosen.columns, schema.n_features + np.arange(len(derived)))
         return cls(replace(schema, derived=derived), used, left_out, chosen, data, seed)

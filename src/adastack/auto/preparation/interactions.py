@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from adastack.auto.preparation.feature_set import FeatureSet
+from adastack.auto.preparation.many_levels import ManyLevels
 from adastack.auto.preparation.probe import MOST_ROWS, Probe, ProbeResult
 from adastack.auto.preparation.target_encoding import (
     CategoricalColumn,
@@ -56,14 +57,17 @@ def choose_interactions(
     seed: int,
     ordered: Collection[int],
     deadline: float,
-) -> FeatureSet:
-    """Return `features` with the interactions that help. None is tried after `deadline`."""
+) -> tuple[FeatureSet, Schema]:
+    """Return `features` with the interactions that help, and `schema` with any levels that do.
+
+    None is tried after `deadline`.
+    """
     width = len(features.columns) + len(features.encoders)
     n_cells = min(data.n_rows, 2 * MOST_ROWS) * width * max(1, data.n_classes / 4)
     n_cells += _CELLS_A_ROW * data.n_rows
     has_time = n_cells < _CELLS_A_SECOND * (deadline - time.time())
     if data.has_weight.sum() < _FEWEST_ROWS or width > _MOST_FEATURES or not has_time:
-        return features
+        return features, schema
     encoded = {e.position: e for e in features.encoders if isinstance(e, CategoricalColumn)}
     free = sorted({*features.columns.tolist(), *encoded} - {*ordered})
     categories = [at for at in free if schema.columns[at].kind == "category"]
@@ -71,7 +75,7 @@ def choose_interactions(
     n_combinations = math.prod(len(schema.columns[at].categories) + 1 for at in categories)
     may_cross = encoded or (len(categories) > 1 and n_combinations > _FEW_COMBINATIONS)
     if not (may_cross or len(numbers) > 1):
-        return features
+        return features, schema
     search = _Search(features, schema, matrix, data, seed, deadline)
     column_at = cache(lambda at: encoded.get(at) or CategoricalColumn.read(data.X, at))
     cross_of = cache(lambda positions: _cross([column_at(at) for at in positions]))
@@ -91,7 +95,9 @@ def choose_interactions(
     arithmetic = cache(lambda left, right: _arithmetic(schema, sample, left, right))
     leading = search.leading(numbers, _LEADING_NUMBERS)
     search.select([[one for pair in _pairs(own) for one in arithmetic(*pair)] for own in leading])
-    return search.features
+    if encoded and search.improves_with(levels := ManyLevels(features, schema, matrix)):
+        return levels.added_to(search.features), levels.schema
+    return search.features, schema
 
 
 class _Search:
@@ -167,6 +173,15 @@ class _Search:
             return totals[candidate] > least * max(totals.values())
 
         return sorted(filter(is_used, totals), key=lambda each: -totals[each])[:_MOST_KEPT]
+
+    def improves_with(self, levels: ManyLevels) -> bool:
+        """Whether the probe validates better with all of those features than with none."""
+        if not levels.features or time.time() > self._deadline:
+            return False
+        pairs = zip(self._probe.folds, self._matrices, strict=True)
+        matrices = [np.column_stack([levels.values(fold.rows), others]) for fold, others in pairs]
+        n_categories = np.append(levels.schema.n_categories[levels.features], self._n_categories)
+        return self._probe.run(matrices, n_categories).beats(self._best, _Z_SCORE)
 
     def _width(self, candidate: Candidate) -> int:
         return 1 if isinstance(candidate, Arithmetic) else candidate.n_features(self.targets)

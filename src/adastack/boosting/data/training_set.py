@@ -68,9 +68,3 @@ class TrainingSet:
         return TrainingSet(
             X, y, weights, self.classes, self.n_categories, encoded=encoded, groups=groups
         )
-
-
-def count_categories(schema: Any) -> NDArray[np.int64]:
-    """`n_categories` for a schema: 0 for a numeric column, and at least 1 for a categorical one."""
-    sizes = [max(len(c.categories), c.kind == "category") for c in schema.columns]
-    return np.array(sizes, np.int64)
