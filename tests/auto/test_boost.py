@@ -8,6 +8,7 @@ from sklearn.model_selection import RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
 import adastack
 from adastack import AutoBoostClassifier, AutoBoostRegressor
+from adastack.auto import LeftOutColumnsWarning
 from adastack.validation.splitters import plan
 
 pytestmark = pytest.mark.filterwarnings("ignore::adastack.auto.LeftOutColumnsWarning")
@@ -203,7 +204,10 @@ def test_bad_input_is_named(parameters, y, message):
 
 def test_it_tells_which_columns_it_left_out(shop, quick):
     X, y = shop(300, 1)
-    model = AutoBoostRegressor(cv=2).fit(X, y)
+    with pytest.warns(LeftOutColumnsWarning, match="'receipt': none of its values repeats") as told:
+        model = AutoBoostRegressor(cv=2).fit(X, y)
+    assert "country" not in str(told[0].message)
+    assert told[0].filename == __file__
     assert list(model.left_out_) == ["receipt", "country", "note"]
     assert model.cv_method_ == "2 folds, shuffled"
     with pytest.raises(ValueError, match=r"No column is left.*'receipt'"):

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -290,6 +291,7 @@ def _check_left_out(features: Features) -> None:
     reasons += f"; and {len(varying) - _MOST_NAMED:,} more" * (len(varying) > _MOST_NAMED)
     if len(features.left_out) == features.schema.n_features:
         raise ValueError(f"No column is left to learn from. {reasons}.")
+    warnings.warn(f"Some columns are left out. {reasons}.", LeftOutColumnsWarning, stacklevel=4)
 
 
 def _check_classes(classes: Any) -> None:
