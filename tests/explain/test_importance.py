@@ -61,3 +61,9 @@ def test_shuffling_a_sample_of_sparse_rows():
     ranking = importances(model, sparse.csc_array(X), X[:, 1])
     assert ranking.features == ["x1", "x0"]
     assert_allclose(ranking.values, [0.5**0.5, 0], atol=0.03)  # half the rows are off by 1
+
+
+def test_integer_labels_in_another_order():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=[2019, 2020, 2021])
+    model, y = AdaBoostRegressor(random_state=0).fit(X, X[2019]), X[2019]
+    assert repr(importances(model, X.iloc[:, ::-1], y)) == repr(importances(model, X, y))

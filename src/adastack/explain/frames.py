@@ -40,11 +40,8 @@ class RowSample:
         if sparse.issparse(X) and not get_tags(model).input_tags.sparse:
             X = X.toarray()
         self.schema, self.matrix = schema_and_matrix(model, X)
-        if is_into_dataframe(X) and self.schema.named and _has_columns(X, self.schema.names):
-            frame = nw.from_native(X, eager_only=True)
-            if frame.columns != self.schema.names:
-                frame = frame.select(self.schema.names)
-            X = nw.maybe_reset_index(frame).to_native()
+        if is_into_dataframe(X):
+            X = nw.maybe_reset_index(nw.from_native(self.schema.select(X))).to_native()
         self.X = X
 
     def take(self, rows: NDArray[np.intp]) -> Any:
@@ -107,9 +104,7 @@ def cell_texts(schema: Schema, X: Any, matrix: Any, position: int, rows: Any) ->
     column = schema.columns[position]
     if column.kind != "category":
         return ColumnFormatter(column).cells(dense_column(matrix, position)[rows])
-    table = as_table(X)
-    source = table.names.index(column.name) if schema.named and table.names else position
-    values = table.read(source, exact=True)
+    values = as_table(schema.select(X)).read(position, exact=True)
     coded = values if isinstance(values, Coded) else code_array(values)
     levels = [MISSING if level is None else str(level) for level in map(plain, coded.values)]
     return np.array([*levels, MISSING], object)[coded.codes[rows]]
@@ -160,7 +155,3 @@ def find_feature(names: list[str], feature: str | int) -> int:
         return int(feature) % len(names)
     listed = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
     raise ValueError(f"There is no feature {feature!r}. The model has {listed}.")
-
-
-def _has_columns(X: Any, names: list[str]) -> bool:
-    return set(nw.from_native(X).columns).issuperset(names)

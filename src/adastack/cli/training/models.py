@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from adastack._utils.progress import progress
+from adastack.auto import LeftOutColumnsWarning
 from adastack.cli.messages import note, on_terminal, quote
 from adastack.cli.results.scores import Scores, score
 from adastack.cli.training.data import TrainingData
@@ -115,7 +116,9 @@ def _with_later_score(trained: Trained, data: TrainingData, options: FitOptions)
 
 def _fit(estimator: Any, data: TrainingData, groups: NDArray[Any] | None) -> None:
     estimator.set_params(verbose=int(on_terminal()))
-    estimator.fit(data.X, data.target.y, sample_weight=data.weights, groups=groups)
+    # The summary tells what was left out.
+    with warnings.catch_warnings(action="ignore", category=LeftOutColumnsWarning):
+        estimator.fit(data.X, data.target.y, sample_weight=data.weights, groups=groups)
     estimator.set_params(verbose=0)
 
 

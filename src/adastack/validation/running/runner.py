@@ -38,7 +38,8 @@ class FoldRunner:
     prefer_threads: bool = False
     deadline: float = math.inf
     on_result: Callable[[], None] = lambda: None
-    _futures: dict[int, Any] = field(default_factory=dict)
+    # Holding each value beside its future keeps its id from being used again.
+    _futures: dict[int, tuple[Any, Any]] = field(default_factory=dict)
 
     @property
     def has_deadline(self) -> bool:
@@ -62,8 +63,8 @@ class FoldRunner:
         """Return what to pass to a task for a large value, so that Dask is sent it only once."""
         client = getattr(self._backend, "client", None)
         if client is not None and id(value) not in self._futures and self.n_workers > 1:
-            self._futures[id(value)] = client.scatter(value, broadcast=True, hash=False)
-        return self._futures.get(id(value), value)
+            self._futures[id(value)] = value, client.scatter(value, broadcast=True, hash=False)
+        return self._futures[id(value)][1] if id(value) in self._futures else value
 
     def run(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Return `task(*call, n_threads)` for each of `calls`, in order."""
