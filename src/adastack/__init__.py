@@ -1,4 +1,4 @@
-"""AdaBoost and out-of-fold stacking for tables."""
+"""AdaBoost, gradient boosting and out-of-fold stacking for tables."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
