@@ -1,4 +1,5 @@
 import pickle
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from adastack.auto.preparation import text as preparation
 from adastack.auto.preparation.features import Features
 from adastack.auto.preparation.ridge import fit_ridge, predict_ridge
 from adastack.columns import learn_schema
-from adastack.columns.ngrams import Vocabulary
+from adastack.columns.ngrams import MOST_NGRAMS_TO_EXPORT, Vocabulary
 from adastack.onnx import text as onnx_text
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import Fold
@@ -176,6 +177,19 @@ def test_onnx_finds_the_same_ngrams():
     y = X["text"].str.count("[aİς最]")
     model = AutoBoostRegressor(text_features=["text"], cv=2, random_state=0).fit(X[:60], y[:60])
     assert_agrees(model, pd.concat([X, pd.DataFrame({"text": [None, "?", "zzz"]})]))
+
+
+@pytest.mark.parametrize(
+    ("n_words", "n_copies", "is_capped"), [(4, 1, True), (12, 2, True), (12, 1, False)]
+)
+def test_names_and_categories_get_a_vocabulary_that_exports(n_words, n_copies, is_capped):
+    random = np.random.default_rng(0)
+    words = ["".join(letters) for letters in random.choice(list(ascii_lowercase), (5_000, 6))]
+    X = pd.DataFrame(
+        {"name": [" ".join(row) for row in random.choice(words, (1_500, n_words))] * n_copies}
+    )
+    (score,) = learn(X, random.random(len(X)), ["name"]).schema.text_scores[0]
+    assert (len(score.vocabulary) == MOST_NGRAMS_TO_EXPORT) == is_capped
 
 
 def test_onnx_refuses_a_large_vocabulary_and_names_the_remedy(model, monkeypatch):

@@ -5,6 +5,7 @@ presence counts. So a regular expression can stand for each one, which is how ON
 """
 
 import re
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -120,12 +121,11 @@ class Vocabulary:
 
     def vectorize(self, texts: Sequence[str]) -> BagOfNgrams:
         """Return the TF-IDF vectors of some texts, in which a term's frequency is 0 or 1."""
-        indices: list[int] = []
-        indptr = [0]
+        indices, indptr = array("i"), [0]  # a list would take twice the memory
         for text in texts:
-            indices += self.find(text)
+            indices.fromlist(self.find(text))
             indptr.append(len(indices))
-        bag = BagOfNgrams(np.array(indptr, np.int64), np.array(indices, np.int32), np.empty(0))
+        bag = BagOfNgrams(np.array(indptr, np.int64), np.asarray(indices, np.int32), np.empty(0))
         lengths = np.sqrt(bag.sums(self.squared_idf))
         return bag._replace(scales=np.divide(1.0, lengths, out=lengths, where=lengths > 0))
 

@@ -21,6 +21,7 @@ from adastack.auto.preparation.target_encoding import (
 from adastack.auto.preparation.text import TextFinder, text_positions
 from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema, uninformative_columns
 from adastack.columns.derived import CYCLES, Derived, SourceColumns
+from adastack.columns.uninformative import NEVER_REPEATS
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import Fold
 
@@ -32,6 +33,7 @@ _ROWS_A_LEVEL_TO_SPLIT_ALONE = 50  # with less, a target encoding helps the spli
 _LEAST_REPEATED_SHARE = 0.02  # of the rows; with less, a column is an identifier
 _LEAST_REPEATED_SHARE_OF_TEXT = 0.2  # with less, its n-grams tell all that its levels would
 _TEXT_SHARE, _INTERACTIONS_SHARE = 0.5, 0.1  # of a time limit
+_NO_REPEATS = "none of its values repeats, as with an identifier, and no words in them were of use"
 _HARDLY_REPEATS = (
     "its values hardly repeat, as with an identifier, and no words in them were of use"
 )
@@ -144,6 +146,7 @@ def _left_out(schema: Schema, matrix: Matrix, data: Data, chosen: FeatureSet) ->
     read = {*chosen.columns.tolist(), *(each.sources[0] for each in chosen.encoders)}
     names = [name for position, name in enumerate(schema.names) if position not in read]
     reasons = uninformative_columns(schema, data.X, matrix) if names else {}
+    reasons |= {name: _NO_REPEATS for name, why in reasons.items() if why == NEVER_REPEATS}
     return {name: reasons.get(name, _HARDLY_REPEATS) for name in names}
 
 

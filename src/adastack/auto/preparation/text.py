@@ -147,9 +147,7 @@ class TextFinder(NamedTuple):
         texts, targets = as_texts(column.levels), self.targets
         sample = _sample(texts, np.random.default_rng(self.seed))
         sample = sample if self.declared else _without_codes(sample)
-        # A model of categories is expected to export, even if their spellings tell something.
-        most = MOST_NGRAMS_TO_EXPORT if column.repeated_share > _MOSTLY else _MOST_NGRAMS
-        vocabulary = _learn_vocabulary(column.position, sample, most)
+        vocabulary = _learn_vocabulary(column.position, sample, _most_ngrams(column, sample))
         if not len(vocabulary):
             return None
         bag, rows = vocabulary.vectorize([*texts, ""]), column.codes % (len(texts) + 1)
@@ -180,6 +178,15 @@ def _without_codes(texts: list[str]) -> list[str]:
 
 def _mean_length(texts: Sequence[str]) -> float:
     return sum(map(len, texts)) / max(len(texts), 1)
+
+
+def _most_ngrams(column: CategoricalColumn, sample: Sequence[str]) -> int:
+    """Categories, and the names in a small table, get few enough for their model to export."""
+    if column.repeated_share > _MOSTLY:
+        return MOST_NGRAMS_TO_EXPORT
+    if _mean_length(sample) > _SHORT_TEXT:
+        return _MOST_NGRAMS
+    return int(np.clip(2 * len(column.levels), MOST_NGRAMS_TO_EXPORT, _MOST_NGRAMS))
 
 
 def _character_sizes(texts: Sequence[str]) -> tuple[int, ...]:
