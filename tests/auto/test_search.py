@@ -1,25 +1,28 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_friedman1
 
-from adastack import AutoBoostRegressor
+from adastack import AutoBoostClassifier, AutoBoostRegressor
+from adastack.auto.boosters import merging
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.search import try_first_booster, try_later_boosters
+from adastack.auto.runner import AutoRunner
 from adastack.model.predict import predict
-from adastack.validation.running.runner import FoldRunner
 
 
-def test_the_merged_ensemble_is_the_weighted_mean_of_the_folds(quick):
+def test_the_merged_ensemble_is_the_weighted_mean_of_the_folds(quick, monkeypatch):
+    monkeypatch.setattr(merging, "_PRECISION", 0.0)
     X, y = make_friedman1(120, random_state=0)
     X[:, 0] = 1  # left out, so that the trees' columns are not the user's
     setup = AutoBoostRegressor(cv=3, random_state=0)._set_up(X, y, None, None)
     dataset, first = (
         setup.dataset,
-        try_first_booster(setup.search_space, FoldRunner(prefer_threads=True)),
+        try_first_booster(setup.search_space, AutoRunner(prefer_threads=True)),
     )
     boosters = [
         first,
-        try_later_boosters(setup.search_space, first, FoldRunner(prefer_threads=True))[0],
+        try_later_boosters(setup.search_space, first, AutoRunner(prefer_threads=True))[0],
     ]
     baseline = np.mean([y[fold.train].mean() for fold in dataset.plan.folds])
     margins = [
@@ -32,3 +35,11 @@ def test_the_merged_ensemble_is_the_weighted_mean_of_the_folds(quick):
             predict(merge_boosters(dataset, boosters, weights, setup.features.used, 10), X),
             expected,
         )
+
+
+@pytest.mark.parametrize(("noise", "is_tried"), [(0.0, True), (1.0, False)])
+def test_separable_classes_also_get_a_booster_with_a_small_penalty(noise, is_tried):
+    X = np.random.default_rng(0).integers(0, 2, (300, 10)).astype(float)
+    y = X[:, 0] + noise * np.random.default_rng(1).normal(size=300) > 0.5
+    names = AutoBoostClassifier(cv=2, random_state=0).fit(X, y).leaderboard_["model"]
+    assert any("few features" in name for name in names) == is_tried

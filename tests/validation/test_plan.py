@@ -48,3 +48,12 @@ def test_what_cannot_be_split_is_refused():
         plan_folds(None, rows([0, 1], groups=["a", "a"]), 1, None, seed=0)
     with pytest.raises(ValueError, match="no training row with a weight"):
         plan_folds([([0], [1])], rows([0, 1], sample_weight=[0, 1]), 1, None, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "one_in", "n_folds"), [(40_000, 2, 5), (40_005, 2, 1), (40_005, 5, 5)]
+)
+def test_many_rows_are_held_out_once_if_their_events_are_many(n_rows, one_in, n_folds):
+    plan = plan_folds(None, rows(np.arange(n_rows) % one_in == 0), 10, None, seed=0)
+    assert plan.n_folds == n_folds
+    assert len(plan.folds[0].test) == n_rows / 5

@@ -39,6 +39,7 @@ from adastack.auto.preparation.features import Features
 from adastack.auto.preparation.objective import Objective, log_link_alternative
 from adastack.auto.preparation.outliers import cap_outliers
 from adastack.auto.preparation.screening import screen
+from adastack.auto.runner import AutoRunner
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleModel
 from adastack.boosting.estimators.resolving import monotonic_directions
@@ -48,7 +49,6 @@ from adastack.losses import LogLoss, probabilities
 from adastack.model.ensemble import Ensemble
 from adastack.validation.data import Data
 from adastack.validation.leaderboard import Leaderboard
-from adastack.validation.running.runner import FoldRunner
 from adastack.validation.splitters.dependence import with_dependence
 from adastack.validation.splitters.from_cv import is_number_of_folds
 from adastack.validation.splitters.plan import plan_folds
@@ -56,6 +56,7 @@ from adastack.validation.splitters.plan import plan_folds
 MAX_CLASSES = 1_000
 # Shares of a time limit. After the fits come blending, merging and the intervals.
 _FITTING_SHARE, _FINISHING_SHARE = 0.9, 0.97
+_SEARCH_SHARE = 0.6  # of the time for fits, where a refit must follow
 _MOST_NAMED = 10
 _SPLITS = Allowed(
     "a splitter or an iterable of index pairs",
@@ -148,11 +149,17 @@ class Auto(EnsembleModel):
     def _trees(self, trees: Ensemble) -> None:
         self.ensemble_ = trees
 
-    def _try_models(self, setup: Setup, runner: FoldRunner) -> tuple[Setup, Sequence[Any]]:
+    def _try_models(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, Sequence[Any]]:
         """Cross-validate them. Each result has a `name`, out-of-fold `margins` and `seconds`.
 
         The setup that is returned has the link that they were fitted on.
         """
+        raise NotImplementedError
+
+    def _refit(
+        self, dataset: CVDataset, models: Sequence[Any], weights: Vector, runner: AutoRunner
+    ) -> Sequence[Any]:
+        """Return the models, with those that have a weight fitted on all rows."""
         raise NotImplementedError
 
     def _keep(self, setup: Setup, models: Sequence[Any], weights: Vector) -> None:
@@ -182,12 +189,19 @@ class Auto(EnsembleModel):
         initial = self._set_up(X, y, sample_weight, groups)
         self._score(initial, initial.dataset.oof_baselines)  # an unsuitable scorer fails early
         with progress("Fitting folds", None, show=bool(self.verbose)) as step:
-            deadline = started + _FITTING_SHARE * time_limit
-            runner = FoldRunner(self.n_jobs, prefer_threads=True, deadline=deadline, on_result=step)
-            setup, models = self._try_models(initial, runner)
-        dataset = setup.dataset
-        scorer = OutOfFoldScorer(self.scoring, setup.data, dataset)
-        blend = fit_blend(dataset, [model.margins for model in models], scorer)
+            runner = AutoRunner(
+                self.n_jobs,
+                prefer_threads=True,
+                deadline=started + _FITTING_SHARE * time_limit,
+                on_result=step,
+                memory=getattr(self, "memory", None),
+            )
+            share = _SEARCH_SHARE if initial.dataset.plan.needs_refit else 1.0
+            setup, models = self._try_models(initial, runner.with_time_share(share))
+            dataset = setup.dataset
+            scorer = OutOfFoldScorer(self.scoring, setup.data, dataset)
+            blend = fit_blend(dataset, [model.margins for model in models], scorer)
+            models = self._refit(dataset, models, blend.weights, runner)
         rows = [
             {
                 "model": m.name,
@@ -210,12 +224,12 @@ class Auto(EnsembleModel):
         rows, data = setup.dataset.counted, replace(setup.data, y=setup.y)
         return OutOfFoldScorer(self.scoring, data, setup.dataset)(oof_raw[rows], rows)
 
-    def _try_first_booster(self, setup: Setup, runner: FoldRunner) -> tuple[Setup, BoosterResult]:
+    def _try_first_booster(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, BoosterResult]:
         """Cross-validate it on each link, and return the better one with its setup."""
         if setup.alternative is None:
             return setup, try_first_booster(setup.search_space, runner)
         other = setup._replace(search_space=setup.alternative, alternative=setup.search_space)
-        trials = [(setup, try_first_booster(setup.search_space, runner, time_share=0.5))]
+        trials = [(setup, try_first_booster(setup.search_space, runner.with_time_share(0.5)))]
         if runner.seconds_left > 0:
             trials.append((other, try_first_booster(other.search_space, runner)))
         scores = [

@@ -7,10 +7,11 @@ from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import BOOLEAN
 from adastack.auto.base import ANYTHING, Auto, AutoClassifier, Setup
 from adastack.auto.boosters.merging import merge_boosters
+from adastack.auto.boosters.refit import refit_boosters
 from adastack.auto.boosters.search import BoosterResult, try_later_boosters
-from adastack.auto.preparation.dataset import Vector
+from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
-from adastack.validation.running.runner import FoldRunner
+from adastack.auto.runner import AutoRunner
 
 
 @declares_parameters
@@ -26,9 +27,18 @@ class _AutoBoost(Auto):
         default=None,
     )
 
-    def _try_models(self, setup: Setup, runner: FoldRunner) -> tuple[Setup, list[BoosterResult]]:
+    def _try_models(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, list[BoosterResult]]:
         setup, first = self._try_first_booster(setup, runner)
         return setup, [first, *try_later_boosters(setup.search_space, first, runner)]
+
+    def _refit(
+        self,
+        dataset: CVDataset,
+        models: Sequence[BoosterResult],
+        weights: Vector,
+        runner: AutoRunner,
+    ) -> list[BoosterResult]:
+        return refit_boosters(dataset, models, weights, runner)
 
     def _keep(self, setup: Setup, models: Sequence[BoosterResult], weights: Vector) -> None:
         used, n_features = setup.features.used, len(setup.features.schema.features)
@@ -46,8 +56,8 @@ class _AutoBoost(Auto):
 class AutoBoostClassifier(_AutoBoost, AutoClassifier):
     """Boosted trees for classes that need no tuning and no preprocessing.
 
-    Several kinds of booster are cross-validated on one binned table. Each keeps its best number of
-    rounds, and the best weighted sum of them all becomes one ensemble.
+    Several kinds of booster are cross-validated on one binned table. Those in their best weighted
+    sum are fitted again on all rows, and become one ensemble.
 
     Parameters
     ----------

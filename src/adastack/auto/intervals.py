@@ -17,9 +17,9 @@ from adastack.auto.boosters.search import cross_validate_booster
 from adastack.auto.preparation.dataset import CVDataset, Vector, bin_features
 from adastack.auto.preparation.features import Features
 from adastack.auto.preparation.objective import Objective
+from adastack.auto.runner import AutoRunner
 from adastack.losses import TweedieLoss, regression_values
 from adastack.model.intervals import ConformalIntervals, centers_of, with_column
-from adastack.validation.running.runner import FoldRunner
 from adastack.validation.splitters.folds import Fold
 from adastack.validation.splitters.plan import FoldPlan
 
@@ -37,7 +37,7 @@ def fit_intervals(
     importances: Vector,
     y: Vector,
     oof_predictions: Vector,
-    runner: FoldRunner,
+    runner: AutoRunner,
 ) -> ConformalIntervals:
     """`y` and `oof_predictions` are in the unit of the user's target.
 

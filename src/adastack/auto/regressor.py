@@ -16,12 +16,12 @@ from adastack.auto.boosters.excess import fit_excess_tree
 from adastack.auto.intervals import fit_intervals
 from adastack.auto.preparation.dataset import RawPredictions
 from adastack.auto.preparation.objective import Objective, regression_objective
+from adastack.auto.runner import AutoRunner
 from adastack.boosting.estimators.prediction import EnsembleRegressor
 from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES
 from adastack.model.ensemble import Ensemble
 from adastack.model.intervals import ConformalIntervals
 from adastack.validation.data import Data
-from adastack.validation.running.runner import FoldRunner
 
 LOSS = parameter(
     one_of("auto", *REGRESSION_LOSSES),
@@ -91,7 +91,7 @@ class AutoRegressor(EnsembleRegressor, Auto):
             self._shift_baseline(dataset.raw_scale * blend.intercept)
         self.oof_predictions_ = objective.values(dataset.unstandardise(oof_raw))
         with parallel_config(backend="threading"):  # too little work to send to a cluster
-            runner = FoldRunner(self.n_jobs, prefer_threads=True, deadline=deadline)
+            runner = AutoRunner(self.n_jobs, prefer_threads=True, deadline=deadline)
             self.intervals_ = fit_intervals(
                 dataset, setup.features, importances, setup.y, self.oof_predictions_, runner
             )

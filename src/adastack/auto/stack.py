@@ -1,5 +1,6 @@
 """`AutoStackClassifier` and `AutoStackRegressor`."""
 
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,26 +16,28 @@ from adastack._utils.parameters import NONE, Allowed, ParameterError
 from adastack._utils.threads import thread_count
 from adastack.auto.base import Auto, AutoClassifier, Setup
 from adastack.auto.boosters.merging import merge_boosters
+from adastack.auto.boosters.refit import refit_boosters
 from adastack.auto.boosters.search import BoosterResult, try_later_boosters
-from adastack.auto.members.conversion import to_arrays
+from adastack.auto.members.conversion import compressed, to_arrays
 from adastack.auto.members.defaults import LOG_SMOOTHING, MemberSpec, default_members
-from adastack.auto.members.search import (
-    MemberResult,
-    extra_result,
-    fit_members,
-    try_default_members,
-)
+from adastack.auto.members.results import MemberResult, member_result
+from adastack.auto.members.search import fit_extra_members, refit_members, try_default_members
 from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
+from adastack.auto.runner import AutoRunner
 from adastack.model.ensemble import Ensemble
 from adastack.model.members import Member
 from adastack.model.predict import predict
 from adastack.validation.correlation import correlate
 from adastack.validation.fitting.fit import require_weight_support
 from adastack.validation.fitting.outputs import choose_method
-from adastack.validation.running.runner import FoldRunner
 
 _INTERRUPTED = "Training interrupted"
+_BOOSTERS_SHARE = 0.5  # of the time that the first booster leaves; the members get the rest
+_MEMORY = Allowed(
+    "a path or a joblib.Memory",
+    lambda memory: isinstance(memory, str | os.PathLike) or hasattr(memory, "cache"),
+)
 _NAMED_ESTIMATORS = Allowed(
     "a list of (name, estimator)",
     lambda entries: isinstance(entries, list | tuple) and all(map(_is_named_estimator, entries)),
@@ -50,6 +53,12 @@ class _AutoStack(Auto):
         one that needs preprocessing should be a `Pipeline`.""",
         default=None,
     )
+    memory: Any = parameter(
+        NONE | _MEMORY,
+        """A folder in which each finished fit is kept. A later `fit` with the same rows and
+        `random_state`, and another of `extra_estimators`, then fits little but that one.""",
+        default=None,
+    )
 
     @property
     def _trees(self) -> Ensemble:
@@ -60,17 +69,35 @@ class _AutoStack(Auto):
         self.boosters_ = trees
 
     def _try_models(
-        self, setup: Setup, runner: FoldRunner
+        self, setup: Setup, runner: AutoRunner
     ) -> tuple[Setup, list[BoosterResult | MemberResult]]:
         extras = self._extra_members(
             setup, default_members(setup.dataset, setup.features.is_sparse)
         )
-        extra_fits = fit_members(setup.dataset, extras, runner, setup.data)
+        extra_fits = fit_extra_members(setup.dataset, extras, runner, setup.data)
         setup, first = self._try_first_booster(setup, runner)
+        dataset, space = setup.dataset, setup.search_space
+        boosters = [
+            first,
+            *try_later_boosters(space, first, runner.with_time_share(_BOOSTERS_SHARE)),
+        ]
         with _quiet_but_interruptible():
-            members = try_default_members(setup.dataset, setup.features.is_sparse, runner)
-        members += [extra_result(setup.dataset, *each) for each in extra_fits]
-        return setup, [first, *try_later_boosters(setup.search_space, first, runner), *members]
+            members = try_default_members(
+                dataset, setup.features.is_sparse, [each.margins for each in boosters], runner
+            )
+        members += [member_result(dataset, *each, is_extra=True) for each in extra_fits]
+        return setup, [*boosters, *members]
+
+    def _refit(
+        self, dataset: CVDataset, models: Sequence[Any], weights: Vector, runner: AutoRunner
+    ) -> list[BoosterResult | MemberResult]:
+        n_boosters = sum(isinstance(model, BoosterResult) for model in models)
+        with _quiet_but_interruptible():
+            members = refit_members(dataset, models[n_boosters:], weights[n_boosters:], runner)
+        return [
+            *refit_boosters(dataset, models[:n_boosters], weights[:n_boosters], runner),
+            *members,
+        ]
 
     def _extra_members(self, setup: Setup, defaults: list[MemberSpec]) -> list[MemberSpec]:
         names, members = [member.name for member in defaults], []
@@ -127,14 +154,16 @@ class _AutoStack(Auto):
 
 
 def _kept_member(dataset: CVDataset, result: MemberResult, weight: float) -> Member:
-    models = tuple(result.models if result.is_extra else map(to_arrays, result.models))
+    models = result.models
+    if not result.is_extra:
+        models = [compressed(to_arrays(model), dataset.seed) for model in models]
     weight *= result.scale / len(models)
     return Member(
         result.name,
         weight,
-        models,
+        tuple(models),
         dataset.n_classes,
-        result.smoothing,
+        result.spec.smoothing,
         result.is_extra,
         result.link,
     )

@@ -51,6 +51,16 @@ def fit_blend(
     return Blend(*_choose(dataset, stacked, counted, scorer), raw)
 
 
+def trial_weights(dataset: CVDataset, margins: Sequence[RawPredictions]) -> Vector:
+    """Return the weights of least loss on the rows that `dataset` tests."""
+    rows = _sample(dataset, dataset.counted)
+    return _minimise_loss(dataset, np.stack([each[rows] for each in margins]), rows)[0]
+
+
+def _sample(dataset: CVDataset, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    return dataset.sample(rows, max(_MOST_VALUES // dataset.n_outputs, 10 * dataset.n_outputs))
+
+
 def _has_intercept(dataset: CVDataset) -> bool:
     """Huber's loss is compared as the absolute error, whose intercept would be the median's."""
     return not (dataset.n_classes or dataset.plan.is_forward or dataset.objective.name == "huber")
@@ -71,7 +81,7 @@ def _choose(
     no_intercept = np.zeros(dataset.n_outputs)
     if not len(rows):
         return np.full(len(margins), 1 / len(margins)), no_intercept
-    sample = dataset.sample(rows, max(_MOST_VALUES // dataset.n_outputs, 10 * dataset.n_outputs))
+    sample = _sample(dataset, rows)
     weights, intercept = _minimise_loss(dataset, margins[:, sample], sample)
     margins, baselines = margins[:, rows], dataset.oof_baselines[rows]
 

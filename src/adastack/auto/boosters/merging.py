@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.auto.boosters.compression import compress
 from adastack.auto.boosters.search import BoosterResult
 from adastack.auto.preparation.dataset import CVDataset
 from adastack.model.ensemble import LEAF, Ensemble
+
+_PRECISION = 0.01  # of the merged raw predictions: in logits, or as a share of a typical error
 
 
 def merge_boosters(
@@ -18,23 +21,37 @@ def merge_boosters(
     used: NDArray[np.intp],
     n_features: int,
 ) -> Ensemble:
-    """Return the baseline, plus each booster's weight times the mean of its folds' trees.
+    """Return the baseline, plus each booster's weight times the mean of its ensembles, compressed.
 
     The result reads `n_features` features, of which the dataset has those at the positions `used`.
     It predicts in the target's own unit.
     """
-    scale = dataset.raw_scale
+    kept = [pair for pair in zip(boosters, weights, strict=True) if pair[1] > 0]
     weighted = [
-        replace(each, tree_weight=each.tree_weight * (weight * scale / len(booster.ensembles)))
-        for booster, weight in zip(boosters, weights, strict=True)
+        replace(each, tree_weight=each.tree_weight * (weight / len(booster.ensembles)))
+        for booster, weight in kept
         for each in booster.ensembles
-        if weight > 0
     ]
     merged = Ensemble.concatenate(weighted or [boosters[0].ensembles[0].take([])])
-    baseline = np.mean([each.baseline for each in boosters[0].ensembles], axis=0)
-    return with_features(
-        replace(merged, baseline=dataset.unstandardise(baseline)), used, n_features
+    merged = replace(merged, baseline=dataset.baseline(None))
+    tolerance = _PRECISION * min(_typical_error(dataset, booster) for booster in boosters)
+    merged = compress(merged, tolerance, dataset.seed)
+    in_own_unit = replace(
+        merged,
+        baseline=dataset.unstandardise(merged.baseline),
+        tree_weight=merged.tree_weight * dataset.raw_scale,
     )
+    return with_features(in_own_unit, used, n_features)
+
+
+def _typical_error(dataset: CVDataset, booster: BoosterResult) -> float:
+    """The median size of a regressor's out-of-fold errors, as raw predictions, and at most 1."""
+    if dataset.n_classes:
+        return 1.0
+    rows = dataset.counted
+    raw, y = dataset.oof_baselines[rows] + booster.margins[rows], dataset.y[rows, np.newaxis]
+    errors = y * np.exp(-raw) - 1 if dataset.loss.link == "log" else y - raw
+    return min(1.0, float(np.median(np.abs(errors), axis=0).min()))
 
 
 def with_features(trees: Ensemble, used: NDArray[np.intp], n_features: int) -> Ensemble:

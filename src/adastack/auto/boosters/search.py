@@ -1,7 +1,5 @@
 """Cross-validates each candidate booster, and chooses its number of rounds."""
 
-import math
-import time
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,12 +8,10 @@ import numpy as np
 from adastack.auto.boosters.candidates import Candidate, SearchSpace
 from adastack.auto.boosters.fold_fit import BoosterFit, Checkpoint, fit_booster
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions
-from adastack.boosting.params import BoostingParams
+from adastack.auto.runner import AutoRunner
 from adastack.model.ensemble import Ensemble
-from adastack.validation.running.runner import FoldRunner
 
 _LEAST_TIME_SHARE = 0.5  # of the first booster's time; with less, another would add nothing
-_REFIT_COST = 1.5  # the time of a fit on all rows, over that of a fit on a fold
 
 
 class BoosterResult(NamedTuple):
@@ -40,22 +36,18 @@ class BoosterResult(NamedTuple):
         return self.candidate.name
 
 
-def try_first_booster(
-    space: SearchSpace, runner: FoldRunner, time_share: float = 1.0
-) -> BoosterResult:
+def try_first_booster(space: SearchSpace, runner: AutoRunner) -> BoosterResult:
     """Cross-validate the one model that every fit gets, however little time there is."""
-    if runner.has_deadline:
-        runner = replace(runner, deadline=time.time() + time_share * runner.seconds_left)
     return cross_validate_booster(space.dataset, space.first_candidate(), runner)
 
 
 def try_later_boosters(
-    space: SearchSpace, first: BoosterResult, runner: FoldRunner
+    space: SearchSpace, first: BoosterResult, runner: AutoRunner
 ) -> list[BoosterResult]:
     """Try the other candidates while time lasts. If deeper trees do better, skip shallower ones."""
     dataset, tried = space.dataset, [first]
     needed = _LEAST_TIME_SHARE * first.seconds / min(runner.n_workers, dataset.plan.n_folds)
-    for candidate in space.later_candidates(first.candidate.params.n_rounds):
+    for candidate in space.later_candidates(first.candidate.params.n_rounds, first.loss):
         best = min(tried, key=lambda booster: booster.loss)
         is_wrong_way = candidate.max_depth < first.candidate.max_depth < best.candidate.max_depth
         if runner.seconds_left > needed and not is_wrong_way:
@@ -64,32 +56,16 @@ def try_later_boosters(
 
 
 def cross_validate_booster(
-    dataset: CVDataset, candidate: Candidate, runner: FoldRunner
+    dataset: CVDataset, candidate: Candidate, runner: AutoRunner
 ) -> BoosterResult:
-    plan, n_workers = dataset.plan, runner.n_workers
-    # Under a time limit, each batch of folds that run together gets an equal share of it.
-    n_batches = math.ceil(plan.n_folds / n_workers) + _REFIT_COST * plan.needs_refit
-    now, batch_seconds = time.time(), runner.seconds_left / n_batches
-
-    def run(params: BoostingParams, deadlines: dict[int | None, float]) -> list[BoosterFit]:
-        calls = [
-            (runner.share(dataset), params, fold, _seed(dataset, candidate.name, fold), deadline)
-            for fold, deadline in deadlines.items()
-        ]
-        return runner.run(fit_booster, calls)
-
-    fits = run(
-        candidate.params,
-        {fold: now + batch_seconds * (1 + fold // n_workers) for fold in range(plan.n_folds)},
-    )
-    result = _choose_rounds(dataset, candidate, fits)
-    if not plan.needs_refit:
-        return result
-    (refit,) = run(result.candidate.params, {None: runner.deadline})
-    return result._replace(ensembles=[refit.ensemble], seconds=result.seconds + refit.seconds)
+    calls = [
+        (candidate.params, fold, seed_of(dataset, candidate.name, fold), deadline)
+        for fold, deadline in enumerate(runner.deadlines(dataset.plan.n_folds))
+    ]
+    return _choose_rounds(dataset, candidate, runner.run_on(dataset, fit_booster, calls))
 
 
-def _seed(dataset: CVDataset, name: str, fold: int | None) -> int:
+def seed_of(dataset: CVDataset, name: str, fold: int | None) -> int:
     """From the name, so that a candidate's fits do not depend on which others are tried."""
     entropy = [dataset.seed, dataset.plan.n_folds if fold is None else fold, *name.encode()]
     return int(np.random.SeedSequence(entropy).generate_state(1)[0])
@@ -98,8 +74,14 @@ def _seed(dataset: CVDataset, name: str, fold: int | None) -> int:
 def _choose_rounds(
     dataset: CVDataset, candidate: Candidate, fits: list[BoosterFit]
 ) -> BoosterResult:
-    """All folds keep the same number of rounds, or all that they have if they stopped before."""
-    options = sorted({each.n_rounds for fit in fits for each in fit.checkpoints})
+    """All folds keep the same number of rounds, or all that they have if they stopped before.
+
+    It is a number that half of the folds reached. Beyond it the loss would seem to fall for ever,
+    as only the folds that still gain go on.
+    """
+    reached = np.median([fit.checkpoints[-1].n_rounds for fit in fits])
+    taken = {each.n_rounds for fit in fits for each in fit.checkpoints}
+    options = sorted(n_rounds for n_rounds in taken if n_rounds <= reached)
     checkpoints = [[_latest(fit.checkpoints, n_rounds) for fit in fits] for n_rounds in options]
     losses = np.array([sum(each.losses for each in of_option) for of_option in checkpoints])
     totals = losses.sum(axis=1, keepdims=True)

@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import MaxAbsScaler
 
+from adastack.auto.boosters.compression import compress
 from adastack.auto.members.kernel import KernelClassifier, KernelRegressor
 from adastack.model.members import (
     ArrayModel,
@@ -19,6 +20,8 @@ from adastack.model.members import (
     NeighboursModel,
     NetworkModel,
 )
+
+_FOREST_PRECISION = 2e-4  # of its probabilities, or of a standardised target
 
 
 def to_arrays(model: FoldModel) -> FoldModel:
@@ -31,6 +34,14 @@ def to_arrays(model: FoldModel) -> FoldModel:
         linear = LinearModel.from_sklearn_arrays(last.coef_, last.intercept_, scaler.scale_)
         return replace(model, estimator=linear)
     return replace(model, estimator=_array_model(last), scaler=scaler.scaler_)
+
+
+def compressed(model: FoldModel, seed: int) -> FoldModel:
+    """Return a model of arrays with a forest's leaf values quantized: they are most of its size."""
+    if not isinstance(model.estimator, ForestModel):
+        return model
+    trees = compress(model.estimator.trees, _FOREST_PRECISION, seed)
+    return replace(model, estimator=ForestModel(trees))
 
 
 def _array_model(fitted: Any) -> ArrayModel:

@@ -20,6 +20,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from adastack.auto.members.kernel import KernelClassifier, KernelRegressor
 from adastack.auto.members.scaling import MOST_FLAGS, Scaler
 from adastack.auto.preparation.dataset import CVDataset
+from adastack.columns import MAX_LEVELS
 from adastack.losses import TweedieLoss
 
 LOG_SMOOTHING = 0.02
@@ -67,8 +68,8 @@ def default_members(dataset: CVDataset, is_sparse: bool) -> list[MemberSpec]:
     return [m._replace(smoothing=_TINY if m.applies_link else LOG_SMOOTHING) for m in members]
 
 
-def _scaled(dataset: CVDataset, model: Any, rank_share: float = 0.5) -> Any:
-    return make_pipeline(Scaler(dataset.n_categories > 0, rank_share), model)
+def _scaled(dataset: CVDataset, model: Any) -> Any:
+    return make_pipeline(Scaler(dataset.n_categories > 0, rank_share=0.5), model)
 
 
 def _linear(dataset: CVDataset, is_sparse: bool) -> MemberSpec:
@@ -78,7 +79,10 @@ def _linear(dataset: CVDataset, is_sparse: bool) -> MemberSpec:
         is_glm = all(dataset.y[train] @ dataset.weights[train] for train, _ in dataset.plan.folds)
         glm = TweedieRegressor(power=dataset.loss.power, link="log", alpha=1 / dataset.n_rows)
         model = glm if is_glm else model
-    model = make_pipeline(MaxAbsScaler(), model) if is_sparse else _scaled(dataset, model, 0.0)
+    # Rare levels cost a linear model little, and it weighs each one where trees lump them together.
+    has_room = dataset.n_rows * np.maximum(dataset.n_categories, 1).sum() <= _MOST_CELLS
+    scaler = Scaler(dataset.n_categories > 0, most_flags=MAX_LEVELS if has_room else MOST_FLAGS)
+    model = make_pipeline(MaxAbsScaler() if is_sparse else scaler, model)
     return MemberSpec("linear", model, model, applies_link=is_glm)
 
 

@@ -24,11 +24,16 @@ class Scaler(TransformerMixin, BaseEstimator):
     is_categorical : ndarray of bool, one for each column
     rank_share : float
         0 keeps a number's distances, and 1 only its rank. Values between mix the two.
+    most_flags : int
+        How many of a category's commonest levels get a column.
     """
 
-    def __init__(self, is_categorical: Any, rank_share: float = 0.0) -> None:
+    def __init__(
+        self, is_categorical: Any, rank_share: float = 0.0, most_flags: int = MOST_FLAGS
+    ) -> None:
         self.is_categorical = is_categorical
         self.rank_share = rank_share
+        self.most_flags = most_flags
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each number's scale, and the levels and missing values that get a column."""
@@ -38,7 +43,7 @@ class Scaler(TransformerMixin, BaseEstimator):
         for position, column in enumerate(X.T):
             values = column[~np.isnan(column)].astype(np.float64)
             if self.is_categorical[position]:
-                flags += [(position, level) for level in _common_levels(values)]
+                flags += [(position, level) for level in _common_levels(values, self.most_flags)]
             elif len(values):
                 curves.append((position, *_curve(values, self.rank_share)))
             if 0 < len(values) < len(column):
@@ -55,9 +60,9 @@ class Scaler(TransformerMixin, BaseEstimator):
         return self.scaler_.transform(X)
 
 
-def _common_levels(codes: NDArray[np.float64]) -> list[int]:
+def _common_levels(codes: NDArray[np.float64], most: int) -> list[int]:
     counts = np.bincount(codes.astype(np.intp))
-    commonest = np.argsort(-counts, kind="stable")[:MOST_FLAGS]
+    commonest = np.argsort(-counts, kind="stable")[:most]
     return commonest[counts[commonest] >= _FEWEST_ROWS_A_LEVEL].tolist()
 
 

@@ -1,165 +1,181 @@
-"""Cross-validates a stack's members, and turns their predictions into out-of-fold margins."""
+"""Fits a stack's members: on the first folds as a trial, on the others, and then on all rows.
+
+Each step is only for those that the step before found useful.
+"""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from adastack.auto.losses import SquaredLogError, quantiles_of
+from adastack.auto.blending.weights import trial_weights
 from adastack.auto.members.defaults import MemberSpec, default_members
-from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
-from adastack.auto.preparation.objective import Objective
-from adastack.losses import SquaredError
-from adastack.losses.quantiles import weighted_quantiles
-from adastack.model.members import FoldModel, margins_of
+from adastack.auto.members.results import MemberResult, member_result, members_dataset
+from adastack.auto.preparation.dataset import CVDataset, RawPredictions
+from adastack.auto.runner import AutoRunner
 from adastack.validation.data import Data
-from adastack.validation.fitting.job import EstimatorSpec, FitJob, run_job
+from adastack.validation.fitting.job import EstimatorSpec, FitJob, FoldFit, run_job
 from adastack.validation.running.cross_validation import CVResult, cross_validate
-from adastack.validation.running.runner import FoldRunner
 from adastack.validation.splitters.folds import Fold
+from adastack.validation.splitters.plan import count_events
 
+_FEWEST_TRIAL_ROWS, _FEWEST_TRIAL_EVENTS = 1_000, 200
 _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
 _REFIT_COST = 4  # in fits on a fold: a forest on all rows has three times the trees, and deeper
 _LEAST_SECONDS = 0.3  # that are worth starting a member with
 
 
-class MemberResult(NamedTuple):
-    """A cross-validated member. `margins` are out of fold; new rows get the mean of `models`.
-
-    `scale` turns the margins of `models` into the unit of the user's target. For the other
-    attributes, see `Member`.
-    """
-
-    name: str
-    margins: RawPredictions
-    seconds: float
-    models: list[FoldModel]
-    scale: float
-    smoothing: float
-    link: str
-    is_extra: bool
-
-
 def try_default_members(
-    dataset: CVDataset, is_sparse: bool, runner: FoldRunner
+    dataset: CVDataset, is_sparse: bool, rivals: Sequence[RawPredictions], runner: AutoRunner
 ) -> list[MemberResult]:
-    """Cross-validate the members that suit the table and its loss."""
-    own = dataset
-    if isinstance(dataset.loss, SquaredLogError):  # log(1 + y) is close to the raw prediction
-        own = dataset.with_target(np.log1p(dataset.y), Objective("squared_error", SquaredError()))
-    results = []
-    for member, fits in fit_members(own, default_members(own, is_sparse), runner):
-        result = _member_result(own, member, fits, is_extra=False)
-        results.append(
-            result._replace(
-                margins=result.margins * (own.raw_scale / dataset.raw_scale),
-                scale=own.raw_scale,
-                link="identity" if member.applies_link else result.link,
-            )
-        )
-    return results
+    """Cross-validate the members that suit the table, and that a trial does not show useless.
 
-
-def extra_result(dataset: CVDataset, member: MemberSpec, fits: CVResult) -> MemberResult:
-    """Return the result of a user's estimator, which learned the target in the user's unit."""
-    result = _member_result(dataset, member, fits, is_extra=True)
-    return result._replace(margins=result.margins / dataset.raw_scale)
-
-
-def fit_members(
-    dataset: CVDataset,
-    members: Sequence[MemberSpec],
-    runner: FoldRunner,
-    user_data: Data | None = None,
-) -> list[tuple[MemberSpec, CVResult]]:
-    """Fit all members at once or, under a time limit, in turn those that there is time for.
-
-    They get the dataset's features. A user's extra estimators get `user_data` instead: X and y as
-    the user gave them.
+    `rivals` are the boosters' out-of-fold margins. Under a time limit, the members go in turn, if
+    there is time for them.
     """
+    own = members_dataset(dataset)
+    members = default_members(own, is_sparse)
     if not runner.has_deadline:
-        return _cross_validate(dataset, members, runner, user_data)
+        return _try_members(dataset, own, members, rivals, runner)
     return [
         result
         for member in members
-        if user_data or _would_finish(dataset, member, runner)
-        for result in _cross_validate(dataset, [member], runner, user_data)
+        if _would_finish(own, member, runner)
+        for result in _try_members(dataset, own, [member], rivals, runner)
     ]
 
 
-def _cross_validate(
-    dataset: CVDataset, members: Sequence[MemberSpec], runner: FoldRunner, user_data: Data | None
+def fit_extra_members(
+    dataset: CVDataset, members: Sequence[MemberSpec], runner: AutoRunner, user_data: Data
 ) -> list[tuple[MemberSpec, CVResult]]:
-    results = cross_validate(
-        [_estimator_spec(dataset, member) for member in members],
-        user_data or dataset,
-        [_without_weightless(dataset, fold) for fold in dataset.plan.folds],
-        runner,
-        refit_rows=np.flatnonzero(dataset.weights > 0),
-    )
+    """Fit a user's estimators on every fold and on all rows, with X and y as the user gave them."""
+    folds = [_rows(dataset, number) for number in range(dataset.plan.n_folds)]
     by_name = {member.name: member for member in members}
-    return [(by_name[result.spec.name], result) for result in results]
+    specs = [_estimator_spec(dataset, member) for member in members]
+    return [
+        (by_name[result.spec.name], result)
+        for batch in ([[spec] for spec in specs] if runner.has_deadline else [specs])
+        if batch
+        for result in cross_validate(
+            batch,
+            user_data,
+            folds,
+            runner,
+            refit_rows=_rows(dataset, None).train,
+            memory=runner.memory,
+        )
+    ]
+
+
+def refit_members(
+    dataset: CVDataset,
+    members: Sequence[MemberResult],
+    weights: Iterable[float],
+    runner: AutoRunner,
+) -> list[MemberResult]:
+    """Return the members, with the default ones that have a weight fitted on all rows.
+
+    If the time that is left is too short, they keep their folds' models, unless those have not
+    seen the latest rows.
+    """
+    specs = {
+        number: spec
+        for number, (member, weight) in enumerate(zip(members, weights, strict=True))
+        if weight > 0 and not member.is_extra
+        if (spec := _estimator_spec(dataset, member.spec)).refit_estimator is not None
+    }
+    seconds = _REFIT_COST * sum(members[number].seconds for number in specs) / dataset.plan.n_folds
+    if seconds > runner.seconds_left and not dataset.plan.needs_refit:
+        return list(members)
+    calls = [(FitJob(spec, None), math.inf) for spec in specs.values()]
+    fits = dict(zip(specs, runner.run_on(members_dataset(dataset), _fit, calls), strict=True))
+    return [each.with_refit(fits[n]) if n in fits else each for n, each in enumerate(members)]
+
+
+def _try_members(
+    dataset: CVDataset,
+    own: CVDataset,
+    members: Sequence[MemberSpec],
+    rivals: Sequence[RawPredictions],
+    runner: AutoRunner,
+) -> list[MemberResult]:
+    """`own` is the `members_dataset`."""
+    n_trial_folds = _n_trial_folds(dataset)
+    tried = _fit_folds(own, [(member, []) for member in members], n_trial_folds, runner)
+    if n_trial_folds and tried:
+        trial = replace(dataset, plan=dataset.plan.first_folds(n_trial_folds))
+        margins = [_result(trial, *each).margins for each in tried]
+        weights = trial_weights(trial, [*rivals, *margins])[len(rivals) :]
+        tried = [each for each, weight in zip(tried, weights, strict=True) if weight > 0]
+    return [_result(dataset, *each) for each in _fit_folds(own, tried, own.plan.n_folds, runner)]
+
+
+def _n_trial_folds(dataset: CVDataset) -> int:
+    """The fewest folds that test enough rows to judge by, or 0 if that takes over half of them.
+
+    The first folds of a time series have too few training rows to tell.
+    """
+    plan = dataset.plan
+    for n_folds in range(1, 0 if plan.is_forward else plan.n_folds // 2 + 1):
+        y = dataset.y[plan.first_folds(n_folds).is_tested & (dataset.weights > 0)]
+        if len(y) >= _FEWEST_TRIAL_ROWS and count_events(y) >= _FEWEST_TRIAL_EVENTS:
+            return n_folds
+    return 0
+
+
+def _fit_folds(
+    dataset: CVDataset,
+    members: Sequence[tuple[MemberSpec, list[FoldFit]]],
+    n_folds: int,
+    runner: AutoRunner,
+) -> list[tuple[MemberSpec, list[FoldFit]]]:
+    """Add fits to each member's until it has `n_folds`. One that misses the deadline is dropped."""
+    calls = []
+    for member, fits in members:
+        spec = _estimator_spec(dataset, member)
+        keeps_model = spec.refit_estimator is None or runner.has_deadline
+        folds = range(len(fits), n_folds)
+        calls += [(FitJob(spec, fold, keeps_model), runner.deadline) for fold in folds]
+    new = iter(runner.run_on(dataset, _fit, calls))
+    extended = [(each, [*fits, *islice(new, n_folds - len(fits))]) for each, fits in members]
+    return [(member, fits) for member, fits in extended if all(fits)]
+
+
+def _fit(dataset: CVDataset, job: FitJob, deadline: float, n_threads: int | None) -> FoldFit | None:
+    if time.time() >= deadline:
+        return None
+    train, test = _rows(dataset, job.fold)
+    held_out = None if job.fold is None else test
+    return run_job(job, dataset.fold_data(job.fold), train, held_out, n_threads)
+
+
+def _result(dataset: CVDataset, member: MemberSpec, fits: list[FoldFit]) -> MemberResult:
+    return member_result(dataset, member, CVResult(_estimator_spec(dataset, member), fits, None))
 
 
 def _estimator_spec(dataset: CVDataset, member: MemberSpec) -> EstimatorSpec:
     refit_estimator = member.refit_estimator
-    if refit_estimator is None and dataset.plan.needs_refit:
+    if refit_estimator is None and (dataset.plan.needs_refit or dataset.plan.n_folds == 1):
         refit_estimator = member.estimator
     method = "predict_proba" if dataset.n_classes else "predict"
     return EstimatorSpec(member.name, member.estimator, method, refit_estimator=refit_estimator)
 
 
-def _without_weightless(dataset: CVDataset, fold: Fold) -> Fold:
+def _rows(dataset: CVDataset, number: int | None) -> Fold:
+    """A fold, or the refit, without the training rows that have no weight."""
+    fold = dataset.plan.fold(number)
     return fold._replace(train=fold.train[dataset.weights[fold.train] > 0])
 
 
-def _member_result(
-    dataset: CVDataset, member: MemberSpec, result: CVResult, is_extra: bool
-) -> MemberResult:
-    folds = range(dataset.plan.n_folds)
-    baselines = {fold: dataset.baseline(fold) for fold in [*folds, None]}
-    smoothing, link = member.smoothing, "identity" if dataset.n_classes else dataset.loss.link
-    if is_extra:
-        baselines = {fold: dataset.unstandardise(each) for fold, each in baselines.items()}
-    if quantiles := quantiles_of(dataset.objective.loss):
-        y = dataset.unstandardise(dataset.y) if is_extra else dataset.y
-        residuals = y - dataset.out_of_fold(result.held_out)[:, 0]
-        for fold, baseline in baselines.items():
-            baselines[fold] = baseline - _residual_quantiles(dataset, residuals, quantiles, fold)
-    blocks = [
-        margins_of(held_out, baselines[fold], dataset.n_classes, smoothing, link)
-        for fold, held_out in enumerate(result.held_out)
-    ]
-    final_folds: Sequence[int | None] = folds if result.refit is None else [None]
-    models = [
-        FoldModel(fit.model, None, fit.seen_classes, baselines[fold])
-        for fold, fit in zip(final_folds, result.final_fits, strict=True)
-    ]
-    margins = dataset.out_of_fold(blocks)
-    return MemberResult(
-        member.name, margins, result.seconds, models, 1.0, smoothing, link, is_extra
-    )
-
-
-def _residual_quantiles(
-    dataset: CVDataset, residuals: Vector, quantiles: Sequence[float], fold: int | None
-) -> Vector:
-    """What turns a member's means into quantiles, from the rows that `fold` does not test."""
-    rows = np.setdiff1d(dataset.counted, dataset.plan.fold(fold).test)
-    rows = rows if len(rows) else dataset.counted
-    weights = dataset.weights[rows]
-    return np.concatenate(
-        [weighted_quantiles(residuals[rows], weights, each) for each in quantiles]
-    )
-
-
-def _would_finish(dataset: CVDataset, member: MemberSpec, runner: FoldRunner) -> bool:
+def _would_finish(dataset: CVDataset, member: MemberSpec, runner: AutoRunner) -> bool:
     """A scikit-learn fit cannot be stopped, so its time is estimated from a fit on a few rows."""
     if runner.seconds_left < _LEAST_SECONDS:
         return False
     spec = _estimator_spec(dataset, member)
-    train, test = _without_weightless(dataset, dataset.plan.folds[0])
+    train, test = _rows(dataset, 0)
     n_rows = int(np.clip(_PROBE_CELLS // dataset.n_features, _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS))
     sample = train[:: math.ceil(len(train) / n_rows)]
     seconds = run_job(FitJob(spec, 0), dataset.fold_data(0), sample, test[:n_rows], 1).seconds

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
@@ -67,7 +68,7 @@ class CVDataset:
         with_matrices: bool,
     ) -> Self:
         n_categories = features.n_categories
-        numbers = [*range(plan.n_folds), *[None] * (plan.needs_refit or with_matrices)]
+        numbers = [*range(plan.n_folds), None]
         pairs = features.for_each(
             [plan.fold(number) for number in numbers],
             lambda X: (bin_features(X, n_categories, workers), X if with_matrices else None),
@@ -134,6 +135,14 @@ class CVDataset:
         if not isinstance(self.loss, TweedieLoss):
             return 1.0
         return float(self.weights.sum() / self.weights[self.y > 0].sum())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a fit depends on. `matrices` stand for `binned`, so it needs them."""
+        assert self.matrices
+        target = self.y, self.weights, self.n_classes, self.objective
+        features = self.n_categories, self.matrices
+        return str(joblib.hash((target, features, self.plan, self.seed), "sha1"))
 
     def fold_data(self, number: int | None) -> Data:
         """Return all the rows, with the features of a fold or, for None, of the refit."""

@@ -14,8 +14,10 @@ from adastack.validation.splitters.from_cv import folds_from_cv, is_number_of_fo
 from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds, k_folds, single_fold
 
 MOST_ROWS_TO_CROSS_VALIDATE = 100_000
-_N_FOLDS_IF_SMALL = 10  # each model then learns from more rows, which matters when they are few
-_MOST_ROWS_IF_SMALL, _MOST_CELLS_IF_SMALL = 6_000, 400_000
+# With more rows and events, a fifth of them settles the choices, in a fifth of the time.
+MOST_ROWS_IF_MEDIUM, _FEWEST_EVENTS_TO_HOLD_OUT = 40_000, 10_000
+_N_FOLDS_IF_SMALL = 10  # each model then learns from nearly as many rows as the refit
+_MOST_ROWS_IF_SMALL, _MOST_CELLS_IF_SMALL = 1_000, 400_000
 _FEWEST_ROWS_TO_HOLD_OUT = 5_000
 CELLS_A_SECOND = 100_000  # about what five folds of one booster get through
 _FEWEST_TUNING_FOLDS, _MOST_TUNING_FOLDS = 3, 10
@@ -31,7 +33,7 @@ class FoldPlan(NamedTuple):
         that predict one tuning fold are chosen on the others, so that the choice does not bias the
         score. The tuning folds are `folds` themselves, if there are enough.
     needs_refit : whether some rows are in no fold's training rows, as in a time series. The
-        boosters that are kept are then fitted again, on all rows.
+        models that are kept must then be fitted on all rows, however little time there is.
     method : the same in words.
     is_forward : whether the folds may go forward in time, so that their errors include a drift.
     """
@@ -49,6 +51,17 @@ class FoldPlan(NamedTuple):
     @property
     def is_tested(self) -> NDArray[np.bool_]:
         return self.tuning_fold_ids >= 0
+
+    @property
+    def most_training_rows(self) -> int:
+        return max(len(fold.train) for fold in self.folds)
+
+    def first_folds(self, n_folds: int) -> "FoldPlan":
+        """Return the plan of the first folds alone, in which the others' rows are not tested."""
+        folds, fold_ids = self.folds[:n_folds], np.full_like(self.tuning_fold_ids, -1)
+        for fold in folds:
+            fold_ids[fold.test] = self.tuning_fold_ids[fold.test]
+        return self._replace(folds=folds, tuning_fold_ids=fold_ids)
 
     def fold(self, number: int | None) -> Fold:
         """Return a fold. None stands for the refit, which trains on all rows and tests none."""
@@ -72,6 +85,8 @@ def plan_folds(
         needs_refit = len(np.unique(np.concatenate([fold.train for fold in folds]))) < data.n_rows
     elif data.n_rows > (_FEWEST_ROWS_TO_HOLD_OUT if is_hurried else MOST_ROWS_TO_CROSS_VALIDATE):
         folds = [single_fold(data, random)]
+    elif data.n_rows > MOST_ROWS_IF_MEDIUM and _has_many_events(data):
+        folds = k_folds(data, N_FOLDS, random)[-1:]
     else:
         is_small = data.n_rows <= _MOST_ROWS_IF_SMALL and n_cells <= _MOST_CELLS_IF_SMALL
         folds = k_folds(data, _N_FOLDS_IF_SMALL if is_small and not time_limit else N_FOLDS, random)
@@ -80,6 +95,17 @@ def plan_folds(
     method = describe_folds(data, len(folds), is_own=is_number_of_folds(cv))
     is_forward = needs_refit and not isinstance(cv, BaseShuffleSplit)
     return FoldPlan(folds, _tuning_fold_ids(folds, data, random), needs_refit, method, is_forward)
+
+
+def count_events(y: NDArray[Any]) -> int:
+    """Return how many targets are not the commonest one. It is these that inform a score."""
+    return len(y) - int(np.unique(y, return_counts=True)[1].max(initial=0))
+
+
+def _has_many_events(data: Data) -> bool:
+    """Not with groups, of which a fifth may be few, or with times, where it is one period."""
+    is_shuffled = data.groups is None and data.times is None
+    return is_shuffled and count_events(data.y[data.has_weight]) >= _FEWEST_EVENTS_TO_HOLD_OUT
 
 
 def describe_folds(data: Data, n_folds: int, is_own: bool = True) -> str:

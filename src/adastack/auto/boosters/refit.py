@@ -1,0 +1,71 @@
+"""Fits the boosters that the blend keeps on all rows, each in place of its folds' models.
+
+The mean of the folds' models is smoother than any one of them, since their random thresholds
+average out. A refit gets that from smaller steps and more of them, with a fraction of the trees.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from adastack.auto.boosters.fold_fit import fit_booster
+from adastack.auto.boosters.search import BoosterResult, seed_of
+from adastack.auto.preparation.dataset import CVDataset, Vector
+from adastack.auto.runner import AutoRunner
+from adastack.boosting.params import BoostingParams
+
+_SLOWDOWN = 1.5  # a booster's rounds grow, and its learning rate falls, by this times its weight
+
+
+def refit_boosters(
+    dataset: CVDataset,
+    boosters: Sequence[BoosterResult],
+    weights: Vector,
+    runner: AutoRunner,
+) -> list[BoosterResult]:
+    """Return the boosters, of which those with a weight have one ensemble, fitted on all rows.
+
+    If the time that is left is too short, they keep their folds' models, unless those have not
+    seen the latest rows.
+    """
+    # More rows bear more rounds. But weights that total over 1 already make up for too few.
+    growth = (dataset.n_rows / dataset.plan.most_training_rows) ** 0.5
+    growth = max(1.0, growth / max(1.0, float(np.sum(weights))))
+    is_slowed = dataset.plan.n_folds > 1 and not runner.has_deadline
+    params = {
+        number: _refit_params(booster.candidate.params, growth, weight * is_slowed)
+        for number, (booster, weight) in enumerate(zip(boosters, weights, strict=True))
+        if weight > 0
+    }
+    seconds = sum(_seconds(dataset, boosters[number], each) for number, each in params.items())
+    if seconds > runner.seconds_left and not dataset.plan.needs_refit:
+        return list(boosters)
+    deadlines = runner.deadlines(len(params))
+    calls = [
+        (each, None, seed_of(dataset, boosters[number].name, None), deadline)
+        for (number, each), deadline in zip(params.items(), deadlines, strict=True)
+    ]
+    refitted = list(boosters)
+    for number, fit in zip(params, runner.run_on(dataset, fit_booster, calls), strict=True):
+        total = boosters[number].seconds + fit.seconds
+        refitted[number] = boosters[number]._replace(ensembles=[fit.ensemble], seconds=total)
+    return refitted
+
+
+def _refit_params(params: BoostingParams, growth: float, weight: float) -> BoostingParams:
+    """A heavier booster's noise matters more, so it is slowed more."""
+    slowdown = 1 + _SLOWDOWN * min(float(weight), 1.0)
+    return replace(
+        params,
+        n_rounds=round(params.n_rounds * growth * slowdown),
+        learning_rate=params.learning_rate / slowdown,
+    )
+
+
+def _seconds(dataset: CVDataset, booster: BoosterResult, params: BoostingParams) -> float:
+    """An estimate of a refit's time, which errs on the long side."""
+    n_rounds = sum(each.n_rounds for each in booster.ensembles)
+    a_round = booster.seconds / n_rounds if n_rounds else math.inf
+    return a_round * params.n_rounds * dataset.n_rows / dataset.plan.most_training_rows
