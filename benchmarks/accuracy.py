@@ -1,132 +1,144 @@
-"""Test loss and fit time of the Auto estimators, as ratios to a peer at its defaults.
+"""Test loss, CPU time and file size of the Auto estimators on real tables, as ratios to peers'.
 
-    python benchmarks/accuracy.py FOLDER [--tables NAME ...] [--models boost stack additive]
-        [--peers peers.csv ...] [--time-peers all|first|none]
+    OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 python benchmarks/accuracy.py FOLDER
+        [--tables NAME ...] [--models boost stack additive] [--fit-peers [PEER ...]]
 
-The loss is the log loss or the RMSE, averaged over a table's splits (see `real_splits`). The peer
-is CatBoost or, for the additive model, InterpretML's EBM without interactions.
+`FOLDER/manifest.json` lists the tables (see `accuracy_splits.py`). `--tables` takes their names, or
+groups such as "large". Each figure is a mean over a table's splits.
 
-A peer is fitted on every split unless a `--peers` file has its results: a CSV file with the columns
-peer ("catboost" or "ebm"), table, fold, loss and fit_seconds. Losses then come from the file, and
-splits that it lacks are left out. Times are compared on the splits on which the peer is timed in
-this run, or with `--time-peers none` on all, against the file's.
+| Tables | Loss over that of | Time over that of | Size over that of |
+|---|---|---|---|
+| Hard | the best of the three peers | lightgbm_tuned | lightgbm_tuned |
+| Others | the better of catboost and chimeraboost | chimeraboost | catboost |
+| Any, with `additive` | ebm | ebm | ebm |
+
+Peers' losses and seconds are read from `FOLDER/peers.csv`, if it exists: its columns are peer,
+table, loss, cpu_seconds or fit_seconds and, optionally, fold. They may be from another machine.
+`--fit-peers` fits those that it names, or all, in this run instead, which also gives their sizes.
+Each fit's figures go to standard error as it ends.
 """
 
 import argparse
+import sys
+import tempfile
 import time
 import warnings
-from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import geometric_mean, real_splits, show
+from accuracy_peers import PEERS
+from accuracy_splits import Rows, Trial, manifest, trials
+from common import geometric_mean, show
 
 import adastack
 
-PEER_OF = {"boost": "catboost", "stack": "catboost", "additive": "ebm"}
-SLOW_FOR_CATBOOST = ["soybean", "splice"]  # their times would flatter us
+MODELS = ["boost", "stack", "additive"]
+FIGURES = ["loss", "seconds", "megabytes"]
 
 
-class CatBoost:
-    """CatBoost at its defaults. It refuses missing categories, so they become a level."""
+class Comparison(NamedTuple):
+    """The peers of each figure. Of several, the best counts."""
 
-    def __init__(self, kind):
-        import catboost
-
-        self.model = getattr(catboost, f"CatBoost{kind}")(verbose=0, allow_writing_files=False)
-
-    def fit(self, X, y):
-        self.categories = list(X.select_dtypes("category"))
-        self.model.fit(self.filled(X), y, cat_features=self.categories)
-
-    def predict(self, X):
-        return self.model.predict(self.filled(X))
-
-    def predict_proba(self, X):
-        return self.model.predict_proba(self.filled(X))
-
-    def filled(self, X):
-        return X.assign(**{name: X[name].astype(object).fillna("") for name in self.categories})
+    loss: list[str]
+    seconds: list[str]
+    megabytes: list[str]
 
 
-def make(name, task):
-    kind = "Regressor" if task == "regression" else "Classifier"
-    if name == "catboost":
-        return CatBoost(kind)
-    if name == "ebm":
-        from interpret import glassbox
-
-        return getattr(glassbox, f"ExplainableBoosting{kind}")(interactions=0, n_jobs=-1)
-    if name == "stack":
-        return getattr(adastack, f"AutoStack{kind}")(random_state=0)
-    return getattr(adastack, f"AutoBoost{kind}")(additive=name == "additive", random_state=0)
+def comparison(model, entry):
+    if model == "additive":
+        return Comparison(["ebm"], ["ebm"], ["ebm"])
+    if "group" in entry:
+        expert = ["lightgbm_tuned"]
+        return Comparison([*expert, "catboost", "chimeraboost"], expert, expert)
+    return Comparison(["catboost", "chimeraboost"], ["chimeraboost"], ["catboost"])
 
 
-def measure(name, split, clock):
-    """The test loss and the seconds of one fit."""
-    model, start = make(name, split.task), clock()
-    model.fit(split.X_train, split.y_train)
-    elapsed = clock() - start
-    return split.loss(model), elapsed
+def auto(name, trial):
+    """One of `MODELS`, at its defaults. As the peers are, it is told the loss of claims."""
+    options = {"additive": True} if name == "additive" else {}
+    if loss := {"count": "poisson", "tweedie": "tweedie"}.get(trial.task):
+        options["loss"] = loss
+    estimator = getattr(adastack, f"Auto{'Stack' if name == 'stack' else 'Boost'}{trial.kind}")
+    model = estimator(n_jobs=1, random_state=0, **options).fit(*trial.train)
+    return trial.predictions_of(model, trial.test.X), partial(adastack.save, model)
 
 
-def warm_up(models):
+def fitter(name):
+    return PEERS.get(name) or partial(auto, name)
+
+
+def measure(name, trial):
+    """The figures of one fit. The time includes predicting the test rows."""
+    start = time.process_time()
+    predictions, save = fitter(name)(trial)
+    seconds = time.process_time() - start
+    with tempfile.TemporaryDirectory() as folder:
+        save(path := Path(folder, "model"))
+        figures = trial.loss(trial.test, predictions), seconds, path.stat().st_size / 1e6
+    print(trial.entry["name"], trial.fold, name, *np.round(figures, 6), file=sys.stderr)
+    return figures
+
+
+def warm_up(names):
     """Compile or load the kernels, so that no table pays for it."""
-    X = np.random.default_rng(0).normal(size=(100, 2))
-    for name in models:
-        for task, y in ("regression", X[:, 0]), ("multiclass", np.arange(100) % 3):
-            make(name, task).set_params(cv=2).fit(X, y)
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    targets = {"regression": X["a"], "binary": X.index % 2, "multiclass": X.index % 3}
+    for name in names:
+        for task, y in targets.items():
+            rows = Rows(X, y.to_numpy())
+            fitter(name)(Trial({"task": task}, 0, rows, rows))
 
 
-def peer_result(peer, split, known, options, clock):
-    """The peer's loss and seconds. Either is NaN where it is not to be compared."""
-    is_slow = peer == "catboost" and split.table in options.untimed
-    if peer not in {key[0] for key in known}:
-        loss, elapsed = measure(peer, split, clock)
-        return loss, np.nan if is_slow else elapsed
-    loss, elapsed = known.get((peer, split.table, split.number), (np.nan, np.nan))
-    if is_slow or np.isnan(loss) or (options.time_peers == "first" and split.number):
-        return loss, np.nan
-    return loss, elapsed if options.time_peers == "none" else measure(peer, split, clock)[1]
+def recorded_figures(folder):
+    """Those of `peers.csv`, by peer, table and fold."""
+    if not (path := Path(folder, "peers.csv")).exists():
+        return {}
+    table = pd.read_csv(path).rename(columns={"fit_seconds": "cpu_seconds"})
+    return {
+        (row.peer, row.table, getattr(row, "fold", 0)): (row.loss, row.cpu_seconds, np.nan)
+        for row in table.itertuples()
+    }
 
 
 def run(options):
-    """For each model and table, a row for each split: our loss and seconds, then the peer's."""
-    clock = time.process_time if options.cpu_time else time.perf_counter
-    known = {
-        (row.peer, row.table, row.fold): (row.loss, row.fit_seconds)
-        for path in options.peers
-        for row in pd.read_csv(path).itertuples()
-    }
-    results = {name: defaultdict(list) for name in options.models}
-    for split in real_splits(options.folder, options.tables):
-        peers = {PEER_OF[name] for name in options.models}
-        theirs = {peer: peer_result(peer, split, known, options, clock) for peer in peers}
-        for name in options.models:
-            if not np.isnan(theirs[PEER_OF[name]][0]):
-                row = (*measure(name, split, clock), *theirs[PEER_OF[name]])
-                results[name][split.table].append(row)
-    return results
+    """For each model and split, yield a row of its figures, and one for each of its peers."""
+    figures = recorded_figures(options.folder)
+    for trial in trials(options.folder, options.tables):
+        key = trial.entry["name"], trial.fold
+        comparisons = {model: comparison(model, trial.entry) for model in options.models}
+        for peer in {peer for each in comparisons.values() for peer in each.loss}:
+            if peer in options.fit_peers:
+                figures[peer, *key] = measure(peer, trial)
+        for model, peers in comparisons.items():
+            yield model, key[0], model, *measure(model, trial)
+            for peer in peers.loss:
+                yield model, key[0], peer, *figures.get((peer, *key), [np.nan] * len(FIGURES))
 
 
-def report(name, tables):
-    peer, ratios, totals = PEER_OF[name], {}, np.zeros(2)
+def report(model, results, entries):
     print()
-    show("Table", f"{name} loss", f"{peer} loss", "Ratio", f"{name} s", f"{peer} s")
-    show(*["---"] * 6)
-    for table, rows in tables.items():
-        ours, our_times, theirs, their_times = np.transpose(rows)
-        is_timed = ~np.isnan(their_times)
-        times = [our_times[is_timed].sum(), their_times[is_timed].sum()]
-        ratios[table], totals = ours.mean() / theirs.mean(), totals + times
-        show(table, ours.mean(), theirs.mean(), ratios[table], *(times if any(times) else "--"))
-    worst = max(ratios, key=ratios.get)
-    print(
-        f"\n{name}: geometric mean of the loss ratios {geometric_mean(ratios.values()):.3f} over "
-        f"{len(ratios)} tables, worst {ratios[worst]:.3f} ({worst})"
-    )
-    if totals.all():
-        print(f"{name}: {totals[0]:.1f} s, {totals[0] / totals[1]:.3f} of {peer}'s {totals[1]:.1f}")
+    show(model, "Loss", "CPU s", "MB", "Loss ratio", "Time ratio", "Size ratio")
+    show(*["---"] * 7)
+    ratios = []
+    for table, rows in results.groupby("table", sort=False):
+        means = rows.groupby("name")[FIGURES].mean()
+        peers = comparison(model, entries[table])._asdict()
+        ratios.append([means[f][model] / means[f][peers[f]].min() for f in FIGURES])
+        show(table, *means.loc[model], *_cells(ratios[-1]))
+    for label, summary in {
+        "Geometric mean": geometric_mean,
+        "Median": np.median,
+        "Worst": max,
+    }.items():
+        known = (column[~np.isnan(column)] for column in np.transpose(ratios))
+        show(label, "", "", "", *_cells(summary(each) if len(each) else np.nan for each in known))
+
+
+def _cells(ratios):
+    return ["-" if np.isnan(ratio) else f"{ratio:.3f}" for ratio in ratios]
 
 
 def main():
@@ -135,17 +147,15 @@ def main():
     )
     parser.add_argument("folder", help="holds manifest.json and the tables")
     parser.add_argument("--tables", nargs="+", metavar="NAME")
-    parser.add_argument("--models", nargs="+", choices=PEER_OF, default=list(PEER_OF))
-    parser.add_argument("--peers", nargs="+", default=[], metavar="CSV")
-    parser.add_argument("--time-peers", choices=["all", "first", "none"], default="first")
-    parser.add_argument("--untimed", nargs="*", default=SLOW_FOR_CATBOOST, metavar="NAME")
-    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS[:2])
+    parser.add_argument("--fit-peers", nargs="*", choices=PEERS, metavar="PEER")
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", module="interpret")
-    warm_up(options.models)
-    for name, tables in run(options).items():
-        if tables:
-            report(name, tables)
+    options.fit_peers = list(PEERS) if options.fit_peers == [] else options.fit_peers or []
+    warnings.simplefilter("ignore", UserWarning)
+    warm_up([*options.models, *{"chimeraboost"}.intersection(options.fit_peers)])
+    results = pd.DataFrame(run(options), columns=["model", "table", "name", *FIGURES])
+    for model, rows in results.groupby("model", sort=False):
+        report(model, rows, manifest(options.folder))
 
 
 if __name__ == "__main__":
