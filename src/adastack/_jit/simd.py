@@ -23,7 +23,7 @@ _LANE_ORDER = range(8)[:: 1 if sys.byteorder == "little" else -1]  # of eight la
 
 
 class Vector(types.Type):
-    """The Numba type of `lanes` floats, unsigned integers or booleans."""
+    """The Numba type of `lanes` floats, integers or booleans."""
 
     def __init__(self, dtype: types.Type, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
@@ -78,6 +78,22 @@ class _Code:
         data = self.context.make_array(array[1])(self.context, self.builder, array[0]).data
         element = self.builder.gep(data, [self.cast(position, types.intp)])
         return self.builder.bitcast(element, self.context.get_value_type(to).as_pointer())
+
+    def call(self, name: str, vector: Operand) -> ir.Value:
+        """Apply the LLVM intrinsic of this name to a vector."""
+        value, kind = vector[0], "f" if isinstance(vector[1].dtype, types.Float) else "i"
+        name = f"llvm.{name}.v{vector[1].lanes}{kind}{vector[1].dtype.bitwidth}"
+        signature = ir.FunctionType(self.context.get_value_type(self.result), [value.type])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, [value])
+
+    def compare(self, symbol: str, left: Operand, right: Operand) -> ir.Value:
+        vector, compare = left[1], self.builder.icmp_unsigned
+        if isinstance(vector.dtype, types.Float):
+            compare = self.builder.fcmp_ordered
+        elif vector.dtype in types.signed_domain:
+            compare = self.builder.icmp_signed
+        return compare(symbol, left[0], self.spread(right, vector))
 
 
 @_operation(lambda dtype, size: types.Array(dtype.instance_type, 1, "C"))
@@ -192,30 +208,104 @@ def count(code: _Code, mask: Operand) -> ir.Value:
     return code.builder.ctpop(code.builder.zext(bits, cgutils.intp_t))
 
 
-def _define_operator(function: Any, on_integers: str, on_floats: str, *symbol: str) -> None:
+@_operation(lambda mask: types.intp)
+def pack_bits(code: _Code, mask: Operand) -> ir.Value:
+    """A mask of eight lanes as an integer, with lane 0 in the lowest bit."""
+    order = ir.VectorType(_INT32, 8)(list(_LANE_ORDER))
+    bits = code.builder.bitcast(code.builder.shuffle_vector(mask[0], mask[0], order), ir.IntType(8))
+    return code.builder.zext(bits, cgutils.intp_t)
+
+
+@_operation(lambda lanes: Vector(types.int64, lanes.literal_value))
+def lane_numbers(code: _Code, lanes: Operand) -> ir.Value:
+    """0, 1, 2 and so on."""
+    return code.context.get_value_type(code.result)(list(range(code.result.lanes)))
+
+
+@_operation(lambda vector: Vector(types.float64, vector.lanes))
+def to_floats(code: _Code, vector: Operand) -> ir.Value:
+    """Signed integers as float64."""
+    return code.builder.sitofp(vector[0], code.context.get_value_type(code.result))
+
+
+@_operation(lambda vector: Vector(types.int64, vector.lanes))
+def to_bits(code: _Code, vector: Operand) -> ir.Value:
+    """The bits of each float64, as an int64."""
+    return code.builder.bitcast(vector[0], code.context.get_value_type(code.result))
+
+
+@_operation(lambda vector: vector)
+def absolute(code: _Code, vector: Operand) -> ir.Value:
+    """The absolute value of each float."""
+    return code.call("fabs", vector)
+
+
+@_operation(lambda vector: vector)
+def sqrt(code: _Code, vector: Operand) -> ir.Value:
+    """The square root of each float."""
+    return code.call("sqrt", vector)
+
+
+@_operation(lambda vector, other: vector)
+def minimum(code: _Code, vector: Operand, other: Operand) -> ir.Value:
+    """The lower of `vector` and `other`, a vector or a scalar, in each lane."""
+    is_lower = code.compare("<", vector, other)
+    return code.builder.select(is_lower, vector[0], code.spread(other, code.result))
+
+
+@_operation(lambda vector, other: vector)
+def maximum(code: _Code, vector: Operand, other: Operand) -> ir.Value:
+    """The higher of `vector` and `other`, a vector or a scalar, in each lane."""
+    is_higher = code.compare(">", vector, other)
+    return code.builder.select(is_higher, vector[0], code.spread(other, code.result))
+
+
+@_operation(lambda vector: vector.dtype)
+def highest(code: _Code, vector: Operand) -> ir.Value:
+    """The highest lane of signed integers."""
+    return code.call("vector.reduce.smax", vector)
+
+
+def _define_operator(function: Any, emit: Callable[..., ir.Value], gives_mask: bool) -> None:
     @type_callable(function)
     def _(typing_context: Any) -> Any:
         def typer(left: Any, right: Any) -> Vector | None:
             if not isinstance(left, Vector):
                 return None
-            return Vector(types.boolean, left.lanes) if symbol else left
+            return Vector(types.boolean, left.lanes) if gives_mask else left
 
         return typer
 
     @lower_builtin(function, Vector, Vector)
     @lower_builtin(function, Vector, types.Number)
     def _(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        vector, right = signature.args
-        emit = getattr(builder, on_floats if isinstance(vector.dtype, types.Float) else on_integers)
         code = _Code(context, builder, signature.return_type)
-        return emit(*symbol, values[0], code.spread((values[1], right), vector))
+        return emit(code, *zip(values, signature.args, strict=True))
 
 
-_define_operator(operator.add, "add", "fadd")
-_define_operator(operator.or_, "or_", "or_")
-_define_operator(operator.xor, "xor", "xor")
-_define_operator(operator.rshift, "lshr", "lshr")
-_define_operator(operator.and_, "and_", "and_")
-_define_operator(operator.eq, "icmp_unsigned", "fcmp_ordered", "==")
-_define_operator(operator.gt, "icmp_unsigned", "fcmp_ordered", ">")
-_define_operator(operator.lt, "icmp_unsigned", "fcmp_ordered", "<")
+def _define_arithmetic(function: Any, on_integers: str, on_floats: str = "") -> None:
+    def emit(code: _Code, left: Operand, right: Operand) -> ir.Value:
+        name = on_floats if isinstance(left[1].dtype, types.Float) else on_integers
+        return getattr(code.builder, name)(left[0], code.spread(right, left[1]))
+
+    _define_operator(function, emit, gives_mask=False)
+
+
+def _define_comparison(function: Any, symbol: str) -> None:
+    _define_operator(function, lambda code, *sides: code.compare(symbol, *sides), gives_mask=True)
+
+
+_define_arithmetic(operator.add, "add", "fadd")
+_define_arithmetic(operator.sub, "sub", "fsub")
+_define_arithmetic(operator.mul, "mul", "fmul")
+_define_arithmetic(operator.truediv, "", "fdiv")
+_define_arithmetic(operator.or_, "or_")
+_define_arithmetic(operator.xor, "xor")
+_define_arithmetic(operator.and_, "and_")
+_define_arithmetic(operator.lshift, "shl")
+_define_arithmetic(operator.rshift, "lshr")  # fills with zeros, whatever the sign
+_define_comparison(operator.eq, "==")
+_define_comparison(operator.gt, ">")
+_define_comparison(operator.ge, ">=")
+_define_comparison(operator.lt, "<")
+_define_comparison(operator.le, "<=")

@@ -25,7 +25,8 @@ LEAF = -1
 # Slots of the histogram pool. Nodes that get no slot of their own take turns in the second.
 ROOT_SLOT, SHARED_SLOT = 0, 1
 REBUILD = -1  # the root's histogram cannot be updated, and is built from all rows
-MAX_EDGES = 264  # 256 bins and one more edge, rounded up to whole cache lines
+LANES = 8  # the edges or bins that are scored at a time
+MAX_EDGES = 264  # 256 bins and one more edge, rounded up to whole vectors
 _HISTOGRAM_POOL_BYTES = 64 * 2**20
 
 SETTINGS = np.dtype(
@@ -155,16 +156,16 @@ class RowState(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's temporary arrays. Threads share `bounds` and `ks_distances`, by feature."""
+    """One thread's temporary arrays. Threads share `ks_distances`, by feature."""
 
     base_sums: NDArray[np.int64]  # (2, n_stats): zeros; the sums to the left of a block of rows
     prefix: NDArray[np.int64]  # (n_stats, MAX_EDGES): the sums to the left of each edge
-    floats: NDArray[np.float64]  # (8, MAX_EDGES): intermediate results of splitting/gains.py
+    floats: NDArray[np.float64]  # (8, MAX_EDGES): intermediate results, by edge or category
     gains: NDArray[np.int64]  # (3, MAX_EDGES): by edge; bounds by block; an order of categories
     histograms: NDArray[
         np.int64
     ]  # (2, MAX_EDGES * n_stats): by block or category; by row, or shrunk
-    bounds: NDArray[np.int64]  # (2, total_bins): with missing values on the right; on the left
+    bounds: NDArray[np.int64]  # (2, total_bins + LANES): with missing values on the right; left
     ks_distances: NDArray[np.float64]  # (total_bins + MAX_EDGES,): see splitting/refine.py
     candidates: Records  # (2 * splittable bins,) CANDIDATE
     positions: NDArray[np.uint32]  # (largest bin + 1,): of a node's rows in the bin being refined
@@ -246,17 +247,16 @@ def new_row_state(
 
 def new_workspaces(data: BinnedData, n_stats: int, n_threads: int) -> list[Workspace]:
     """Allocate a workspace for each thread."""
-    bounds = np.empty((2, len(data.bin_start)), np.int64)
     ks_distances = np.ones(len(data.bin_start) + MAX_EDGES)
     bin_sizes = np.diff(data.bin_start.astype(np.int64))[data.bin_is_splittable[:-1]]
     return [
         Workspace(
             base_sums=np.zeros((2, n_stats), np.int64),
-            prefix=np.empty((n_stats, MAX_EDGES), np.int64),
-            floats=np.empty((8, MAX_EDGES)),
+            prefix=aligned_zeros(n_stats, MAX_EDGES, np.int64),
+            floats=aligned_zeros(8, MAX_EDGES, np.float64),
             gains=np.empty((3, MAX_EDGES), np.int64),
             histograms=np.empty((2, MAX_EDGES * n_stats), np.int64),
-            bounds=bounds,
+            bounds=np.empty((2, len(data.bin_start) + LANES), np.int64),
             ks_distances=ks_distances,
             candidates=np.empty(2 * np.count_nonzero(data.bin_is_splittable), CANDIDATE),
             positions=np.empty(bin_sizes.max(initial=0) + 1, np.uint32),

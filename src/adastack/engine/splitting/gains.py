@@ -8,24 +8,25 @@ plus the L2 penalty, and sums `L` and `R` of an output (a negative gradient), th
 
 That is the usual `L^2 / a + R^2 / b - (L + R)^2 / (a + b)` times `a + b`, which is constant within
 a node. This form has no cancellation when one side is very light, and gives the same bits for a
-split and its mirror image. Inner loops run along the edges, so that they vectorize.
+split and its mirror image. Edges and bins are taken a vector at a time. The lanes past the last one
+hold garbage, so every array of them has room for a whole vector more.
 
 Throughout, `sums` (n_stats,) holds the node's quantized statistics, `prefix` (n_stats, MAX_EDGES)
-their cumulative sums by edge, and `floats` (8, MAX_EDGES) intermediate results.
+their cumulative sums by edge, and `floats` (8, MAX_EDGES) the weights of their two sides.
 """
 
-import math
-
 import numpy as np
+from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit import simd
 from adastack._jit.decorators import Record, helper, inlined
 from adastack._jit.intrinsics import float_bits
 from adastack.engine.params import SQUARE_STAT
+from adastack.engine.state import LANES, MAX_EDGES
 
 NO_SPLIT = -1
-# The rows of `floats`.
-LEFT, RIGHT, _CONTRAST, _SQUARES, _BIN_WEIGHT, _VARIATION, _MAX_SQUARED, _SQUARED_ERROR = range(8)
+LEFT, RIGHT = 0, 1  # rows of `floats`
 TIE_BITS = 16  # the low bits of a gain that are rounded away
 HALVING = 1 << (52 - TIE_BITS)  # what a quantized gain loses when the gain is halved
 _TINY = 1e-300
@@ -40,6 +41,12 @@ def quantize_gain(gain: float) -> int:
     comparison with a tolerance, this is a total order, so the order of search cannot matter.
     """
     return (float_bits(gain) + (1 << (TIE_BITS - 1))) >> TIE_BITS
+
+
+@inlined
+def _quantize_gains(gains: simd.Vector) -> simd.Vector:
+    """`quantize_gain` in each lane."""
+    return (simd.to_bits(gains) + (1 << (TIE_BITS - 1))) >> TIE_BITS
 
 
 @inlined
@@ -79,13 +86,36 @@ def cumulative_sums(
     bins : (at least n_bins * n_stats,), a histogram.
     """
     n_stats = base_sums.size
-    for stat in range(n_stats):
-        running, sums, at = base_sums[stat], prefix[stat], np.uint64(stat)
-        sums[0] = running
+    for stat in range(0, n_stats, 2):  # two at a time, as one would leave the processor waiting
+        other = min(stat + 1, n_stats - 1)
+        sums, other_sums = prefix[stat], prefix[other]
+        running = sums[0] = base_sums[stat]
+        other_running = other_sums[0] = base_sums[other]
         for j in range(n_bins):
-            running += bins[at]
-            sums[j + 1] = running
-            at += np.uint64(n_stats)
+            running += bins[uint64(j * n_stats + stat)]
+            other_running += bins[uint64(j * n_stats + other)]
+            sums[uint64(j + 1)], other_sums[uint64(j + 1)] = running, other_running
+
+
+@inlined
+def _load(array: NDArray, row: int, start: int) -> simd.Vector:
+    """A vector from `array[row, start]` on, for an array with MAX_EDGES columns."""
+    return simd.load(array, row * MAX_EDGES + start, LANES)
+
+
+@inlined
+def _bin_sums(prefix: NDArray[np.int64], stat: int, start: int) -> simd.Vector:
+    """A statistic of the bins from `start` on, in fixed-point steps."""
+    return simd.to_floats(_load(prefix, stat, start + 1) - _load(prefix, stat, start))
+
+
+@inlined
+def _sides(
+    prefix: NDArray[np.int64], sums: NDArray[np.int64], stat: int, start: int
+) -> tuple[simd.Vector, simd.Vector]:
+    """A statistic to the left and to the right of the edges from `start` on, in the same steps."""
+    left = _load(prefix, stat, start)
+    return simd.to_floats(left), simd.to_floats(simd.fill(sums[uint64(stat)], LANES) - left)
 
 
 @helper
@@ -106,41 +136,30 @@ def compute_gains(
     direction : the feature's monotonic constraint: -1, 0 or 1.
     gains : (MAX_EDGES,), filled here; NO_SPLIT where a constraint forbids the split.
     """
-    left = floats[LEFT]
-    right = floats[RIGHT]
-    contrasts = floats[_CONTRAST]
-    squares = floats[_SQUARES]
-    l2, min_weight = settings.l2, settings.min_weight_leaf
-    for stat in range(settings.n_weight_stats):
-        left_sums, total, scale = prefix[stat], sums[stat], scales[stat]
-        for j in range(n_edges):
-            left[j] = (left[j] if stat else 0.0) + left_sums[j] * scale
-            right[j] = (right[j] if stat else 0.0) + (total - left_sums[j]) * scale
-    for stat in range(settings.first_output_stat, settings.stop_output_stat):
-        left_sums, total, scale = prefix[stat], sums[stat], scales[stat]
-        is_first = stat == settings.first_output_stat
-        for j in range(n_edges):
-            contrast = (
-                left_sums[j] * (right[j] + l2) - (total - left_sums[j]) * (left[j] + l2)
-            ) * scale
-            contrasts[j] = contrast
-            squares[j] = (0.0 if is_first else squares[j]) + contrast * contrast
-
-    noise = rounding_noise(settings, sums, scales)
-    counts, min_count, max_count = prefix[0], np.iinfo(np.int64).min, np.iinfo(np.int64).max
-    if settings.min_samples_leaf > 1:
-        counts, min_count = prefix[settings.count_stat], settings.min_samples_leaf
-        max_count = sums[settings.count_stat] - min_count
-    best = NO_SPLIT
-    for j in range(n_edges):
-        a, b = left[j], right[j]
-        is_allowed = (a >= min_weight) & (b >= min_weight) & (direction * contrasts[j] <= 0.0)
-        is_allowed &= (counts[j] >= min_count) & (counts[j] <= max_count)
-        gain = quantize_gain(squares[j] / ((a + l2) * (b + l2)) + noise)
-        gain = gain if is_allowed else NO_SPLIT
-        gains[j] = gain
-        best = max(best, gain)
-    return best
+    l2, min_weight, min_count = settings.l2, settings.min_weight_leaf, settings.min_samples_leaf
+    noise, zeros = rounding_noise(settings, sums, scales), simd.fill(0.0, LANES)
+    best = no_split = simd.fill(int64(NO_SPLIT), LANES)
+    for start in range(0, n_edges, LANES):
+        a = b = squares = contrast = zeros
+        for stat in range(settings.n_weight_stats):
+            left, right = _sides(prefix, sums, stat, start)
+            a, b = a + left * scales[uint64(stat)], b + right * scales[uint64(stat)]
+        for stat in range(settings.first_output_stat, settings.stop_output_stat):
+            left, right = _sides(prefix, sums, stat, start)
+            contrast = (left * (b + l2) - right * (a + l2)) * scales[uint64(stat)]
+            squares = squares + contrast * contrast
+        is_allowed = (a >= min_weight) & (b >= min_weight) & (contrast * direction <= 0.0)
+        is_allowed = is_allowed & (simd.lane_numbers(LANES) < n_edges - start)
+        if min_count > 1:
+            left, right = _sides(prefix, sums, settings.count_stat, start)
+            is_allowed = is_allowed & (simd.minimum(left, right) >= min_count)
+        gain = _quantize_gains(squares / ((a + l2) * (b + l2)) + noise)
+        gain = simd.where(is_allowed, gain, no_split)
+        best = simd.maximum(best, gain)
+        simd.store(gains, start, gain)
+        simd.store(floats, LEFT * MAX_EDGES + start, a)
+        simd.store(floats, RIGHT * MAX_EDGES + start, b)
+    return simd.highest(best)
 
 
 @helper
@@ -164,61 +183,45 @@ def bound_bins(
     it by the sum of squares. Also, D departs from the straight line between the edges by at most
     `ks_distances[bin] + ks_margin` times the variation (see refine.py).
 
-    bounds : (at least n_bins,), filled here; NO_SPLIT for an empty bin.
-    ks_distances : (at least n_bins,).
+    bounds : (at least n_bins + LANES,), filled here; NO_SPLIT for an empty bin.
+    ks_distances : (at least n_bins + LANES,).
     ks_margin : INFINITE_MARGIN where the distances do not apply.
     """
-    left = floats[LEFT]
-    right = floats[RIGHT]
-    residual_sums = floats[_CONTRAST]
-    bin_sums = floats[_SQUARES]
-    bin_weight = floats[_BIN_WEIGHT]
-    variation = floats[_VARIATION]
-    max_squared = floats[_MAX_SQUARED]
-    squared_error = floats[_SQUARED_ERROR]
-    l2 = settings.l2
+    l2, is_class = settings.l2, settings.n_classes > 0
     total = total_weight(settings, sums, scales) + 2 * l2
-    for j in range(n_bins):
-        bin_weight[j] = max_squared[j] = squared_error[j] = 0.0
-    for stat in range(settings.n_weight_stats):
-        left_sums, scale = prefix[stat], scales[stat]
-        for j in range(n_bins):
-            bin_weight[j] += (left_sums[j + 1] - left_sums[j]) * scale
-    for stat in range(settings.first_output_stat, settings.stop_output_stat):
-        left_sums, scale, is_class = prefix[stat], scales[stat], settings.n_classes > 0
-        square_stat = stat if is_class else SQUARE_STAT  # an indicator is its own square
-        squares, square_scale = prefix[square_stat], scales[square_stat] * (1 + 1e-14)
-        mean = sums[stat] * scale / total
-        rounding = 1e-15 * abs(mean) * total
-        # Many small loops, because the compiler vectorizes those and not one large one.
-        for j in range(n_bins):
-            bin_sums[j] = (left_sums[j + 1] - left_sums[j]) * scale
-        for j in range(n_bins):
-            square = (squares[j + 1] - squares[j]) * square_scale
-            variation[j] = max(0.0, square - 2 * mean * bin_sums[j] + mean * mean * bin_weight[j])
-        for j in range(n_bins):
-            squared_error[j] += variation[j]
-        for j in range(n_bins if is_class else 0):
-            variation[j] = bin_sums[j] * (1 - 2 * mean) + mean * bin_weight[j]
-        for j in range(0 if is_class else n_bins):
-            variation[j] = math.sqrt(bin_weight[j] * variation[j])
-        for j in range(n_bins + 1):
-            residual_sums[j] = left_sums[j] * scale - mean * (left[j] + l2)
-        for j in range(n_bins):
-            middle = abs(residual_sums[j] + residual_sums[j + 1])
-            rise = abs(residual_sums[j + 1] - residual_sums[j])
-            limit = variation[j]
-            excursion = min(limit, rise + 2 * (ks_distances[j] + ks_margin) * limit)
-            furthest = (middle + excursion) / 2 + rounding
-            max_squared[j] += furthest * furthest
-
     noise, factor = rounding_noise(settings, sums, scales), total * total * (1 + 1e-9)
-    for j in range(n_bins):
-        a, b, squared, error = left[j] + l2, right[j + 1] + l2, max_squared[j], squared_error[j]
-        product = min(a * (right[j] + l2), (left[j + 1] + l2) * b)
+    zeros, no_split = simd.fill(0.0, LANES), simd.fill(int64(NO_SPLIT), LANES)
+    per_weight = 1 / total
+    for start in range(0, n_bins, LANES):
+        # The weights of the two sides, at each bin's lower and upper edge.
+        a_low, a_high = _load(floats, LEFT, start) + l2, _load(floats, LEFT, start + 1) + l2
+        b_low, b_high = _load(floats, RIGHT, start) + l2, _load(floats, RIGHT, start + 1) + l2
+        ks_range = (simd.load(ks_distances, start, LANES) + ks_margin) * 2.0
+        weight = max_squared = squared_error = zeros
+        for stat in range(settings.n_weight_stats):
+            weight = weight + _bin_sums(prefix, stat, start) * scales[uint64(stat)]
+        for stat in range(settings.first_output_stat, settings.stop_output_stat):
+            scale, square_stat = scales[uint64(stat)], stat if is_class else SQUARE_STAT
+            mean = sums[uint64(stat)] * scale * per_weight
+            output = _bin_sums(prefix, stat, start) * scale
+            square_scale = scales[uint64(square_stat)] * (1 + 1e-14)
+            square = _bin_sums(prefix, square_stat, start) * square_scale
+            error = simd.maximum(square - output * (2 * mean) + weight * (mean * mean), 0.0)
+            if is_class:  # an indicator is its own square, and its residuals have two sizes
+                variation = output * (1 - 2 * mean) + weight * mean
+            else:
+                variation = simd.sqrt(weight * error)
+            d_low = simd.to_floats(_load(prefix, stat, start)) * scale - a_low * mean
+            d_high = simd.to_floats(_load(prefix, stat, start + 1)) * scale - a_high * mean
+            excursion = simd.absolute(d_high - d_low) + ks_range * variation
+            furthest = (simd.absolute(d_low + d_high) + simd.minimum(excursion, variation)) * 0.5
+            furthest = furthest + 1e-15 * abs(mean) * total  # for rounding
+            max_squared, squared_error = max_squared + furthest * furthest, squared_error + error
+        product = simd.minimum(a_low * b_low, a_high * b_high)
         # In a node's first or last bin that product is 0. There, D^2 <= a * squared_error. In
         # its only bin, a + b is 0 too, and the bound is infinite.
-        is_inner = product > 0
-        ratio = (squared if is_inner else error + _TINY) / (product if is_inner else a + b)
-        gain = quantize_gain(ratio * factor + noise)
-        bounds[j] = gain if bin_weight[j] > 0 else NO_SPLIT
+        is_inner = product > 0.0
+        ratio = simd.where(is_inner, max_squared, squared_error + _TINY)
+        ratio = ratio / simd.where(is_inner, product, a_low + b_high)
+        bound = _quantize_gains(ratio * factor + noise)
+        simd.store(bounds, start, simd.where(weight > 0.0, bound, no_split))

@@ -15,10 +15,12 @@ Under SAMME it stays tight for many rounds.
 
 import numpy as np
 from numba import int64, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from adastack._jit import simd
 from adastack._jit.decorators import Record, helper, inlined
-from adastack._jit.intrinsics import add_four, prefetch
+from adastack._jit.intrinsics import prefetch
 from adastack.engine.binning.data import BinnedData, rank_at
 from adastack.engine.histograms import buffer_of
 from adastack.engine.params import FIRST_GRADIENT_STAT
@@ -30,7 +32,7 @@ from adastack.engine.splitting.gains import (
     cumulative_sums,
     total_weight,
 )
-from adastack.engine.state import RowState, TreeState, Workspace
+from adastack.engine.state import LANES, RowState, TreeState, Workspace
 
 _MAX_BLOCKS = 256
 _MIN_BLOCK = 24
@@ -53,8 +55,8 @@ def list_candidates(
     """
     settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
     # Threads tell each other of their best through the node. A lost write only costs time.
-    min_gain = node.gain = max(tree.splits[thread, node_id].gain, node.gain)
-    histogram, count = tree.histograms[node.slot], 0
+    node.gain = max(tree.splits[thread, node_id].gain, node.gain)
+    histogram, min_gain, count = tree.histograms[node.slot], max(node.gain, 0), 0
     for feature in range(first_feature, stop_feature):
         column = data.columns[feature]
         if not (column.has_splittable_bins and work.is_sampled[feature]):
@@ -63,17 +65,18 @@ def list_candidates(
         has_missing = total_weight(settings, histogram[end * n_stats :], tree.scales) > 0
         for side in range(1 + has_missing):
             bounds = work.bounds[side]
-            for bin_index in range(column.first_bin, end):
-                if (
-                    bounds[uint64(bin_index)] >= max(min_gain, 0)
-                    and data.bin_is_splittable[bin_index]
-                ):
-                    candidate = work.candidates[count]
-                    candidate.feature = feature
-                    candidate.bin_index = bin_index
-                    candidate.bound = bounds[bin_index]
-                    candidate.missing_left, candidate.saw_missing = side, has_missing
-                    count += 1
+            for start in range(column.first_bin, end, LANES):
+                reaches = simd.load(bounds, start, LANES) >= min_gain
+                remaining = simd.pack_bits(reaches & (simd.lane_numbers(LANES) < end - start))
+                while remaining:
+                    bin_index = start + trailing_zeros(remaining)
+                    remaining &= remaining - 1
+                    if data.bin_is_splittable[bin_index]:
+                        candidate = work.candidates[count]
+                        candidate.feature, candidate.bin_index = feature, bin_index
+                        candidate.bound = bounds[bin_index]
+                        candidate.missing_left, candidate.saw_missing = side, has_missing
+                        count += 1
     return count
 
 
@@ -126,12 +129,8 @@ def refine_bin(
     n_positions = _find_positions(rows, order, int64(start), int64(stop), node_id, positions)
     if n_positions < 2:
         return
-    histogram = tree.histograms[node.slot]
-    for stat in range(n_stats):
-        total = histogram[(column.first_bin + column.n_bins) * n_stats + stat] * missing_left
-        for earlier in range(column.first_bin, bin_index):
-            total += histogram[uint64(earlier * n_stats + stat)]
-        base_sums[stat] = total
+    bins = tree.histograms[node.slot][column.first_bin * n_stats :]
+    _sum_left_bins(base_sums, bins, bin_index - column.first_bin, column.n_bins, missing_left)
     size, n_blocks, direction = n_positions, 1, int64(tree.monotonic[feature])
     bounds[0] = np.iinfo(np.int64).max
     if n_positions > 3 * _MIN_BLOCK:
@@ -183,6 +182,27 @@ def refine_bin(
                     best.saw_missing, node.gain = candidate.saw_missing, max(node.gain, best.gain)
 
 
+@inlined
+def _sum_left_bins(
+    sums: NDArray[np.int64], bins: NDArray[np.int64], stop: int, missing: int, missing_left: bool
+) -> None:
+    """Set `sums` (n_stats,) to the sum of a feature's `bins` before `stop`.
+
+    missing, missing_left : the bin of missing values, and whether to add it too.
+    """
+    n_stats = sums.size
+    for stat in range(0, n_stats & -4, 4):
+        total = simd.load(bins, missing * n_stats + stat, 4) & -int64(missing_left)
+        for bin_index in range(stop):
+            total = total + simd.load(bins, bin_index * n_stats + stat, 4)
+        simd.store(sums, stat, total)
+    for stat in range(n_stats & -4, n_stats):
+        rest = bins[missing * n_stats + stat] * missing_left
+        for bin_index in range(stop):
+            rest += bins[uint64(bin_index * n_stats + stat)]
+        sums[stat] = rest
+
+
 @helper
 def _ks_distance(prefix: NDArray[np.int64], n_classes: int, n_blocks: int, n_rows: int) -> float:
     """An upper bound on a bin's KS distance, the largest over the classes.
@@ -229,7 +249,7 @@ def _find_positions(
     return int64(count)
 
 
-@helper
+@inlined
 def _build_block_histogram(
     settings: Record,
     rows: RowState,
@@ -245,25 +265,29 @@ def _build_block_histogram(
     """
     quantized, labels, n_stats = rows.quantized, rows.labels, rows.totals.size
     n_bins, count_stat = (positions.size + size - 1) // size, settings.count_stat
-    is_class = settings.n_classes > 0
-    stride = uint64(1 if is_class else n_stats)
+    if not settings.n_classes:
+        for stat in range(0, n_stats, 4):
+            total = zeros = simd.fill(int64(0), 4)
+            base, n_remaining = stat, size
+            for i in range(positions.size):
+                total = total + simd.load(quantized, order[positions[i]] * n_stats + stat, 4)
+                simd.store(histogram, base, total)
+                n_remaining -= 1
+                if n_remaining == 0:
+                    total, base, n_remaining = zeros, base + n_stats, size
+        return n_bins
     for i in range(n_bins * n_stats):
         histogram[i] = 0
-    base, n_remaining = uint64(0), size
+    base, n_remaining = 0, size
     for i in range(positions.size):
         upcoming = uint64(order[positions[uint64(min(i + _PREFETCH_DISTANCE, positions.size - 1))]])
-        prefetch(quantized, upcoming * stride)
+        prefetch(quantized, upcoming)
+        prefetch(labels, upcoming)
         row = uint64(order[positions[i]])
-        if is_class:
-            prefetch(labels, upcoming)
-            histogram[base + uint64(labels[row])] += quantized[row]
-            if count_stat >= 0:
-                histogram[base + uint64(count_stat)] += rows.counts[row]
-        else:
-            for group in range(n_stats >> 2):
-                stat = uint64(4 * group)
-                add_four(histogram, base + stat, quantized, row * stride + stat)
+        histogram[uint64(base + labels[row])] += quantized[row]
+        if count_stat >= 0:
+            histogram[uint64(base + count_stat)] += rows.counts[row]
         n_remaining -= 1
         if n_remaining == 0:
-            base, n_remaining = base + uint64(n_stats), size
+            base, n_remaining = base + n_stats, size
     return n_bins

@@ -4,6 +4,7 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit import simd
 from adastack._jit.decorators import Record, helper
 from adastack._jit.random import uniform
 from adastack.engine.binning.data import BinnedData
@@ -20,7 +21,7 @@ from adastack.engine.splitting.gains import (
     cumulative_sums,
     total_weight,
 )
-from adastack.engine.state import TreeState, Workspace
+from adastack.engine.state import LANES, TreeState, Workspace
 
 
 @helper
@@ -132,9 +133,12 @@ def _best_edge(gains: NDArray[np.int64], size: int) -> int:
 
     The edge is packed below the gain, since a plain maximum vectorizes and an argmax does not.
     """
-    best = NO_SPLIT
-    for j in range(size):
-        best = max(best, gains[j] << 9 | 511 - j)
+    packed = no_split = simd.fill(int64(NO_SPLIT), LANES)
+    for start in range(0, size, LANES):
+        edges = simd.lane_numbers(LANES) + start
+        own = simd.load(gains, start, LANES) << 9 | edges ^ 511
+        packed = simd.maximum(packed, simd.where(edges < size, own, no_split))
+    best = simd.highest(packed)
     return 511 - (best & 511) if best >= 0 else 0
 
 
