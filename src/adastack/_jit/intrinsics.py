@@ -29,24 +29,6 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def add_four(typing_context: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-    """`target.flat[at:at + 4] += source.flat[start:start + 4]` on int64, as one instruction."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.IntType(64), 4).as_pointer()
-        sums, addends = (
-            builder.bitcast(
-                _address(context, builder, signature.args[i], *arguments[i : i + 2]), vector
-            )
-            for i in (0, 2)
-        )
-        total = builder.add(builder.load(sums, align=8), builder.load(addends, align=8))
-        builder.store(total, sums, align=8)
-
-    return types.void(target, types.uint64, source, types.uint64), generate
-
-
-@intrinsic
 def float_bits(typing_context: Any, value: Any) -> Any:
     """The bits of a float64 as an int64. Positive floats keep their order."""
 

@@ -6,7 +6,7 @@ from adastack.engine.histograms import bin_range, build_histogram, subtract_hist
 from adastack.engine.nodes import advance_frontier, apply_splits, init_root
 from adastack.engine.partition import partition_rows
 from adastack.engine.splitting.gains import INFINITE_MARGIN
-from adastack.engine.splitting.refine import has_constant_target, list_candidates, refine_bin
+from adastack.engine.splitting.refine import has_constant_target, list_candidates, refine_candidate
 from adastack.engine.splitting.search import sample_features, search_edges
 from adastack.engine.state import RowState, TreeState, Workspace
 
@@ -75,7 +75,7 @@ def run_stages(
                     data, tree, work, node_id, thread, first_feature, stop_feature
                 )
                 for i in range(count):
-                    refine_bin(data, rows, tree, work, node_id, thread, work.candidates[i])
+                    refine_candidate(data, rows, tree, work, node_id, thread, work.candidates[i])
         if not stages & GROW_TREE:
             break
         apply_splits(tree, thread + 1)

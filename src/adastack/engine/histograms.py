@@ -9,8 +9,9 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit import simd
 from adastack._jit.decorators import Records, helper, inlined
-from adastack._jit.intrinsics import add_four, prefetch
+from adastack._jit.intrinsics import prefetch
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.state import REBUILD, ROOT_SLOT, RowState, TreeState
 
@@ -164,34 +165,36 @@ def _add_gradients(
     binned, columns, stride = data.binned, data.columns[first_feature:stop_feature], uint64(n_stats)
     width, offset = uint64(data.columns.size), uint64(first_feature)
     start, end = bin_range(data, first_feature, stop_feature)
+    # One output and all features is the usual case, and needs fewer instructions for each bin.
+    is_plain = n_stats == 4 and features.size == columns.size and not data.is_sparse
     for i in range(row_ids.size):
         row = uint64(row_ids[i])
         upcoming = uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))])
         prefetch(binned, upcoming * width + offset)
+        prefetch(binned, upcoming * width + uint64(stop_feature - 1))
         prefetch(quantized, upcoming * stride)
         base = row * width
-        for group in range(n_stats >> 2):
-            stat = uint64(4 * group)
-            source = row * stride + stat
+        if is_plain:
+            stats = simd.load(quantized, row * stride, 4)
+            for j in range(columns.size):
+                bin_index = columns[j].first_bin + binned[base + offset + uint64(j)]
+                _add_four(histogram, bin_index * 4, stats)
+            continue
+        for stat in range(0, n_stats, 4):
+            stats = simd.load(quantized, row_ids[i] * n_stats + stat, 4)
             if data.is_sparse:
                 low, high = _entries_of(data, row_ids[i], start, end)
                 for entry in range(low, high):
-                    add_four(
-                        histogram, uint64(data.row_bins[entry]) * stride + stat, quantized, source
-                    )
-                continue
-            if features.size == columns.size:  # all of them, with one look-up fewer for each
-                for j in range(columns.size):
-                    bin_index = uint64(columns[j].first_bin) + uint64(
-                        binned[base + offset + uint64(j)]
-                    )
-                    add_four(histogram, bin_index * stride + stat, quantized, source)
+                    _add_four(histogram, data.row_bins[entry] * n_stats + stat, stats)
                 continue
             for j in range(features.size):
-                bin_index = uint64(data.columns[features[j]].first_bin) + uint64(
-                    binned[base + features[j]]
-                )
-                add_four(histogram, bin_index * stride + stat, quantized, source)
+                bin_index = data.columns[features[j]].first_bin + binned[base + features[j]]
+                _add_four(histogram, bin_index * n_stats + stat, stats)
+
+
+@inlined
+def _add_four(histogram: NDArray[np.int64], position: int, stats: simd.Vector) -> None:
+    simd.store(histogram, position, simd.load(histogram, position, 4) + stats)
 
 
 @helper

@@ -47,7 +47,7 @@ SETTINGS = np.dtype(
         ("max_features", np.int64),
         ("random_thresholds", np.bool_),
         ("random_strength", np.float64),
-        ("node_ids_depth", np.int64),  # down to here, `refine_bin` needs `RowState.node_ids`
+        ("node_ids_depth", np.int64),  # down to here, refinement needs `RowState.node_ids`
         # The rest changes as a tree grows.
         ("seed", np.int64),
         ("min_weight_leaf", np.float64),
@@ -94,11 +94,12 @@ NODE = np.dtype(
     align=True,
 )
 
-# A bin that may hold a better split than the best so far.
+# A bin, or a range of small ones, that may hold a better split than the best so far.
 CANDIDATE = np.dtype(
     [
-        ("bound", np.int64),  # no split inside the bin has a higher quantized gain
-        ("bin_index", np.int64),  # counted over all features
+        ("bound", np.int64),  # no split inside has a higher quantized gain
+        ("first_bin", np.int64),  # counted over all features
+        ("stop_bin", np.int64),
         ("feature", np.int32),
         ("missing_left", np.bool_),
         ("saw_missing", np.bool_),
@@ -168,7 +169,7 @@ class Workspace(NamedTuple):
     bounds: NDArray[np.int64]  # (2, total_bins + LANES): with missing values on the right; left
     ks_distances: NDArray[np.float64]  # (total_bins + MAX_EDGES,): see splitting/refine.py
     candidates: Records  # (2 * splittable bins,) CANDIDATE
-    positions: NDArray[np.uint32]  # (largest bin + 1,): of a node's rows in the bin being refined
+    positions: NDArray[np.uint32]  # (largest candidate + 1,): of a node's rows in a candidate
     is_sampled: NDArray[np.bool_]  # (n_features,): the features of the node being searched
     features: NDArray[np.uint32]  # (n_features,): those whose histograms are to be built
 
@@ -248,7 +249,7 @@ def new_row_state(
 def new_workspaces(data: BinnedData, n_stats: int, n_threads: int) -> list[Workspace]:
     """Allocate a workspace for each thread."""
     ks_distances = np.ones(len(data.bin_start) + MAX_EDGES)
-    bin_sizes = np.diff(data.bin_start.astype(np.int64))[data.bin_is_splittable[:-1]]
+    bin_sizes = (data.bin_start[1:] - data.bin_start[:-1])[data.bin_is_splittable[:-1]]
     return [
         Workspace(
             base_sums=np.zeros((2, n_stats), np.int64),
@@ -258,8 +259,8 @@ def new_workspaces(data: BinnedData, n_stats: int, n_threads: int) -> list[Works
             histograms=np.empty((2, MAX_EDGES * n_stats), np.int64),
             bounds=np.empty((2, len(data.bin_start) + LANES), np.int64),
             ks_distances=ks_distances,
-            candidates=np.empty(2 * np.count_nonzero(data.bin_is_splittable), CANDIDATE),
-            positions=np.empty(bin_sizes.max(initial=0) + 1, np.uint32),
+            candidates=np.empty(2 * len(bin_sizes), CANDIDATE),
+            positions=np.empty(int(bin_sizes.max(initial=MAX_EDGES)) + 1, np.uint32),
             is_sampled=np.ones(len(data.columns), np.bool_),
             features=np.empty(len(data.columns), np.uint32),
         )

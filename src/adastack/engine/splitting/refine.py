@@ -2,7 +2,8 @@
 
 Only a *candidate* bin, whose upper bound reaches the best gain so far, is opened. Its rows are
 summed in blocks, which are bounded as bins are, and only the blocks that survive are scanned row by
-row.
+row. Small bins are scanned at once, and several together if they are adjacent, since opening one
+takes longer than scanning it.
 
 The plain bound must allow for a bin's rows being sorted by class, which they hardly ever are. So
 when a bin of a classification tree's root is opened, its Kolmogorov-Smirnov (KS) distance is
@@ -32,10 +33,11 @@ from adastack.engine.splitting.gains import (
     cumulative_sums,
     total_weight,
 )
-from adastack.engine.state import LANES, RowState, TreeState, Workspace
+from adastack.engine.state import LANES, MAX_EDGES, RowState, TreeState, Workspace
 
 _MAX_BLOCKS = 256
 _MIN_BLOCK = 24
+_SMALL_BIN = 3 * _MIN_BLOCK  # rows, too few to be worth dividing into blocks
 _PREFETCH_DISTANCE = 64
 
 
@@ -57,6 +59,7 @@ def list_candidates(
     # Threads tell each other of their best through the node. A lost write only costs time.
     node.gain = max(tree.splits[thread, node_id].gain, node.gain)
     histogram, min_gain, count = tree.histograms[node.slot], max(node.gain, 0), 0
+    candidates = work.candidates
     for feature in range(first_feature, stop_feature):
         column = data.columns[feature]
         if not (column.has_splittable_bins and work.is_sampled[feature]):
@@ -64,20 +67,32 @@ def list_candidates(
         end = column.first_bin + column.n_bins
         has_missing = total_weight(settings, histogram[end * n_stats :], tree.scales) > 0
         for side in range(1 + has_missing):
-            bounds = work.bounds[side]
+            bounds, n_earlier = work.bounds[side], count
             for start in range(column.first_bin, end, LANES):
                 reaches = simd.load(bounds, start, LANES) >= min_gain
                 remaining = simd.pack_bits(reaches & (simd.lane_numbers(LANES) < end - start))
                 while remaining:
                     bin_index = start + trailing_zeros(remaining)
                     remaining &= remaining - 1
-                    if data.bin_is_splittable[bin_index]:
-                        candidate = work.candidates[count]
-                        candidate.feature, candidate.bin_index = feature, bin_index
-                        candidate.bound = bounds[bin_index]
-                        candidate.missing_left, candidate.saw_missing = side, has_missing
+                    if not data.bin_is_splittable[bin_index]:
+                        continue
+                    if count == n_earlier or not _can_join(data, candidates[count - 1], bin_index):
+                        new = candidates[count]
+                        new.feature, new.first_bin, new.bound = feature, bin_index, min_gain
+                        new.missing_left, new.saw_missing = side, has_missing
                         count += 1
+                    last = candidates[count - 1]
+                    last.stop_bin, last.bound = bin_index + 1, max(last.bound, bounds[bin_index])
     return count
+
+
+@inlined
+def _can_join(data: BinnedData, candidate: Record, bin_index: int) -> bool:
+    """Whether a bin is small and comes right after a candidate that has room for its rows."""
+    stop = data.bin_start[uint64(bin_index + 1)]
+    is_small = stop <= data.bin_start[uint64(bin_index)] + _SMALL_BIN
+    has_room = stop < data.bin_start[uint64(candidate.first_bin)] + MAX_EDGES - LANES
+    return (candidate.stop_bin == bin_index) & is_small & has_room
 
 
 @inlined
@@ -100,7 +115,7 @@ def has_constant_target(rows: RowState, node_id: int, depth: int) -> bool:
 
 
 @inlined
-def refine_bin(
+def refine_candidate(
     data: BinnedData,
     rows: RowState,
     tree: TreeState,
@@ -109,12 +124,12 @@ def refine_bin(
     thread: int,
     candidate: Record,
 ) -> None:
-    """Update a node's best split in `tree.splits[thread]` with the splits inside one bin.
+    """Update a node's best split in `tree.splits[thread]` with the splits inside a candidate.
 
     candidate : a CANDIDATE record.
     """
     feature = int64(candidate.feature)
-    bin_index = candidate.bin_index
+    first_bin, stop_bin = candidate.first_bin, candidate.stop_bin
     missing_left = candidate.missing_left
     settings, node, column = tree.settings[0], tree.nodes[node_id], data.columns[feature]
     sums, scales, n_stats = tree.sums[node_id], tree.scales, tree.scales.size
@@ -125,15 +140,15 @@ def refine_bin(
     if candidate.bound < max(best.gain, node.gain):
         return
     order, positions = data.order[column.first_entry :], work.positions
-    start, stop = data.bin_start[bin_index], data.bin_start[bin_index + 1]
+    start, stop = data.bin_start[first_bin], data.bin_start[stop_bin]
     n_positions = _find_positions(rows, order, int64(start), int64(stop), node_id, positions)
     if n_positions < 2:
         return
     bins = tree.histograms[node.slot][column.first_bin * n_stats :]
-    _sum_left_bins(base_sums, bins, bin_index - column.first_bin, column.n_bins, missing_left)
+    _sum_left_bins(base_sums, bins, first_bin - column.first_bin, column.n_bins, missing_left)
     size, n_blocks, direction = n_positions, 1, int64(tree.monotonic[feature])
     bounds[0] = np.iinfo(np.int64).max
-    if n_positions > 3 * _MIN_BLOCK:
+    if n_positions > _SMALL_BIN and stop_bin == first_bin + 1:
         size = max(_MIN_BLOCK, n_positions // _MAX_BLOCKS + 1)
         n_blocks = _build_block_histogram(
             settings, rows, order, positions[:n_positions], size, blocks
@@ -153,7 +168,7 @@ def refine_bin(
         )
         if node_id == 0 and settings.n_classes:
             distance = _ks_distance(prefix, settings.n_classes, n_blocks, n_positions)
-            work.ks_distances[bin_index] = distance - rows.status[0].ks_margin
+            work.ks_distances[first_bin] = distance - rows.status[0].ks_margin
 
     for block in range(n_blocks):
         if bounds[block] < max(best.gain, node.gain, 0):
@@ -232,10 +247,10 @@ def _find_positions(
     node_id: int,
     positions: NDArray[np.uint32],
 ) -> int:
-    """Fill `positions` with the sorted positions of a node's active rows in one bin. Count them.
+    """Fill `positions` with the sorted positions of a node's active rows in a range. Count them.
 
     order : (n_entries,), the feature's rows in sorted order.
-    start, stop : the bin's range in `order`.
+    start, stop : the candidate's range in `order`.
     """
     node_ids, quantized, count = rows.node_ids, rows.quantized, uint64(0)
     for position in range(start, stop):
