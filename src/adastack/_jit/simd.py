@@ -134,6 +134,18 @@ def store(code: _Code, array: Operand, position: Operand, vector: Operand) -> ir
     return code.context.get_dummy_value()
 
 
+@_operation(lambda array, position, stride, vector: types.void)
+def store_column(
+    code: _Code, array: Operand, position: Operand, stride: Operand, vector: Operand
+) -> ir.Value:
+    """Write a vector's lanes `stride` elements apart, from `position` on."""
+    element, step = code.pointer(array, position, vector[1].dtype), code.cast(stride, types.intp)
+    for lane in map(_INT32, range(vector[1].lanes)):
+        code.builder.store(code.builder.extract_element(vector[0], lane), element)
+        element = code.builder.gep(element, [step])
+    return code.context.get_dummy_value()
+
+
 @_operation(lambda array, position, lanes: Vector(types.boolean, lanes.literal_value))
 def load_bits(code: _Code, array: Operand, position: Operand, lanes: Operand) -> ir.Value:
     """The mask that `store` wrote at `position`."""

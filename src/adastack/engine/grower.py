@@ -38,7 +38,7 @@ class Tree(NamedTuple):
 
     def with_values(self, values: NDArray[np.float64]) -> "Tree":
         """The same splits with other leaf values."""
-        return self._replace(value_bytes=values.tobytes())
+        return Tree(self.node_bytes, values.tobytes(), self.seed)
 
 
 class RowSource(ABC):
@@ -46,7 +46,9 @@ class RowSource(ABC):
 
     def __init__(self, params: TreeParams, tree: TreeState) -> None:
         self.params, self._tree = params, tree
-        self._n_nodes = tree.settings["n_nodes"]  # a view
+        # Views, since slicing an array of records is slow beside a small tree.
+        self._n_nodes = tree.settings["n_nodes"]
+        self._node_bytes = tree.nodes.view(np.uint8).data
         self._needs_finalizing = params.is_best_first or params.ccp_alpha > 0
 
     @abstractmethod
@@ -79,8 +81,9 @@ class RowSource(ABC):
     def _final_tree(self, seed: int) -> Tree:
         if self._needs_finalizing:
             self._finalize()
-        tree, n_nodes = self._tree, self._n_nodes.item()
-        return Tree(tree.nodes[:n_nodes].tobytes(), tree.values[:n_nodes].tobytes(), seed)
+        n_nodes = self._n_nodes.item()
+        node_bytes = self._node_bytes[: n_nodes * NODE.itemsize].tobytes()
+        return Tree(node_bytes, self._tree.values[:n_nodes].tobytes(), seed)
 
     def choose_class_scale(self, total_weight: float, will_reweight: bool = False) -> float:
         """Choose the fixed-point scale of class weights, for `MemorySource.load_classes`."""

@@ -86,7 +86,13 @@ def cumulative_sums(
     bins : (at least n_bins * n_stats,), a histogram.
     """
     n_stats = base_sums.size
-    for stat in range(0, n_stats, 2):  # two at a time, as one would leave the processor waiting
+    for stat in range(0, n_stats & -4, 4):
+        four = simd.load(base_sums, stat, 4)
+        for j in range(n_bins):
+            simd.store_column(prefix, stat * MAX_EDGES + j, MAX_EDGES, four)
+            four = four + simd.load(bins, j * n_stats + stat, 4)
+        simd.store_column(prefix, stat * MAX_EDGES + n_bins, MAX_EDGES, four)
+    for stat in range(n_stats & -4, n_stats, 2):  # the rest in pairs; an odd one is done twice
         other = min(stat + 1, n_stats - 1)
         sums, other_sums = prefix[stat], prefix[other]
         running = sums[0] = base_sums[stat]
@@ -118,7 +124,7 @@ def _sides(
     return simd.to_floats(left), simd.to_floats(simd.fill(sums[uint64(stat)], LANES) - left)
 
 
-@helper
+@inlined
 def compute_gains(
     settings: Record,
     sums: NDArray[np.int64],
@@ -162,7 +168,7 @@ def compute_gains(
     return simd.highest(best)
 
 
-@helper
+@inlined
 def bound_bins(
     settings: Record,
     sums: NDArray[np.int64],

@@ -178,8 +178,11 @@ def refine_candidate(
         end = min((block + 1) * size, n_positions)
         for block_start in range(block * size, end, _MAX_BLOCKS):
             chunk = positions[block_start : min(block_start + _MAX_BLOCKS, end)]
-            _build_block_histogram(settings, rows, order, chunk, int64(1), row_stats)
-            cumulative_sums(prefix, base_sums, row_stats, chunk.size)
+            if settings.n_classes:
+                _build_block_histogram(settings, rows, order, chunk, int64(1), row_stats)
+                cumulative_sums(prefix, base_sums, row_stats, chunk.size)
+            else:
+                _cumulative_row_sums(prefix, base_sums, rows.quantized, order, chunk)
             for stat in range(n_stats):
                 base_sums[stat] = prefix[stat, chunk.size]
             gain = compute_gains(
@@ -265,6 +268,24 @@ def _find_positions(
 
 
 @inlined
+def _cumulative_row_sums(
+    prefix: NDArray[np.int64],
+    base_sums: NDArray[np.int64],
+    quantized: NDArray[np.int64],
+    order: NDArray[np.uint32],
+    positions: NDArray[np.uint32],
+) -> None:
+    """`cumulative_sums` over the rows `order[positions]` of a regression tree, with no copy."""
+    n_stats = base_sums.size
+    for stat in range(0, n_stats, 4):
+        running = simd.load(base_sums, stat, 4)
+        for i in range(positions.size):
+            simd.store_column(prefix, stat * MAX_EDGES + i, MAX_EDGES, running)
+            running = running + simd.load(quantized, order[positions[i]] * n_stats + stat, 4)
+        simd.store_column(prefix, stat * MAX_EDGES + positions.size, MAX_EDGES, running)
+
+
+@helper
 def _build_block_histogram(
     settings: Record,
     rows: RowState,
