@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import Records
 from adastack.engine.nodes import advance_frontier, apply_splits, init_root
-from adastack.engine.params import COUNT_STAT, HESSIAN_STAT, SQUARE_STAT, TreeParams
-from adastack.engine.quantization import FULL_BITS, REWEIGHTING_BITS, scale_for
+from adastack.engine.params import TreeParams
+from adastack.engine.quantization import FULL_BITS, REWEIGHTING_BITS, scale_for, set_gradient_scales
 from adastack.engine.reweighting import misclassified_share, rescale_classes
 from adastack.engine.state import NODE, REBUILD, TreeState
+
+_NODE_SIZE = NODE.itemsize
 
 
 class Tree(NamedTuple):
@@ -34,7 +36,7 @@ class Tree(NamedTuple):
     @property
     def values(self) -> NDArray[np.float64]:
         """Each node's class probabilities or outputs, of shape (n_nodes, n_outputs). Read-only."""
-        return np.frombuffer(self.value_bytes).reshape(len(self.node_bytes) // NODE.itemsize, -1)
+        return np.frombuffer(self.value_bytes).reshape(len(self.node_bytes) // _NODE_SIZE, -1)
 
     def with_values(self, values: NDArray[np.float64]) -> "Tree":
         """The same splits with other leaf values."""
@@ -82,7 +84,7 @@ class RowSource(ABC):
         if self._needs_finalizing:
             self._finalize()
         n_nodes = self._n_nodes.item()
-        node_bytes = self._node_bytes[: n_nodes * NODE.itemsize].tobytes()
+        node_bytes = self._node_bytes[: n_nodes * _NODE_SIZE].tobytes()
         return Tree(node_bytes, self._tree.values[:n_nodes].tobytes(), seed)
 
     def choose_class_scale(self, total_weight: float, will_reweight: bool = False) -> float:
@@ -95,13 +97,8 @@ class RowSource(ABC):
         self, hessian: float, absolute_gradient: float, square: float
     ) -> NDArray[np.float64]:
         """Choose the fixed-point scales from `gradient_totals`, for `load_gradients`."""
-        scales = self._tree.scales
-        scales[:] = gradient_scale = scale_for(absolute_gradient or 1.0)
-        scales[HESSIAN_STAT] = hessian_scale = scale_for(hessian)
-        smallest_square = gradient_scale * (gradient_scale / hessian_scale)
-        scales[SQUARE_STAT] = scale_for(max(square, smallest_square))
-        scales[COUNT_STAT] = 1.0
-        return scales.copy()
+        set_gradient_scales(self._tree.scales, hessian, absolute_gradient, square)
+        return self._tree.scales.copy()
 
     def class_scales(self) -> NDArray[np.float64]:
         """The weight that one fixed-point step stands for in each class."""

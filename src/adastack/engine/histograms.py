@@ -16,6 +16,7 @@ from adastack.engine.binning.data import BinnedData
 from adastack.engine.state import REBUILD, ROOT_SLOT, RowState, TreeState
 
 _PREFETCH_DISTANCE = 24
+_CACHED_ROWS = 4096  # so few stay in the cache, and prefetching them would only cost time
 _BY_CLASS = -1
 
 
@@ -167,12 +168,14 @@ def _add_gradients(
     start, end = bin_range(data, first_feature, stop_feature)
     # One output and all features is the usual case, and needs fewer instructions for each bin.
     is_plain = n_stats == 4 and features.size == columns.size and not data.is_sparse
+    n_prefetched = row_ids.size - _PREFETCH_DISTANCE if data.n_rows > _CACHED_ROWS else 0
     for i in range(row_ids.size):
         row = uint64(row_ids[i])
-        upcoming = uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))])
-        prefetch(binned, upcoming * width + offset)
-        prefetch(binned, upcoming * width + uint64(stop_feature - 1))
-        prefetch(quantized, upcoming * stride)
+        if i < n_prefetched:
+            upcoming = uint64(row_ids[uint64(i + _PREFETCH_DISTANCE)])
+            prefetch(binned, upcoming * width + offset)
+            prefetch(binned, upcoming * width + uint64(stop_feature - 1))
+            prefetch(quantized, upcoming * stride)
         base = row * width
         if is_plain:
             stats = simd.load(quantized, row * stride, 4)

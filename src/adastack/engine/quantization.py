@@ -28,6 +28,22 @@ def scale_for(total: float, bits: int = FULL_BITS) -> float:
     return math.ldexp(1.0, max(math.frexp(total * 0.73)[1] - bits, -1000))
 
 
+_compiled_scale_for = inlined(scale_for)
+
+
+@kernel
+def set_gradient_scales(
+    scales: NDArray[np.float64], hessian: float, absolute_gradient: float, square: float
+) -> None:
+    """Fill in a regression tree's `scales` (n_stats,), from the sums of `gradient_totals`."""
+    gradient_scale = _compiled_scale_for(absolute_gradient or 1.0)
+    for stat in range(FIRST_GRADIENT_STAT, scales.size):
+        scales[stat] = gradient_scale
+    scales[HESSIAN_STAT], scales[COUNT_STAT] = _compiled_scale_for(hessian), 1.0
+    smallest_square = gradient_scale * (gradient_scale / scales[HESSIAN_STAT])
+    scales[SQUARE_STAT] = _compiled_scale_for(max(square, smallest_square))
+
+
 @inlined
 def quantize_weight(weight: float, inverse_scale: float) -> int:
     """Round a weight to fixed point. A positive one stays positive, so an empty bin has no rows."""
@@ -140,14 +156,16 @@ def load_gradients(
 @helper
 def _list_rows(rows: RowState, weights: NDArray[np.float64]) -> None:
     """Give the root its rows, active (positive `weights`) first, and mark its histogram stale."""
-    row_ids = rows.indices[0]
-    low, high = uint64(0), uint64(row_ids.size - 1)
+    row_ids, status, span, n_active = rows.indices[0], rows.status[0], rows.ranges[0], 0
     for row in range(row_ids.size):
-        low, high = place_row(row_ids, row, weights[row] > 0, low, high)
-    status, span = rows.status[0], rows.ranges[0]
-    status.n_active, status.n_pending = low, REBUILD
+        n_active += weights[row] > 0
+    low, high = uint64(0), uint64(row_ids.size - 1)
+    if not n_active == status.n_active == row_ids.size:  # else the last tree's list still holds
+        for row in range(row_ids.size):
+            low, high = place_row(row_ids, row, weights[row] > 0, low, high)
+    status.n_active, status.n_pending = n_active, REBUILD
     status.ks_margin += 1  # the stored KS distances say nothing about new weights
     span[ACTIVE, 0] = 0
-    span[ACTIVE, 1] = low
-    span[INACTIVE, 0] = low
+    span[ACTIVE, 1] = n_active
+    span[INACTIVE, 0] = n_active
     span[INACTIVE, 1] = row_ids.size

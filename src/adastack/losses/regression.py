@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import kernel
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
 from adastack.losses.sums import absolute_sum, squared_distance
@@ -48,9 +49,9 @@ class SquaredError(ResidualLoss):
 
     def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
         """The same as for any loss of the residual, in fewer passes."""
-        residuals = np.subtract(y, raw[:, 0], out=buffers[0, 0])
-        residuals *= weights
-        return Derivatives(buffers[0], weights[np.newaxis], absolute_sum(residuals))
+        residuals = buffers[0]
+        _weighted_residuals(residuals, y, raw.T, weights)
+        return Derivatives(residuals, weights[np.newaxis], absolute_sum(residuals[0]))
 
     def negative_gradient(self, residuals: Floats) -> Floats:
         return residuals
@@ -223,3 +224,10 @@ class HuberLoss(ResidualLoss):
             totals = np.bincount(leaves, weights, n_nodes)
             values += np.bincount(leaves, clipped, n_nodes) / np.where(totals > 0, totals, 1.0)
         return values
+
+
+@kernel
+def _weighted_residuals(residuals: Floats, y: Floats, predictions: Floats, weights: Floats) -> None:
+    """Set `residuals` to `(y - predictions) * weights`. It and `predictions` are (1, rows)."""
+    for row in range(y.size):
+        residuals[0, row] = (y[row] - predictions[0, row]) * weights[row]

@@ -19,6 +19,7 @@ from adastack.engine import Tree
 from adastack.losses import ExponentialLoss, LogLoss, Loss
 
 _NO_HESSIAN = 1e-150
+_N_PARTS = 4  # rows take turns among partial sums, so that one does not wait for the one before
 _NO_VARIANCE = float(np.finfo(np.float64).eps)
 
 
@@ -109,14 +110,14 @@ def _newton_values(
     rows = shard.leaves(), negative_gradients[output], hessians[output], shard.state["bag weights"]
     nodes = tree.nodes
     values = np.empty((len(nodes), 1))
-    _newton_steps(values, np.zeros((len(nodes), 3)), nodes, *rows, l2, factor)
+    _newton_steps(values, np.zeros((len(nodes), _N_PARTS, 3)), nodes, *rows, l2, factor)
     return values
 
 
 @kernel
 def _newton_steps(
     values: NDArray[np.float64],
-    sums: NDArray[np.float64],
+    parts: NDArray[np.float64],
     nodes: Records,
     leaves: NDArray[np.int32],
     negative_gradients: NDArray[np.float64],
@@ -132,18 +133,22 @@ def _newton_steps(
     Parameters
     ----------
     values : (nodes, 1). Output.
-    sums : (nodes, 3). Zeros; then a node's negative gradients, its hessians, and 1 if it hands its
-        step down.
+    parts : (nodes, _N_PARTS, 3). Zeros; then in the first part a node's negative gradients, its
+        hessians, and 1 if it hands its step down.
     nodes : (nodes,). The tree, parents first.
     leaves, negative_gradients, hessians, weights : (rows,).
     """
     for row in range(leaves.size):
-        leaf, is_counted = uint64(leaves[row]), weights[row] > 0
-        sums[leaf, 0] += negative_gradients[row] * is_counted
-        sums[leaf, 1] += hessians[row] * is_counted
-    for node in range(nodes.size - 1, 0, -1):
+        own, is_counted = parts[uint64(leaves[row]), row % _N_PARTS], weights[row] > 0
+        own[0] += negative_gradients[row] * is_counted
+        own[1] += hessians[row] * is_counted
+    sums = parts[:, 0]
+    for node in range(nodes.size - 1, -1, -1):
         for statistic in range(2):
-            sums[nodes[node].parent, statistic] += sums[node, statistic]
+            for part in range(1, _N_PARTS):
+                sums[node, statistic] += parts[node, part, statistic]
+            if node:
+                sums[nodes[node].parent, statistic] += sums[node, statistic]
     for node in range(nodes.size):
         parent, hessian = nodes[node].parent, sums[node, 1] + l2
         if sums[parent, 2]:

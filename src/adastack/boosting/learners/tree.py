@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +16,6 @@ from adastack.engine import Tree, gradient_totals
 
 _SAFE_SIZE = 1e60
 _MIN_VARIANCE = 1e-6  # as a share of the mean square
-
-
-class _Totals(NamedTuple):
-    """Sums over the sampled rows, from which the fixed-point scales are chosen."""
-
-    weight: float
-    negative_gradient: float
-    absolute_gradient: float
-    square: float
-
-
-_NO_TOTALS = _Totals(0.0, 0.0, 0.0, 0.0)
 
 
 class TreeLearner:
@@ -49,16 +37,16 @@ class TreeLearner:
         equal_classes: bool = False,
         leaf_update: LeafUpdate | None = None,
     ) -> Tree:
-        totals = _NO_TOTALS
-        while not totals.weight:  # a small subsample can be empty
+        weight = 0.0
+        while not weight:  # a small subsample can be empty
             seed, draws = self.random.seed(), self.random.draws()
             sampling = self.params, seed, draws, equal_classes
-            totals = self._total(_sample, sampling, make_targets, *arguments)
+            weight, *sums = self.dataset.total(_sample, sampling, make_targets, arguments).tolist()
         centre, scale = 0.0, 1.0
         if self.tree_params.n_classes:
-            self.load_classes(totals.weight)
+            self.load_classes(weight)
         else:
-            centre, scale = self._load_gradients(totals)
+            centre, scale = self._load_gradients(weight, *sums)
         tree = self.source.grow(seed)
 
         # The one place where leaf values change after growth.
@@ -85,23 +73,24 @@ class TreeLearner:
         scale = self.source.choose_class_scale(total_weight, will_reweight)
         self.dataset.apply(_load_classes, scale, will_reweight)
 
-    def _load_gradients(self, totals: _Totals) -> tuple[float, float]:
+    def _load_gradients(
+        self, weight: float, total: float, size: float, square: float
+    ) -> tuple[float, float]:
         """The same for a regression tree. Return the centre and scale taken out of the targets.
+
+        The arguments are the `gradient_totals` of the sampled rows.
 
         Squares of very large or small targets leave the range of floats, and those of targets far
         from zero lose their variance to rounding. Both are rare, so they are mended on demand.
         """
-        centre, scale, size = 0.0, 1.0, totals.absolute_gradient
+        centre, scale = 0.0, 1.0
         if size and not 1 / _SAFE_SIZE < size < _SAFE_SIZE:
             scale = math.ldexp(1.0, max(math.frexp(size)[1] - 1, -1000))
-            totals = self._total(_standardize, scale, 0.0)
-        is_offset = totals.negative_gradient**2 > totals.weight * totals.square * (
-            1 - _MIN_VARIANCE
-        )
+            weight, total, size, square = self.dataset.total(_standardize, scale, 0.0).tolist()
+        is_offset = total**2 > weight * square * (1 - _MIN_VARIANCE)
         if is_offset and not self.tree_params.l2 and not self.params.is_multi_output:
-            centre = totals.negative_gradient / totals.weight
-            totals = self._total(_standardize, 1.0, centre)
-        weight, _, size, square = totals
+            centre = total / weight
+            weight, total, size, square = self.dataset.total(_standardize, 1.0, centre).tolist()
         self.dataset.apply(
             _load_gradients, self.source.choose_gradient_scales(weight, size, square)
         )
@@ -120,12 +109,9 @@ class TreeLearner:
             values[:, 0] = 1 - values[:, 1]
         return values
 
-    def _total(self, function: ShardFunction, *arguments: Any) -> _Totals:
-        return _Totals._make(self.dataset.total(function, *arguments).tolist())
-
 
 def _sample(
-    shard: Shard, sampling: tuple[Any, ...], make_targets: ShardFunction, *arguments: Any
+    shard: Shard, sampling: tuple[Any, ...], make_targets: ShardFunction, arguments: tuple[Any, ...]
 ) -> NDArray[np.float64]:
     weights, negative_gradients, _ = sample_rows(shard, make_targets(shard, *arguments), *sampling)
     if negative_gradients is None:
