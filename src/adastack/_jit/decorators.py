@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
@@ -28,7 +28,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     # Numba names its cache files after the function, so another checksum means other files.
     function.__qualname__ += f"_{source_checksum(Path(function.__code__.co_filename)):08x}"
     compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
-    compiled.compile = _collector_paused()(compiled.compile)
+    compiled.compile = _collector_paused()(partial(_call_on_large_stack, compiled.compile))
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()
     return compiled
@@ -88,3 +88,16 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _call_on_large_stack(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function with room for all its frames, which saves a seventh of the compile time.
+
+    CPython keeps frames in chunks of 16 kB, and maps and unmaps one each time that calls cross a
+    boundary, as the compiler's deep recursion does all the time. A frame too large for a chunk gets
+    one of the next power of two. This frame is made so large, and later ones fill the rest.
+    """
+    return function(*arguments)
+
+
+_call_on_large_stack.__code__ = _call_on_large_stack.__code__.replace(co_stacksize=2**16)
