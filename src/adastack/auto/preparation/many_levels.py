@@ -44,7 +44,7 @@ class ManyLevels:
 
     def values(self, rows: NDArray[np.intp]) -> NDArray[Any]:
         """Return the `features` of some rows."""
-        own = self._matrix[np.ix_(rows, list(self._columns))]
+        own = self._matrix[np.ix_(rows, np.fromiter(self._columns, np.intp))]
         return np.column_stack([own, *self._blocks(rows).values()])
 
     def added_to(self, chosen: FeatureSet) -> FeatureSet:
