@@ -84,9 +84,11 @@ def measure(name, trial):
 
 def warm_up(names):
     """Compile or load the kernels, so that no table pays for it."""
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
-    targets = {"regression": X["a"], "binary": X.index % 2, "multiclass": X.index % 3}
     for name in names:
+        n_rows = 5_000 if name in PEERS else 100  # ChimeraBoost uses more kernels on more rows
+        X = pd.DataFrame(np.random.default_rng(0).normal(size=(n_rows, 2)), columns=["a", "b"])
+        X["c"] = pd.Categorical((X.index % 5).astype(str))
+        targets = {"regression": X["a"], "binary": X.index % 2, "multiclass": X.index % 3}
         for task, y in targets.items():
             rows = Rows(X, y.to_numpy())
             fitter(name)(Trial({"task": task}, 0, rows, rows))
