@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neural_network import MLPClassifier
@@ -109,3 +109,23 @@ def test_ctrl_c_in_the_network_stops_the_fit(monkeypatch, quick):
     monkeypatch.setattr(MLPClassifier, "_backprop", interrupt)
     with pytest.raises(KeyboardInterrupt):
         AutoStackClassifier(cv=2, n_jobs=1).fit(*load_iris(return_X_y=True))
+
+
+class Reversed(LogisticRegression):
+    """Keeps its classes in descending order."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.classes_ = self.classes_[::-1]
+        return self
+
+    def predict_proba(self, X):
+        return super().predict_proba(X)[:, ::-1]
+
+
+def test_an_extra_member_may_order_its_classes_its_own_way():
+    X = np.random.default_rng(0).normal(size=(200, 10))
+    y = X.sum(axis=1) > 0
+    model = AutoStackClassifier(extra_estimators=[("own", Reversed())], cv=2, random_state=0)
+    assert "own" in [member.name for member in model.fit(X, y).members_]
+    assert model.score(X, y) > 0.95

@@ -118,3 +118,12 @@ def test_copied_noise_shows_no_skill_anywhere():
 def test_a_random_walk_is_scored_on_later_rows():
     y = np.random.default_rng(0).normal(size=600).cumsum()
     assert AutoBoostRegressor(cv=3, random_state=0).fit(dated(600), y).cv_score_ < -3
+
+
+def test_a_forecast_starts_from_the_latest_level():
+    gaps = []
+    for seed in range(4):
+        y = np.random.default_rng(seed).normal(size=1000).cumsum()
+        model = AutoBoostRegressor(random_state=0).fit(dated(1000), y)
+        gaps.append(model.predict(dated(1100)[1000:]).mean() - y[-10:].mean())
+    assert np.abs(gaps).mean() < 2

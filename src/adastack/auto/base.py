@@ -118,7 +118,7 @@ class Auto(EnsembleModel):
     )
     categorical_features: Any = parameter(
         ANYTHING._replace(description='"from_dtype", None, or names, positions or booleans'),
-        "Which columns of numbers are categories. Text always is.",
+        "Which columns of numbers, or of numbers stored as text, are categories.",
         default="from_dtype",
     )
     text_features: Any = parameter(
@@ -148,6 +148,9 @@ class Auto(EnsembleModel):
     @_trees.setter
     def _trees(self, trees: Ensemble) -> None:
         self.ensemble_ = trees
+
+    def _shift_baseline(self, shift: Any) -> None:
+        self._trees = replace(self._trees, baseline=self._trees.baseline + shift)
 
     def _try_models(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, Sequence[Any]]:
         """Cross-validate them. Each result has a `name`, out-of-fold `margins` and `seconds`.
@@ -291,6 +294,7 @@ class AutoClassifier(EnsembleClassifier, Auto):
 
     def _finish(self, setup: Setup, blend: Blend, deadline: float) -> RawPredictions:
         assert setup.data.classes is not None
+        self._shift_baseline(blend.intercept)
         self.oof_predictions_ = probabilities(blend.oof_raw.copy(), setup.data.n_classes)
         self.classes_, self.probability_scale_ = setup.data.classes, 1.0
         return blend.oof_raw

@@ -1,6 +1,5 @@
 """What the two Auto regressors share: the loss, the range of the predictions, and intervals."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,13 @@ from adastack._utils.threads import thread_count
 from adastack.auto.base import Auto, Setup
 from adastack.auto.blending.weights import Blend
 from adastack.auto.boosters.excess import fit_excess_tree
+from adastack.auto.boosters.latest_level import latest_level_stump
 from adastack.auto.intervals import fit_intervals
 from adastack.auto.preparation.dataset import RawPredictions
 from adastack.auto.preparation.objective import Objective, regression_objective
 from adastack.auto.runner import AutoRunner
 from adastack.boosting.estimators.prediction import EnsembleRegressor
+from adastack.boosting.estimators.resolving import monotonic_directions
 from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES
 from adastack.model.ensemble import Ensemble
 from adastack.model.intervals import ConformalIntervals
@@ -86,6 +87,7 @@ class AutoRegressor(EnsembleRegressor, Auto):
         self.prediction_bounds_ = objective.bounds
         importances, oof_raw = self._trees.impurity_decrease_shares(), blend.oof_raw
         if objective.predicts_mean:
+            self._follow_latest_level(setup)
             oof_raw = oof_raw + self._keep_total(setup)
         else:
             self._shift_baseline(dataset.raw_scale * blend.intercept)
@@ -96,6 +98,18 @@ class AutoRegressor(EnsembleRegressor, Auto):
                 dataset, setup.features, importances, setup.y, self.oof_predictions_, runner
             )
         return oof_raw
+
+    def _follow_latest_level(self, setup: Setup) -> None:
+        data, dataset = setup.data, setup.dataset
+        if data.times is None or data.time_column is None:
+            return
+        column = self.schema_.names.index(data.time_column)
+        directions = monotonic_directions(getattr(self, "monotonic_cst", None), self.schema_)
+        if directions and directions[column]:
+            return
+        raw = dataset.standardise(self._raw_predict(data.X))
+        if (stump := latest_level_stump(dataset, data.times, raw, column, self._trees)) is not None:
+            self._trees = Ensemble.concatenate([self._trees, stump])
 
     def _keep_total(self, setup: Setup) -> RawPredictions | float:
         """Make the training rows' predictions total as their targets do.
@@ -120,6 +134,3 @@ class AutoRegressor(EnsembleRegressor, Auto):
             return 0.0
         self._trees = Ensemble.concatenate([self._trees, excess.tree])
         return excess.oof_margins / dataset.raw_scale
-
-    def _shift_baseline(self, shift: Any) -> None:
-        self._trees = replace(self._trees, baseline=self._trees.baseline + shift)

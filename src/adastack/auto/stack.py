@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
 from adastack._utils.declaration import declares_parameters, parameter
@@ -137,17 +135,10 @@ class _AutoStack(Auto):
         raw = predict(self.boosters_, matrix, n_threads)
         features = matrix[:, self.used_features_]
         for member in self.members_:
-            raw += member.predict(self._as_in_fit(X) if member.is_extra else features, n_threads)
+            raw += member.predict(
+                self.schema_.select(X) if member.is_extra else features, n_threads
+            )
         return raw
-
-    def _as_in_fit(self, X: Any) -> Any:
-        """A frame with its columns in the order of `fit`, which other libraries insist on."""
-        if not (self.schema_.named and is_into_dataframe(X)):
-            return X
-        frame = nw.from_native(X, eager_only=True)
-        names = self.schema_.names
-        is_reordered = frame.columns != names and set(names) <= set(frame.columns)
-        return frame.select(names).to_native() if is_reordered else X
 
     def __sklearn_is_fitted__(self) -> bool:
         return "members_" in vars(self)

@@ -2,11 +2,12 @@
 
 A blend is the baseline plus a weighted sum of the models' margins. No weight is negative, so the
 blend cannot exploit what out-of-fold predictions give away about their own fold. The weights need
-not total 1: that calibrates the blend, and lets it fall back on the baseline on pure noise. A
-regression also has an intercept, so that a model that is biased does not move the others' level.
+not total 1: that calibrates the blend, and lets it fall back on the baseline on pure noise. There
+is also an intercept, so that a model that is biased does not move the others' level.
 
 Folds that go forward in time are the exception. There the weights total 1 at most and there is no
 intercept, since both would learn the drift, which models that are refitted on all rows have seen.
+And a few periods are little evidence, so the weights start from the first booster alone.
 """
 
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from adastack.auto.blending.scoring import OutOfFoldScorer
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
 
 _L2_PENALTY = 4.0  # towards the initial weights, in units of log likelihood
+_INTERCEPT_PENALTY = 1.0
 _TEMPERATURE = 0.2  # a model with this share more loss than the best starts at 1/e of its weight
 _LEAST_WEIGHT = 0.03  # a lighter model is not worth its size
 _MOST_VALUES = 100_000  # so many raw predictions are enough to settle a few weights
@@ -63,7 +65,7 @@ def _sample(dataset: CVDataset, rows: NDArray[np.intp]) -> NDArray[np.intp]:
 
 def _has_intercept(dataset: CVDataset) -> bool:
     """Huber's loss is compared as the absolute error, whose intercept would be the median's."""
-    return not (dataset.n_classes or dataset.plan.is_forward or dataset.objective.name == "huber")
+    return not (dataset.plan.is_forward or dataset.objective.name == "huber")
 
 
 def _weighted_sum(weights: Vector, margins: NDArray[np.float64]) -> RawPredictions:
@@ -120,6 +122,12 @@ def _minimise_loss(
     if least <= 0:
         return initial, np.zeros(dataset.n_outputs)
     row_weights *= len(y) / loss.dispersion(least)
+    if dataset.plan.is_forward:
+        initial = np.eye(len(margins))[0]
+        errors = loss.gradient(y, baselines + margins[0])
+        row_weights /= _design_effect(errors, dataset.plan.tuning_fold_ids[rows])
+    # The logit of a class that these rows lack would fall without bound.
+    intercept_penalty = _INTERCEPT_PENALTY * bool(dataset.n_classes)
     n_models, n_intercepts = len(margins), dataset.n_outputs * _has_intercept(dataset)
 
     def unpack(parameters: Vector) -> tuple[Vector, Vector]:
@@ -132,7 +140,9 @@ def _minimise_loss(
         by_row = loss.gradient(y, raw) * row_weights[:, None]
         gradient = np.einsum("mro,ro->m", margins, by_row) + 2 * _L2_PENALTY * shift
         total = np.sum(row_weights * loss.pointwise(y, raw)) + _L2_PENALTY * np.sum(shift**2)
-        return total, np.append(gradient, by_row[:, :n_intercepts].sum(axis=0))
+        total += intercept_penalty * np.sum(intercept**2)
+        by_intercept = by_row.sum(axis=0) + 2 * intercept_penalty * intercept
+        return total, np.append(gradient, by_intercept[:n_intercepts])
 
     start = np.append(initial, np.zeros(n_intercepts))
     bounds = [(0, None)] * n_models + [(None, None)] * n_intercepts
@@ -142,3 +152,11 @@ def _minimise_loss(
     total = min(weights.sum(), 1.0) if dataset.plan.is_forward else weights.sum()
     kept = np.where(weights >= _LEAST_WEIGHT * weights.sum(), weights, 0.0)
     return kept * (total / (kept.sum() or 1.0)), intercept
+
+
+def _design_effect(errors: NDArray[np.float64], fold_ids: NDArray[np.intp]) -> float:
+    """How many rows are worth one independent row, where a fold's errors go together."""
+    sizes = np.bincount(fold_ids)
+    totals = np.array([np.bincount(fold_ids, column) for column in errors.T])
+    between = np.sum(totals**2 / np.maximum(sizes, 1)) / np.count_nonzero(sizes)
+    return max(1.0, float(between / (np.sum(errors**2) / len(errors) or 1.0)))

@@ -55,7 +55,7 @@ class BoosterParameters:
     )
     categorical_features: Any = parameter(
         _checked_with_X("'from_dtype', None, or names, positions or a mask"),
-        "The numeric columns that are categories. Columns of text always are.",
+        "Which columns of numbers, or of numbers stored as text, are categories.",
         default="from_dtype",
     )
     monotonic_cst: Any = parameter(

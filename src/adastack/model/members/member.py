@@ -25,7 +25,7 @@ class FoldModel:
     ----------
     estimator : an `ArrayModel`, or a user's own fitted estimator.
     scaler : applied first. None for a linear model of sparse features, and a user's estimator.
-    seen_classes : the codes of the classes in its training rows, ascending. The others get
+    seen_classes : the codes of the classes in its training rows, in its order. The others get
         probability 0. None in a regression, or where the estimator has a column for every class.
     baseline : shape (outputs,). The raw prediction without features, from its training rows, in
         the units that the estimator predicts in.
@@ -50,7 +50,7 @@ class FoldModel:
             method = self.estimator.predict_proba if n_classes else self.estimator.predict
             outputs = np.asarray(method(X))
             outputs = outputs.reshape(len(outputs), -1)
-        if self.seen_classes is None or len(self.seen_classes) == n_classes:
+        if self.seen_classes is None or np.array_equal(self.seen_classes, np.arange(n_classes)):
             return outputs
         aligned = np.zeros((len(outputs), n_classes), outputs.dtype)
         aligned[:, self.seen_classes] = outputs

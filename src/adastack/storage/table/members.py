@@ -76,7 +76,7 @@ def _check_member(member: Member) -> None:
         require(
             (not member.n_classes or len(model.baseline) == n_outputs_for(member.n_classes))
             and (seen is None or (len(seen) and within(seen, 0, member.n_classes)))
-            and (seen is None or (np.diff(seen) > 0).all())
+            and (seen is None or len(np.unique(seen)) == len(seen))
             and member.is_extra != _ARRAY_MODEL.accepts(model.estimator),
             _DISAGREE,
         )
