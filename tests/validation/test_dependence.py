@@ -11,6 +11,7 @@ from adastack import AdaBoostClassifier, AutoBoostClassifier, AutoBoostRegressor
 from adastack.columns import learn_schema
 from adastack.validation.data import Data
 from adastack.validation.splitters.dependence import with_dependence
+from adastack.validation.splitters.drift import repeats_by_season
 from adastack.validation.splitters.holdout import validation_rows
 from adastack.validation.splitters.plan import plan_folds
 
@@ -127,3 +128,13 @@ def test_a_forecast_starts_from_the_latest_level():
         model = AutoBoostRegressor(random_state=0).fit(dated(1000), y)
         gaps.append(model.predict(dated(1100)[1000:]).mean() - y[-10:].mean())
     assert np.abs(gaps).mean() < 2
+
+
+@pytest.mark.parametrize("n_years", [2, 6])
+def test_a_season_is_told_from_a_drift(n_years):
+    days = pd.date_range("2020", periods=365 * n_years)
+    times, months = np.arange(len(days), dtype=float), days.month.to_numpy(float)
+    walks = np.random.default_rng(0).normal(size=(20, len(days))).cumsum(axis=1)
+    season = 40 * np.sin(2 * np.pi * times / 365)
+    assert sum(repeats_by_season(times, months, walk, False) for walk in walks) <= 3
+    assert sum(repeats_by_season(times, months, walk + season, False) for walk in walks) >= 17

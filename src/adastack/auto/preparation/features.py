@@ -23,6 +23,7 @@ from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema, uninformative
 from adastack.columns.derived import CYCLES, Derived, SourceColumns
 from adastack.columns.uninformative import NEVER_REPEATS
 from adastack.validation.data import Data
+from adastack.validation.splitters.drift import repeats_by_season
 from adastack.validation.splitters.folds import Fold
 
 T = TypeVar("T")
@@ -79,7 +80,7 @@ class Features:
         targets = EncodingTargets.of(data)
         finder = TextFinder(data, targets, seed, declared, time.time() + _TEXT_SHARE * seconds)
         chosen = _single_column_features(schema, matrix, data, additive, finder)
-        chosen = replace(chosen, fixed=_date_parts(schema, matrix, ordered))
+        chosen = replace(chosen, fixed=_date_parts(schema, matrix, ordered, data))
         left_out = _left_out(schema, matrix, data, chosen)
         if not chosen.sources(targets):  # a model needs a column, even an empty one
             chosen = FeatureSet(np.zeros(1, np.intp), np.full((data.n_rows, 1), np.nan))
@@ -179,7 +180,7 @@ def _has_few_levels(schema: Schema, matrix: NDArray[Any], position: int, additiv
 
 
 def _date_parts(
-    schema: Schema, matrix: NDArray[Any], ordered: Collection[int]
+    schema: Schema, matrix: NDArray[Any], ordered: Collection[int], data: Data
 ) -> dict[Derived, NDArray[np.float32]]:
     parts = [
         DatePart(position, label)
@@ -189,6 +190,12 @@ def _date_parts(
     ]
     columns = SourceColumns(matrix.T, matrix.T)
     computed = {part: part.compute(columns) for part in parts}
+    for part in parts:
+        # Trees would memorise a drift by month and day, and replay it on later rows.
+        is_slow = part.label in ("month", "day") and schema.names[part.source] == data.time_column
+        times = matrix[:, part.source]
+        if is_slow and not repeats_by_season(times, computed[part], data.y, bool(data.n_classes)):
+            del computed[part]
     return {
         part: values
         for part, values in computed.items()
