@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from adastack.columns import MAX_LEVELS, Column, learn_schema, take_census
+from adastack.columns import MAX_LEVELS, Column, column_statistics, learn_schema
 
 NAN = np.nan
 FRAMES = {
@@ -255,13 +255,15 @@ def test_levels_match_a_plain_count_for_any_order_and_parts(n_levels, seed, libr
 
     whole, cut = make_frame({"a": cells[::-1]}), int(random.integers(900))
     parts = [whole[:cut], whole[:0], whole[cut:]]
-    assert reduce(add, map(take_census, parts)).schema() == schema
+    assert reduce(add, map(column_statistics, parts)).schema() == schema
 
 
 def test_a_part_without_values_takes_the_kind_of_the_others():
-    assert (take_census([[None]]) + take_census([[1.0]])).schema().columns == (Column("x0"),)
+    assert (column_statistics([[None]]) + column_statistics([[1.0]])).schema().columns == (
+        Column("x0"),
+    )
     with pytest.raises(ValueError, match="'x0' is a category in one part of X and a number"):
-        take_census([["a"]]) + take_census([[1.0]])
+        column_statistics([["a"]]) + column_statistics([[1.0]])
 
 
 def test_no_frame_library_is_imported_by_us():

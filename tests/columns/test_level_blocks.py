@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from adastack.columns import LevelBlock, learn_schema, levels, take_census
+from adastack.columns import LevelBlock, column_statistics, learn_schema, levels
 
 
 def shops(counts, prefix="s"):
@@ -45,8 +45,8 @@ def test_each_level_with_enough_rows_has_one_code_however_the_rows_are_split(n_l
     assert_array_equal(schema.encode(X[["shop", "x"]], "Example"), matrix)
 
     parts = np.split(random.permutation(len(X)), np.sort(random.integers(len(X), size=3)))
-    census = reduce(add, (take_census(X.iloc[rows]) for rows in parts))
-    assert census.schema(level_blocks=True) == schema
+    statistics = reduce(add, (column_statistics(X.iloc[rows]) for rows in parts))
+    assert statistics.schema(level_blocks=True) == schema
 
 
 def test_blocks_are_named_after_their_column():

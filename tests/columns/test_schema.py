@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from adastack.columns import Column, Schema, learn_schema, take_census
+from adastack.columns import Column, Schema, column_statistics, learn_schema
 
 NAN = np.nan
 SCHEMA = Schema(
@@ -108,7 +108,7 @@ def test_labels_that_are_not_text_are_matched(labels):
     frame = pd.DataFrame([[1.0, 2.0, 3.0]], columns=pd.Index(labels))
     schema, matrix = learn_schema(frame)
     assert (schema.named, schema.names) == (False, ["x0", "x1", "x2"])
-    assert take_census(frame).schema() == schema
+    assert column_statistics(frame).schema() == schema
     for order in permutations(range(3)):
         shuffled = frame.iloc[:, list(order)]
         assert_array_equal(schema.encode(shuffled, "Model"), matrix)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from adastack.columns import learn_schema, take_census
+from adastack.columns import column_statistics, learn_schema
 
 FRAMES = [pd.DataFrame, lambda data: pd.DataFrame(data, dtype=object), pl.DataFrame, pa.table]
 
@@ -49,7 +49,7 @@ def test_amounts_are_numbers_and_codes_are_categories(cells, kind):
             assert_array_equal(matrix[:, 0], pd.to_numeric(cells, errors="coerce"))
         assert_array_equal(schema.encode(frame, "Model"), matrix)
         parts = [frame[:1], frame[:0], frame[1:15], frame[15:]]
-        assert reduce(add, map(take_census, parts)).schema() == schema
+        assert reduce(add, map(column_statistics, parts)).schema() == schema
 
 
 def test_the_user_can_make_amounts_categories():
@@ -65,9 +65,9 @@ def test_a_stray_word_among_amounts_is_refused(make_frame, form):
     with pytest.raises(ValueError, match=r"'a'.*the text 'n/a' among them"):
         learn_schema(frame)
     with pytest.raises(ValueError, match=r"'a'.*the text 'n/a' among them"):
-        (take_census(frame[:99]) + take_census(frame[99:])).schema()
+        (column_statistics(frame[:99]) + column_statistics(frame[99:])).schema()
 
 
 def test_a_partition_of_numbers_and_one_of_their_text():
-    whole = take_census([[1], [2]]) + take_census([["3"]])
+    whole = column_statistics([[1], [2]]) + column_statistics([["3"]])
     assert whole.schema() == learn_schema([[1], [2], ["3"]])[0]

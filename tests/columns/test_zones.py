@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from adastack.columns import learn_schema, take_census
+from adastack.columns import column_statistics, learn_schema
 
 ZONE = "America/New_York"
 TIMES = pd.Series([None, *pd.date_range("2023-03-11", periods=5, freq="11h", tz=ZONE)])
@@ -46,7 +46,7 @@ def test_partitions_agree_with_the_whole():
     empty, local, utc = [[None]], [[TIMES[1]]], [[datetime(2023, 1, 1, tzinfo=UTC)]]
     for first, second in [(empty, local), (local, utc)]:
         whole = learn_schema(first + second)[0]
-        assert (take_census(first) + take_census(second)).schema() == whole
+        assert (column_statistics(first) + column_statistics(second)).schema() == whole
 
 
 def test_times_with_and_without_a_zone_do_not_mix():
@@ -54,4 +54,4 @@ def test_times_with_and_without_a_zone_do_not_mix():
     with pytest.raises(ValueError, match=r"'x0'.*others have none"):
         learn_schema(naive + local)
     with pytest.raises(ValueError, match=r"'x0'.*others have none"):
-        take_census(naive) + take_census(local)
+        column_statistics(naive) + column_statistics(local)

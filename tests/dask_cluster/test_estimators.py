@@ -151,8 +151,8 @@ def test_levels_past_255_give_the_model_of_one_machine(assert_same_model):
 
 def test_only_the_commonest_levels_are_counted(monkeypatch):
     monkeypatch.setattr(survey, "MAX_COUNTED_LEVELS", 2)
-    census = survey.take_census([[level] for level in "aabcccd"])
-    assert survey._commonest_levels(census).counts == [{"c": 3, "a": 2}]
+    statistics = survey.column_statistics([[level] for level in "aabcccd"])
+    assert survey._commonest_levels(statistics).counts == [{"c": 3, "a": 2}]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit
 
-from adastack.losses import Derivatives, HuberLoss, Loss, MultiQuantileLoss, QuantileLoss
+from adastack.losses import Derivatives, HuberLoss, Loss
 from adastack.losses.base import Floats, Link
 from adastack.losses.quantiles import weighted_quantiles
+from adastack.validation.metrics import quantiles_of
 
 _TINY_MEAN = 1e-9
 _NORMAL = NormalDist()
@@ -88,13 +89,6 @@ class WithoutLineSearch(Loss):
                 deviation = _deviation(y - raw[:, output], weights)
                 derivatives.negative_gradients[output] *= deviation / density
         return derivatives
-
-
-def quantiles_of(loss: Loss) -> tuple[float, ...]:
-    """Return the quantile that each output of a pinball loss predicts, or () for another loss."""
-    if isinstance(loss, MultiQuantileLoss):
-        return loss.quantiles
-    return (loss.quantile,) if isinstance(loss, QuantileLoss) else ()
 
 
 def _deviation(residuals: Floats, weights: Floats) -> float:

@@ -8,7 +8,7 @@ from adastack.columns.derived import (
     TargetEncoding,
     TextScore,
 )
-from adastack.columns.learning import Census, learn_schema, take_census
+from adastack.columns.learning import ColumnStatistics, column_statistics, learn_schema
 from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.schema import Column, Schema
 from adastack.columns.table import Matrix
@@ -24,8 +24,8 @@ from adastack.columns.uninformative import uninformative_columns
 __all__ = [
     "MAX_LEVELS",
     "Arithmetic",
-    "Census",
     "Column",
+    "ColumnStatistics",
     "CrossEncoding",
     "DatePart",
     "LevelBlock",
@@ -33,12 +33,12 @@ __all__ = [
     "Schema",
     "TargetEncoding",
     "TextScore",
+    "column_statistics",
     "encode_groups",
     "encode_known_labels",
     "encode_labels",
     "encode_values",
     "encode_weights",
     "learn_schema",
-    "take_census",
     "uninformative_columns",
 ]

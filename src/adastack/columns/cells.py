@@ -22,7 +22,7 @@ _DATE_TYPES = (date, np.datetime64)
 _PANDAS_MISSING = ("NAType", "NaTType")
 
 
-def plain(cell: Any) -> Level | None:
+def to_level(cell: Any) -> Level | None:
     """Return a cell as text or a number, or None if it is missing. Times become seconds."""
     if type(cell) in (str, int, bool):
         return cell

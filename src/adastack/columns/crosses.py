@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level
-from adastack.columns.levels import MISSING, Coded
+from adastack.columns.levels import MISSING, FactorizedColumn
 from adastack.columns.matching import UNKNOWN, LevelIndex
 
 MAX_KEYS = 2**62
@@ -25,7 +25,7 @@ class ColumnLevels:
     def _index(self) -> LevelIndex:
         return LevelIndex(self.levels)
 
-    def read(self, column: Coded) -> NDArray[np.int64]:
+    def read(self, column: FactorizedColumn) -> NDArray[np.int64]:
         """Return each row's position in `levels`, or `MISSING`, or `UNKNOWN`."""
         return np.array([*self._index.positions(column), MISSING], np.int64).take(column.codes)
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from adastack.columns.cells import Level
 from adastack.columns.crosses import ColumnLevels, Cross
-from adastack.columns.levels import Coded, factorize
+from adastack.columns.levels import FactorizedColumn, factorize
 from adastack.columns.matching import LevelIndex
 from adastack.columns.ngrams import BagOfNgrams, Vocabulary
 from adastack.columns.readers import Values
@@ -67,18 +67,18 @@ class SourceColumns:
         self.values, self.encoded = values, encoded
         self._results: dict[object, Any] = {}
 
-    def coded(self, source: int) -> Coded:
+    def factorized(self, source: int) -> FactorizedColumn:
         return self._once(source, lambda: factorize(self.values[source]))
 
     def ngrams(self, vocabulary: Vocabulary) -> BagOfNgrams:
         """The n-grams of each distinct value of a column."""
-        return self._once(vocabulary, lambda: vocabulary.read(self.coded(vocabulary.source)))
+        return self._once(vocabulary, lambda: vocabulary.read(self.factorized(vocabulary.source)))
 
     def combinations(self, cross: Cross) -> NDArray[np.intp]:
         return self._once(cross, lambda: cross.find(list(map(self._codes, cross.columns))))
 
     def _codes(self, column: ColumnLevels) -> NDArray[np.int64]:
-        return self._once(column, lambda: column.read(self.coded(column.source)))
+        return self._once(column, lambda: column.read(self.factorized(column.source)))
 
     def _once(self, key: object, compute: Callable[[], T]) -> T:
         if key not in self._results:
@@ -128,7 +128,8 @@ class TargetEncoding(_Labelled):
     Examples
     --------
     >>> encoding = TargetEncoding(0, "target", ("a", "b"), np.array([-0.5, 0.5], np.float32))
-    >>> encoding.compute(SourceColumns([Coded(np.array([0, 1, -1]), ["b", "new"])], [])).tolist()
+    >>> column = FactorizedColumn(np.array([0, 1, -1]), ["b", "new"])
+    >>> encoding.compute(SourceColumns([column], [])).tolist()
     [0.5, 0.0, nan]
     """
 
@@ -146,7 +147,7 @@ class TargetEncoding(_Labelled):
         return [*self.encodings.tolist(), 0.0, np.nan]  # UNKNOWN and MISSING count from the end
 
     def compute(self, columns: SourceColumns) -> NDArray[Any]:
-        column = columns.coded(self.source)
+        column = columns.factorized(self.source)
         encodings = [self._encoding_at[at] for at in self._index.positions(column)]
         return column.map_values(encodings, np.float32)
 
@@ -214,7 +215,8 @@ class TextScore(_Labelled):
     --------
     >>> vocabulary = Vocabulary(0, ("bad", "good"), (), np.ones(2, np.float16))
     >>> score = TextScore(vocabulary, "text", np.array([-0.5, 0.25], np.float16))
-    >>> score.compute(SourceColumns([Coded(np.array([0, 1, -1]), ["Bad!", "so-so"])], [])).tolist()
+    >>> column = FactorizedColumn(np.array([0, 1, -1]), ["Bad!", "so-so"])
+    >>> score.compute(SourceColumns([column], [])).tolist()
     [-0.5, 0.0, 0.0]
     """
 
@@ -234,7 +236,7 @@ class TextScore(_Labelled):
         bag = columns.ngrams(self.vocabulary)
         scores = np.zeros(len(bag.scales) + 1, np.float32)  # MISSING counts from the end
         scores[:-1] = bag.sums(self._coefficients) * bag.scales
-        return scores.take(columns.coded(self.source).codes)
+        return scores.take(columns.factorized(self.source).codes)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from adastack.columns.cells import Level, is_date, parse_number
 from adastack.columns.derived import LevelBlock
 from adastack.columns.levels import (
-    Coded,
+    FactorizedColumn,
     choose_level_blocks,
     choose_levels,
     count_levels,
@@ -30,14 +30,14 @@ _PartitionKind: TypeAlias = Kind | Literal["text"]
 
 
 @dataclass(frozen=True)
-class Census:
+class ColumnStatistics:
     """The kinds of a table's columns and the counts of their levels.
 
     The sum over a table's partitions gives the schema of the whole.
 
     Examples
     --------
-    >>> whole = take_census([["b"], ["c"]]) + take_census([["a"], [None]])
+    >>> whole = column_statistics([["b"], ["c"]]) + column_statistics([["a"], [None]])
     >>> whole.schema().columns[0].categories
     ('a', 'b', 'c')
     """
@@ -49,22 +49,22 @@ class Census:
     time_zones: list[str | None]
     labels: tuple[str, ...] | None
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         if (self.names, self.labels) != (other.names, other.labels):
             raise ValueError("The parts of X do not all have the same columns.")
         kinds = [self._joint_kind(other, position) for position in range(len(self.names))]
         pairs = zip(self.counts, other.counts, strict=True)
         counts = [dict(Counter(ours) + Counter(theirs)) for ours, theirs in pairs]
         zones = [self._joint_zone(other, position) for position in range(len(self.names))]
-        return Census(self.names, self.named, kinds, counts, zones, self.labels)
+        return ColumnStatistics(self.names, self.named, kinds, counts, zones, self.labels)
 
-    def _joint_zone(self, other: "Census", position: int) -> str | None:
+    def _joint_zone(self, other: "ColumnStatistics", position: int) -> str | None:
         try:
             return common_zone(part.time_zones[position] for part in (self, other))
         except ValueError as error:
             raise with_column_name(error, self.names[position]) from None
 
-    def _joint_kind(self, other: "Census", position: int) -> _PartitionKind:
+    def _joint_kind(self, other: "ColumnStatistics", position: int) -> _PartitionKind:
         # A partition with no values in an untyped column says nothing about its kind.
         kinds = {
             part.kinds[position]
@@ -112,14 +112,14 @@ def _column(name: str, kind: _PartitionKind, counts: dict[Level, int], zone: str
     return Column(name, kind, choose_levels(counts) if kind == "category" else (), zone)
 
 
-def take_census(X: Any, categorical_features: Any = "from_dtype") -> Census:
+def column_statistics(X: Any, categorical_features: Any = "from_dtype") -> ColumnStatistics:
     """Count the levels in one partition, which may have no rows. See `learn_schema`."""
     table = as_table(X)
     names = _names(table)
     chosen = _chosen_positions(categorical_features, table)
     if not chosen and table.numbers() is not None:
         n, named = len(names), table.names is not None
-        return Census(names, named, ["number"] * n, [{}] * n, [None] * n, _labels(table))
+        return ColumnStatistics(names, named, ["number"] * n, [{}] * n, [None] * n, _labels(table))
     return _read_columns(table, names, chosen)[0]
 
 
@@ -159,8 +159,8 @@ def learn_schema(
         else:
             schema = Schema(tuple(map(Column, _names(table))), named=True)
         return schema, schema._finite(matrix)
-    census, columns = _read_columns(table, _names(table), chosen)
-    schema = census.schema(level_blocks=level_blocks)
+    statistics, columns = _read_columns(table, _names(table), chosen)
+    schema = statistics.schema(level_blocks=level_blocks)
     return schema, schema._assemble(columns)
 
 
@@ -188,16 +188,16 @@ def _labels(table: InputTable) -> tuple[str, ...] | None:
 
 def _read_columns(
     table: InputTable, names: list[str], chosen: set[int] | None
-) -> tuple[Census, list[Values]]:
-    census = Census(names, table.names is not None, [], [], [], _labels(table))
+) -> tuple[ColumnStatistics, list[Values]]:
+    statistics = ColumnStatistics(names, table.names is not None, [], [], [], _labels(table))
     columns = []
     for position, name in enumerate(names):
         is_chosen = chosen is not None and position in chosen
         try:
             values = table.read(position, exact=is_chosen)
-            census.time_zones.append(time_zone(table, position, values))
+            statistics.time_zones.append(time_zone(table, position, values))
             counts = {}
-            if is_chosen or isinstance(values, Coded):
+            if is_chosen or isinstance(values, FactorizedColumn):
                 values = factorize(values)
                 counts = count_levels(values)
                 if math.inf in counts or -math.inf in counts:
@@ -205,14 +205,14 @@ def _read_columns(
             kind = "category" if is_chosen else _kind(values, counts, from_dtype=chosen is None)
         except (TypeError, ValueError) as error:
             raise with_column_name(error, name) from None
-        census.kinds.append(kind)
-        census.counts.append(counts if kind in ("category", "text") else {})
+        statistics.kinds.append(kind)
+        statistics.counts.append(counts if kind in ("category", "text") else {})
         columns.append(values)
-    return census, columns
+    return statistics, columns
 
 
 def _kind(values: Values, counts: dict[Level, int], *, from_dtype: bool) -> _PartitionKind:
-    if not isinstance(values, Coded):
+    if not isinstance(values, FactorizedColumn):
         return "date" if values.dtype.kind == "M" else "number"
     if values.is_categorical and from_dtype:
         return "category"

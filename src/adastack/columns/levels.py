@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.cells import Level, nested_cell_error, plain, seconds
+from adastack.columns.cells import Level, nested_cell_error, seconds, to_level
 
 MAX_LEVELS = 255  # of a feature: trees hold a code in one byte
 MISSING = -1
@@ -17,7 +17,7 @@ _MAX_BLOCKS, _MAX_BLOCKS_IF_LONG, _MAX_BLOCK_CELLS = 100, 40, 40_000_000
 _MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE = 3, 1 / 50_000  # for a level to start a block
 
 
-class Coded(NamedTuple):
+class FactorizedColumn(NamedTuple):
     """A factorized column: row `i` is `values[codes[i]]`, or missing where the code is `MISSING`.
 
     `values` are as the library gave them: some may be unused, or be a spelling of "missing".
@@ -36,19 +36,19 @@ class Coded(NamedTuple):
     def observed_values(self) -> list[Any]:
         """Return the values that some row holds, without the missing ones."""
         pairs = zip(self.values, self.counts(), strict=True)
-        return [value for value, count in pairs if count and plain(value) is not None]
+        return [value for value, count in pairs if count and to_level(value) is not None]
 
     def map_values(self, numbers: list[Any], dtype: type[np.floating]) -> NDArray[np.floating]:
         """Return each row's number, given one for each of `values`. A missing row gets NaN."""
         return np.array([*numbers, np.nan], dtype=dtype).take(self.codes)
 
 
-def factorize(column: NDArray[Any] | Coded) -> Coded:
+def factorize(column: NDArray[Any] | FactorizedColumn) -> FactorizedColumn:
     """Factorize a column, unless its reader has."""
-    return column if isinstance(column, Coded) else code_array(column)
+    return column if isinstance(column, FactorizedColumn) else factorize_array(column)
 
 
-def factorize_objects(cells: list[Any], *, is_categorical: bool = False) -> Coded:
+def factorize_objects(cells: list[Any], *, is_categorical: bool = False) -> FactorizedColumn:
     """Factorize a list of Python objects by hashing."""
     try:
         values = list(dict.fromkeys(cells))
@@ -57,13 +57,13 @@ def factorize_objects(cells: list[Any], *, is_categorical: bool = False) -> Code
         raise nested_cell_error(nested) from None
     code_of = dict(zip(values, range(len(values)), strict=True))
     codes = np.fromiter(map(code_of.__getitem__, cells), dtype=np.intp, count=len(cells))
-    return Coded(codes, values, is_categorical)
+    return FactorizedColumn(codes, values, is_categorical)
 
 
-def code_array(array: NDArray[Any]) -> Coded:
+def factorize_array(array: NDArray[Any]) -> FactorizedColumn:
     """Factorize an array of numbers or times."""
     values, codes = unique_inverse(seconds(array) if array.dtype.kind in "mM" else array)
-    return Coded(codes, to_list(values))
+    return FactorizedColumn(codes, to_list(values))
 
 
 def to_list(values: Any) -> list[Any]:
@@ -86,11 +86,11 @@ def unique_inverse(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intege
     return np.unique(array, return_inverse=True)
 
 
-def count_levels(column: Coded) -> dict[Level, int]:
+def count_levels(column: FactorizedColumn) -> dict[Level, int]:
     """Return the number of rows at each level that occurs."""
     counts: dict[Level, int] = {}
     for value, count in zip(column.values, column.counts(), strict=True):
-        if count and (level := plain(value)) is not None:
+        if count and (level := to_level(value)) is not None:
             counts[level] = counts.get(level, 0) + count
     return counts
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from adastack.columns.cells import Level, parse_level, plain
-from adastack.columns.levels import MISSING, Coded
+from adastack.columns.cells import Level, parse_level, to_level
+from adastack.columns.levels import MISSING, FactorizedColumn
 
 UNKNOWN = -2
 
@@ -28,7 +28,8 @@ class LevelIndex:
 
     Examples
     --------
-    >>> LevelIndex(("1", "2", "X")).positions(Coded(np.arange(4), ["X", 2.0, "new", None]))
+    >>> column = FactorizedColumn(np.arange(4), ["X", 2.0, "new", None])
+    >>> LevelIndex(("1", "2", "X")).positions(column)
     [2, 1, -2, -1]
     """
 
@@ -37,7 +38,7 @@ class LevelIndex:
         self._position_of: dict[Level, int] = {level: at for at, level in enumerate(levels)}
         self._rounded: dict[type, dict[float, list[int]]] = {}
 
-    def positions(self, column: Coded) -> list[int]:
+    def positions(self, column: FactorizedColumn) -> list[int]:
         """Return the position of each of `column.values`, or `MISSING`, or `UNKNOWN` if new."""
         exact = self._position_of
         positions = [
@@ -54,7 +55,7 @@ class LevelIndex:
 
     def _find(self, value: Any) -> int | None:
         """Return a value's position, or None if a change of type has made it ambiguous."""
-        level = plain(value)
+        level = to_level(value)
         if level is None:
             return MISSING
         if self._levels_rounded_to(value, level):
@@ -65,7 +66,7 @@ class LevelIndex:
         return None if len(candidates) > 1 else candidates[0] if candidates else UNKNOWN
 
     def _ambiguity(self, value: Any) -> str:
-        level: Any = plain(value)
+        level: Any = to_level(value)
         candidates = self._levels_rounded_to(value, level) or self._candidates(value, level)
         listed = " or ".join(repr(self._levels[at]) for at in candidates[:2])
         return (

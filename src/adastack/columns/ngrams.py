@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.cells import plain
-from adastack.columns.levels import Coded
+from adastack.columns.cells import to_level
+from adastack.columns.levels import FactorizedColumn
 
 # Spaces and punctuation, as ranges of code points. All else is part of a word: `\w` would cut
 # Hindi and Thai words at their vowel signs, and changes with Python's version of Unicode.
@@ -59,7 +59,7 @@ def character_ngrams(words: list[str], sizes: Iterable[int]) -> list[str]:
 
 def as_texts(values: Iterable[object]) -> list[str]:
     """Return cells as text. A missing one is empty."""
-    return ["" if (level := plain(value)) is None else str(level) for value in values]
+    return ["" if (level := to_level(value)) is None else str(level) for value in values]
 
 
 class BagOfNgrams(NamedTuple):
@@ -129,7 +129,7 @@ class Vocabulary:
         lengths = np.sqrt(bag.sums(self.squared_idf))
         return bag._replace(scales=np.divide(1.0, lengths, out=lengths, where=lengths > 0))
 
-    def read(self, column: Coded) -> BagOfNgrams:
+    def read(self, column: FactorizedColumn) -> BagOfNgrams:
         """Vectorize each of a column's distinct values."""
         return self.vectorize(as_texts(column.values))
 

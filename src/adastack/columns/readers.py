@@ -10,9 +10,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.levels import MISSING, Coded, factorize_objects, to_list
+from adastack.columns.levels import MISSING, FactorizedColumn, factorize_objects, to_list
 
-Values: TypeAlias = NDArray[Any] | Coded
+Values: TypeAlias = NDArray[Any] | FactorizedColumn
 
 _NUMBER_TYPES = (int, float, np.floating, np.bool_, np.int64, np.int32)
 _TEXT_TYPES = frozenset((nw.String, nw.Categorical, nw.Enum))
@@ -43,14 +43,14 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
     if name == "category":
         if len(dtype.categories) > max(len(array), _FEW_ROWS):  # a few rows of a large table
             array = array.remove_unused_categories()
-        return Coded(array.codes, to_list(array.categories), is_categorical=True)
+        return FactorizedColumn(array.codes, to_list(array.categories), is_categorical=True)
     if hasattr(dtype, "pyarrow_dtype"):
         return read_series(nw.from_native(array.__arrow_array__(), series_only=True), exact=exact)
     if dtype.type is str and dtype.storage != "python":
         return _factorize_arrow(array.__arrow_array__(), is_categorical=False)
     if dtype.type is str or (exact and dtype.kind in "iu"):
         codes, values = array.factorize()
-        return Coded(codes, np.asarray(values).tolist())
+        return FactorizedColumn(codes, np.asarray(values).tolist())
     if name.startswith("period"):
         return np.asarray(array.to_timestamp())
     if dtype.kind == "M":
@@ -76,7 +76,7 @@ def read_series(series: nw.Series[Any], *, exact: bool = False) -> Values:
     return read_numpy(series.to_numpy(), exact=exact)
 
 
-def _factorize_series(series: nw.Series[Any], *, is_categorical: bool) -> Coded:
+def _factorize_series(series: nw.Series[Any], *, is_categorical: bool) -> FactorizedColumn:
     if series.implementation.is_pyarrow():
         return _factorize_arrow(series.to_native(), is_categorical=is_categorical)
     if len(series) >= _FEW_ROWS and series.implementation.is_polars():
@@ -84,15 +84,15 @@ def _factorize_series(series: nw.Series[Any], *, is_categorical: bool) -> Coded:
         values = native.drop_nulls().unique().cast(str)
         physical = native.cast(nw.get_native_namespace(series).Enum(values)).to_physical()
         codes = physical.cast(int).fill_null(MISSING) if native.null_count() else physical
-        return Coded(codes.to_numpy(), values.to_list(), is_categorical)
+        return FactorizedColumn(codes.to_numpy(), values.to_list(), is_categorical)
     return factorize_objects(series.to_list(), is_categorical=is_categorical)
 
 
-def _factorize_arrow(column: Any, *, is_categorical: bool) -> Coded:
+def _factorize_arrow(column: Any, *, is_categorical: bool) -> FactorizedColumn:
     if is_categorical and any(chunk.dictionary.null_count for chunk in column.chunks):
         column = column.cast(column.type.value_type)  # Arrow cannot merge such dictionaries
     encoded = column.dictionary_encode().combine_chunks()
     codes = encoded.indices.to_numpy(zero_copy_only=False)
     if encoded.null_count:  # the nulls have become NaN
         codes = np.fmax(codes, MISSING).astype(np.intp)
-    return Coded(codes, encoded.dictionary.to_pylist(), is_categorical)
+    return FactorizedColumn(codes, encoded.dictionary.to_pylist(), is_categorical)

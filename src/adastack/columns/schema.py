@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.cells import Level, is_date, parse_number, plain, seconds
+from adastack.columns.cells import Level, is_date, parse_number, seconds, to_level
 from adastack.columns.derived import (
     CrossEncoding,
     Derived,
@@ -18,7 +18,7 @@ from adastack.columns.derived import (
     TargetEncoding,
     TextScore,
 )
-from adastack.columns.levels import MAX_LEVELS, Coded, factorize
+from adastack.columns.levels import MAX_LEVELS, FactorizedColumn, factorize
 from adastack.columns.matching import LevelIndex
 from adastack.columns.names import check_positions, match_names, with_column_name
 from adastack.columns.readers import Values
@@ -70,7 +70,7 @@ class Column:
     def _require_same_type(self, values: list[Any]) -> None:
         """Refuse numbers for text or text for numbers, which would all pass for new levels."""
         was_text = {isinstance(level, str) for level in self.categories}
-        if values and was_text.isdisjoint(isinstance(plain(value), str) for value in values):
+        if values and was_text.isdisjoint(isinstance(to_level(value), str) for value in values):
             raise ValueError(
                 f"Expected categories such as {self.categories[0]!r}, but found {values[0]!r}. "
                 "Give the column the type that it had in fit."
@@ -315,7 +315,7 @@ def infinity_error() -> ValueError:
 def as_numbers(values: Values, *, dates: bool = False) -> NDArray[Any]:
     """Return a column of numbers, or of dates as seconds. Refuse a column of anything else."""
     expected = "dates" if dates else "numbers"
-    if isinstance(values, Coded):
+    if isinstance(values, FactorizedColumn):
         pairs = zip(values.values, values.counts(), strict=True)
         parsed = [_as_number(value, dates) if count else None for value, count in pairs]
         return values.map_values(parsed, np.float64)
@@ -327,7 +327,7 @@ def as_numbers(values: Values, *, dates: bool = False) -> NDArray[Any]:
 
 def _as_number(value: Any, dates: bool) -> float | None:
     expected = "dates" if dates else "numbers"
-    number = plain(value)
+    number = to_level(value)
     if isinstance(number, str):
         number = parse_number(number)
         if number is None or (dates and not np.isnan(number)):

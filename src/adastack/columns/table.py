@@ -11,7 +11,7 @@ from narwhals.dependencies import get_pyarrow, is_into_dataframe, is_pandas_data
 from numpy.typing import NDArray
 from scipy import sparse
 
-from adastack.columns.cells import plain
+from adastack.columns.cells import to_level
 from adastack.columns.readers import Values, read_numpy, read_pandas, read_series
 
 Matrix: TypeAlias = (
@@ -104,7 +104,7 @@ def _float_type(numbers: NDArray[Any]) -> type[np.floating]:
 
 
 def _is_sparse_column(array: Any) -> bool:
-    return hasattr(array, "sp_values") and plain(array.fill_value) == 0
+    return hasattr(array, "sp_values") and to_level(array.fill_value) == 0
 
 
 def _wrap(X: Any) -> InputTable:
@@ -187,7 +187,7 @@ class _PandasTable(InputTable):
         elif any(isinstance(label, str) for label in labels):
             self.names = list(map(str, labels))
         else:
-            self.labels = tuple(str(plain(x) if isinstance(x, float) else x) for x in labels)
+            self.labels = tuple(str(to_level(x) if isinstance(x, float) else x) for x in labels)
 
     @cached_property
     def _arrays(self) -> list[Any]:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from adastack.columns.cells import plain
-from adastack.columns.levels import MISSING, Coded, unique_inverse
+from adastack.columns.cells import to_level
+from adastack.columns.levels import MISSING, FactorizedColumn, unique_inverse
 from adastack.columns.readers import Values, read_numpy, read_pandas, read_series
 from adastack.columns.schema import as_numbers
 from adastack.columns.table import as_array
@@ -28,10 +28,10 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]
     (['no', 'yes'], [1, 0, 1])
     """
     labels = _read_target(y, n_rows, exact=True)
-    if isinstance(labels, Coded):
+    if isinstance(labels, FactorizedColumn):
         if isinstance(y, list | tuple) and any(isinstance(label, str) for label in labels.values):
             # NumPy, and so scikit-learn, makes text of all of a list that has any.
-            missing = [plain(label) is None for label in labels.values]
+            missing = [to_level(label) is None for label in labels.values]
             _require_present(labels.map_values(missing, np.float32) != 0, "y")
             return encode_labels(np.array(y, dtype=str).ravel(), n_rows)
         classes, codes = _order_labels(labels)
@@ -139,7 +139,7 @@ def _read_target(y: Any, n_rows: int, *, exact: bool) -> Values:
     values = _read_if_series(y, exact=exact)
     if values is None:
         values = read_numpy(_one_column(y), exact=exact)
-    length = len(values.codes if isinstance(values, Coded) else values)
+    length = len(values.codes if isinstance(values, FactorizedColumn) else values)
     if length != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows and "
@@ -167,7 +167,7 @@ def _one_column(y: Any) -> NDArray[Any]:
     return array
 
 
-def _order_labels(labels: Coded) -> tuple[NDArray[Any], NDArray[np.integer]]:
+def _order_labels(labels: FactorizedColumn) -> tuple[NDArray[Any], NDArray[np.integer]]:
     used = labels.observed_values()
     try:
         ordered = sorted(used)
@@ -178,7 +178,7 @@ def _order_labels(labels: Coded) -> tuple[NDArray[Any], NDArray[np.integer]]:
     recoded = [code_of.get(value, MISSING) for value in labels.values]
     codes = np.array([*recoded, MISSING], dtype=np.int32).take(labels.codes)
     _require_present(codes == MISSING, "y")
-    is_text = isinstance(plain(ordered[0]), str)
+    is_text = isinstance(to_level(ordered[0]), str)
     return np.array(ordered, dtype=object if is_text else None), codes
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from adastack.columns.cells import is_date, plain
-from adastack.columns.levels import Coded
+from adastack.columns.cells import is_date, to_level
+from adastack.columns.levels import FactorizedColumn
 from adastack.columns.readers import Values
 from adastack.columns.table import InputTable
 
@@ -14,14 +14,14 @@ NAIVE = ""
 
 def time_zone(table: InputTable, position: int, values: Values) -> str | None:
     """Return the zone of the `values` read from a column, `NAIVE`, or None if it has no dates."""
-    if not isinstance(values, Coded):
+    if not isinstance(values, FactorizedColumn):
         if values.dtype.kind != "M" or np.count_nonzero(np.isnat(values)) == len(values):
             return None
         return str(table.time_zone(position) or NAIVE)
     for value in values.values:  # the first that is not missing decides
         if is_date(value):
             break
-        if plain(value) is not None:
+        if to_level(value) is not None:
             return None
     times = values.observed_values()
     return common_zone(

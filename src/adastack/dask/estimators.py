@@ -96,7 +96,7 @@ class DaskAdaBoost(AdaBoost):
         targets, (training, *validation) = survey(
             partitions, self.categorical_features, is_classifier(self)
         )
-        if training.census is None:
+        if training.statistics is None:
             raise ValueError("X has no rows: all its partitions are empty.")
         classes, factors, sizes = training.classes, None, training.sizes
         for extra in validation:
@@ -112,7 +112,7 @@ class DaskAdaBoost(AdaBoost):
             share = self.validation_fraction
             seed = check_random_state(self.random_state).randint(MAX_SEED)
         encoding = Encoding(
-            training.census.schema(level_blocks=True), classes, factors, share, seed
+            training.statistics.schema(level_blocks=True), classes, factors, share, seed
         )
         loader = Loader(partitions, targets, sizes, encoding)
         if self.early_stopping and not (loader.n_held_out and loader.n_rows):

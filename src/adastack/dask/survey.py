@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 from scipy import sparse
 
-from adastack.columns import Census, encode_labels, encode_values, encode_weights, take_census
+from adastack.columns import (
+    ColumnStatistics,
+    column_statistics,
+    encode_labels,
+    encode_values,
+    encode_weights,
+)
 from adastack.dask.partitions import Collections, Partitions, require_same_length
 from adastack.engine import MAX_CLASSES, MAX_ROWS
 
@@ -27,21 +33,21 @@ class Summary:
     """What the client learns of some partitions. Summaries add up."""
 
     sizes: tuple[int, ...]
-    census: Census | None = None
+    statistics: ColumnStatistics | None = None
     classes: NDArray[Any] | None = None
     class_totals: NDArray[np.float64] | None = None  # of the sample weights
 
     def __add__(self, other: "Summary") -> "Summary":
         sizes = self.sizes + other.sizes
-        if self.census is None or other.census is None:  # one has no rows
-            return replace(other if self.census is None else self, sizes=sizes)
-        census = _commonest_levels(self.census + other.census)
+        if self.statistics is None or other.statistics is None:  # one has no rows
+            return replace(other if self.statistics is None else self, sizes=sizes)
+        statistics = _commonest_levels(self.statistics + other.statistics)
         if self.classes is None:
-            return Summary(sizes, census)
+            return Summary(sizes, statistics)
         labels: Any = np.concatenate([self.classes, other.classes])
         classes, codes = _encode_labels(labels, len(labels))
         totals: Any = np.bincount(codes, np.concatenate([self.class_totals, other.class_totals]))
-        return Summary(sizes, census, classes, totals)
+        return Summary(sizes, statistics, classes, totals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +89,16 @@ def _read(categorical_features: Any, classify: bool, inputs: Collections) -> Tar
         return Targets(Summary((0,)), np.empty(0))
     if n_rows > MAX_ROWS:
         raise ValueError(f"It has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Repartition X.")
-    census = _commonest_levels(take_census(inputs.X, categorical_features))
+    statistics = _commonest_levels(column_statistics(inputs.X, categorical_features))
     weights = encode_partition_weights(inputs.sample_weight, n_rows)
     groups = None if inputs.groups is None else hash_array(np.asarray(inputs.groups))
     if not classify:
-        return Targets(Summary((n_rows,), census), encode_values(inputs.y, n_rows), weights, groups)
+        return Targets(
+            Summary((n_rows,), statistics), encode_values(inputs.y, n_rows), weights, groups
+        )
     classes, codes = _encode_labels(inputs.y, n_rows)
     totals: Any = np.bincount(codes, weights)
-    return Targets(Summary((n_rows,), census, classes, totals), codes, weights, groups)
+    return Targets(Summary((n_rows,), statistics, classes, totals), codes, weights, groups)
 
 
 def _add_summaries(*parts: Targets | Summary) -> Summary:
@@ -113,11 +121,11 @@ def encode_partition_weights(weights: Any, n_rows: int) -> NDArray[np.float64] |
     return zeros if np.array_equal(weights, zeros) else encode_weights(weights, n_rows)
 
 
-def _commonest_levels(census: Census) -> Census:
+def _commonest_levels(statistics: ColumnStatistics) -> ColumnStatistics:
     counts = [
         dict(heapq.nlargest(MAX_COUNTED_LEVELS, levels.items(), key=lambda item: item[1]))
         if len(levels) > MAX_COUNTED_LEVELS
         else levels
-        for levels in census.counts
+        for levels in statistics.counts
     ]
-    return replace(census, counts=counts)
+    return replace(statistics, counts=counts)

@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from adastack.columns import Schema, learn_schema
-from adastack.columns.cells import plain
-from adastack.columns.levels import Coded, code_array
+from adastack.columns.cells import to_level
+from adastack.columns.levels import FactorizedColumn, factorize_array
 from adastack.columns.table import as_array, as_table
 from adastack.explain.formatting import MISSING, ColumnFormatter
 from adastack.validation.data import take_rows
@@ -105,9 +105,11 @@ def cell_texts(schema: Schema, X: Any, matrix: Any, position: int, rows: Any) ->
     if column.kind != "category":
         return ColumnFormatter(column).cells(dense_column(matrix, position)[rows])
     values = as_table(schema.select(X)).read(position, exact=True)
-    coded = values if isinstance(values, Coded) else code_array(values)
-    levels = [MISSING if level is None else str(level) for level in map(plain, coded.values)]
-    return np.array([*levels, MISSING], object)[coded.codes[rows]]
+    factorized = values if isinstance(values, FactorizedColumn) else factorize_array(values)
+    levels = [
+        MISSING if level is None else str(level) for level in map(to_level, factorized.values)
+    ]
+    return np.array([*levels, MISSING], object)[factorized.codes[rows]]
 
 
 def column_of(X: Any, position: int) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adastack.auto.losses import SquaredLogError, quantiles_of
+from adastack.auto.losses import SquaredLogError
 from adastack.auto.members.defaults import MemberSpec
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
 from adastack.auto.preparation.objective import Objective
@@ -13,6 +13,7 @@ from adastack.losses import SquaredError
 from adastack.losses.quantiles import weighted_quantiles
 from adastack.model.members import FoldModel, margins_of
 from adastack.validation.fitting.job import FoldFit
+from adastack.validation.metrics import quantiles_of
 from adastack.validation.running.cross_validation import CVResult
 
 

@@ -24,7 +24,7 @@ RawPredictions: TypeAlias = NDArray[Any]  # (rows, outputs): values, log-odds or
 Vector: TypeAlias = NDArray[np.float64]
 
 _MOST_BINS_IN_ALL = 30_000  # on a wide table, scanning the bins costs more than filling them
-_FEWEST_BINS = 16
+_FEWEST_BINS = 32
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns import CrossEncoding, TargetEncoding
-from adastack.columns.cells import Level, plain
+from adastack.columns.cells import Level, to_level
 from adastack.columns.crosses import ColumnLevels, Cross, cross_keys
 from adastack.columns.derived import Derived
 from adastack.columns.levels import MISSING, count_levels, factorize, unique_inverse
@@ -100,11 +100,11 @@ class CategoricalColumn(Encoder):
 
     @classmethod
     def read(cls, X: Any, position: int) -> "CategoricalColumn":
-        coded = factorize(as_table(X).read(position, exact=True))
-        levels = tuple(count_levels(coded))
+        factorized = factorize(as_table(X).read(position, exact=True))
+        levels = tuple(count_levels(factorized))
         code_of: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
-        recoded = [code_of.get(plain(value), MISSING) for value in coded.values]
-        return cls(position, levels, np.array([*recoded, MISSING], np.intp)[coded.codes])
+        recoded = [code_of.get(to_level(value), MISSING) for value in factorized.values]
+        return cls(position, levels, np.array([*recoded, MISSING], np.intp)[factorized.codes])
 
     @property
     def sources(self) -> tuple[int, ...]:
