@@ -21,6 +21,7 @@ from adastack import (
     StackingRegressor,
     to_onnx,
 )
+from adastack.auto import LeftOutColumnsWarning
 from adastack.columns import Column, DatePart, Schema, TargetEncoding
 
 
@@ -125,7 +126,8 @@ def test_dates_go_in_as_seconds():
 def test_auto_boost(frame):
     X, y = frame
     X["shop"] = [f"shop {number % 70}" for number in range(len(X))]
-    model = AutoBoostClassifier(cv=2, n_jobs=1, random_state=0).fit(X[:200], y[:200] > 2)
+    with pytest.warns(LeftOutColumnsWarning, match="'ticket'"):
+        model = AutoBoostClassifier(cv=2, n_jobs=1, random_state=0).fit(X[:200], y[:200] > 2)
     assert model.schema_.derived
     assert_agrees(model, X.astype({"grade": float}))
 
