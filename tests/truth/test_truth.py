@@ -75,7 +75,10 @@ def assert_no_worse(ours, other, factor):
 def assert_the_printed_score_is_close_to_that_on_new_rows(outcome, kind):
     assert outcome.cv_score == pytest.approx(outcome.printed.mean(), rel=1e-6, abs=1e-9)
     printed, actual = outcome.cv_score, outcome.ours.mean()
-    noise = 3 * np.hypot(standard_error(outcome.printed), standard_error(outcome.ours)) + 0.01
+    # A few hundred rows may miss a long tail, and then understate their own spread.
+    spread = max(outcome.printed.std(), outcome.ours.std())
+    printed_error = spread / np.sqrt(len(outcome.printed))
+    noise = 3 * np.hypot(printed_error, standard_error(outcome.ours)) + 0.01
     # How far a time series moves in one stretch varies several times over. And a fold's model
     # learns from fewer rows than the final one, so the score may err on the safe side.
     factor = 10 if kind.is_time_series else 1.15
