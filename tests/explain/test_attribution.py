@@ -65,6 +65,71 @@ def test_reasons_above_two_classes():
     assert_allclose(reasons(model, X)["effect_1"].abs(), np.abs(own).max(axis=1))
 
 
+def assert_lists_only(table, pushes, names, size="effect"):
+    """`table` has the largest of the positive `pushes` of each row, and then nulls."""
+    for rank, features in enumerate(np.argsort(-pushes, axis=1, kind="stable").T[:3], start=1):
+        largest = pushes[np.arange(len(pushes)), features]
+        expected = np.where(largest > 1e-9, np.array(names)[features], None)
+        assert table[f"reason_{rank}"].to_list() == expected.tolist()
+        for column in f"value_{rank}", f"{size}_{rank}":
+            assert_array_equal(table[column].is_null(), largest <= 1e-9)
+
+
+@pytest.mark.parametrize("towards", ["died", "lived"])
+def test_reasons_towards_a_class_push_that_way_whatever_is_predicted(titanic, towards):
+    X, y = titanic
+    model = AdaBoostClassifier(max_depth=2).fit(X, np.where(y, "lived", "died"))
+    pushes = contributions(model, X, scale="log_odds")[:, :-1] * (1 if towards == "lived" else -1)
+    table = reasons(model, X, towards=towards)
+    assert_lists_only(table, pushes, X.columns)
+    assert table["reason_3"].null_count() > 0
+    assert_allclose(table["effect_1"].fill_null(0), pushes.max(axis=1).clip(0))
+
+
+def test_reasons_towards_one_of_several_classes():
+    X, y = load_iris(return_X_y=True)
+    model = AdaBoostClassifier(algorithm="logit").fit(X, y)
+    for label in 0, np.int64(2):  # 0 is a class, and not the default
+        pushes = contributions(model, X, scale="log_odds")[:, :-1, label]
+        assert_lists_only(reasons(model, X, towards=label), pushes, model.schema_.names)
+
+
+@pytest.mark.parametrize(("towards", "sign"), [("up", 1), ("down", -1)])
+def test_reasons_up_and_down(titanic, towards, sign):
+    X, _ = titanic
+    y = X.pop("sibsp")
+    model = AdaBoostRegressor(algorithm="gradient", n_estimators=10).fit(X, y)
+    table = reasons(model, X, towards=towards)
+    assert_lists_only(table, sign * contributions(model, X)[:, :-1], X.columns)
+    assert (sign * table["effect_1"] > 0).all()
+
+    table = reasons(model.set_params(loss="poisson").fit(X, y), X, towards=towards)
+    logs = contributions(model, X, scale="log")[:, :-1]
+    assert_lists_only(table, sign * logs, X.columns, "factor")
+    assert (sign * (table["factor_1"] - 1) > 0).all()
+
+
+def test_towards_must_be_an_outcome():
+    X = [[0], [1]]
+    with pytest.raises(ValueError, match=r"one of the classes \[0, 1\]. Got 'up'"):
+        reasons(AdaBoostClassifier().fit(X, [0, 1]), X, towards="up")
+    with pytest.raises(ValueError, match="'up' or 'down' for a regressor"):
+        reasons(AdaBoostRegressor(algorithm="gradient").fit(X, [0, 1]), X, towards=1)
+
+
+def test_reasons_explain_the_class_that_the_model_predicts(titanic):
+    class Cautious(AdaBoostClassifier):
+        def predict(self, X):
+            return (self.predict_proba(X)[:, 1] >= 0.1).astype(int)
+
+    X, y = titanic
+    model = Cautious().fit(X, y)
+    flagged = X[(model.predict(X) == 1) & (model.decision_function(X) < 0)]
+    log_odds = contributions(model, flagged, scale="log_odds")[:, :-1]
+    largest = log_odds[np.arange(len(flagged)), np.abs(log_odds).argmax(axis=1)]
+    assert_allclose(reasons(model, flagged)["effect_1"], largest)
+
+
 def test_a_feature_without_effect_is_no_reason():
     model = AdaBoostClassifier().fit([[0, 7], [1, 7]], [0, 1])
     row = reasons(model, [[None, 7]], top=5).row(0)

@@ -20,8 +20,7 @@ from adastack.explain.models import (
 )
 from adastack.explain.scales import scaled_shapley_values
 from adastack.explain.words import TellingWords, has_text
-from adastack.model.predict import predict
-from adastack.validation.metrics import loss_of, most_central, quantiles_of
+from adastack.validation.metrics import loss_of, most_central, predict_labels, quantiles_of
 
 _ROUNDING = 1e-12  # an effect below this share of its row's largest is rounding error
 
@@ -93,7 +92,9 @@ def to_shap(model: Any, X: Any, *, scale: str = "score") -> Any:
     )
 
 
-def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) -> pl.DataFrame:
+def reasons(
+    model: Any, X: Any, *, top: int = 3, towards: Any = None, quantile: float | None = None
+) -> pl.DataFrame:
     """Return the features that move each row's prediction most.
 
     Parameters
@@ -102,6 +103,10 @@ def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) 
     X : array, sparse matrix or frame
     top : int, default=3
         The reasons for each row, or as many as there are features.
+    towards : label, "up" or "down", optional
+        List only the effects that push towards this class, whichever is predicted, or that push a
+        regressor's prediction this way. Towards "default", they are a lender's adverse reasons.
+        By default, the largest effects of either sign.
     quantile : float, optional
         Which of a regressor's several quantiles to explain: by default the nearest to the median.
 
@@ -110,11 +115,12 @@ def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) 
     table : polars.DataFrame
         One row for each of X, with the columns `reason_1` (a feature), `value_1` (its value, as
         text) and `effect_1`, then `reason_2` and so on, largest effect first. An effect is a
-        contribution to the log-odds of the *predicted* class, or to a regressor's prediction. A
-        feature with no effect is not listed, so a row with fewer reasons ends in nulls. On a log
-        link, the columns are `factor_1` and so on in place of `effect_1`: what the prediction is
-        multiplied by. A model that reads text also has `words_1` and so on: where the reason is a
-        text, up to three of its words that point the same way as the effect.
+        contribution to the log-odds of the class `towards`, or else of the *predicted* class, or to
+        a regressor's prediction. A feature with no effect is not listed, so a row with fewer
+        reasons ends in nulls. On a log link, the columns are `factor_1` and so on in place of
+        `effect_1`: what the prediction is multiplied by. A model that reads text also has `words_1`
+        and so on: where the reason is a text, up to three of its words that point the same way as
+        the effect.
 
     Examples
     --------
@@ -124,18 +130,24 @@ def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) 
     >>> model = AdaBoostRegressor(algorithm="gradient").fit(X, [10, 10, 30, 30])
     >>> reasons(model, X, top=1).row(2)
     ('size', 'L', 10.0)
+    >>> reasons(model, X, top=1, towards="down").rows()[1:3]
+    [('size', 'S', -10.0), (None, None, None)]
     """
     require_tree_sum(model, "reasons")
     check_scalar(top, "top", (int, np.integer), min_val=1)
     matrix = encode(model, X)
-    features, largest = _largest_effects(model, matrix, top, _output_of(model, quantile))
+    outputs = np.full(matrix.shape[0], _output_of(model, quantile))
+    direction = _direction(model, towards)
+    if (classes := classes_of(model)) is not None:
+        outputs[:] = predict_labels(model, X) if towards is None else classes.index(towards)
+    features, largest = _largest_effects(model, matrix, top, outputs, direction)
     sizes, size_label = (np.exp(largest), "factor") if has_log_link(model) else (largest, "effect")
     cells = np.empty(features.shape, object)
     for position in np.unique(features).tolist():
         rows, ranks = np.nonzero(features == position)
         cells[rows, ranks] = cell_texts(model.schema_, X, matrix, position, rows)
     names, columns = pl.Series(model.schema_.names), {}
-    words = _words(model, matrix, features, cells, largest) if has_text(model) else None
+    words = _words(model, outputs, features, cells, largest) if has_text(model) else None
     for rank in range(features.shape[1]):
         size, is_unused = pl.Series(sizes[:, rank]), pl.Series(largest[:, rank] == 0)
         parts = names.gather(features[:, rank]), pl.Series(cells[:, rank].tolist()), size
@@ -147,18 +159,16 @@ def reasons(model: Any, X: Any, *, top: int = 3, quantile: float | None = None) 
 
 
 def _words(
-    model: Any, matrix: Any, features: NDArray[Any], cells: NDArray[Any], sizes: NDArray[Any]
+    model: Any, outputs: NDArray[Any], features: NDArray[Any], cells: NDArray[Any], sizes: Any
 ) -> NDArray[Any]:
     """The telling words of each reason that is a text, and None for the others."""
     towards = np.full(len(features), "up", object)
     if (classes := classes_of(model)) is not None:
-        raw = predict(model.ensemble_, matrix)
-        predicted = raw.argmax(axis=1) if raw.shape[1] > 1 else (raw[:, 0] > 0).astype(np.intp)
-        towards = np.array(list(map(str, classes)), object)[predicted]
+        towards = np.array(list(map(str, classes)), object)[outputs]
     words = np.full(features.shape, None, object)
     for position in model.schema_.text_scores:
         telling = TellingWords(model, position)
-        for row, rank in np.argwhere((features == position) & (cells != MISSING)):
+        for row, rank in np.argwhere((features == position) & (cells != MISSING) & (sizes != 0)):
             words[row, rank] = telling.of_text(cells[row, rank], towards[row], sizes[row, rank])
     return words
 
@@ -174,30 +184,46 @@ def _output_of(model: Any, quantile: float | None) -> int:
     return quantiles.index(quantile)
 
 
+def _direction(model: Any, towards: Any) -> int:
+    """The sign of the effects that `towards` asks for, or 0 for both."""
+    if towards is None:
+        return 0
+    classes = classes_of(model)
+    if np.ndim(towards) or towards not in (classes or ("up", "down")):
+        choices = f"one of the classes {classes}" if classes else "'up' or 'down' for a regressor"
+        raise ValueError(f"towards must be {choices}. Got {towards!r} instead.")
+    return 1 if classes or towards == "up" else -1
+
+
 def _largest_effects(
-    model: Any, matrix: Any, top: int, output: int
+    model: Any, matrix: Any, top: int, outputs: NDArray[Any], direction: int
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each row, the `top` features and their effects on its prediction."""
+    """For each row, the `top` features and their effects, which are 0 past the row's last reason.
+
+    `outputs` has the position of each row's class or quantile, and `direction` the sign to keep.
+    """
     matrix = matrix.tocsr() if sparse.issparse(matrix) else matrix
     columns = used_columns(model, at_least=top)
     shape = matrix.shape[0], min(top, len(columns))
     features, largest = np.empty(shape, np.intp), np.empty(shape)
     for rows in row_chunks(model, len(features), len(columns)):
-        values = _effects_on_prediction(model, matrix[rows], columns, output)
-        order = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :top]
+        values = _effects_on(model, matrix[rows], columns, outputs[rows])
+        sizes = np.abs(values)
+        is_left_out = sizes < _ROUNDING * sizes.max(axis=1, keepdims=True)
+        is_left_out |= values * direction < 0
+        values[is_left_out] = sizes[is_left_out] = 0
+        order = np.argsort(-sizes, axis=1, kind="stable")[:, :top]
         features[rows], largest[rows] = columns[order], np.take_along_axis(values, order, axis=1)
-    largest[np.abs(largest) < _ROUNDING * np.abs(largest[:, :1])] = 0
     return features, largest
 
 
-def _effects_on_prediction(
-    model: Any, matrix: Any, columns: NDArray[np.intp], output: int
+def _effects_on(
+    model: Any, matrix: Any, columns: NDArray[np.intp], outputs: NDArray[Any]
 ) -> NDArray[np.float64]:
-    """The effects on a regressor's `output`, or on each row's predicted class: (rows, columns)."""
+    """The effects on each row's own class or quantile, of shape (rows, columns)."""
     values = effects(model, matrix, columns)
+    if values.shape[2] > 1:
+        return values[np.arange(len(values)), :, outputs]
     if classes_of(model) is None:
-        return values[:, :, output]
-    raw = predict(model.ensemble_, matrix)
-    if raw.shape[1] == 1:
-        return values[:, :, 0] * np.where(raw > 0, 1.0, -1.0)
-    return values[np.arange(len(values)), :, raw.argmax(axis=1)]
+        return values[:, :, 0]
+    return values[:, :, 0] * np.where(outputs, 1.0, -1.0)[:, np.newaxis]
