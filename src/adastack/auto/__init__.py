@@ -1,7 +1,8 @@
 """Estimators that make the choices for the user.
 
 `base` runs the stages of a fit, and each has a folder: `preparation`, `boosters`, `members` (in
-AutoStack alone) and `blending`. `regressor` then sets the total and fits the `intervals`.
+AutoStack alone) and `blending`. `classifier` then sets the threshold, and `regressor` sets the
+total and fits the `intervals`.
 
 Each model that is tried is known to the blend by its out-of-fold *margins*: its raw predictions
 less the *baseline*, which is the best constant prediction.

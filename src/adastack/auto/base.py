@@ -3,8 +3,9 @@
 import math
 import time
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -41,11 +42,10 @@ from adastack.auto.preparation.outliers import cap_outliers
 from adastack.auto.preparation.screening import screen
 from adastack.auto.runner import AutoRunner
 from adastack.boosting.data.sampling import MAX_SEED
-from adastack.boosting.estimators.prediction import EnsembleClassifier, EnsembleModel
+from adastack.boosting.estimators.prediction import EnsembleModel
 from adastack.boosting.estimators.resolving import monotonic_directions
 from adastack.columns import encode_labels, encode_values, learn_schema
 from adastack.columns.uninformative import CONSTANT, EMPTY
-from adastack.losses import LogLoss, probabilities
 from adastack.model.ensemble import Ensemble
 from adastack.validation.data import Data
 from adastack.validation.leaderboard import Leaderboard
@@ -79,13 +79,15 @@ class Setup(NamedTuple):
 
     Attributes
     ----------
-    data : X as the user gave it, and the target that models learn, whose outliers are capped.
-    y : the target that they are scored against, whose outliers are not.
+    data : X as the user gave it, and what models learn: a target whose outliers are capped, and
+        weights that include the class weights.
+    y, sample_weight : the user's own, by which models are scored.
     alternative : the same search on another link, if that is worth trying.
     """
 
     data: Data
     y: NDArray[Any]
+    sample_weight: Vector | None
     features: Features
     search_space: SearchSpace
     alternative: SearchSpace | None
@@ -93,6 +95,14 @@ class Setup(NamedTuple):
     @property
     def dataset(self) -> CVDataset:
         return self.search_space.dataset
+
+    @property
+    def scored_data(self) -> Data:
+        return replace(self.data, y=self.y, sample_weight=self.sample_weight)
+
+    @property
+    def scored_rows(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.dataset.plan.is_tested & self.scored_data.has_weight)
 
 
 @declares_parameters
@@ -106,8 +116,9 @@ class Auto(EnsembleModel):
     )
     scoring: Any = parameter(
         NONE | instance("a str", str) | CALLABLE,
-        """A scikit-learn scorer for `cv_score_`, `leaderboard_` and the choice among the models.
-        By default, the negative of the log loss, of a regressor's named `loss`, or of the RMSE.""",
+        """A scikit-learn scorer for `cv_score_`, `leaderboard_` and the choice among the models
+        or, if it judges labels, of the threshold. By default, the negative of the log loss, of a
+        regressor's named `loss`, or of the RMSE.""",
         default=None,
     )
     cv: Any = parameter(
@@ -135,6 +146,19 @@ class Auto(EnsembleModel):
 
     def _objective(self, data: Data) -> Objective:
         raise NotImplementedError
+
+    def _weighted(self, data: Data) -> Data:
+        """Return the rows with the weights that models learn by."""
+        return data
+
+    def _blend_scoring(self, setup: Setup) -> Any:
+        """Return the scorer that may prefer one model to the blend. An unsuitable one fails."""
+        self._score(setup, setup.dataset.oof_baselines)
+        return self.scoring
+
+    def _fit_scorer(self, setup: Setup, blend: Blend) -> Callable[[RawPredictions], float]:
+        """Return the function from out-of-fold raw predictions to the score that is reported."""
+        return partial(self._score, setup)
 
     def _finish(self, setup: Setup, blend: Blend, deadline: float) -> RawPredictions:
         """Set the attributes of the task, and return the final out-of-fold raw predictions."""
@@ -190,7 +214,7 @@ class Auto(EnsembleModel):
         check_parameters(self, self._allowed)
         time_limit = self.time_limit or math.inf
         initial = self._set_up(X, y, sample_weight, groups)
-        self._score(initial, initial.dataset.oof_baselines)  # an unsuitable scorer fails early
+        blend_scoring = self._blend_scoring(initial)
         with progress("Fitting folds", None, show=bool(self.verbose)) as step:
             runner = AutoRunner(
                 self.n_jobs,
@@ -202,13 +226,14 @@ class Auto(EnsembleModel):
             share = _SEARCH_SHARE if initial.dataset.plan.needs_refit else 1.0
             setup, models = self._try_models(initial, runner.with_time_share(share))
             dataset = setup.dataset
-            scorer = OutOfFoldScorer(self.scoring, setup.data, dataset)
+            scorer = OutOfFoldScorer(blend_scoring, setup.data, dataset)
             blend = fit_blend(dataset, [model.margins for model in models], scorer)
             models = self._refit(dataset, models, blend.weights, runner)
+        score = self._fit_scorer(setup, blend)
         rows = [
             {
                 "model": m.name,
-                "score": self._score(setup, dataset.oof_baselines + m.margins),
+                "score": score(dataset.oof_baselines + m.margins),
                 "weight": w,
                 "seconds": m.seconds,
             }
@@ -220,12 +245,14 @@ class Auto(EnsembleModel):
         self._describe_input(setup.features.schema)
         self._keep(setup, models, blend.weights)
         oof_raw = self._finish(setup, blend, started + _FINISHING_SHARE * time_limit)
-        self.cv_score_ = self._score(setup, oof_raw)
+        self.cv_score_ = score(oof_raw)
         return self
 
     def _score(self, setup: Setup, oof_raw: RawPredictions) -> float:
-        rows, data = setup.dataset.counted, replace(setup.data, y=setup.y)
-        return OutOfFoldScorer(self.scoring, data, setup.dataset)(oof_raw[rows], rows)
+        rows, dataset = setup.scored_rows, setup.dataset
+        if setup.sample_weight is not None:
+            dataset = replace(dataset, row_weights=setup.sample_weight)
+        return OutOfFoldScorer(self.scoring, setup.scored_data, dataset)(oof_raw[rows], rows)
 
     def _try_first_booster(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, BoosterResult]:
         """Cross-validate it on each link, and return the better one with its setup."""
@@ -244,14 +271,15 @@ class Auto(EnsembleModel):
     def _set_up(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Setup:
         additive = bool(getattr(self, "additive", False))
         schema, matrix = learn_schema(X, self.categorical_features)
-        data = self._check_rows(X, matrix, y, sample_weight, groups)
+        given = self._check_rows(X, matrix, y, sample_weight, groups)
+        data = self._weighted(given)
         directions = monotonic_directions(getattr(self, "monotonic_cst", None), schema)
         ordered = np.flatnonzero(directions or ()).tolist()
         if ordered and data.n_classes > 2:
             raise ParameterError("monotonic_cst has no meaning with more than two classes.")
-        objective, y = self._objective(data), data.y
+        objective = self._objective(data)
         if objective.predicts_mean:
-            data = replace(data, y=cap_outliers(y, data.has_weight))
+            data = replace(data, y=cap_outliers(data.y, data.has_weight))
         data = with_dependence(data, schema, matrix) if is_number_of_folds(self.cv) else data
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
         features = Features.learn(
@@ -271,7 +299,7 @@ class Auto(EnsembleModel):
         space, alternative = SearchSpace(dataset, additive, monotonic), None
         if on_log_link := log_link_alternative(objective, data):
             alternative = replace(space, dataset=dataset.with_target(data.y, on_log_link))
-        return Setup(data, y, features, space, alternative)
+        return Setup(data, given.y, given.sample_weight, features, space, alternative)
 
     def _check_rows(self, X: Any, matrix: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
         n_rows, classes = matrix.shape[0], None
@@ -281,23 +309,14 @@ class Auto(EnsembleModel):
         else:
             y = encode_values(y, n_rows)
         data = Data.checked(y, y, classify=False, sample_weight=sample_weight, groups=groups)
-        weights = data.sample_weight
-        if weights is not None:  # penalties are counted in rows, whatever the weights' unit
-            weights = weights / weights.max()
-            weights /= weights[weights > 0].mean()
+        weights = None if data.sample_weight is None else with_mean_one(data.sample_weight)
         return replace(data, X=indexable(X)[0], y=y, classes=classes, sample_weight=weights)
 
 
-class AutoClassifier(EnsembleClassifier, Auto):
-    def _objective(self, data: Data) -> Objective:
-        return Objective("logit", LogLoss(data.n_classes))
-
-    def _finish(self, setup: Setup, blend: Blend, deadline: float) -> RawPredictions:
-        assert setup.data.classes is not None
-        self._shift_baseline(blend.intercept)
-        self.oof_predictions_ = probabilities(blend.oof_raw.copy(), setup.data.n_classes)
-        self.classes_, self.probability_scale_ = setup.data.classes, 1.0
-        return blend.oof_raw
+def with_mean_one(weights: Vector) -> Vector:
+    """Penalties are counted in rows, whatever the unit of the weights. Zeros do not count."""
+    weights = weights / weights.max()
+    return weights / weights[weights > 0].mean()
 
 
 def _check_left_out(features: Features) -> None:

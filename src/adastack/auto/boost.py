@@ -5,10 +5,11 @@ from typing import Any
 
 from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import BOOLEAN
-from adastack.auto.base import ANYTHING, Auto, AutoClassifier, Setup
+from adastack.auto.base import ANYTHING, Auto, Setup
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.refit import refit_boosters
 from adastack.auto.boosters.search import BoosterResult, try_later_boosters
+from adastack.auto.classifier import CLASS_WEIGHT, THRESHOLD, AutoClassifier
 from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.auto.runner import AutoRunner
@@ -66,10 +67,17 @@ class AutoBoostClassifier(_AutoBoost, AutoClassifier):
     Attributes
     ----------
     cv_score_ : float
-        The score of `oof_predictions_`: an estimate of the score on new rows. Higher is better.
+        The out-of-fold score: an estimate of the score on new rows. Higher is better.
+    threshold_ : float or ndarray of shape (n_classes,)
+        The probability of `classes_[1]` from which `predict` gives that class. With more classes
+        it is 0.5, for the most probable class, or has an entry for each: the class with the
+        greatest ratio of probability to threshold is then predicted.
     oof_predictions_ : ndarray of shape (n_samples, n_classes)
         Each row's probabilities from trees, rounds and weights that were chosen without it. NaN
         where no fold tests the row.
+    oof_labels_ : ndarray of shape (n_samples,)
+        The position in `classes_` of each row's predicted class, by a threshold that was chosen
+        without it too. -1 where no fold tests the row.
     leaderboard_ : Leaderboard
         Each booster's out-of-fold score, weight and fit time.
     n_folds_ : int
@@ -89,6 +97,9 @@ class AutoBoostClassifier(_AutoBoost, AutoClassifier):
     >>> model.cv_score_ > 0.9
     True
     """
+
+    threshold: Any = THRESHOLD
+    class_weight: Any = CLASS_WEIGHT
 
 
 @declares_parameters

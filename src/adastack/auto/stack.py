@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import NONE, Allowed, ParameterError
 from adastack._utils.threads import thread_count
-from adastack.auto.base import Auto, AutoClassifier, Setup
+from adastack.auto.base import Auto, Setup
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.refit import refit_boosters
 from adastack.auto.boosters.search import BoosterResult, try_later_boosters
+from adastack.auto.classifier import CLASS_WEIGHT, THRESHOLD, AutoClassifier
 from adastack.auto.members.conversion import compressed, to_arrays
 from adastack.auto.members.defaults import LOG_SMOOTHING, MemberSpec, default_members
 from adastack.auto.members.results import MemberResult, member_result
@@ -196,7 +197,7 @@ class AutoStackClassifier(_AutoStack, AutoClassifier):
 
     Attributes
     ----------
-    cv_score_, oof_predictions_, leaderboard_, n_folds_, cv_method_, left_out_
+    cv_score_, oof_predictions_, oof_labels_, leaderboard_, n_folds_, cv_method_, left_out_
         As for `AutoBoostClassifier`. They are of the whole stack, with a row of the leaderboard
         for each member.
     member_correlation_ : ndarray of shape (n_members, n_members)
@@ -205,7 +206,7 @@ class AutoStackClassifier(_AutoStack, AutoClassifier):
         The baseline and all the boosters' trees.
     members_ : list
         The other members that have a weight above zero. The default ones are plain arrays.
-    classes_, feature_names_in_, n_features_in_, schema_
+    threshold_, classes_, feature_names_in_, n_features_in_, schema_
 
     Examples
     --------
@@ -215,6 +216,9 @@ class AutoStackClassifier(_AutoStack, AutoClassifier):
     >>> "kernel ridge" in model.leaderboard_["model"]
     True
     """
+
+    threshold: Any = THRESHOLD
+    class_weight: Any = CLASS_WEIGHT
 
 
 @declares_parameters

@@ -23,8 +23,9 @@ def to_onnx(
 
     A model fitted on an array of numbers has one input, `X`, of shape (rows, features). Any other
     has one input of shape (rows,) for each column, under its name: text as strings, and the rest as
-    float64, with NaN for missing. A classifier's outputs are `label` and `probabilities`, and a
-    regressor's is `value`, which has a column for each of several quantiles.
+    float64, with NaN for missing. A classifier's outputs are `label`, which follows its
+    `threshold_`, and `probabilities`. A regressor's is `value`, which has a column for each of
+    several quantiles.
 
     Parameters
     ----------

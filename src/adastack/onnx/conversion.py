@@ -14,6 +14,7 @@ from adastack.onnx.graph import GraphBuilder
 from adastack.onnx.inputs import GraphInputs
 from adastack.onnx.precision import matrix_dtype
 from adastack.onnx.probabilities import class_logits, probabilities
+from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, is_default
 from adastack.validation.metrics import loss_of, quantiles_of
 
 _LABEL_TYPES = {"b": np.bool_, "i": np.int64, "u": np.uint64, "f": np.float64}
@@ -64,13 +65,26 @@ def _regressor(
 def _classifier(graph: GraphBuilder, raw: str, model: Any) -> onnx.ModelProto:
     labels = _labels(model.classes_)
     n_classes = len(labels)
-    best = graph.op("ArgMax", class_logits(graph, raw, n_classes), axis=1, keepdims=0)
+    proba = probabilities(graph, graph.op("Mul", raw, float(model.probability_scale_)), n_classes)
+    metadata = {"classes": json.dumps(labels.tolist())}
+    if is_default(threshold := getattr(model, "threshold_", DEFAULT_THRESHOLD)):
+        best = graph.op("ArgMax", class_logits(graph, raw, n_classes), axis=1, keepdims=0)
+    else:
+        best = _decide(graph, proba, threshold)
+        metadata["threshold"] = json.dumps(np.asarray(threshold).tolist())
     graph.output("label", graph.op("Gather", labels, best), labels.dtype)
-    logits = graph.op("Mul", raw, float(model.probability_scale_))
-    graph.output("probabilities", probabilities(graph, logits, n_classes), np.float64, n_classes)
+    graph.output("probabilities", proba, np.float64, n_classes)
     converted = graph.model(type(model).__name__)
-    onnx.helper.set_model_props(converted, {"classes": json.dumps(labels.tolist())})
+    onnx.helper.set_model_props(converted, metadata)
     return converted
+
+
+def _decide(graph: GraphBuilder, proba: str, threshold: Threshold) -> str:
+    """The position of each row's class, as `validation.decisions.decide` gives it."""
+    if isinstance(threshold, np.ndarray):
+        return graph.op("ArgMax", graph.op("Div", proba, threshold), axis=1, keepdims=0)
+    second = graph.op("Gather", proba, 1, axis=1)
+    return graph.cast(graph.op("GreaterOrEqual", second, float(threshold)), np.int64)
 
 
 def _labels(classes: NDArray[Any]) -> NDArray[Any]:

@@ -33,7 +33,7 @@ def precomputed_model(
     """Return an estimator that ignores X, and answers from these raw predictions."""
     if classes is None:
         return _PrecomputedRegressor(regression_values(raw, link))
-    return _PrecomputedClassifier(raw, classes)
+    return PrecomputedClassifier(raw, classes)
 
 
 class _PrecomputedRegressor(RegressorMixin, BaseEstimator):
@@ -44,10 +44,14 @@ class _PrecomputedRegressor(RegressorMixin, BaseEstimator):
         return self.values.copy()
 
 
-class _PrecomputedClassifier(ClassifierMixin, BaseEstimator):
-    def __init__(self, logits: NDArray[np.float64], classes: NDArray[Any]) -> None:
-        self.logits, self.classes = logits, classes
-        self.classes_ = classes
+class PrecomputedClassifier(ClassifierMixin, BaseEstimator):
+    """`y_pred` are the positions of the classes to predict: by default, the most probable."""
+
+    def __init__(
+        self, logits: NDArray[np.float64], classes: NDArray[Any], y_pred: NDArray[Any] | None = None
+    ) -> None:
+        self.logits, self.classes, self.y_pred = logits, classes, y_pred
+        self.classes_, self.has_predicted = classes, False
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         return self.logits[:, 0] if len(self.classes_) == 2 else self.logits
@@ -59,4 +63,6 @@ class _PrecomputedClassifier(ClassifierMixin, BaseEstimator):
         return log_probabilities(self.logits, len(self.classes_))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        self.has_predicted = True
+        y_pred = self.predict_proba(X).argmax(axis=1) if self.y_pred is None else self.y_pred
+        return self.classes_[y_pred]

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from adastack._utils.parameters import NONE, Allowed, integer, one_of
+from adastack._utils.parameters import NONE, Allowed, integer, one_of, real
 from adastack.auto import (
     AutoBoostClassifier,
     AutoBoostRegressor,
     AutoStackClassifier,
     AutoStackRegressor,
 )
+from adastack.auto.classifier import UNTESTED
 from adastack.auto.preparation.objective import UNBOUNDED
 from adastack.columns import Schema
 from adastack.model.ensemble import Ensemble
@@ -31,6 +32,7 @@ from adastack.storage.table.field_types import (
 )
 from adastack.storage.table.members import check_inputs
 from adastack.storage.table.model import for_explanation, for_prediction, n_outputs_for
+from adastack.validation.decisions import DEFAULT_THRESHOLD, is_default
 from adastack.validation.leaderboard import Leaderboard
 
 _BOUNDS = Allowed(
@@ -47,12 +49,31 @@ def _check_trees(model: Any, trees: Ensemble) -> None:
     if hasattr(model, "classes_"):
         is_consistent = n_outputs == n_outputs_for(len(model.classes_))
         require(is_consistent, "the trees and the classes disagree")
+        _check_decisions(model)
         return
     require(n_outputs == 1 or model.loss_ == "quantile", "the trees and the loss disagree")
     require(
         model.intervals_ is None or model.intervals_.log_scale.n_features == n_features + 1,
         "the intervals and the columns disagree",
     )
+
+
+def _check_decisions(classifier: Any) -> None:
+    threshold, n_classes = classifier.threshold_, len(classifier.classes_)
+    if isinstance(threshold, np.ndarray):
+        fits = len(threshold) == n_classes and bool((threshold > 0).all())
+    else:
+        fits = n_classes == 2 or is_default(threshold)
+    require(fits, "the threshold and the classes disagree")
+
+
+def _oof_labels_of(classifier: Any) -> Any:
+    """Files from before `threshold_` lack them, and predict the most probable class."""
+    if classifier.oof_labels_ is not None:
+        return classifier.oof_labels_
+    oof = classifier.oof_predictions_
+    require(oof.shape[1:] == classifier.classes_.shape, "the predictions and the classes disagree")
+    return np.where(np.isnan(oof[:, 0]), UNTESTED, oof.argmax(axis=1)).astype(np.int16)
 
 
 def _check_intervals(intervals: ConformalIntervals) -> None:
@@ -106,7 +127,14 @@ _STACK: Declared = _AUTO | {
     "used_features": array(np.integer),
     "member_correlation": array(np.floating, 2),
 }
-_CLASSIFIER: Declared = {"classes": LABELS, "probability_scale": NON_NEGATIVE}
+_CLASSIFIER: Declared = {
+    "classes": LABELS,
+    "probability_scale": NON_NEGATIVE,
+    "threshold": Field(
+        real(0, 1, "[]") | array(np.float64, finite=True), default=DEFAULT_THRESHOLD
+    ),
+    "oof_labels": Field(array(np.integer), default=None),
+}
 _REGRESSOR: Declared = {
     "loss": Field(TEXT, default=""),
     "link": Field(one_of("identity", "log"), default="identity"),
@@ -117,6 +145,7 @@ _DERIVED = {
     "n_features_in_": lambda model: model.schema_.n_features,
     "feature_names_in_": feature_names_in,
 }
+_DERIVED_OF_CLASSIFIER = _DERIVED | {"oof_labels_": _oof_labels_of}
 _DERIVED_OF_REGRESSOR = _DERIVED | {"loss_": lambda model: model.loss_ or _loss_of(model)}
 
 TYPES = {
@@ -130,13 +159,13 @@ TYPES = {
         _check_intervals,
     ),
     "AutoBoostClassifier": SavedEstimator(
-        AutoBoostClassifier, _BOOST | _CLASSIFIER, _check_boost, derived=_DERIVED
+        AutoBoostClassifier, _BOOST | _CLASSIFIER, _check_boost, derived=_DERIVED_OF_CLASSIFIER
     ),
     "AutoBoostRegressor": SavedEstimator(
         AutoBoostRegressor, _BOOST | _REGRESSOR, _check_boost, derived=_DERIVED_OF_REGRESSOR
     ),
     "AutoStackClassifier": SavedEstimator(
-        AutoStackClassifier, _STACK | _CLASSIFIER, _check_stack, derived=_DERIVED
+        AutoStackClassifier, _STACK | _CLASSIFIER, _check_stack, derived=_DERIVED_OF_CLASSIFIER
     ),
     "AutoStackRegressor": SavedEstimator(
         AutoStackRegressor, _STACK | _REGRESSOR, _check_stack, derived=_DERIVED_OF_REGRESSOR
