@@ -161,6 +161,19 @@ def test_date_parts_and_target_encodings():
     assert_agrees(model, X)
 
 
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_the_hour_is_that_of_the_columns_zone(zone):
+    seconds = np.r_[1_710_054_000 + np.arange(-2, 2), np.arange(-1e8, 5e9, 1e7 + 1), np.nan]
+    ensemble = random_ensemble(n_trees=60, n_features=1)
+    feature = np.where(ensemble.feature < 0, -1, 1).astype(np.int32)
+    thresholds = np.arange(len(feature)) % 23 + 0.5
+    model = holding(replace(ensemble, n_features=2, feature=feature, threshold=thresholds))
+    model.schema_ = Schema((Column("at", "date", (), zone),), True, (DatePart.all_of(0, zone)[0],))
+    [values] = session_of(model).run(None, {"at": seconds})
+    X = pd.DataFrame({"at": pd.to_datetime(seconds, unit="s", utc=True)})
+    assert_allclose(values, model.predict(X), rtol=1e-12)
+
+
 def test_the_lowest_int64_is_missing():
     encoding = TargetEncoding(0, "effect", (2**60, 2**60 + 1), np.array([-1, 1], np.float32))
     ensemble = random_ensemble(n_trees=20, n_features=1)

@@ -1,5 +1,6 @@
 """Input handling: encodes frames and arrays as one float matrix, and targets as vectors."""
 
+from adastack.columns.constraints import monotonic_directions
 from adastack.columns.derived import (
     Arithmetic,
     CrossEncoding,
@@ -40,5 +41,6 @@ __all__ = [
     "encode_values",
     "encode_weights",
     "learn_schema",
+    "monotonic_directions",
     "uninformative_columns",
 ]

@@ -18,6 +18,7 @@ from adastack.columns.crosses import ColumnLevels, Cross
 from adastack.columns.levels import FactorizedColumn, factorize
 from adastack.columns.matching import LevelIndex
 from adastack.columns.ngrams import BagOfNgrams, Vocabulary
+from adastack.columns.offsets import UtcOffsets, utc_offsets
 from adastack.columns.readers import Values
 
 T = TypeVar("T")
@@ -100,7 +101,10 @@ class _Labelled:
 
 @dataclass(frozen=True)
 class DatePart(_Labelled):
-    """The "hour", "weekday", "day" or "month", in UTC, of the date column at position `source`.
+    """The "hour", "weekday", "day" or "month" of the date column at position `source`.
+
+    It is read from the clock that `zone` describes. With none, that is the clock of UTC, on which
+    a time without a zone is encoded.
 
     Examples
     --------
@@ -111,9 +115,17 @@ class DatePart(_Labelled):
 
     source: int
     label: str
+    zone: UtcOffsets | None = None
+
+    @classmethod
+    def all_of(cls, source: int, time_zone: str | None) -> list["DatePart"]:
+        """Return each part of a column, on the clock of the `time_zone` that it has in fit."""
+        return [cls(source, label, utc_offsets(time_zone)) for label in CYCLES]
 
     def compute(self, columns: SourceColumns) -> NDArray[np.float32]:
         seconds, (step, values) = columns.encoded[self.source], CYCLES[self.label]
+        if self.zone is not None:
+            seconds = seconds + self.zone.at(seconds)
         is_known = np.isfinite(seconds)
         places = np.floor(np.where(is_known, seconds, 0.0) / step) % len(values)
         return np.where(is_known, values[places.astype(np.intp)], np.float32(np.nan))

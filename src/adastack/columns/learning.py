@@ -3,16 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from adastack.columns.cells import Level, is_date, parse_number
+from adastack.columns.constraints import with_ordered_columns
 from adastack.columns.derived import LevelBlock
 from adastack.columns.levels import (
     FactorizedColumn,
+    as_levels,
     choose_level_blocks,
     choose_levels,
     count_levels,
@@ -48,6 +50,7 @@ class ColumnStatistics:
     counts: list[dict[Level, int]]
     time_zones: list[str | None]
     labels: tuple[str, ...] | None
+    orders: dict[int, tuple[Level, ...]] = field(default_factory=dict)  # see `stated_order`
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         if (self.names, self.labels) != (other.names, other.labels):
@@ -56,7 +59,8 @@ class ColumnStatistics:
         pairs = zip(self.counts, other.counts, strict=True)
         counts = [dict(Counter(ours) + Counter(theirs)) for ours, theirs in pairs]
         zones = [self._joint_zone(other, position) for position in range(len(self.names))]
-        return ColumnStatistics(self.names, self.named, kinds, counts, zones, self.labels)
+        orders = {at: own for at, own in self.orders.items() if other.orders.get(at) == own}
+        return ColumnStatistics(self.names, self.named, kinds, counts, zones, self.labels, orders)
 
     def _joint_zone(self, other: "ColumnStatistics", position: int) -> str | None:
         try:
@@ -85,10 +89,11 @@ class ColumnStatistics:
             )
         return kinds.pop() if kinds else self.kinds[position]
 
-    def schema(self, *, level_blocks: bool = False) -> Schema:
+    def schema(self, *, level_blocks: bool = False, monotonic_cst: Any = None) -> Schema:
         """Return the schema of the rows counted. See `learn_schema`."""
         columns = map(_column, self.names, self.kinds, self.counts, self.time_zones)
         schema = Schema(tuple(columns), self.named, labels=self.labels)
+        schema = with_ordered_columns(schema, monotonic_cst, self.orders.get)
         return with_level_blocks(schema, self.counts) if level_blocks else schema
 
 
@@ -96,7 +101,8 @@ def with_level_blocks(schema: Schema, counts: Sequence[Mapping[Level, int]]) -> 
     """Return a schema with its columns' further levels, given the counts that it was made from."""
     columns, blocks = list(schema.columns), []
     pairs = zip(columns, counts, strict=True)
-    for position, levels in choose_level_blocks([own if c.categories else {} for c, own in pairs]):
+    counts = [own if column.categories and not column.ordered else {} for column, own in pairs]
+    for position, levels in choose_level_blocks(counts):
         earlier = columns[position].categories
         blocks.append(LevelBlock(position, len(earlier), len(earlier) + len(levels)))
         columns[position] = replace(columns[position], categories=(*earlier, *levels))
@@ -120,11 +126,15 @@ def column_statistics(X: Any, categorical_features: Any = "from_dtype") -> Colum
     if not chosen and table.numbers() is not None:
         n, named = len(names), table.names is not None
         return ColumnStatistics(names, named, ["number"] * n, [{}] * n, [None] * n, _labels(table))
-    return _read_columns(table, names, chosen)[0]
+    return _with_orders(_read_columns(table, names, chosen)[0], table)
 
 
 def learn_schema(
-    X: Any, categorical_features: Any = "from_dtype", *, level_blocks: bool = False
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    *,
+    level_blocks: bool = False,
+    monotonic_cst: Any = None,
 ) -> tuple[Schema, Matrix]:
     """Return the schema of a table, and the table encoded by it.
 
@@ -141,12 +151,14 @@ def learn_schema(
         Whether a column also keeps its further levels, each 255 as a `LevelBlock`. A block's
         most frequent level needs 3 rows, and one in 50,000 of the column's values. A table gets up
         to 100 blocks, or from 400,000 rows fewer, down to 40 from a million.
+    monotonic_cst : dict or array-like, optional
+        As estimators take it. A column of categories that it constrains becomes `ordered`.
 
     Examples
     --------
     >>> schema, matrix = learn_schema([[1.5, "b"], [None, "a"]])
-    >>> schema.columns[1]
-    Column(name='x1', kind='category', categories=('a', 'b'), time_zone=None)
+    >>> schema.columns[1].kind, schema.columns[1].categories
+    ('category', ('a', 'b'))
     >>> matrix.tolist()
     [[1.5, 1.0], [nan, 0.0]]
     """
@@ -160,8 +172,16 @@ def learn_schema(
             schema = Schema(tuple(map(Column, _names(table))), named=True)
         return schema, schema._finite(matrix)
     statistics, columns = _read_columns(table, _names(table), chosen)
-    schema = statistics.schema(level_blocks=level_blocks)
+    if monotonic_cst is not None:
+        statistics = _with_orders(statistics, table)
+    schema = statistics.schema(level_blocks=level_blocks, monotonic_cst=monotonic_cst)
     return schema, schema._assemble(columns)
+
+
+def _with_orders(statistics: ColumnStatistics, table: InputTable) -> ColumnStatistics:
+    positions = (at for at, kind in enumerate(statistics.kinds) if kind == "category")
+    orders = {at: as_levels(values) for at in positions if (values := table.stated_order(at))}
+    return replace(statistics, orders=orders)
 
 
 @lru_cache(maxsize=1)  # the folds of a wide matrix would each build thousands of columns

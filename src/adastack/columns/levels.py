@@ -95,6 +95,11 @@ def count_levels(column: FactorizedColumn) -> dict[Level, int]:
     return counts
 
 
+def as_levels(values: Iterable[Any]) -> tuple[Level, ...]:
+    """Return the distinct levels among some values, in their order."""
+    return tuple(level for level in dict.fromkeys(map(to_level, values)) if level is not None)
+
+
 def choose_levels(counts: Mapping[Level, int]) -> tuple[Level, ...]:
     """Return the levels that get a code, in the order of their codes."""
     if len(counts) <= MAX_LEVELS:

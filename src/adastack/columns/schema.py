@@ -45,12 +45,21 @@ class Column:
     time_zone : str or None
         The zone of its times in fit, or "" if they had none. Times that have since lost or gained
         a zone are refused. None if unknown, and then a time without a zone counts as UTC.
+    ordered : bool
+        Whether a monotonic constraint orders the categories. They are then all that the column's
+        type listed, in its order, and trees split their codes at thresholds, as they do numbers.
     """
 
     name: str
     kind: Kind = "number"
     categories: tuple[Level, ...] = ()
     time_zone: str | None = None
+    ordered: bool = False
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether trees split its levels into sets."""
+        return self.kind == "category" and not self.ordered
 
     @cached_property
     def _index(self) -> LevelIndex:
@@ -115,7 +124,7 @@ class Schema:
 
     @property
     def is_categorical(self) -> NDArray[np.bool_]:
-        return np.array([column.kind == "category" for column in self.columns])
+        return np.array([column.is_categorical for column in self.columns])
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
@@ -129,8 +138,8 @@ class Schema:
 
     @property
     def n_categories(self) -> NDArray[np.int64]:
-        """For each of `features`, its number of codes, which is at least 1, or 0 for a number."""
-        sizes = [max(len(each.categories), each.kind == "category") for each in self.features]
+        """For each of `features`, its number of codes, at least 1, or 0 if thresholds split it."""
+        sizes = [each.is_categorical and (len(each.categories) or 1) for each in self.features]
         return np.array(sizes, np.int64)
 
     @cached_property
@@ -142,7 +151,7 @@ class Schema:
         first = {
             position: LevelBlock(position, 0, MAX_LEVELS)
             for position, column in enumerate(self.columns)
-            if len(column.categories) > MAX_LEVELS
+            if len(column.categories) > MAX_LEVELS and not column.ordered
         }
         derived = enumerate(self.derived, self.n_features)
         return first | {feature: each for feature, each in derived if isinstance(each, LevelBlock)}

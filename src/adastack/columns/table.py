@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from adastack.columns.cells import to_level
+from adastack.columns.levels import to_list
 from adastack.columns.readers import Values, read_numpy, read_pandas, read_series
 
 Matrix: TypeAlias = (
@@ -48,6 +49,10 @@ class InputTable(ABC):
 
     def time_zone(self, position: int) -> Any:
         """Return the time zone that a column's type has, if any."""
+        return None
+
+    def stated_order(self, position: int) -> list[Any] | None:
+        """Return all the values that a column's type lists, if it is an ordered categorical."""
         return None
 
     def select(self, positions: Sequence[int]) -> Any:
@@ -105,6 +110,14 @@ def _float_type(numbers: NDArray[Any]) -> type[np.floating]:
 
 def _is_sparse_column(array: Any) -> bool:
     return hasattr(array, "sp_values") and to_level(array.fill_value) == 0
+
+
+def _arrow_order(column: Any) -> list[Any] | None:
+    """Each chunk has a dictionary of its own, so they state an order only if they agree."""
+    if not getattr(column.type, "ordered", False) or not column.num_chunks:
+        return None
+    first, *others = (chunk.dictionary for chunk in column.chunks)
+    return first.to_pylist() if all(map(first.equals, others)) else None
 
 
 def _wrap(X: Any) -> InputTable:
@@ -215,6 +228,12 @@ class _PandasTable(InputTable):
         dtype = self._arrays[position].dtype
         return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
 
+    def stated_order(self, position: int) -> list[Any] | None:
+        array = self._arrays[position]
+        if hasattr(array.dtype, "pyarrow_dtype"):
+            return _arrow_order(array.__arrow_array__())
+        return to_list(array.categories) if getattr(array, "ordered", False) else None
+
 
 class _NarwhalsTable(InputTable):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
@@ -237,6 +256,12 @@ class _NarwhalsTable(InputTable):
 
     def time_zone(self, position: int) -> Any:
         return getattr(self.frame.get_column(self.names[position]).dtype, "time_zone", None)
+
+    def stated_order(self, position: int) -> list[Any] | None:
+        series = self.frame.get_column(self.names[position])
+        if series.implementation.is_pyarrow():
+            return _arrow_order(series.to_native())
+        return list(series.dtype.categories) if isinstance(series.dtype, nw.Enum) else None
 
     def select(self, positions: Sequence[int]) -> Any:
         return self.frame.select([self.names[at] for at in positions]).to_native()

@@ -43,7 +43,7 @@ def uninformative_columns(schema: Schema, X: Any, matrix: Matrix) -> dict[str, s
         if is_constant[position]:
             reasons[column.name] = CONSTANT
         elif n_missing[position] < n_rows:
-            if len(column.categories) == n_rows:
+            if len(column.categories) == n_rows and not column.ordered:
                 reasons[column.name] = NEVER_REPEATS
         elif position not in derived_from:
             # The schema keeps no level of an identifier, so only X tells it from an empty column.

@@ -1,6 +1,9 @@
 """The time zone of a column, so that a clock time is never compared with a time in UTC."""
 
+import re
 from collections.abc import Iterable
+from datetime import timezone
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +14,31 @@ from adastack.columns.table import InputTable
 
 NAIVE = ""
 
+_DATEUTIL_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(.+)'\)")
+
 
 def time_zone(table: InputTable, position: int, values: Values) -> str | None:
     """Return the zone of the `values` read from a column, `NAIVE`, or None if it has no dates."""
     if not isinstance(values, FactorizedColumn):
         if values.dtype.kind != "M" or np.count_nonzero(np.isnat(values)) == len(values):
             return None
-        return str(table.time_zone(position) or NAIVE)
+        return zone_name(table.time_zone(position))
     for value in values.values:  # the first that is not missing decides
         if is_date(value):
             break
         if to_level(value) is not None:
             return None
     times = values.observed_values()
-    return common_zone(
-        str(getattr(time, "tzinfo", None) or NAIVE) for time in times if is_date(time)
-    )
+    return common_zone(zone_name(getattr(time, "tzinfo", None)) for time in times if is_date(time))
+
+
+def zone_name(zone: Any) -> str:
+    """Return a zone of any library as "Europe/Paris" or "UTC+01:00", or None as `NAIVE`."""
+    if zone is None or isinstance(zone, str):
+        return zone or NAIVE
+    if (fixed := zone.utcoffset(None)) is not None:
+        return str(timezone(fixed))
+    return _DATEUTIL_FILE.sub(r"\1", str(zone))
 
 
 def common_zone(zones: Iterable[str | None]) -> str | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from adastack.columns import Arithmetic, CrossEncoding, DatePart, Schema, TargetEncoding, TextScore
 from adastack.columns.crosses import Cross, radix
 from adastack.columns.derived import CYCLES
+from adastack.columns.offsets import UtcOffsets
 from adastack.model.ensemble import MISSING_CODE
 from adastack.onnx.graph import ML, GraphBuilder
 from adastack.onnx.text import ngram_vectors
@@ -37,6 +38,8 @@ class GraphInputs:
         self._encoded: dict[int, str] = {}
         self._shared: dict[object, str] = {}  # what several derived features are made of
         self._is_matrix = takes_matrix(schema)
+        ordered = (position for position, column in enumerate(schema.columns) if column.ordered)
+        self._n_plain_columns = next(ordered, schema.n_features)  # those that need no look-up
         if self._is_matrix:
             self._names = [graph.input("X", dtype, schema.n_features, doc="NaN is missing.")]
         else:
@@ -48,7 +51,7 @@ class GraphInputs:
 
     def numbers(self, features: NDArray[np.integer]) -> list[str]:
         """Float64 matrices that hold these numeric features, given ascending, side by side."""
-        together = features[self._is_matrix & (features < self._schema.n_features)]
+        together = features[self._is_matrix & (features < self._n_plain_columns)]
         blocks = [self._from_matrix(together)] if len(together) else []
         apart = features[len(together) :].tolist()
         return blocks + [self._graph.op("Unsqueeze", self.feature(each), [1]) for each in apart]
@@ -90,8 +93,11 @@ class GraphInputs:
                 case Arithmetic():
                     return self._arithmetic(derived)
             column = derived.source
+        levels = schema.features[feature].categories
+        if schema.features[feature].ordered:
+            ranks = np.append(np.arange(len(levels)), [np.nan, np.nan])
+            return self._look_up(column, levels, ranks.tolist())
         if schema.features[feature].kind == "category":
-            levels = schema.features[feature].categories
             self._refuse_empty_text(column, levels)
             return self._positions(column, levels, MISSING_CODE)
         return self._column(column)
@@ -100,9 +106,27 @@ class GraphInputs:
         graph, seconds = self._graph, self._column(part.source)
         step, values = CYCLES[part.label]
         missing = graph.op("IsNaN", seconds)
-        steps = graph.op("Div", graph.op("Where", missing, 0.0, seconds), float(step))
+        seconds = graph.op("Where", missing, 0.0, seconds)
+        if part.zone is not None:
+            seconds = self._local_time(part.source, seconds, part.zone)
+        steps = graph.op("Div", seconds, float(step))
         places = graph.op("Mod", graph.cast(graph.op("Floor", steps), np.int64), len(values))
         return graph.op("Where", missing, np.nan, graph.op("Gather", values.astype(float), places))
+
+    def _local_time(self, column: int, seconds: str, zone: UtcOffsets) -> str:
+        """Add the offset, found by bisection since ONNX has no operator to search with."""
+        if (column, zone) not in self._shared:
+            graph, n_steps = self._graph, max(1, len(zone.transitions).bit_length())
+            starts = np.full(2**n_steps, np.inf)
+            starts[1 : len(zone.offsets)] = zone.transitions
+            period: Any = 0
+            for power in reversed(range(n_steps)):
+                later = graph.op("Add", period, 2**power)
+                has_begun = graph.op("LessOrEqual", graph.op("Gather", starts, later), seconds)
+                period = graph.op("Where", has_begun, later, period)
+            offsets = graph.op("Gather", zone.offsets, period)
+            self._shared[column, zone] = graph.op("Add", seconds, offsets)
+        return self._shared[column, zone]
 
     def _look_up(self, column: int, levels: Sequence[Any], values: Sequence[float]) -> str:
         """`values` has one for each level, then one for a new level and one for a missing value."""

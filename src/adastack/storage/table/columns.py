@@ -21,6 +21,7 @@ from adastack.columns import (
 from adastack.columns.crosses import MAX_KEYS, ColumnLevels, Cross, radix
 from adastack.columns.derived import CYCLES, OPERATORS
 from adastack.columns.ngrams import MOST_CHARACTERS, Vocabulary
+from adastack.columns.offsets import UtcOffsets
 from adastack.storage.errors import require
 from adastack.storage.table.declarations import ABSENT, Field, Fields, PackedType, SavedType
 from adastack.storage.table.field_types import (
@@ -46,9 +47,16 @@ _COLUMN_BYTES = 16  # what a column with no entry counts as, towards the limit o
 def _check_column(column: Column) -> None:
     levels = column.categories
     require(
-        len(set(levels)) == len(levels) and (column.kind == "category" or not levels),
+        len(set(levels)) == len(levels)
+        and (column.kind == "category" or not levels)
+        and (levels or not column.ordered),
         "a column is malformed",
     )
+
+
+def _check_offsets(zone: UtcOffsets) -> None:
+    is_ascending = (np.diff(zone.transitions) > 0).all()
+    require(is_ascending and len(zone.offsets) == len(zone.transitions) + 1, _MALFORMED)
 
 
 def _check_target_encoding(encoding: TargetEncoding) -> None:
@@ -118,6 +126,7 @@ def _check_level_blocks(schema: Schema) -> None:
     """A column's blocks must hold each of its levels once, in order, and fit a byte each."""
     stops: dict[int, int] = {}
     for block in schema.level_blocks.values():
+        require(not schema.columns[block.source].ordered, _MALFORMED)
         require(
             block.start == stops.get(block.source, 0) < block.stop <= block.start + MAX_LEVELS,
             _MALFORMED,
@@ -143,10 +152,23 @@ TYPES = {
             "kind": one_of("number", "category", "date"),
             "categories": _LEVELS,
             "time_zone": Field(NONE | TEXT, default=None),
+            "ordered": Field(BOOLEAN, default=False),
         },
         _check_column,
     ),
-    "DatePart": SavedType(DatePart, {"source": COUNT, "label": one_of(*CYCLES)}),
+    "UtcOffsets": SavedType(
+        UtcOffsets,
+        dict.fromkeys(("transitions", "offsets"), array(np.float64, finite=True)),
+        _check_offsets,
+    ),
+    "DatePart": SavedType(
+        DatePart,
+        {
+            "source": COUNT,
+            "label": one_of(*CYCLES),
+            "zone": Field(NONE | one(UtcOffsets), default=None),
+        },
+    ),
     "LevelBlock": SavedType(LevelBlock, {"source": COUNT, "start": COUNT, "stop": COUNT}),
     "TargetEncoding": SavedType(
         TargetEncoding,
