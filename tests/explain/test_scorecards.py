@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adastack import AdaBoostClassifier
+from adastack import AdaBoostClassifier, AdaBoostRegressor
 from adastack.explain import NotExplainableError, scorecard
 
 SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -48,6 +48,52 @@ def test_the_scaling(titanic, positive):
     assert f"the prediction is {positive}" in " ".join(repr(card).split())
 
 
+@pytest.mark.parametrize("positive", [0, 1])
+def test_each_line_has_its_rows_and_their_rate(titanic, positive):
+    X, y = titanic
+    model = AdaBoostClassifier(algorithm="logit").fit(X, y)
+    card = scorecard(model, X, y, positive=positive)
+    assert card.table[:, :3].equals(scorecard(model, X, positive=positive).table)
+    for name, condition, _, n_rows, rate in card.table.rows():
+        own = y[[meets(cell, condition) for cell in X[name]]]
+        assert n_rows == len(own)
+        assert rate == (pytest.approx(np.mean(own == positive)) if n_rows else None)
+    assert repr(card).splitlines()[1].split()[2:] == ["1,309", f"{np.mean(y == positive):.1%}"]
+
+
+def test_a_rating_table_has_each_line_s_exposure_and_mean():
+    X = pd.DataFrame({"area": ["town", "town", "farm", "farm"]})
+    claims, exposure = np.array([3, 1, 1, 0]), np.array([1, 0.25, 2, 2])
+    model = AdaBoostRegressor(algorithm="gradient", loss="poisson", max_depth=1)
+    model.fit(X, claims / exposure, exposure)
+    table = scorecard(model, X, claims / exposure, sample_weight=exposure).table
+    assert table.select("condition", "rows", "weight", "mean").rows() == [
+        ("farm", 2, 4, 0.25),
+        ("town", 2, 1.25, 3.2),
+        ("missing", 0, 0, None),
+    ]
+
+
+def test_levels_with_equal_points_share_a_line_however_many():
+    names = [f"the shop number {number}" for number in range(20)] + ["a, b", "missing"]
+    X, y = pd.DataFrame({"shop": names * 4}), [0, 1] * 44
+    card = scorecard(AdaBoostClassifier(n_estimators=1).fit(X, y), X, y)
+    assert card.table["rows"].to_list() == [44, 44, 0]
+    assert max(map(len, repr(card).splitlines())) <= 100
+    assert all(name in repr(card) for name in [*names, '"a, b"', '"missing"'])
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_the_cutoff_follows_the_model_s_threshold(titanic, positive):
+    X, y = titanic
+    model = AdaBoostClassifier().fit(X, y)
+    model.threshold_ = 0.2
+    card = scorecard(model, positive=positive, decimals=9)
+    predicted = model.predict_proba(X)[:, 1] >= 0.2
+    assert_array_equal(card.points(X) > card.cutoff, predicted == positive)
+    assert_allclose(card.probability(card.points(X)), model.predict_proba(X)[:, positive])
+
+
 def test_bad_arguments():
     X = [[0], [1], [2]]
     with pytest.raises(NotExplainableError, match=r"two classes.*shape_functions"):
@@ -56,3 +102,5 @@ def test_bad_arguments():
     for name, value in {"positive": "c", "base_odds": 0, "points_to_double": np.nan}.items():
         with pytest.raises(ValueError, match=name):
             scorecard(model, **{name: value})
+    with pytest.raises(ValueError, match="both X and y"):
+        scorecard(model, y=["a", "b", "b"])

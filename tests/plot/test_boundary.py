@@ -25,6 +25,7 @@ def test_each_panel_shows_its_round():
         centres, shown = plane(ax)
         assert_array_equal(shown, list(model.staged_predict(np.asarray(centres)))[n_rounds - 1])
     assert axes[0].get_title() == "after 1 round"
+    assert not axes[0].texts  # no other feature is held
 
 
 def test_other_features_are_held_at_their_median(ax):
@@ -34,6 +35,7 @@ def test_other_features_are_held_at_their_median(ax):
     centres, shown = plane(ax)
     rows = np.column_stack([centres[:, 1], np.full(len(shown), np.median(X[:, 1])), centres[:, 0]])
     assert_array_equal(shown, model.predict(np.asarray(rows)))
+    assert ax.texts[0].get_text() == f"Other features are held: x1 = {np.median(X[:, 1]):g}"
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame])

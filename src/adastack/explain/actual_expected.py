@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from adastack.columns import Column
 from adastack.explain.formatting import MISSING, ColumnFormatter, format_number
+from adastack.explain.frames import commonest_levels
 from adastack.validation.metrics import Predictions
 
 _MOST_BINS = 10
 _FEWEST_ROWS_PER_BIN = 20
 _MOST_LEVELS = 12
-OTHER_LEVELS = "all others"
 
 
 class GroupMeans(NamedTuple):
@@ -51,12 +51,9 @@ def by_numbers(predictions: Predictions, column: Column, cells: NDArray[Any]) ->
     return _means(predictions, np.where(is_known, ends.searchsorted(cells), len(ends)), labels)
 
 
-def by_levels(predictions: Predictions, levels: NDArray[Any]) -> GroupMeans:
-    """By the levels, as text, that have the most weight."""
-    names, codes = np.unique(levels.astype(str), return_inverse=True)
-    shown = np.sort(np.argsort(-np.bincount(codes, predictions.weights))[:_MOST_LEVELS])
-    groups = np.where(np.isin(codes, shown), shown.searchsorted(codes), len(shown))
-    return _means(predictions, groups, [*names[shown].tolist(), OTHER_LEVELS])
+def by_levels(predictions: Predictions, column: Column, texts: NDArray[Any]) -> GroupMeans:
+    """By a column's levels, as text, that have the most weight."""
+    return _means(predictions, *commonest_levels(column, texts, _MOST_LEVELS, predictions.weights))
 
 
 def _rounded(numbers: NDArray[Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Formats cells, thresholds and tables as text, in the user's own units and labels."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from rich.cells import cell_len
 
 from adastack.columns import Column
 
-MISSING = "missing"
+MISSING, OTHER_LEVELS = "missing", "all others"
 _DAY = 86_400
 _HALF_A_CENT = 0.005
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
@@ -76,7 +77,14 @@ class ColumnFormatter:
 
     def among(self, codes: Iterable[int]) -> str:
         """The levels that have these codes, as a list in words."""
-        return ", ".join(str(self.column.categories[code]) for code in codes)
+        return ", ".join(_level(self.column.categories[code]) for code in codes)
+
+
+def _level(level: object) -> str:
+    """A level in a list, quoted if it would read as several, as none or as a missing value."""
+    text = str(level)
+    is_plain = text and text == text.strip() and text != MISSING and ", " not in text
+    return text if is_plain else f'"{text}"'
 
 
 def _is_float32_edge(threshold: float) -> bool:
@@ -121,6 +129,16 @@ def format_number(number: float, digits: int = 4) -> str:
     if 10**digits - 0.5 <= abs(number) < 1e12:
         return f"{number:,.0f}"
     return f"{number + 0.0:.{digits}g}"
+
+
+def format_share(share: float) -> str:
+    """A share as a percentage, with the decimals that a small one needs.
+
+    >>> format_share(0.25), format_share(0.00172), format_share(0)
+    ('25.0%', '0.17%', '0.0%')
+    """
+    decimals = min(4, 1 - math.floor(math.log10(100 * share))) if 0 < share < 0.01 else 1
+    return f"{share:.{decimals}%}"
 
 
 def one_line(text: object) -> str:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from adastack.columns import Schema, learn_schema
+from adastack.columns import Column, Schema, learn_schema
 from adastack.columns.cells import to_level
 from adastack.columns.levels import FactorizedColumn, factorize_array
 from adastack.columns.table import as_array, as_table
-from adastack.explain.formatting import MISSING, ColumnFormatter
+from adastack.explain.formatting import MISSING, OTHER_LEVELS, ColumnFormatter
 from adastack.validation.data import take_rows
 
 
@@ -51,20 +51,25 @@ class RowSample:
         """One column of `matrix`, as `feature_cells` gives it."""
         return feature_cells(self.schema, self.matrix, position)
 
+    def texts(self, position: int) -> NDArray[Any]:
+        """One column of `X`, as `cell_texts` gives it."""
+        return cell_texts(self.schema, self.X, self.matrix, position, slice(None))
+
     def typical_rows(self, n_rows: int) -> Any:
         """`n_rows` copies of a row that has each column's median, or its commonest category."""
         first = np.zeros(n_rows, np.intp)
         if not sparse.issparse(self.X):
             positions = range(self.schema.n_features)
-            cells = {at: column_of(self.X, at)[first + self._typical_row(at)] for at in positions}
+            cells = {at: column_of(self.X, at)[first + self.typical_row(at)] for at in positions}
             return with_columns(self.take(first), cells)
         row = np.zeros((1, self.X.shape[1]))  # right for every column that is mostly zeros
         n_stored = np.bincount(self.X.indices, minlength=self.X.shape[1])
         for position in np.flatnonzero(2 * n_stored >= len(self.rows)).tolist():
-            row[0, position] = column_of(self.X, position)[self._typical_row(position)]
+            row[0, position] = column_of(self.X, position)[self.typical_row(position)]
         return type(self.X)(row)[first]
 
-    def _typical_row(self, position: int) -> int:
+    def typical_row(self, position: int) -> int:
+        """A sampled row that has a column's median, or its commonest category."""
         cells = self.column(position)
         known = np.flatnonzero(~np.isnan(cells))
         if not len(known):
@@ -110,6 +115,26 @@ def cell_texts(schema: Schema, X: Any, matrix: Any, position: int, rows: Any) ->
         MISSING if level is None else str(level) for level in map(to_level, factorized.values)
     ]
     return np.array([*levels, MISSING], object)[factorized.codes[rows]]
+
+
+def commonest_levels(
+    column: Column, texts: NDArray[Any], most: int, weights: Any = None
+) -> tuple[NDArray[np.intp], list[str]]:
+    """Group `cell_texts` into at most `most` levels, in the column's order, and `OTHER_LEVELS`.
+
+    Returns each row's group, and the groups' names. Where there are too many levels, one that has
+    a single row is among the others.
+    """
+    names, codes, counts = np.unique(texts.astype(str), return_inverse=True, return_counts=True)
+    shown = np.argsort(-np.bincount(codes, weights), kind="stable")
+    if len(names) > most:
+        shown = shown[counts[shown] > 1][:most]
+    place = {str(level): code for code, level in enumerate(column.categories)}
+    place.setdefault(MISSING, len(column.categories) + 1)
+    shown = sorted(shown, key=lambda at: (place.get(names[at], len(column.categories)), at))
+    groups = np.full(len(names), len(shown))
+    groups[shown] = np.arange(len(shown))
+    return groups[codes], names[shown].tolist() + [OTHER_LEVELS] * (len(shown) < len(names))
 
 
 def column_of(X: Any, position: int) -> Any:

@@ -9,12 +9,20 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from adastack.columns import encode_weights
 from adastack.explain.effects import CentredEffects
 from adastack.explain.formatting import format_number, text_table
-from adastack.explain.frames import RowSample
-from adastack.explain.models import NotExplainableError, has_log_link, has_only_trees, is_tree_sum
+from adastack.explain.frames import RowSample, sample_rows
+from adastack.explain.models import (
+    NotExplainableError,
+    has_log_link,
+    has_only_trees,
+    is_stack,
+    is_tree_sum,
+)
 from adastack.explain.permutation import permutation_importance
-from adastack.explain.predictions import encode_target
+from adastack.explain.predictions import encode_target, fit_with_holdout
+from adastack.explain.training_rows import is_training_set, sample_as_new_rows
 
 SAMPLE_ROWS = 2_000
 _MOST_REPEATS = 5
@@ -52,7 +60,9 @@ class Importances:
         return text_table(["feature", self.measure], rows)
 
 
-def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
+def importances(
+    model: Any, X: Any = None, y: Any = None, *, sample_weight: Any = None, groups: Any = None
+) -> Importances:
     """Return how much the model relies on each feature, by the best measure that applies.
 
     Parameters
@@ -61,11 +71,15 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     X : array, sparse matrix or frame, optional
         For a sum of trees, the measure is then the mean absolute Shapley value, centred on these
         rows, in log-odds, the target's units or, on a log link, logarithms. Up to 2,000 rows are
-        used, drawn with a fixed seed. Without X, it is the feature's share of the trees' total
-        impurity decrease.
+        used, drawn with a fixed seed. If they are the training set, each row's own label is left
+        out of its target encodings. Without X, the measure is the feature's share of the trees'
+        total impurity decrease.
     y : array-like, optional
         A stack, or any other model, needs it too: the measure is permutation importance, the
-        rise in the model's own loss when the feature is shuffled. Held-out rows are best for that.
+        rise in the model's own loss when the feature is shuffled. That takes held-out rows, so
+        given a stack's training set, a copy is fitted on some rows and measured on the others.
+    sample_weight, groups : array-like of shape (n_rows,), optional
+        For permutation importance: the rows' weights, and groups to keep whole in holding out.
 
     Returns
     -------
@@ -82,9 +96,9 @@ def importances(model: Any, X: Any = None, y: Any = None) -> Importances:
     """
     check_is_fitted(model)
     if X is not None and is_tree_sum(model):
-        return _by_contributions(model, RowSample(model, X, SAMPLE_ROWS))
+        return _by_contributions(model, sample_as_new_rows(model, X, SAMPLE_ROWS))
     if X is not None and y is not None:
-        return _by_permutation(model, RowSample(model, X, SAMPLE_ROWS), y)
+        return _by_permutation(model, X, y, sample_weight, groups)
     if has_only_trees(model):
         shares = model.schema_.by_column(model.ensemble_.impurity_decrease_shares())
         return Importances.ranked(model.schema_.names, shares, "share of the fall in impurity")
@@ -101,8 +115,18 @@ def _by_contributions(model: Any, sample: RowSample) -> Importances:
     return Importances.ranked(model.schema_.names, sizes, measure)
 
 
-def _by_permutation(model: Any, sample: RowSample, y: Any) -> Importances:
-    y_true = encode_target(model, y, sample.n_rows_given)[sample.rows]
-    n_repeats = min(_MOST_REPEATS, SAMPLE_ROWS // len(y_true))
-    rises, loss_name = permutation_importance(model, sample, y_true, n_repeats)
+def _by_permutation(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Importances:
+    sample = RowSample(model, X, SAMPLE_ROWS)
+    targets = encode_target(model, y, sample.n_rows_given)
+    y_true = targets[sample.rows]
+    weights = encode_weights(sample_weight, sample.n_rows_given)
+    if is_stack(model) and is_training_set(model, sample):
+        # Its members have memorised these rows, so even shuffled noise would raise their loss.
+        y = model.classes_[targets] if is_classifier(model) else targets
+        model, held_out = fit_with_holdout(model, X, y, weights, groups)
+        sample = RowSample(model, X, rows=held_out[sample_rows(len(held_out), SAMPLE_ROWS)])
+        y_true = encode_target(model, y[sample.rows], len(sample.rows))  # it may lack a class
+    n_repeats = min(_MOST_REPEATS, SAMPLE_ROWS // len(sample.rows))
+    weights = None if weights is None else weights[sample.rows]
+    rises, loss_name = permutation_importance(model, sample, y_true, weights, n_repeats)
     return Importances.ranked(sample.schema.names, rises, f"rise in {loss_name} when shuffled")

@@ -96,6 +96,12 @@ def classes_of(model: Any) -> list[Any] | None:
     return np.asarray(model.classes_).tolist() if is_classifier(model) else None
 
 
+def threshold_of(model: Any) -> float:
+    """The probability of the second of two classes from which a model predicts it."""
+    threshold = getattr(model, "threshold_", None)
+    return 0.5 if threshold is None else float(threshold)
+
+
 def has_log_link(model: Any) -> bool:
     """Whether a regressor predicts the exponential of its raw prediction."""
     return getattr(model, "link_", None) == "log"

@@ -17,14 +17,15 @@ _STORED_CELLS_AT_ONCE = 1 << 20
 
 
 def permutation_importance(
-    model: Any, sample: RowSample, y_true: NDArray[Any], n_repeats: int
+    model: Any, sample: RowSample, y_true: NDArray[Any], weights: Any, n_repeats: int
 ) -> tuple[NDArray[np.float64], str]:
     """Return each feature's rise in loss over `n_repeats` shuffles, and the name of the loss."""
     random, n_rows = np.random.default_rng(0), len(y_true)
     shuffled = np.concatenate([random.permutation(n_rows) for _ in range(n_repeats)])
     repeated = np.tile(np.arange(n_rows), n_repeats)
     X, y_true = sample.take(repeated), y_true[repeated]  # all repeats in each call of the model
-    unshuffled = Predictions(y_true, predict_response(model, X), loss=loss_of(model))
+    weights = None if weights is None else weights[repeated]
+    unshuffled = Predictions(y_true, predict_response(model, X), weights, loss_of(model))
     gives_only_labels = is_classifier(model) and not hasattr(model, "predict_proba")
     metric = "accuracy" if gives_only_labels else unshuffled.defined_metric()
 

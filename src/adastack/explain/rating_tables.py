@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from adastack.explain.evidence import with_evidence
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import bounds_of, encode
 from adastack.explain.shapes import Shapes, shape_functions
@@ -21,7 +22,8 @@ class RatingTable:
     start : float
         The prediction for a row that is on the lowest line of every feature.
     table : polars.DataFrame
-        The `feature`, `condition` and `factor` of each line.
+        The `feature`, `condition` and `factor` of each line. Given y, also its number of `rows`,
+        their `weight` if they have one, and their `mean` target.
     """
 
     model: Any
@@ -48,10 +50,11 @@ class RatingTable:
         return f"{replace(self.shapes, note='').text(start='start')}\n\n{guide.rstrip()}"
 
 
-def rating_table(model: Any, X: Any) -> RatingTable:
+def rating_table(model: Any, X: Any, y: Any, sample_weight: Any) -> RatingTable:
     logs = shape_functions(model, X, scale="log")
     start, lines = logs.baseline, {}
     for name, shape in logs.items():
         lowest = np.vstack([shape.values, shape.missing]).min(axis=0)
         start, lines[name] = start + lowest, shape.shifted(-lowest).as_factors()
-    return RatingTable(model, Shapes(np.exp(start), ["factor"], lines, logs.note))
+    shapes = Shapes(np.exp(start), ["factor"], lines, logs.note)
+    return RatingTable(model, with_evidence(shapes, model, X, y, sample_weight))

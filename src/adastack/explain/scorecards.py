@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.utils import check_scalar
 
+from adastack.explain.evidence import with_evidence
 from adastack.explain.formatting import one_line
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import (
@@ -20,6 +21,7 @@ from adastack.explain.models import (
     encode,
     has_log_link,
     require_stump_sum,
+    threshold_of,
 )
 from adastack.explain.rating_tables import RatingTable, rating_table
 from adastack.explain.shapes import NEW_LEVEL, Shape, Shapes, shape_functions
@@ -36,11 +38,12 @@ class Scorecard:
     start : float
         The points that every row starts with.
     cutoff : float
-        The model predicts `positive` above this total.
+        The model predicts `positive` above this total, which follows its `threshold_`.
     rounding_error : float
         The most by which rounding the points can move a total.
     table : polars.DataFrame
-        The `feature`, `condition` and `points` of each line.
+        The `feature`, `condition` and `points` of each line. Given y, also its number of `rows`,
+        their `weight` if they have one, and the `rate` of `positive` among them.
     """
 
     model: Any
@@ -59,6 +62,12 @@ class Scorecard:
 
     @property
     def cutoff(self) -> float:
+        log_odds = logit(threshold_of(self.model))
+        log_odds *= 1 if self.positive == self.model.classes_[1] else -1
+        return float(self._even_odds + self.points_to_double * log_odds / math.log(2))
+
+    @property
+    def _even_odds(self) -> float:
         return self.base_points - self.points_to_double * math.log2(self.base_odds)
 
     @property
@@ -75,7 +84,7 @@ class Scorecard:
 
     def probability(self, points: ArrayLike) -> NDArray[np.float64]:
         """Return the probability of `positive` at each total."""
-        return expit((np.asarray(points) - self.cutoff) * math.log(2) / self.points_to_double)
+        return expit((np.asarray(points) - self._even_odds) * math.log(2) / self.points_to_double)
 
     def __repr__(self) -> str:
         show = f"{{:.{self.decimals}f}}".format
@@ -87,13 +96,17 @@ class Scorecard:
             f"at most {self.rounding_error:.2g}. An unlisted category counts as {NEW_LEVEL!r} "
             "where there is such a line, and else as missing."
         )
+        if self.shapes.evidence is not None:
+            guide += f" The rate is the share of a line's rows that are {self.positive!r}."
         return f"{self.shapes.text(show, 'start')}\n\n{textwrap.fill(one_line(guide), 88)}"
 
 
 def scorecard(
     model: Any,
     X: Any = None,
+    y: Any = None,
     *,
+    sample_weight: Any = None,
     base_points: float = 600,
     base_odds: float = 50,
     points_to_double: float = 20,
@@ -105,9 +118,12 @@ def scorecard(
     Parameters
     ----------
     model : fitted booster whose trees have one split
-        A classifier of two classes, or a regressor on a log link, which needs only X.
+        A classifier of two classes, or a regressor on a log link, for which the scaling is ignored.
     X : array, sparse matrix or frame, optional
         Dates that have no time of day in these rows are shown without one.
+    y, sample_weight : array-like of shape (n_rows,), optional
+        Each line then gets its evidence: the rows of X that fall on it, and their rate of
+        `positive` or their mean target. For rates, the weights are the exposures.
     base_points, base_odds, points_to_double : float, default=600, 50 and 20
         A total of `base_points` stands for odds of `base_odds` to 1, and every `points_to_double`
         more double the odds.
@@ -130,12 +146,14 @@ def scorecard(
     >>> card = scorecard(model, base_odds=1, decimals=0)
     >>> card.start, card.table.rows()
     (542.0, [('income', '<= 25', 0.0), ('income', '> 25', 115.0), ('income', 'missing', 115.0)])
+    >>> scorecard(model, X, ["bad", "good", "good", "good"]).table.select("rows", "rate").rows()
+    [(2, 0.5), (2, 1.0), (0, None)]
     >>> card.probability(card.points(X)).round(2)
     array([0.12, 0.12, 0.88, 0.88])
     """
     require_stump_sum(model, "points")
     if has_log_link(model):
-        return rating_table(model, X)
+        return rating_table(model, X, y, sample_weight)
     negative, positive = _negative_and_positive(model, positive)
     _check_scaling(base_points, base_odds, points_to_double)
     check_scalar(decimals, "decimals", Integral, min_val=0, max_val=12)
@@ -151,6 +169,7 @@ def scorecard(
             lines[name] = _with_points(shape, points.round(decimals))
     error += np.abs(start - start.round(decimals)).max()
     shapes = Shapes(start.round(decimals), ["points"], lines)
+    shapes = with_evidence(shapes, model, X, y, sample_weight, int(factor > 0))
     scaling = base_points, base_odds, points_to_double
     return Scorecard(model, shapes, positive, negative, *scaling, decimals, float(error))
 

@@ -6,14 +6,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from adastack.columns import Column, DatePart, Schema, TargetEncoding
-from adastack.explain.formatting import MISSING, ColumnFormatter, format_number, text_table
+from adastack.explain.formatting import (
+    MISSING,
+    ColumnFormatter,
+    format_number,
+    format_share,
+    text_table,
+)
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import (
     NotExplainableError,
@@ -30,7 +36,15 @@ from adastack.model.predict import StepFunction, step_functions
 
 NEW_LEVEL = "any other"
 _CALENDAR = {"weekday": tuple(calendar.day_abbr), "month": tuple(calendar.month_abbr[1:])}
-_WIDEST_LIST = 50  # characters; categories that share a value get a line each beyond this
+_WIDEST_LIST = 50  # characters; a longer list of categories is wrapped in print
+
+
+class Line(NamedTuple):
+    """Steps of a shape that have the same values. `words` is their range, or their levels."""
+
+    steps: list[int]
+    words: list[str]
+    values: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +65,8 @@ class Shape:
     keys : ndarray or None
         The number that each category is encoded as, such as its target encoding. None if that is
         its position.
+    is_ordered : bool
+        Whether the categories have an order, as grades and weekdays do.
     """
 
     position: int
@@ -59,6 +75,7 @@ class Shape:
     values: NDArray[np.float64]
     missing: NDArray[np.float64]
     keys: NDArray[np.float32] | None = None
+    is_ordered: bool = False
 
     @property
     def name(self) -> str:
@@ -78,23 +95,25 @@ class Shape:
             steps = order.take(self.keys[order].searchsorted(cells), mode="clip")
         return np.where(np.isnan(cells), len(self.values), steps).astype(np.intp)
 
-    def steps(self) -> list[tuple[str, tuple[float, ...]]]:
-        """Return each step in words, with its values. Steps that are equal are joined."""
+    def lines(self) -> list[Line]:
+        """Join the steps that have equal values: if they have an order, only neighbours.
+
+        Missing values have the last line.
+        """
         values = list(map(tuple, self.values.tolist()))
         order = list(range(len(values)))
-        if self.edges is None:
+        if self.edges is None and not self.is_ordered:
             order.sort(key=values.__getitem__)
-        steps = [
-            (words, value)
-            for value, members in groupby(order, values.__getitem__)
-            for words in self._in_words(list(members))
-        ]
-        return [*steps, (MISSING, tuple(self.missing.tolist()))]
+        runs = [(value, list(steps)) for value, steps in groupby(order, values.__getitem__)]
+        lines = [Line(steps, self._in_words(steps), value) for value, steps in runs]
+        return [*lines, Line([len(values)], [MISSING], tuple(self.missing.tolist()))]
+
+    def steps(self) -> list[tuple[str, tuple[float, ...]]]:
+        """Return each of `lines` in words, with its values."""
+        return [(", ".join(line.words), line.values) for line in self.lines()]
 
     def _in_words(self, steps: list[int]) -> list[str]:
         if self.edges is None:
-            if len(joined := self.formatter.among(steps)) <= _WIDEST_LIST:
-                return [joined]
             return [self.formatter.among([step]) for step in steps]
         lower = self.edges[steps[0] - 1] if steps[0] else -np.inf
         upper = self.edges[steps[-1]] if steps[-1] < len(self.edges) else np.inf
@@ -119,12 +138,15 @@ class Shapes(Mapping[str, Shape]):
         "effect", "factor", or the name of each quantile, or of each of over two classes.
     note : str
         What else `predict` does with that score, if anything: sort the quantiles, or clip it.
+    evidence : polars.DataFrame or None
+        The number and the mean target of all the rows, and then of those on each step.
     """
 
     baseline: NDArray[np.float64]
     outputs: list[str]
     by_name: dict[str, Shape]
     note: str = ""
+    evidence: pl.DataFrame | None = None
 
     def __getitem__(self, name: str) -> Shape:
         return self.by_name[name]
@@ -141,19 +163,30 @@ class Shapes(Mapping[str, Shape]):
 
     @property
     def table(self) -> pl.DataFrame:
-        """The steps as a frame: `feature`, `condition`, and one column for each output."""
+        """The steps as a frame: `feature`, `condition`, each output, and any `evidence`."""
         names = self.outputs if len(self.outputs) == 1 else [f"effect_{c}" for c in self.outputs]
         schema = dict.fromkeys(["feature", "condition"], str) | dict.fromkeys(names, float)
         rows = [(name, condition, *values) for name, condition, values in self.steps()]
-        return pl.DataFrame(rows, schema, orient="row")
+        table = pl.DataFrame(rows, schema, orient="row")
+        return table if self.evidence is None else table.hstack(self.evidence[1:])
 
     def text(self, show: Any = format_number, start: str = "baseline") -> str:
         """Return the table as text, with `show` for the numbers and `start` for the baseline."""
-        rows, last = [(start, "", *map(show, self.baseline))], None
-        for name, condition, values in self.steps():
-            rows.append(("" if name == last else name, condition, *map(show, values)))
-            last = name
-        text = text_table(["feature", "condition", *self.outputs], rows, n_left=2)
+        lines = [(start, [""], self.baseline)]
+        for name, shape in self.items():
+            lines += [
+                ("" if number else name, line.words, line.values)
+                for number, line in enumerate(shape.lines())
+            ]
+        header, evidence = ["feature", "condition", *self.outputs], [list[str]()] * len(lines)
+        if self.evidence is not None:
+            header, evidence = header + self.evidence.columns, _evidence_as_text(self.evidence)
+        rows = []
+        for (name, words, values), counted in zip(lines, evidence, strict=True):
+            first, *others = _wrapped(words)
+            rows.append([name, first, *map(show, values), *counted])
+            rows += [["", other, *[""] * (len(header) - 2)] for other in others]
+        text = text_table(header, rows, n_left=2)
         return f"{text}\n\n{self.note}" if self.note else text
 
     def __repr__(self) -> str:
@@ -220,6 +253,26 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
     return Shapes(baseline, outputs, shapes, _last_steps(model))
 
 
+def _wrapped(words: list[str]) -> list[str]:
+    """A list as text, broken between its entries."""
+    rows = words[:1]
+    for word in words[1:]:
+        if len(rows[-1]) + len(word) + 2 > _WIDEST_LIST:
+            rows[-1:] = f"{rows[-1]},", f"  {word}"
+        else:
+            rows[-1] += f", {word}"
+    return rows
+
+
+def _evidence_as_text(evidence: pl.DataFrame) -> list[list[str]]:
+    formats: dict[str, Any] = {"rows": "{:,}".format, "rate": format_share}
+    columns = [
+        ["" if cell is None else formats.get(column.name, format_number)(cell) for cell in column]
+        for column in evidence
+    ]
+    return list(map(list, zip(*columns, strict=True)))
+
+
 def _last_steps(model: Any) -> str:
     """What a regressor's `predict` does after it has combined the shapes, in words."""
     low, high = bounds_of(model)
@@ -272,4 +325,5 @@ def _by_level(shape: Shape, schema: Schema) -> Shape:
     else:
         return shape
     formatter = ColumnFormatter(Column(name, "category", levels))
-    return replace(shape, formatter=formatter, edges=None, values=shape.at(keys), keys=keys)
+    values, is_ordered = shape.at(keys), isinstance(derived, DatePart)
+    return Shape(shape.position, formatter, None, values, shape.missing, keys, is_ordered)

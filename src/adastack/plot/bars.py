@@ -11,10 +11,17 @@ from adastack.plot.style import BLUE, finish, name_ticks, one_axes
 
 
 def importances(
-    model: Any, X: Any = None, y: Any = None, *, top: int = 20, ax: Axes | None = None
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    top: int = 20,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the `top` features of `adastack.explain.importances(model, X, y)` as bars."""
-    ranking = importance.importances(model, X, y)
+    ranking = importance.importances(model, X, y, sample_weight=sample_weight, groups=groups)
     ax = draw_bars(ranking.features[:top], ranking.values[:top], ranking.measure, ax)
     if len(ranking.features) > top:
         ax.set_title(f"The first {top} of {len(ranking.features):,} features", loc="left")

@@ -1,5 +1,6 @@
 """A model's prediction over a plane of two features."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +19,7 @@ from adastack.explain.predictions import encode_target
 from adastack.plot.rounds import require_rounds
 from adastack.plot.style import (
     BESIDE,
+    DARK_GREY,
     PANELS_A_ROW,
     as_days,
     colours,
@@ -34,6 +36,7 @@ _RESOLUTION = 200
 _MOST_LEVELS = 20
 _CLASSES_A_COLUMN = 14
 _TINT = 0.25
+_MOST_HELD_NAMED = 6
 
 
 def decision_boundary(
@@ -52,8 +55,8 @@ def decision_boundary(
     model : fitted classifier or regressor
         Of several quantiles, the nearest to the median is drawn.
     X : array, sparse matrix or frame
-        It sets the ranges. Other features are held at their median or commonest category. Up to
-        2,000 rows are drawn.
+        It sets the ranges. Other features are held at their median or commonest category, as a
+        caption says. Up to 2,000 rows are drawn, each with its own values of the other features.
     y : array-like, optional
         Colours the rows.
     features : two names or positions, default=(0, 1)
@@ -84,6 +87,7 @@ def decision_boundary(
         if stage is not None:
             each.set_title(f"after {stage:,} round{'s' * (stage > 1)}", size="medium")
     _add_legend(axes, classes, mesh)
+    _add_caption(axes, sample, {x_axis.position, y_axis.position})
     for each in axes:
         finish(each)
     return np.array(axes) if np.iterable(rounds) else axes[0]
@@ -176,6 +180,32 @@ def _colour_scales(classes: list[Any] | None, planes: list[Any]) -> tuple[dict, 
     norm = Normalize(-0.5, len(classes) - 0.5)
     pale = ListedColormap(1 - _TINT * (1 - strong))
     return {"cmap": ListedColormap(strong), "norm": norm}, {"cmap": pale, "norm": norm}
+
+
+def _add_caption(axes: list[Axes], sample: RowSample, varied: set[int]) -> None:
+    """Say under the plane where the other features are held."""
+    held = [position for position in range(sample.schema.n_features) if position not in varied]
+    if not held:
+        return
+    names = sample.schema.names
+    cells = [
+        f"{label(names[at], 20)} = {label(sample.texts(at)[sample.typical_row(at)], 20)}"
+        for at in held[:_MOST_HELD_NAMED]
+    ]
+    if n_others := len(held) - len(cells):
+        cells.append(f"and {n_others:,} more at their median or commonest category")
+    caption = f"Other features are held: {', '.join(cells)}"
+    width, bottom_left = 70 if len(axes) == 1 else 50, axes[::PANELS_A_ROW][-1]
+    bottom_left.annotate(
+        textwrap.fill(caption, width, break_long_words=False),
+        (0, 0),
+        (0, -6),
+        xycoords=(bottom_left.transAxes, bottom_left.xaxis.label),
+        textcoords="offset points",
+        va="top",
+        size="small",
+        color=DARK_GREY,
+    )
 
 
 def _add_legend(axes: list[Axes], classes: list[Any] | None, mesh: Any) -> None:

@@ -10,10 +10,10 @@ from matplotlib.patches import StepPatch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from adastack.columns import MAX_LEVELS, Column
+from adastack.columns import Column, TargetEncoding
 from adastack.explain.effects import CentredEffects
 from adastack.explain.formatting import MISSING
-from adastack.explain.frames import RowSample, find_feature
+from adastack.explain.frames import RowSample, commonest_levels, find_feature
 from adastack.explain.importance import SAMPLE_ROWS
 from adastack.explain.models import (
     NotExplainableError,
@@ -24,6 +24,7 @@ from adastack.explain.models import (
 )
 from adastack.explain.scales import additive_scale
 from adastack.explain.shapes import Shape, shape_functions
+from adastack.explain.training_rows import sample_as_new_rows
 from adastack.plot.style import (
     BESIDE,
     BLUE,
@@ -60,7 +61,8 @@ def shapes(
     ----------
     model : fitted AdaBoost, GradientBoosting or AutoBoost estimator
     X : array, sparse matrix or frame, optional
-        Sets the ranges, and zero at the average row. Deeper trees need it.
+        Sets the ranges, and zero at the average row. Deeper trees need it. In the training set,
+        each row's own label is left out of its target encodings.
     features : list of names or positions, optional
         By default the twelve that matter most, or as many as `ax` has room for.
     ax : Axes, or one for each feature, optional
@@ -75,7 +77,7 @@ def shapes(
             "This model's trees have several splits, so what a feature adds differs from row to "
             "row. Pass X."
         )
-    sample = None if X is None else RowSample(model, X, SAMPLE_ROWS)
+    sample = None if X is None else sample_as_new_rows(model, X, SAMPLE_ROWS)
     views = (
         _StepPanels(model, sample)
         if is_additive or sample is None
@@ -127,7 +129,23 @@ class _StepPanels:
             return
         shape = self._shapes[position]
         cells = None if self._sample is None else self._sample.column(position)
-        (_draw_levels if shape.edges is None else _draw_steps)(ax, shape, cells, palette)
+        if shape.edges is not None:
+            _draw_steps(ax, shape, cells, palette)
+            return
+        steps = None if cells is None else self._steps(shape, cells)
+        _draw_levels(ax, shape, steps, palette)
+
+    def _steps(self, shape: Shape, cells: NDArray[Any]) -> NDArray[np.intp]:
+        """Each sampled row's level. Levels can share a target encoding, so those come from X."""
+        assert self._sample is not None
+        schema = self._sample.schema
+        if not isinstance((*schema.columns, *schema.derived)[shape.position], TargetEncoding):
+            return shape.step_of(cells)
+        *levels, _ = shape.formatter.column.categories  # the last stands for any other
+        step_of = {str(level): step for step, level in enumerate(levels)}
+        texts = self._sample.texts(self.sources[shape.position])
+        steps = np.array([step_of.get(text, len(levels)) for text in texts])
+        return np.select([np.isnan(cells), cells == 0], [len(levels) + 1, len(levels)], steps)
 
 
 class _ScatterPanels:
@@ -142,8 +160,13 @@ class _ScatterPanels:
 
     def draw(self, ax: Axes, position: int, palette: OutputColours) -> None:
         column, cells = self._sample.schema.columns[position], self._sample.column(position)
-        place = _place_levels if column.kind == "category" else _place_numbers
-        places = place(ax, column, cells)
+        if (score := self._text_score(position)) is not None:
+            places = _place_numbers(ax, Column(column.name), self._sample.column(score))
+            ax.set_xlabel("text score", size="small")
+        elif column.kind == "category":
+            places = _place_levels(ax, column, self._sample.texts(position))
+        else:
+            places = _place_numbers(ax, column, cells)
         rows = np.random.default_rng(0).permutation(len(cells))[: _MOST_POINTS // len(palette)]
         # The classes' points are interleaved, so that none hides the others.
         values = self._effects.of_column(position)[rows][:, list(palette)].ravel()
@@ -151,6 +174,14 @@ class _ScatterPanels:
         ax.scatter(
             places[rows].repeat(len(palette)), values, 6, colour, alpha=0.5, lw=0, rasterized=True
         )
+
+    def _text_score(self, position: int) -> int | None:
+        """The feature to draw a column against, if it is a text with one score and few repeats."""
+        schema = self._sample.schema
+        scores = schema.text_scores.get(position, ())
+        if len(scores) != 1 or len(set(self._sample.texts(position))) < len(self._sample.rows) / 2:
+            return None
+        return schema.n_features + schema.derived.index(scores[0])
 
 
 def _choose_panels(
@@ -193,23 +224,24 @@ def _draw_steps(ax: Axes, shape: Shape, cells: NDArray[Any] | None, palette: Out
 
 
 def _draw_levels(
-    ax: Axes, shape: Shape, cells: NDArray[Any] | None, palette: OutputColours
+    ax: Axes, shape: Shape, steps: NDArray[np.intp] | None, palette: OutputColours
 ) -> None:
     names = [*shape.formatter.column.categories, MISSING]
     values = np.vstack([shape.values, shape.missing])
     counts = np.r_[np.ones(len(shape.values)), 0]
-    if cells is not None and shape.keys is None:  # levels can share a key, so those have no count
-        counts = np.bincount(shape.step_of(cells), minlength=len(names))
+    if steps is not None:
+        counts = np.bincount(steps, minlength=len(names))
     shown = np.lexsort((-np.abs(values).sum(axis=1), -counts))[:_MOST_LEVELS]
     shown = shown[counts[shown] > 0]
-    is_calendar = shape.keys is not None and bool((np.diff(shape.keys) == 1).all())
-    order = shown if is_calendar or len(palette) > 1 else values[shown, 0]
+    order = shown if shape.is_ordered or len(palette) > 1 else values[shown, 0]
     shown = shown[np.argsort(order, kind="stable")]
     width = 0.8 / len(palette)
     for nth_output, (output, colour) in enumerate(palette.items()):
         places = np.arange(len(shown)) - 0.4 + width * (nth_output + 0.5)
         ax.bar(places, values[shown, output], width, color=colour, zorder=3)
-    _level_axis(ax, [names[step] for step in shown], int(np.count_nonzero(counts)))
+    _level_axis(ax, [names[step] for step in shown])
+    if (n_levels := np.count_nonzero(counts)) > len(shown):
+        ax.set_xlabel(f"{len(shown)} of {n_levels:,} categories", size="small")
 
 
 def _place_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
@@ -227,13 +259,10 @@ def _place_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.
     return places
 
 
-def _place_levels(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
-    names = [*column.categories, MISSING if len(column.categories) < MAX_LEVELS else "other"]
-    codes = np.nan_to_num(cells, nan=len(names) - 1).astype(int)
-    counts = np.bincount(codes, minlength=len(names))
-    shown = np.sort(np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, (counts > 0).sum())])
-    _level_axis(ax, [names[code] for code in shown], int(np.count_nonzero(counts)))
-    return np.where(np.isin(codes, shown), shown.searchsorted(codes), np.nan) + _jitter(len(codes))
+def _place_levels(ax: Axes, column: Column, texts: NDArray[Any]) -> NDArray[np.float64]:
+    groups, names = commonest_levels(column, texts, _MOST_LEVELS)
+    _level_axis(ax, names)
+    return groups + _jitter(len(groups))
 
 
 def _jitter(n_rows: int) -> NDArray[np.float64]:
@@ -275,13 +304,11 @@ def _number_axis(
     return float(high + span * 0.09)
 
 
-def _level_axis(ax: Axes, names: list[Any], n_levels: int) -> None:
+def _level_axis(ax: Axes, names: list[Any]) -> None:
     name_ticks(ax.xaxis, names, 16)
     ax.set_xlim(-0.6, len(names) - 0.4)
     if len(names) > 5:
         ax.tick_params(axis="x", labelsize="small")
-    if n_levels > len(names):
-        ax.set_xlabel(f"{len(names)} of {n_levels:,} categories", size="small")
 
 
 def _draw_histogram(ax: Axes, edges: NDArray[Any], counts: NDArray[Any]) -> None:

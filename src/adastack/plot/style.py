@@ -16,8 +16,8 @@ from rich.cells import cell_len, set_cell_size
 
 from adastack.explain.formatting import one_line
 
-BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#8a949e"
-_PALETTE = [BLUE, ORANGE, "#2f9e62", "#c53050", "#805ad5", "#8c564b", "#e377c2", "#4a5568"]
+BLUE, ORANGE, GREY, DARK_GREY = "#2b6cb0", "#dd6b20", "#8a949e", "#4a5568"
+_PALETTE = [BLUE, ORANGE, "#2f9e62", "#c53050", "#805ad5", "#8c564b", "#e377c2", DARK_GREY]
 _PALETTE += ["#b7b31f", "#17becf"]
 MOST_COLOURS = len(_PALETTE)
 PANELS_A_ROW = 3

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from adastack import plot
 from adastack.explain.actual_expected import GroupMeans, by_levels, by_numbers
-from adastack.explain.frames import RowSample, cell_texts, sample_rows
+from adastack.explain.frames import RowSample, sample_rows
 from adastack.explain.models import NotExplainableError, classes_of, is_stack, is_tree_sum
 from adastack.plot.diagnostics import (
     actual_against_expected,
@@ -92,8 +92,7 @@ def _by_feature(
         position = sample.schema.names.index(name)
         column = sample.schema.columns[position]
         if has_levels := column.kind == "category":
-            levels = cell_texts(sample.schema, sample.X, sample.matrix, position, slice(None))
-            means = by_levels(predictions, levels)
+            means = by_levels(predictions, column, sample.texts(position))
         else:
             means = by_numbers(predictions, column, sample.column(position))
         ax.set_title(label(name), size="medium")
