@@ -33,7 +33,7 @@ WEIGHTS = np.random.default_rng(0).uniform(0.1, 2, 150)
 
 def assert_same_as_scikit_learn(ours, X, y, methods, **fit_params):
     params = ours.get_params(deep=False)
-    del params["refit"], params["memory"]
+    del params["refit"], params["memory"], params["scoring"]
     theirs = getattr(sklearn.ensemble, type(ours).__name__)(**params).fit(X, y, **fit_params)
     ours.fit(X, y, **fit_params)
     for method in ["transform", *methods]:

@@ -17,6 +17,7 @@ from adastack.stacking.arguments import routing
 from adastack.stacking.arguments.composition import NamedEstimators
 from adastack.stacking.members.fitted import FittedMember
 from adastack.stacking.members.ranking import rank_members
+from adastack.stacking.members.scorers import checked_scorers
 from adastack.stacking.passthrough import column_names, join, passed_positions, text_columns
 from adastack.validation.data import Data, count_columns
 from adastack.validation.fitting.fit import fit_model, require_weight_support
@@ -50,6 +51,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
     verbose: int
     refit: bool
     memory: Any
+    scoring: Any
 
     def fit(
         self,
@@ -131,6 +133,13 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "final_estimator_")
 
+    def _sk_visual_block_(self) -> Any:
+        """The diagram in a notebook, which scikit-learn's own stack lays out."""
+        from sklearn.ensemble import StackingClassifier
+
+        members = self._entries() or [("estimators", repr(self.estimators))]  # if malformed
+        return StackingClassifier(members, self._unfitted_final())._sk_visual_block_()
+
     @abstractmethod
     def _unfitted_final(self) -> Any:
         """`final_estimator`, or its default."""
@@ -180,7 +189,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         self._remember_input(data)
         self._remember_members(members)
         tested = covered(self.oof_predictions_)
-        self._ranking = rank_members(members, data, tested)
+        self._ranking = rank_members(members, data, tested, checked_scorers(self.scoring))
         rows = replace(data, X=self._with_passthrough(self.oof_predictions_.copy(), data.X))
         if len(tested) < data.n_rows:
             rows, routed = rows.take(tested), data.take_params(routed, tested)
@@ -194,6 +203,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
 
     def _check_settings(self, estimators: dict[str, Any]) -> None:
         check_parameters(self, {"refit": BOOLEAN, "verbose": VERBOSE, "n_jobs": N_JOBS})
+        checked_scorers(self.scoring)
         for name, estimator in estimators.items():
             if not self.refit and get_tags(estimator).input_tags.pairwise:
                 raise ValueError(f"{name!r} takes a precomputed kernel, which needs refit=True.")

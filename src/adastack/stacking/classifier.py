@@ -40,6 +40,9 @@ class StackingClassifier(ClassifierMixin, BaseStacking):
         models are averaged.
     memory : str, path or joblib.Memory, optional
         A folder in which each finished fit is kept, so that it is never made twice.
+    scoring : str, scorer, list of str or dict of scorers, optional
+        The leaderboard's `score`. Several get a column each, and the first is `score` too. It has
+        no effect on the model.
 
     Attributes
     ----------
@@ -55,7 +58,8 @@ class StackingClassifier(ClassifierMixin, BaseStacking):
     oof_names_ : list of str
         The names of those columns.
     leaderboard_ : Leaderboard
-        Each member's out-of-fold `score` (accuracy), `log_loss` and `seconds`, best first.
+        Each member's out-of-fold `score` (accuracy, or `scoring`), `log_loss` and `seconds`, best
+        first.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
     text_features_ : list of str
@@ -85,6 +89,7 @@ class StackingClassifier(ClassifierMixin, BaseStacking):
         verbose: int = 0,
         refit: bool = True,
         memory: Any = None,
+        scoring: Any = None,
     ) -> None:
         self.estimators = estimators
         self.final_estimator = final_estimator
@@ -95,6 +100,7 @@ class StackingClassifier(ClassifierMixin, BaseStacking):
         self.verbose = verbose
         self.refit = refit
         self.memory = memory
+        self.scoring = scoring
 
     @available_if(final_has("predict"))
     def predict(self, X: Any, **predict_params: Any) -> np.ndarray:

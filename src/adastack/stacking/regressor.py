@@ -22,7 +22,7 @@ class StackingRegressor(RegressorMixin, BaseStacking):
     final_estimator : regressor, default=RidgeCV()
     cv : int, splitter, iterable of (train, test) indices or "prefit", default=5
         A number gives unshuffled folds that keep groups whole.
-    n_jobs, passthrough, verbose, refit, memory
+    n_jobs, passthrough, verbose, refit, memory, scoring
         As in `StackingClassifier`.
 
     Attributes
@@ -31,7 +31,8 @@ class StackingRegressor(RegressorMixin, BaseStacking):
         The members' out-of-fold predictions, in the order of X; NaN where no fold covers a row.
         A member has one column, or one for each quantile that it predicts.
     leaderboard_ : Leaderboard
-        Each member's out-of-fold `score` (R squared), `rmse` and `seconds`, best first.
+        Each member's out-of-fold `score` (R squared, or `scoring`), `rmse` and `seconds`, best
+        first.
     estimators_, named_estimators_, member_names_, final_estimator_, oof_names_
         As in `StackingClassifier`, like the attributes that describe the input.
 
@@ -59,6 +60,7 @@ class StackingRegressor(RegressorMixin, BaseStacking):
         verbose: int = 0,
         refit: bool = True,
         memory: Any = None,
+        scoring: Any = None,
     ) -> None:
         self.estimators = estimators
         self.final_estimator = final_estimator
@@ -68,6 +70,7 @@ class StackingRegressor(RegressorMixin, BaseStacking):
         self.verbose = verbose
         self.refit = refit
         self.memory = memory
+        self.scoring = scoring
 
     @available_if(final_has("predict"))
     def predict(self, X: Any, **predict_params: Any) -> Any:

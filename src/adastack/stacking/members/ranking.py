@@ -10,66 +10,81 @@ from typing import Any
 import numpy as np
 
 from adastack.stacking.members.fitted import FittedMember
+from adastack.stacking.members.scorers import Responses, Scorers, apply_scorers
 from adastack.validation.data import Data
 from adastack.validation.metrics import Predictions
 
 
-def rank_members(members: list[FittedMember], data: Data, rows: np.ndarray) -> list[dict[str, Any]]:
+def rank_members(
+    members: list[FittedMember], data: Data, rows: np.ndarray, scorers: Scorers
+) -> list[dict[str, Any]]:
     """The leaderboard's rows, best first, from the predictions for `rows`."""
-    weights = None if data.sample_weight is None else data.sample_weight[rows]
+    if len(rows) < data.n_rows:
+        data = data.take(rows)
     board = []
     for member in members:
-        predictions = Predictions(
-            data.y[rows], member.oof[rows].astype(np.float64, copy=False), weights
-        )
+        columns = member.oof[rows].astype(np.float64, copy=False)
         if data.classes is None:
-            predictions = _point_predictions(predictions)
-            scores = {"score": predictions.measure("r2"), "rmse": predictions.measure("rmse")}
+            responses = {"predict": _point_predictions(columns, data)}
         elif data.y.ndim > 1:
-            scores = {"score": _subset_accuracy(predictions, member.method)}
+            responses = _multilabel_responses(columns, member.method, data)
         else:
-            scores = _class_scores(predictions, member, data.classes)
+            responses = _class_responses(columns, member, data.classes)
+        scores = _usual_scores(responses, data)
+        if scorers:
+            if data.classes is not None and responses:
+                responses["predict"] = data.classes[responses["predict"]]
+            scores |= apply_scorers(scorers, member.name, responses, data)
         board.append({"member": member.name, **scores, "seconds": member.seconds})
     return sorted(board, key=lambda row: math.inf if math.isnan(row["score"]) else -row["score"])
 
 
-def _point_predictions(predictions: Predictions) -> Predictions:
+def _usual_scores(responses: Responses, data: Data) -> dict[str, float]:
+    """R squared and RMSE, or accuracy and log loss. With several labels, all must be right."""
+    predictions = Predictions(data.y, responses.get("predict", data.y), data.sample_weight)
+    if data.classes is None:
+        return {"score": predictions.measure("r2"), "rmse": predictions.measure("rmse")}
+    is_right = (predictions.y_pred == data.y).reshape(data.n_rows, -1).all(axis=1)
+    scores = {"score": predictions.mean(is_right) if responses else math.nan}
+    if data.y.ndim > 1:
+        return scores
+    if "predict_proba" not in responses:
+        return scores | {"log_loss": math.nan}
+    predictions = predictions._replace(y_pred=responses["predict_proba"])
+    return scores | {"log_loss": predictions.measure("log_loss")}
+
+
+def _point_predictions(columns: np.ndarray, data: Data) -> np.ndarray:
     """One value a row. Of several columns, such as quantiles: the best one, or their median."""
-    columns = predictions.y_pred
     if columns.shape[1] == 1:
-        return predictions._replace(y_pred=columns[:, 0])
-    candidates = (predictions._replace(y_pred=each) for each in [np.median(columns, 1), *columns.T])
-    return min(candidates, key=lambda each: each.measure("rmse"))
-
-
-def _subset_accuracy(predictions: Predictions, method: str) -> float:
-    """The share of the rows that have all their labels right."""
-    if predictions.y_pred.shape != predictions.y_true.shape:
-        return math.nan
-    return predictions.mean(
-        ((predictions.y_pred > _threshold(method)) == predictions.y_true).all(axis=1)
+        return columns[:, 0]
+    return min(
+        [np.median(columns, 1), *columns.T],
+        key=lambda each: Predictions(data.y, each, data.sample_weight).measure("rmse"),
     )
 
 
-def _class_scores(
-    predictions: Predictions, member: FittedMember, classes: np.ndarray
-) -> dict[str, float]:
-    scores, columns = {"score": math.nan, "log_loss": math.nan}, predictions.y_pred
+def _multilabel_responses(columns: np.ndarray, method: str, data: Data) -> Responses:
+    if columns.shape != data.y.shape:
+        return {}
+    return {method: columns, "predict": (columns > _threshold(method)).astype(np.intp)}
+
+
+def _class_responses(columns: np.ndarray, member: FittedMember, classes: np.ndarray) -> Responses:
+    """What the member's method returned, and under "predict" the positions of the best classes."""
     if columns.shape[1] == 1 and member.method == "predict":
-        is_right = _nearest_class(columns[:, 0], member, classes) == predictions.y_true
-        return scores | {"score": predictions.mean(is_right)}
+        return {"predict": _nearest_class(columns[:, 0], member, classes)}
     if member.seen_classes[0] is None and len(
         getattr(member.models[0], "classes_", classes)
     ) != len(classes):
-        return scores  # fitted beforehand on other classes, so its columns are not these
+        return {}  # fitted beforehand on other classes, so its columns are not these
     if columns.shape[1] == 1 and len(classes) == 2:
-        columns = np.hstack([2 * _threshold(member.method) - columns, columns])
-    if columns.shape[1] == len(classes):  # unlike the scores of pairs of classes, for instance
-        predictions = predictions._replace(y_pred=columns)
-        scores["score"] = predictions.measure("accuracy")
-        if member.method == "predict_proba":
-            scores["log_loss"] = predictions.measure("log_loss")
-    return scores
+        if member.method == "decision_function":
+            return {member.method: columns[:, 0], "predict": (columns[:, 0] > 0).astype(np.intp)}
+        columns = np.hstack([1 - columns, columns])
+    if columns.shape[1] != len(classes):  # the scores of pairs of classes, for instance
+        return {}
+    return {member.method: columns, "predict": columns.argmax(axis=1)}
 
 
 def _nearest_class(values: np.ndarray, member: FittedMember, classes: np.ndarray) -> np.ndarray:
