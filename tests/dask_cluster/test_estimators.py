@@ -302,3 +302,13 @@ def test_early_stopping_holds_out_the_end_of_a_time_series(client):
     model = DaskAdaBoostRegressor(algorithm="gradient", early_stopping=True, random_state=0)
     model.fit(table[["day"]], table["y"])
     assert model.validation_score_.max() < -(45**2)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_callbacks_run_on_the_client_with_the_scores_of_one_machine(n_classes):
+    numbers, y = [], TARGETS[n_classes]
+    settings = {"callbacks": [lambda number, scores: numbers.append(number) or number == 3]}
+    model, expected = fit_both(n_classes, X, y, settings, X_val=X[:200], y_val=y[:200])
+    assert (numbers, model.stop_reason_) == ([1, 2, 3] * 2, "callback")
+    for name in "training_loss", "validation_loss":
+        assert_allclose(model.history_[name], expected.history_[name])

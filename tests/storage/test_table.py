@@ -41,10 +41,8 @@ def test_the_table_has_every_field_of_a_class_and_no_private_name(name):
 
 def test_an_unknown_attribute_is_refused(tmp_path):
     model = fit("adaboost_r2")
-    model.history_ = []
-    with pytest.raises(
-        ModelFileError, match="no place for the attribute 'history_' of AdaBoostReg"
-    ):
+    model.notes_ = []
+    with pytest.raises(ModelFileError, match="no place for the attribute 'notes_' of AdaBoostReg"):
         save(model, tmp_path / "model")
     with pytest.raises(ModelFileError, match="no place for the attribute 'label' of DatePart"):
         SavedType(DatePart, {"source": COUNT}).take_apart(DatePart(0, "day"))

@@ -109,7 +109,7 @@ class Calibrator:
     def fit(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> Calibration:
         n_effective, every_row = self._n_effective, np.arange(len(self._data.y))
         if self.may_overfit(params, ensemble):
-            proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1)
+            proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1, has_callbacks=False)
             # Deep trees on few rows vary so much that each fold needs its turn.
             varies = params.tree and params.tree.max_depth > 1 and len(every_row) < _FEW_ROWS
             folds = [self._fold(number, params) for number in range(3 if varies else 1)]

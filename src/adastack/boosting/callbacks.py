@@ -13,28 +13,39 @@ from adastack.validation.scorers import precomputed_model
 
 
 class ValidationMonitor:
-    """Feeds `stopping` the negative of the algorithm's mean loss, or what `score` gives."""
+    """Feeds `stopping` the negative of the algorithm's mean loss, or what `score` gives.
+
+    `values` has that loss, or that score, by round, and `name` is its key in `history_`.
+    """
 
     def __init__(
-        self, stopping: EarlyStopping, score: Callable[[Algorithm], float] | None = None
+        self,
+        stopping: EarlyStopping,
+        score: Callable[[Algorithm], float] | None = None,
+        may_stop: bool = True,
     ) -> None:
-        self.stopping, self._score = stopping, score or self._negative_loss
+        self.stopping, self._measure, self._may_stop = stopping, score or self._loss, may_stop
+        self.name, self._sign = ("validation_score", 1) if score else ("validation_loss", -1)
+        self.values: list[float] = []
         self._total_weight = 0.0
         self._intercept_steps: list[float] = []  # the rows keep no trace of the best round
 
     def __call__(self, algorithm: Algorithm, iteration: Iteration) -> str | None:
         self._intercept_steps.append(algorithm.intercept_step())
-        n_rounds = len(self.stopping.scores) + 1
-        return STOP_REASON if self.stopping.update(n_rounds, self._score(algorithm)) else None
+        self.values.append(float(self._measure(algorithm)))
+        has_stalled = self.stopping.update(len(self.values), self._sign * self.values[-1])
+        return STOP_REASON if has_stalled and self._may_stop else None
 
-    def _negative_loss(self, algorithm: Algorithm) -> float:
+    def _loss(self, algorithm: Algorithm) -> float:
         self._total_weight = self._total_weight or algorithm.dataset.total(_held_out_weight)
         if not self._total_weight:
             raise ValueError("No validation row has a weight above zero.")
-        return -algorithm.validation_loss() / self._total_weight
+        return algorithm.validation_loss() / self._total_weight
 
     def keep_best(self, result: BoostingResult, n_earlier: int = 0) -> BoostingResult:
         """Return the result up to the best round, but with all the rounds of an earlier fit."""
+        if not self._may_stop:
+            return result
         scores, best_round = self.stopping.scores, self.stopping.best_round
         if scores and not best_round:
             raise ValueError(
@@ -69,6 +80,14 @@ def scorer_on(
         )
 
     return score
+
+
+def has_validation_rows(algorithm: Algorithm) -> bool:
+    return bool(algorithm.dataset.largest(_has_held_out))
+
+
+def _has_held_out(shard: Shard) -> float:
+    return float(len(shard.held_out) > 0)
 
 
 def _held_out_weight(shard: Shard) -> float:

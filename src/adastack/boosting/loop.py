@@ -51,7 +51,9 @@ def start(
     stream = RandomStream(random, params, dataset.n_rows)
     learner = make_learner(dataset, params, stream, heaviest * total)
     assert issubclass(params.algorithm, Algorithm)
-    return params.algorithm(dataset, params, learner, is_validated, baseline)
+    return params.algorithm(
+        dataset, params, learner, is_validated or params.has_callbacks, baseline
+    )
 
 
 def boost(

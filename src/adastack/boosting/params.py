@@ -14,7 +14,8 @@ class BoostingParams:
 
     The learner is a built-in `tree`, or else clones of `estimator`. `n_classes` is 0 for
     regression. `loss` is what `algorithm.make_loss` made of `loss_name`. `subsample` draws rows for
-    each learner, and `bag_fraction` for each round of `FriedmanBoosting`.
+    each learner, and `bag_fraction` for each round of `FriedmanBoosting`. `has_callbacks` makes the
+    rows keep their raw predictions, from which the user's callbacks get their losses.
     """
 
     algorithm: type[AlgorithmTraits]
@@ -30,6 +31,7 @@ class BoostingParams:
     loss: Loss | None = None
     loss_name: str = ""
     bag_fraction: float = 1.0
+    has_callbacks: bool = False
 
     @property
     def algorithm_name(self) -> str:

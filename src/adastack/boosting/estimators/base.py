@@ -14,7 +14,7 @@ from adastack._utils.progress import progress
 from adastack._utils.threads import thread_count
 from adastack.boosting.algorithms import Algorithm, Iteration, Status, algorithm_named
 from adastack.boosting.calibration import Calibration, calibrate
-from adastack.boosting.callbacks import ValidationMonitor, scorer_on
+from adastack.boosting.callbacks import ValidationMonitor, has_validation_rows, scorer_on
 from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.estimators.booster import Booster
 from adastack.boosting.estimators.inputs import encode_for
@@ -22,6 +22,7 @@ from adastack.boosting.estimators.parameters import AdaBoostParameters
 from adastack.boosting.estimators.resolving import is_built_in, template_of
 from adastack.boosting.estimators.warm_start import replay
 from adastack.boosting.foreign_ensemble import ForeignEnsemble
+from adastack.boosting.history import Scores, TrainingMonitor, UserCallbacks
 from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import BoostingResult, Callback, boost, start
 from adastack.boosting.params import BoostingParams
@@ -74,7 +75,7 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         groups : array-like of shape (n_samples,), optional
             Early stopping and calibration then hold out whole groups.
         X_val, y_val, sample_weight_val : optional
-            The rows for early stopping to score, in place of a part of X.
+            Validation rows for `callbacks`, or for early stopping in place of a part of X.
 
         Returns
         -------
@@ -128,13 +129,13 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         pool: ThreadPool,
         is_resumed: bool,
         callbacks: Sequence[Callback],
-    ) -> tuple[BoostingResult, list[float]]:
+    ) -> tuple[BoostingResult, Scores]:
         shard, make_learner = prepare(data, params, pool)
         baseline = self._first_baseline() if is_resumed else None
         random = check_random_state(self.random_state)
         algorithm = start(shard, params, random, make_learner, bool(self.early_stopping), baseline)
         score = None
-        if self.early_stopping and self.scoring != "loss":
+        if len(data.held_out) and self.scoring != "loss":
             X_val = data.rows_of_X(data.held_out) if data.X_val is None else data.X_val
             score = scorer_on(self.scoring, shard, X_val, data.classes)
         earlier = partial(replay, self, algorithm, shard, data) if is_resumed else None
@@ -146,18 +147,28 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         callbacks: Sequence[Callback],
         score: Callable[[Algorithm], float] | None = None,
         replay_earlier: Callable[[Sequence[Callback]], list[Iteration]] | None = None,
-    ) -> tuple[BoostingResult, list[float]]:
-        """Boost behind a progress bar. Return the rounds to keep, and the validation scores."""
-        monitor = ValidationMonitor(EarlyStopping(self.n_iter_no_change, self.tol), score)
-        callbacks = [*callbacks, monitor] if self.early_stopping else callbacks
+    ) -> tuple[BoostingResult, Scores]:
+        """Boost behind a progress bar. Return the rounds to keep, and the scores of all."""
+        stopping = EarlyStopping(self.n_iter_no_change, self.tol)
+        monitor = ValidationMonitor(stopping, score, may_stop=bool(self.early_stopping))
+        callbacks, scores = list(callbacks), {}
+        if self.callbacks is not None:
+            callbacks.append(training := TrainingMonitor(algorithm))
+            scores = {"estimator_error": training.errors, "training_loss": training.losses}
+        if self.early_stopping or (self.callbacks is not None and has_validation_rows(algorithm)):
+            callbacks.append(monitor)
+            scores[monitor.name] = monitor.values
         earlier = replay_earlier(callbacks) if replay_earlier else []
+        if self.callbacks:
+            callbacks.append(UserCallbacks(self.callbacks, scores))
         n_rounds = algorithm.params.n_rounds - len(earlier)
         with progress("Boosting", n_rounds, show=bool(self.verbose)) as advance:
             bar = [lambda algorithm, iteration: advance()] if self.verbose else []
             result = boost(algorithm, [*callbacks, *bar], earlier)
         result = result._replace(intercept_step=algorithm.intercept_step())
         self._warn_of_overflow(result, stacklevel=6)
-        return monitor.keep_best(result, len(earlier)), monitor.stopping.scores
+        errors = [float(iteration.error) for iteration in result.iterations]
+        return monitor.keep_best(result, len(earlier)), {"estimator_error": errors} | scores
 
     def _may_be_outvoted(self, result: BoostingResult, params: BoostingParams) -> bool:
         """Whether boosting stopped at a perfect learner that has only a share of the vote."""
@@ -170,9 +181,9 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         result: BoostingResult,
         params: BoostingParams,
         template: Any,
-        validation_scores: list[float],
+        scores: Scores,
     ) -> None:
-        self._set_rounds(ensemble, result, params, validation_scores)
+        self._set_rounds(ensemble, result, params, scores)
         self.estimator_ = template
 
     @cached_property

@@ -22,6 +22,7 @@ from adastack.boosting.estimators.prediction import (
 )
 from adastack.boosting.estimators.resolving import is_built_in
 from adastack.boosting.foreign_ensemble import ForeignEnsemble, staged_raw_predict
+from adastack.boosting.history import Scores, history_of
 from adastack.boosting.loop import BoostingResult
 from adastack.boosting.params import BoostingParams
 from adastack.columns import (
@@ -86,16 +87,17 @@ class Booster(BoosterParameters, EnsembleModel):
     def _check_validation(self, X_val: Any, y_val: Any, weights: Any) -> None:
         if (X_val is None) != (y_val is None) or (weights is not None and X_val is None):
             raise ValueError("Give X_val and y_val together, and sample_weight_val only with them.")
-        if X_val is not None and not self._stops_early():
+        if X_val is not None and not self._stops_early() and self.callbacks is None:
             raise ParameterError(
-                f"X_val and y_val are for early stopping. Set {self._to_stop_early}."
+                f"X_val and y_val are for early stopping or callbacks. Set {self._to_stop_early} "
+                "or, to record the validation loss without stopping, callbacks=[]."
             )
 
     def _with_validation(
         self, data: TrainingSet, schema: Any, X_val: Any, y_val: Any, weights_val: Any
     ) -> TrainingSet:
         self._check_validation(X_val, y_val, weights_val)
-        if not self._stops_early():
+        if X_val is None and not self._stops_early():
             return data
         n_rows = len(data.y)
         if X_val is None:
@@ -155,7 +157,7 @@ class Booster(BoosterParameters, EnsembleModel):
         ensemble: Any,
         result: BoostingResult,
         params: BoostingParams,
-        validation_scores: list[float],
+        scores: Scores,
     ) -> None:
         iterations = result.iterations
         self.__dict__.pop("estimators_", None)
@@ -166,7 +168,10 @@ class Booster(BoosterParameters, EnsembleModel):
         self.n_estimators_, self.stop_reason_ = len(iterations), result.stop_reason
         if not params.n_classes:
             self.link_ = params.link
-        self.validation_score_ = np.array(validation_scores)
+        self.history_ = history_of(scores)
+        self.validation_score_ = np.array(
+            scores.get("validation_score") or [-loss for loss in scores.get("validation_loss", ())]
+        )
         self.estimator_weights_ = np.zeros(params.n_rounds)
         self.estimator_errors_ = np.ones(params.n_rounds)
         self.estimator_weights_[: len(iterations)] = [each.estimator_weight for each in iterations]

@@ -21,6 +21,10 @@ from adastack.boosting.algorithms import ALGORITHMS
 from adastack.engine import MAX_BINS
 
 MAX_ROUNDS = 10_000_000
+_FUNCTIONS = Allowed(
+    "a list of callables",
+    lambda value: isinstance(value, list | tuple) and all(map(callable, value)),
+)
 
 
 def estimator_with(method: str) -> Allowed:
@@ -68,6 +72,12 @@ class BoosterParameters:
     )
     warm_start: bool = parameter(
         BOOLEAN, "Let `fit` add rounds to the fitted ones, up to `n_estimators`.", default=False
+    )
+    callbacks: Any = parameter(
+        NONE | _FUNCTIONS,
+        """Each is called after every round as `callback(number, scores)`, with the round's number
+        from 1 and a dict of its entries in `history_`. One that returns True stops the fit.""",
+        default=None,
     )
     n_jobs: int | None = parameter(
         N_JOBS,
@@ -164,10 +174,14 @@ class AdaBoostParameters(BoosterParameters):
         n_estimators_ : int
             The rounds kept.
         stop_reason_ : str
-            "n_estimators", "perfect_fit", "no_better_than_chance", "weights_overflowed" or
-            "early_stopping".
+            "n_estimators", "perfect_fit", "no_better_than_chance", "weights_overflowed",
+            "early_stopping" or "callback".
+        history_ : dict of lists
+            For each round fitted: "round" and "estimator_error"; with validation rows
+            "validation_loss", or "validation_score" under another `scoring`; and with `callbacks`,
+            even an empty list, "training_loss".
         validation_score_ : ndarray
-            The validation score after each round fitted, if `early_stopping`. Higher is better.
+            The validation score after each round fitted, with validation rows. Higher is better.
         feature_importances_ : ndarray of shape (n_features_in_,)
         n_features_in_ : int
         feature_names_in_ : ndarray of str

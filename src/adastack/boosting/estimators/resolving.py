@@ -113,6 +113,7 @@ def resolve_params(
         max_weight=model.max_weight,
         loss=algorithm.make_loss(n_classes, loss_name, **loss_options),
         loss_name="" if callable(loss_name) else loss_name,
+        has_callbacks=model.callbacks is not None,
     )
     _refuse_conflicts(model, asked, params)
     if tree is None:

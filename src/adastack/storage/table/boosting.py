@@ -67,6 +67,10 @@ def _check_booster(booster: Any) -> None:
         "a booster and its rounds disagree",
     )
     require(
+        len(set(map(len, booster.history_.values()))) == 1,
+        "a booster's history has columns of different lengths",
+    )
+    require(
         getattr(booster, "_baseline_before_step", learners.baseline).shape
         == learners.baseline.shape,
         "a booster and its baseline disagree",
@@ -105,8 +109,14 @@ _BOOSTER: Declared = {
     "estimator_errors": array(np.float64),
     "tree_seeds": Field(array(np.int64), "_tree_seeds"),
     "split_seed": Field(COUNT, "_split_seed", default=ABSENT),
+    "history": Field(
+        dict_of(TEXT, array(np.number)),
+        default={"round": np.zeros(0, np.int64)},
+        store=lambda history: {name: np.array(values) for name, values in history.items()},
+    ),
 }
 _DERIVED = {
+    "history_": lambda booster: {name: each.tolist() for name, each in booster.history_.items()},
     "feature_names_in_": feature_names_in,
     "n_estimators_": lambda booster: int(booster.ensemble_.tree_round.max(initial=-1)) + 1,
 }

@@ -159,6 +159,8 @@ _ESTIMATOR_FIELDS: Declared = {  # what an estimator may have before it is fitte
     "subclass": Field(one(type), default=ABSENT),
     "other_attributes": Field(dict_of(TEXT, ANY), default={}),
 }
+# These belong to one run of a program, and may hold its files and connections.
+_UNSAVED_PARAMETERS = ("callbacks",)
 # Where scikit-learn keeps the effects of `set_output`, and of `set_fit_request` and its like.
 _OUTPUT_CONFIG, _REQUESTS = "_sklearn_output_config", "_metadata_request"
 
@@ -197,7 +199,9 @@ class SavedEstimator(SavedType):
         }
         fields: Fields = {
             "parameters": {
-                name: state[name] for name in parameter_defaults(self.cls) if name in state
+                name: state[name]
+                for name in parameter_defaults(self.cls)
+                if name in state and name not in _UNSAVED_PARAMETERS
             }
         }
         if _OUTPUT_CONFIG in state:
@@ -238,12 +242,15 @@ class SavedEstimator(SavedType):
         return instance
 
     def check_built(self, instance: Any) -> None:
-        """Check an instance that was not built here: a subclass in a version 1 file."""
+        """Check and complete an instance that was not built here: a version 1 file's subclass."""
         state = vars(instance)
+        for name, default in parameter_defaults(self.cls).items():
+            if default is not REQUIRED:
+                state.setdefault(name, default)
         if fitted := {
             n: state[f.attribute] for n, f in self.declared.items() if f.attribute in state
         }:
-            super().validated(fitted)
+            state |= self._attributes_of(super().validated(fitted))
             self.check(instance)
 
     def _parameters(self, saved: Fields, is_fitted: bool) -> Fields:

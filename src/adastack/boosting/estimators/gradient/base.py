@@ -32,6 +32,7 @@ from adastack.boosting.estimators.gradient.parameters import (
 from adastack.boosting.estimators.inputs import encode_for_init
 from adastack.boosting.estimators.resolving import TREE_PARAMETERS, engine_params
 from adastack.boosting.estimators.warm_start import replay
+from adastack.boosting.history import UserCallbacks
 from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import BoostingResult, Callback, boost, start
 from adastack.boosting.params import BoostingParams
@@ -92,7 +93,7 @@ class GradientBooster(GradientBoostingParameters, Booster):
         groups : array-like of shape (n_samples,), optional
             Early stopping then holds out whole groups.
         X_val, y_val, sample_weight_val : optional
-            The rows for early stopping to score, in place of a part of X.
+            Validation rows for `callbacks`, or for early stopping in place of a part of X.
 
         Returns
         -------
@@ -221,21 +222,28 @@ class GradientBooster(GradientBoostingParameters, Booster):
         """Run the loop, and set the fitted attributes: for a `monitor`, after every round."""
         shard, params = algorithm.dataset, algorithm.params
         stopping = []
-        if self.n_iter_no_change is not None:
+        if len(data.held_out):
             stopping.append(ValidationHistory(shard, self.n_iter_no_change, self.tol))
         earlier = replay(self, algorithm, shard, data, stopping) if is_resumed else []
         scores = TrainingScores(algorithm, self if is_resumed else None)
+        by_round = {
+            "training_loss": scores.in_bag,
+            "out_of_bag_loss": scores.out_of_bag if scores.has_out_of_bag else [],
+            "validation_loss": stopping[0].losses if stopping else [],
+        }
 
         def publish(result: BoostingResult) -> None:
             describe()
             result = result._replace(intercept_step=algorithm.intercept_step())
             ensemble = ensemble_of(result, params, data)
-            self._set_rounds(ensemble, result, params, stopping[0].scores if stopping else [])
+            self._set_rounds(ensemble, result, params, by_round)
             self._set_scores(scores)
 
         callbacks: list[Callback] = [scores, *stopping]
         if self.verbose:
             callbacks.append(VerboseLog(scores, self.verbose, self.subsample < 1))
+        if self.callbacks:
+            callbacks.append(UserCallbacks(self.callbacks, by_round))
         if monitor is not None:
             callbacks.append(partial(self._call_monitor, monitor, publish, data, [*earlier]))
         result = boost(algorithm, callbacks, earlier)

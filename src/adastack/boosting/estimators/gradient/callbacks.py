@@ -32,7 +32,7 @@ class TrainingScores:
 
     def __call__(self, algorithm: Any, iteration: Iteration) -> None:
         inside, outside = algorithm.mean_losses()
-        self.in_bag.append(self._factor * inside)
+        self.in_bag.append(float(self._factor * inside))
         if self.has_out_of_bag:
             outside *= self._factor
             previous = self.out_of_bag[-1] if self.out_of_bag else 0.0
@@ -42,22 +42,27 @@ class TrainingScores:
 
 
 class ValidationHistory:
-    """Stops when the validation loss beats none of the last `patience` by more than `tolerance`."""
+    """Stops when the validation loss beats none of the last `patience` by more than `tolerance`.
 
-    def __init__(self, shard: Shard, patience: int, tolerance: float) -> None:
+    With no `patience` it only records the losses.
+    """
+
+    def __init__(self, shard: Shard, patience: int | None, tolerance: float) -> None:
         total = shard.held_out_weight.sum()
         if not total:
             raise ValueError("No validation row has a weight above zero.")
         self._shard, self._patience, self._tolerance = shard, patience, tolerance
         self._y, self._weights = shard.y[shard.held_out], shard.held_out_weight / total
-        self.scores: list[float] = []  # negative losses
+        self.losses: list[float] = []
 
     def __call__(self, algorithm: Any, iteration: Iteration) -> str | None:
         loss = algorithm.loss.total(self._y, self._shard.held_out_raw(), self._weights)
-        score, recent = -reporting_factor(algorithm.loss) * loss, self.scores[-self._patience :]
-        self.scores.append(score)
-        worst = min(recent) if len(recent) == self._patience else -math.inf
-        return None if score - self._tolerance > worst else STOP_REASON
+        self.losses.append(float(reporting_factor(algorithm.loss) * loss))
+        if self._patience is None:
+            return None
+        *recent, latest = self.losses[-self._patience - 1 :]
+        worst = max(recent) if len(recent) == self._patience else math.inf
+        return None if latest + self._tolerance < worst else STOP_REASON
 
 
 class VerboseLog:

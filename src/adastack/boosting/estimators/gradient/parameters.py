@@ -105,9 +105,12 @@ class GradientBoostingParameters(BoosterParameters):
         oob_score_ : float
             The last of `oob_scores_`.
         validation_score_ : ndarray
-            With early stopping, the negative of the validation loss after each round.
+            With validation rows, the negative of the validation loss after each round.
         stop_reason_ : str
-            "n_estimators", "early_stopping", "monitor" or "weights_overflowed".
+            "n_estimators", "early_stopping", "callback", "monitor" or "weights_overflowed".
+        history_ : dict of lists
+            For each round: "round" and "training_loss"; "validation_loss" with validation rows; and
+            "out_of_bag_loss" if `subsample < 1`.
         init_ : estimator or "zero"
             What gives the first predictions.
         init_estimator_ : estimator or None
