@@ -30,6 +30,26 @@ def titanic():
 
 
 @pytest.fixture(scope="session")
+def mlflow_store(tmp_path_factory):
+    """One for all tests, since creating its tables takes a second."""
+    return f"sqlite:///{tmp_path_factory.mktemp('mlflow') / 'store.db'}"
+
+
+@pytest.fixture
+def local_mlflow(mlflow_store, tmp_path, monkeypatch):
+    """MLflow with no telemetry, and with its store and its artifacts in temporary folders."""
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.chdir(tmp_path)
+    import mlflow
+
+    mlflow.set_tracking_uri(mlflow_store)
+    mlflow.set_registry_uri(None)
+    mlflow.set_experiment(tmp_path.name)
+    yield mlflow
+    mlflow.end_run()
+
+
+@pytest.fixture(scope="session")
 def sales():
     """An additive AutoBoost that derives features, its rows, and their prices."""
     random = np.random.default_rng(0)

@@ -19,7 +19,9 @@ def blocks_of(page):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks_of, WITH_EXAMPLES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    if page.name == "mlflow.md":
+        request.getfixturevalue("local_mlflow")
     matplotlib.use("agg")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
@@ -27,6 +29,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for block in blocks_of(page):
         exec(compile(block, page.name, "exec"), namespace)
     assert len(namespace) > 2
+    if page.name == "optuna.md":
+        assert 0 < len(namespace["pruned"]) < len(namespace["study"].trials)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
