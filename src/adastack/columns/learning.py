@@ -23,6 +23,7 @@ from adastack.columns.levels import (
 from adastack.columns.names import find, require_unique, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.schema import Column, Kind, Schema, infinity_error
+from adastack.columns.summaries import Summaries, is_too_wide, summarise_levels, summarise_numbers
 from adastack.columns.table import InputTable, Matrix, as_table
 from adastack.columns.text import holds_numbers
 from adastack.columns.zones import common_zone, time_zone
@@ -170,12 +171,23 @@ def learn_schema(
             schema = _unnamed_numbers(table.shape[1], _labels(table))
         else:
             schema = Schema(tuple(map(Column, _names(table))), named=True)
-        return schema, schema._finite(matrix)
+        if not is_too_wide(matrix := schema._finite(matrix)):
+            numbers = summarise_numbers(matrix, np.arange(schema.n_features))
+            schema = replace(schema, summaries=Summaries(numbers, {}))
+        return schema, matrix
     statistics, columns = _read_columns(table, _names(table), chosen)
     if monotonic_cst is not None:
         statistics = _with_orders(statistics, table)
     schema = statistics.schema(level_blocks=level_blocks, monotonic_cst=monotonic_cst)
-    return schema, schema._assemble(columns)
+    matrix = schema._assemble(columns)
+    positions = [at for at, column in enumerate(schema.columns) if column.kind != "category"]
+    levels = {
+        at: summarise_levels(factorize(columns[at]), statistics.counts[at], column.categories)
+        for at, column in enumerate(schema.columns)
+        if column.kind == "category"
+    }
+    numbers = summarise_numbers(matrix, np.array(positions, np.int64))
+    return replace(schema, summaries=Summaries(numbers, levels)), matrix
 
 
 def _with_orders(statistics: ColumnStatistics, table: InputTable) -> ColumnStatistics:

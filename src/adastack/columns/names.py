@@ -37,10 +37,10 @@ def check_positions(n_columns: int, named: bool, table: InputTable, owner: str) 
         )
     if named:
         message = f"X does not have valid feature names, but {owner} was fitted with feature names"
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
     elif table.names is not None:
         message = f"X has feature names, but {owner} was fitted without feature names"
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
 
 
 def find(wanted: Sequence[str], present: Sequence[str], source: str = "the model") -> list[int]:

@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and the encoding of a table as one float matrix."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, TypeAlias
@@ -22,6 +22,7 @@ from adastack.columns.levels import MAX_LEVELS, FactorizedColumn, factorize
 from adastack.columns.matching import LevelIndex
 from adastack.columns.names import check_positions, match_names, with_column_name
 from adastack.columns.readers import Values
+from adastack.columns.summaries import Summaries
 from adastack.columns.table import InputTable, Matrix, as_table, fits_float32
 from adastack.columns.zones import require_comparable, time_zone
 
@@ -65,7 +66,8 @@ class Column:
     def _index(self) -> LevelIndex:
         return LevelIndex(self.categories)
 
-    def _encode(self, values: Values) -> NDArray[Any]:
+    def encode(self, values: Values) -> NDArray[Any]:
+        """Return the column as numbers: seconds for dates, and codes for categories."""
         if self.kind != "category":
             return as_numbers(values, dates=self.kind == "date")
         column = factorize(values)
@@ -75,6 +77,15 @@ class Column:
         if max(positions, default=0) < 0:
             self._require_same_type(column.observed_values())
         return column.map_values([at if at >= 0 else np.nan for at in positions], np.float32)
+
+    def _read(self, table: InputTable, position: int) -> Values:
+        try:
+            values = table.read(position, exact=self.kind == "category")
+            if self.time_zone is not None:
+                require_comparable(self.time_zone, time_zone(table, position, values))
+        except (TypeError, ValueError) as error:
+            raise with_column_name(error, self.name) from None
+        return values
 
     def _require_same_type(self, values: list[Any]) -> None:
         """Refuse numbers for text or text for numbers, which would all pass for new levels."""
@@ -101,6 +112,8 @@ class Schema:
     labels : tuple of str or None
         The column labels of a pandas frame, as text, if none of them was text. Frames are matched
         by them, but as in scikit-learn they are not feature names.
+    summaries : Summaries or None
+        Histograms of the training rows' columns, for `explain.drift`.
 
     Examples
     --------
@@ -113,6 +126,7 @@ class Schema:
     named: bool
     derived: tuple[Derived, ...] = ()
     labels: tuple[str, ...] | None = None
+    summaries: Summaries | None = field(default=None, compare=False, repr=False)
 
     @property
     def n_features(self) -> int:
@@ -251,22 +265,29 @@ class Schema:
         owner : str
             The estimator's name, for messages.
         """
+        table, positions = self._locate(X, owner)
+        if self._all_numbers and (matrix := table.numbers(positions)) is not None:
+            return self._with_derived(matrix) if self.derived else self._finite(matrix)
+        pairs = zip(self.columns, positions or range(table.shape[1]), strict=True)
+        return self._assemble([column._read(table, position) for column, position in pairs])
+
+    def read(self, X: Any, owner: str, chosen: list[int]) -> Iterator[Values]:
+        """Yield the `chosen` columns of X, found as by `encode` but not yet encoded."""
+        table, positions = self._locate(X, owner)
+        if self._all_numbers and (matrix := table.numbers(positions)) is not None:
+            if isinstance(matrix := self._finite(matrix), np.ndarray):
+                return (matrix[:, position] for position in chosen)
+            return (column.toarray().ravel() for column in matrix[:, chosen].T.tocsr())
+        return (self.columns[at]._read(table, positions[at] if positions else at) for at in chosen)
+
+    def _locate(self, X: Any, owner: str) -> tuple[InputTable, list[int] | None]:
+        """Return X as a table, and where it has each column, or None if that is in order."""
         table = as_table(X)
         positions = None
         if not self._is_in_order(table) and (positions := self._match(table)) is None:
             check_positions(self.n_features, self.named, table, owner)
         table.require_rows()
-        if self._all_numbers and (matrix := table.numbers(positions)) is not None:
-            return self._with_derived(matrix) if self.derived else self._finite(matrix)
-        columns = []
-        for column, position in zip(self.columns, positions or range(table.shape[1]), strict=True):
-            try:
-                columns.append(table.read(position, exact=column.kind == "category"))
-                if column.time_zone is not None:
-                    require_comparable(column.time_zone, time_zone(table, position, columns[-1]))
-            except (TypeError, ValueError) as error:
-                raise with_column_name(error, column.name) from None
-        return self._assemble(columns)
+        return table, positions
 
     def select(self, X: Any) -> Any:
         """Return the model's columns of a frame, in the order of fit. An array stays as it is."""
@@ -294,7 +315,7 @@ class Schema:
         encoded = []
         for column, values in zip(self.columns, columns, strict=True):
             try:
-                encoded.append(column._encode(values))
+                encoded.append(column.encode(values))
             except (TypeError, ValueError, OverflowError) as error:
                 raise with_column_name(error, column.name) from None
         sources = SourceColumns(columns, encoded)

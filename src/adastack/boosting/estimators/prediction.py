@@ -1,5 +1,6 @@
 """The methods of any estimator that holds a fitted `ensemble_` and `schema_`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from adastack._utils.threads import thread_count
 from adastack.boosting.foreign_ensemble import raw_predict
+from adastack.columns.summaries import MOST_COLUMNS, Summaries, summarise_numbers
 from adastack.losses import log_probabilities, probabilities, regression_values
+from adastack.model.ensemble import LEAF, Ensemble
 
 _FEW_ROWS = 256
 
@@ -27,6 +30,16 @@ class EnsembleModel(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def _summarise_split_columns(self, trees: Any, matrix: Any) -> None:
+        """Summarise the columns with the most splits, if there were too many to summarise all."""
+        schema = self.schema_
+        if schema is None or schema.summaries is not None or not isinstance(trees, Ensemble):
+            return
+        n_splits = np.bincount(schema.sources[trees.feature[trees.feature != LEAF]])
+        used = np.flatnonzero(n_splits)
+        used = np.sort(used[np.argsort(-n_splits[used], kind="stable")[:MOST_COLUMNS]])
+        self.schema_ = replace(schema, summaries=Summaries(summarise_numbers(matrix, used), {}))
 
     def _encode(self, X: Any) -> Any:
         return self.schema_.encode(X, type(self).__name__)

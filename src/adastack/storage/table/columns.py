@@ -22,7 +22,8 @@ from adastack.columns.crosses import MAX_KEYS, ColumnLevels, Cross, radix
 from adastack.columns.derived import CYCLES, OPERATORS
 from adastack.columns.ngrams import MOST_CHARACTERS, Vocabulary
 from adastack.columns.offsets import UtcOffsets
-from adastack.storage.errors import require
+from adastack.columns.summaries import N_TEXT_BINS, LevelSummary, NumberSummaries, Summaries
+from adastack.storage.errors import require, within
 from adastack.storage.table.declarations import ABSENT, Field, Fields, PackedType, SavedType
 from adastack.storage.table.field_types import (
     COUNT,
@@ -40,7 +41,9 @@ _SOURCE_KINDS = {
     Arithmetic: ("number", "date"),
     **dict.fromkeys((TargetEncoding, LevelBlock, CrossEncoding, TextScore), ("category",)),
 }
+_AS_THEY_ARE = ("named", "derived", "labels", "summaries")  # the fields that a schema does not pack
 _MALFORMED = "a derived column is malformed"
+_MALFORMED_SUMMARY = "a summary of its columns is malformed"
 _COLUMN_BYTES = 16  # what a column with no entry counts as, towards the limit on size
 
 
@@ -79,6 +82,35 @@ def _check_vocabulary(vocabulary: Vocabulary) -> None:
     require((vocabulary.idf > 0).all(), _MALFORMED)
 
 
+def _check_number_summaries(summaries: NumberSummaries) -> None:
+    n_columns, n_edges = summaries.edges.shape
+    require(
+        len(summaries.positions) == len(summaries.missing) == n_columns
+        and summaries.counts.shape == (n_columns, n_edges + 2)
+        and (summaries.counts >= 0).all()
+        and ((summaries.missing >= 0) & (summaries.missing <= 1)).all(),
+        _MALFORMED_SUMMARY,
+    )
+
+
+def _check_level_summary(summary: LevelSummary) -> None:
+    text = summary.text
+    require(
+        within(summary.counts, 0, summary.n_rows + 1)
+        and summary.counts.sum() + summary.n_missing <= summary.n_rows
+        and (text is None or (text.shape == (2, N_TEXT_BINS) and (text >= 0).all())),
+        _MALFORMED_SUMMARY,
+    )
+
+
+def _check_summaries(summaries: Summaries, columns: tuple[Column, ...]) -> None:
+    numbers = summaries.numbers.positions.tolist()
+    require(all(0 <= at < len(columns) for at in (*numbers, *summaries.levels)), _MALFORMED_SUMMARY)
+    require(all(columns[at].kind != "category" for at in numbers), _MALFORMED_SUMMARY)
+    for position, summary in summaries.levels.items():
+        require(len(summary.counts) <= len(columns[position].categories), _MALFORMED_SUMMARY)
+
+
 def _pack_schema(schema: Schema) -> Fields:
     """Give an entry only to a column that is more than a named number, as there may be millions."""
     settings = attrgetter(
@@ -87,11 +119,9 @@ def _pack_schema(schema: Schema) -> Fields:
     plain, names = settings(Column("")), schema.names
     return {
         "n_columns": schema.n_features,
-        "named": schema.named,
         "names": None if names == _default_names(len(names)) else names,
         "columns": {at: each for at, each in enumerate(schema.columns) if settings(each) != plain},
-        "derived": schema.derived,
-        "labels": schema.labels,
+        **{name: getattr(schema, name) for name in _AS_THEY_ARE},
     }
 
 
@@ -101,7 +131,7 @@ def _unpack_schema(fields: Fields) -> Schema:
     columns = list(map(Column, names or _default_names(n_columns)))
     for position, column in fields["columns"].items():
         columns[position] = column
-    return Schema(tuple(columns), fields["named"], fields["derived"], fields["labels"])
+    return Schema(tuple(columns), **{name: fields[name] for name in _AS_THEY_ARE})
 
 
 def _default_names(n_columns: int) -> list[str]:
@@ -120,6 +150,8 @@ def _check_schema(schema: Schema) -> None:
     for first, *others in schema.text_scores.values():
         require(all(each.vocabulary is first.vocabulary for each in others), _MALFORMED)
     _check_level_blocks(schema)
+    if schema.summaries is not None:
+        _check_summaries(schema.summaries, schema.columns)
 
 
 def _check_level_blocks(schema: Schema) -> None:
@@ -215,6 +247,31 @@ TYPES = {
     "Arithmetic": SavedType(
         Arithmetic, {"left": COUNT, "operator": one_of(*OPERATORS), "right": COUNT}
     ),
+    "NumberSummaries": SavedType(
+        NumberSummaries,
+        {
+            "positions": array(np.int64),
+            "edges": array(np.float64, 2),
+            "counts": array(np.int64, 2),
+            "missing": array(np.float64),
+        },
+        _check_number_summaries,
+    ),
+    "LevelSummary": SavedType(
+        LevelSummary,
+        {
+            "counts": array(np.int64),
+            "n_rows": integer(1, 2**62),
+            **dict.fromkeys(
+                ("most_rows_if_dropped", "n_missing", "n_levels", "n_singletons"), COUNT
+            ),
+            "text": NONE | array(np.int64, 2),
+        },
+        _check_level_summary,
+    ),
+    "Summaries": SavedType(
+        Summaries, {"numbers": one(NumberSummaries), "levels": dict_of(COUNT, one(LevelSummary))}
+    ),
     "Schema": PackedType(
         Schema,
         {
@@ -224,11 +281,12 @@ TYPES = {
             "columns": dict_of(COUNT, one(Column)),
             "derived": Field(tuple_of(one(*_SOURCE_KINDS)), default=()),
             "labels": Field(NONE | tuple_of(TEXT), default=None),
+            "summaries": Field(NONE | one(Summaries), default=None),
         },
         _check_schema,
         unpacked_size=lambda fields: _COLUMN_BYTES * int(fields["n_columns"]),
         pack=_pack_schema,
         unpack=_unpack_schema,
-        packs=("columns", "named", "derived", "labels"),
+        packs=("columns", *_AS_THEY_ARE),
     ),
 }
