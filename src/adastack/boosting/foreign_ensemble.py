@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import _safe_indexing  # public and documented, despite its name
 
 from adastack.boosting.algorithms import algorithm_named
 from adastack.boosting.learners.foreign import learner_values
 from adastack.model.predict import predict, staged_predict, weighted_median
+
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +76,20 @@ def raw_predict(ensemble: Any, X: Any, n_threads: int = 1) -> NDArray[np.float64
     """Return the raw predictions of either kind of ensemble, of shape (rows, outputs)."""
     is_foreign = isinstance(ensemble, ForeignEnsemble)
     return ensemble.predict(X) if is_foreign else predict(ensemble, X, n_threads)
+
+
+def best_classes(ensemble: Any, X: Any, n_threads: int = 1) -> NDArray[np.intp]:
+    """Return the position of each row's predicted class. A tie goes to the first.
+
+    Rows are taken in batches, since the raw predictions of thousands of classes fill gigabytes.
+    """
+    best, size = np.empty(X.shape[0], np.intp), 1 + _CELLS_AT_ONCE // len(ensemble.baseline)
+    X = X.tocsr() if sparse.issparse(X) else X
+    for start in range(0, len(best), size):
+        rows = slice(start, start + size)
+        raw = raw_predict(ensemble, X if size >= len(best) else _safe_indexing(X, rows), n_threads)
+        best[rows] = raw[:, 0] > 0 if raw.shape[1] == 1 else raw.argmax(axis=1)
+    return best
 
 
 def staged_raw_predict(ensemble: Any, X: Any) -> Iterator[NDArray[np.float64]]:

@@ -12,6 +12,7 @@ from adastack.boosting.data.shard import Dataset, Shard, ShardFunction
 
 STOP_REASON = "callback"
 SCORED_ROWS = 10_000  # scoring all rows would take many times as long as the round itself
+_SCORED_CELLS = 1_000_000  # rows times outputs
 
 History = dict[str, list[Any]]
 Scores = Mapping[str, Sequence[float]]  # by round; one that is not measured is empty
@@ -46,7 +47,8 @@ class TrainingMonitor:
     def __init__(self, algorithm: Algorithm) -> None:
         self.errors: list[float] = []
         self.losses: list[float] = []
-        self._sample = _TrainingSample(algorithm.dataset)
+        n_rows = min(SCORED_ROWS, _SCORED_CELLS // algorithm.params.n_outputs)
+        self._sample = _TrainingSample(algorithm.dataset, n_rows)
         self._on_sample = copy(algorithm)
         self._on_sample.dataset = cast(Dataset, self._sample)  # no learner uses it
 
@@ -59,11 +61,11 @@ class TrainingMonitor:
 
 
 class _TrainingSample:
-    """A dataset in which about `SCORED_ROWS` training rows take the place of the held-out ones."""
+    """A dataset in which about `n_rows` training rows take the place of the held-out ones."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, n_rows: int) -> None:
         self._dataset = dataset
-        self.weight = dataset.total(_draw_sample, SCORED_ROWS / dataset.total(_count_weighted))
+        self.weight = dataset.total(_draw_sample, n_rows / dataset.total(_count_weighted))
 
     def apply(self, function: ShardFunction, *arguments: Any) -> None:
         self._dataset.apply(_on_sample, function, *arguments)

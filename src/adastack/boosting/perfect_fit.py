@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from adastack.boosting.data.training_set import TrainingSet
-from adastack.boosting.foreign_ensemble import raw_predict
+from adastack.boosting.foreign_ensemble import best_classes, raw_predict
 from adastack.boosting.loop import BoostingResult
 
 _ROUNDING = 1e-12
@@ -21,10 +21,9 @@ def is_perfect_on(data: TrainingSet, ensemble: Any) -> bool:
     if rows is not None and not len(rows):
         return True
     X, y = (data.X, data.y) if rows is None else (data.rows_of_X(rows), data.y[rows])
-    raw = raw_predict(ensemble, X)
     if data.classes is None:
-        return bool(np.abs(raw[:, 0] - y).max() <= _ROUNDING * np.abs(y).max())
-    return bool((y == (raw[:, 0] > 0 if raw.shape[1] == 1 else raw.argmax(axis=1))).all())
+        return bool(np.abs(raw_predict(ensemble, X)[:, 0] - y).max() <= _ROUNDING * np.abs(y).max())
+    return bool((y == best_classes(ensemble, X)).all())
 
 
 def let_last_learner_decide(result: BoostingResult) -> BoostingResult:

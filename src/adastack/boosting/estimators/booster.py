@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from adastack._utils.parameters import Allowed, ParameterError
+from adastack._utils.threads import thread_count
 from adastack.boosting.algorithms import Status, algorithm_named
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.data.training_set import TrainingSet
@@ -21,7 +22,7 @@ from adastack.boosting.estimators.prediction import (
     EnsembleRegressor,
 )
 from adastack.boosting.estimators.resolving import is_built_in
-from adastack.boosting.foreign_ensemble import ForeignEnsemble, staged_raw_predict
+from adastack.boosting.foreign_ensemble import ForeignEnsemble, best_classes, staged_raw_predict
 from adastack.boosting.history import Scores, history_of
 from adastack.boosting.loop import BoostingResult
 from adastack.boosting.params import BoostingParams
@@ -38,6 +39,9 @@ from adastack.losses import regression_values
 from adastack.validation.data import Data
 from adastack.validation.splitters.dependence import with_dependence
 from adastack.validation.splitters.holdout import validation_rows
+
+_FEW_CLASSES, _MANY_CLASSES = 100, 1_000
+_MAX_CELLS = 50_000_000  # rows times classes: about 2 GB, and seconds for each round
 
 
 class Booster(BoosterParameters, EnsembleModel):
@@ -237,12 +241,28 @@ class BoosterClassifier(EnsembleClassifier, Booster):
             return encode_labels(y, n_rows)
         return classes, encode_known_labels(y, n_rows, classes)
 
-    def _check_class_count(self, n_classes: int) -> None:
+    def _check_class_count(self, n_classes: int, n_rows: int, is_per_class: bool) -> None:
+        """`is_per_class` says whether the algorithm keeps numbers for each row and class."""
         if n_classes > MAX_CLASSES:
-            raise ValueError(
-                f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. If it is a "
-                f"quantity, use {type(self).__name__.replace('Classifier', 'Regressor')}."
+            problem = f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}."
+        elif is_per_class and n_classes > _MANY_CLASSES and n_classes * n_rows > _MAX_CELLS:
+            problem = (
+                f"y has {n_classes:,} classes in {n_rows:,} rows, and this algorithm fits each "
+                f"class to every row. Above {_MANY_CLASSES:,} classes, the limit of rows times "
+                f"classes is {_MAX_CELLS:,}. AdaBoostClassifier's 'SAMME' and 'SAMME.R' have none."
             )
+        else:
+            return
+        regressor = type(self).__name__.replace("Classifier", "Regressor")
+        raise ValueError(f"{problem} If y is a quantity, use {regressor}.")
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class with the highest raw prediction. A tie goes to the first."""
+        has_offsets = getattr(self, "init_estimator_", None) is not None
+        if len(getattr(self, "classes_", ())) <= _FEW_CLASSES or has_offsets:
+            return super().predict(X)
+        best = best_classes(self.ensemble_, self._encode(X), thread_count(self.n_jobs))
+        return self.classes_.take(best)
 
     def staged_decision_function(self, X: Any) -> Iterator[NDArray[np.float64]]:
         """Yield `decision_function` after each round."""

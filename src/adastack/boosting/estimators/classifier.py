@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import NONE, instance, one_of
+from adastack.boosting.algorithms import algorithm_named
 from adastack.boosting.calibration import Calibration
 from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.estimators.base import AdaBoost
@@ -79,7 +80,8 @@ class AdaBoostClassifier(BoosterClassifier, AdaBoost):
     _default_depth = 1
 
     def _resolve(self, template: Any, n_classes: int, n_rows: int, schema: Any) -> BoostingParams:
-        self._check_class_count(n_classes)
+        is_per_class = algorithm_named(self.algorithm).has_learner_per_output
+        self._check_class_count(n_classes, n_rows, is_per_class)
         return resolve_params(self, template, n_classes, n_rows, schema, sampling=self.sampling)
 
     def _apply_class_weight(self, data: TrainingSet) -> TrainingSet:
@@ -113,7 +115,8 @@ def class_factors(
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
     # A fold may lack a class, so an unknown label counts as a mistake only if one is left over.
-    unknown = [label for label in class_weight if label not in labels]
+    known = set(labels)
+    unknown = [label for label in class_weight if label not in known]
     if unknown and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {unknown}, which y lacks. Its labels are {labels}.")
     factors = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)

@@ -58,7 +58,7 @@ class GradientBoostingClassifier(BoosterClassifier, GradientBooster):
     def _loss_for(self, data: TrainingSet) -> Loss:
         assert data.classes is not None
         n_classes, own = len(data.classes), slice(data.X.shape[0])
-        self._check_class_count(n_classes)
+        self._check_class_count(n_classes, len(data.y) - len(data.held_out), is_per_class=True)
         is_counted = slice(None) if data.sample_weight is None else data.sample_weight[own] > 0
         if (n_present := np.count_nonzero(np.bincount(data.y[own][is_counted]))) < 2:
             raise ValueError(
