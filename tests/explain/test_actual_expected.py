@@ -32,6 +32,6 @@ def test_few_numbers_have_a_group_each_and_many_are_binned():
 
 
 def test_rare_levels_share_a_group():
-    means = by_levels(ROWS, Column("x", "category"), np.arange(2000) % 30)
+    means = by_levels(ROWS, np.arange(2000) % 30)
     assert (len(means.labels), means.labels[-1]) == (13, "all others")
     assert_allclose(means.weight.sum(), EXPOSURE.sum())

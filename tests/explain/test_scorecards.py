@@ -104,3 +104,24 @@ def test_bad_arguments():
             scorecard(model, **{name: value})
     with pytest.raises(ValueError, match="both X and y"):
         scorecard(model, y=["a", "b", "b"])
+
+
+GRADES = ["AAA", "AA", "A", "BB", "B", "C", "never seen"]
+
+
+def graded(n_rows=600):
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 6, n_rows)
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(codes, GRADES, ordered=True)})
+    return X, (random.random(n_rows) < np.array([0.1, 0.3, 0.2, 0.5, 0.8, 0.7])[codes]) * 1
+
+
+def listed(card):
+    return ", ".join(card.table["condition"]).split(", ")
+
+
+def test_any_ordered_category_in_x_is_listed_in_its_order():
+    X, y = graded()
+    model = AdaBoostClassifier(algorithm="logit").fit(X, y)
+    assert listed(scorecard(model, X)) == [*GRADES[:-1], "missing"]
+    assert listed(scorecard(model))[:3] == ["AAA", "A", "AA"]

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_friedman1
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 
+from adastack import AutoBoostClassifier
 from adastack.explain import suspects
 
 
@@ -52,3 +54,30 @@ def test_whole_numbers_are_classes_or_a_quantity_by_the_shared_rule():
 def test_one_label():
     with pytest.raises(ValueError, match="none stands out"):
         suspects(np.arange(9)[:, None], ["a"] * 9)
+
+
+def test_rows_are_ranked_within_their_class():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3_000, 1))
+    y = (X[:, 0] + random.logistic(size=3_000) > 3.2) * 1
+    wrong = np.argsort(-X[:, 0])[:3]
+    y[wrong] = 0
+    table = suspects(X, y, estimator=LogisticRegression())
+    assert table.sort("suspicion", descending=True)["given"][:20].to_list() == [1] * 20
+    assert table["given"][:20].sum() == 10
+    assert set(wrong) <= set(table["row"][:10])
+    for (_,), own in table.group_by("given"):
+        assert own["rank"].to_list() == list(range(1, len(own) + 1))
+        assert own["suspicion"].is_sorted(descending=True)
+
+
+def test_a_class_without_suspects_takes_no_turn():
+    y = np.arange(90) // 30
+    X, y[:4] = y[:, None] * 1.0, 1
+    assert sorted(suspects(X, y)["row"][:4]) == [0, 1, 2, 3]
+
+
+def test_the_predicted_class_follows_an_auto_model_s_threshold():
+    X = np.random.default_rng(0).normal(size=(80, 1))
+    table = suspects(X, X[:, 0] > 1, estimator=AutoBoostClassifier(threshold=0, cv=2), cv=2)
+    assert table["predicted"].all()

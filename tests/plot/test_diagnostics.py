@@ -18,3 +18,13 @@ def test_residuals_are_given_less_predicted(ax):
     assert_allclose(
         residuals(Predictions(predicted + 2, predicted), "y", ax=ax).lines[1].get_ydata(), 2
     )
+
+
+def test_calibration_of_a_rare_event_fills_its_axes(ax):
+    random = np.random.default_rng(0)
+    stated = random.beta(0.3, 30, 20_000)
+    y_true = (random.random(20_000) >= stated) * 1  # the first class is the rare one
+    calibration(Predictions(y_true, np.column_stack([stated, 1 - stated])), ["bad", "ok"], ax=ax)
+    predicted, observed = ax.lines[0].get_xydata().T
+    assert_allclose(observed, predicted, rtol=0.5)
+    assert np.median(predicted) > 0.1 * ax.get_xlim()[1]

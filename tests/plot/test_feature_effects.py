@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris
@@ -45,3 +46,25 @@ def test_deep_trees_are_drawn_as_their_contributions(ax):
 def test_too_few_axes(titanic, ax):
     with pytest.raises(ValueError, match="2 panels, but ax holds 1"):
         shapes(AdaBoostClassifier().fit(*titanic), features=["age", "sex"], ax=ax)
+
+
+@pytest.mark.parametrize("max_depth", [1, 2])
+def test_a_long_tail_does_not_squeeze_most_rows_into_a_line(ax, max_depth):
+    random = np.random.default_rng(0)
+    X = random.random((500, 2)) * np.where(random.random((500, 1)) < 0.1, 5_000, 1)
+    model = AdaBoostClassifier(max_depth=max_depth).fit(X, (X[:, 0] > 0.5) & (X[:, 1] > 0.1))
+    shapes(model, X, features=[0], ax=ax)
+    ticks = {text.get_text(): text.get_position()[0] for text in ax.get_xticklabels()}
+    assert list(ticks) == ["0", "1", "10", "100", "1000"]
+    assert ticks["1"] - ticks["0"] > 0.1 * np.ptp(ax.get_xlim())
+
+
+@pytest.mark.parametrize("max_depth", [1, 2])
+@pytest.mark.parametrize("constraint", [None])
+def test_ordered_levels_are_drawn_in_their_order(ax, max_depth, constraint):
+    sizes = ["S", "M", "L", "XL"]
+    X = pl.DataFrame({"size": pl.Series(sizes * 30, dtype=pl.Enum(sizes)), "n": range(120)})
+    y = X["size"].is_in(["S", "M"]) & (X["n"] > 20)
+    model = AdaBoostClassifier(max_depth=max_depth, monotonic_cst=constraint).fit(X, y)
+    shapes(model, X, features=["size"], ax=ax)
+    assert [text.get_text() for text in ax.get_xticklabels()] == sizes

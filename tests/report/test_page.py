@@ -1,18 +1,25 @@
 import base64
+from copy import copy
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import confusion_matrix, log_loss
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    confusion_matrix,
+    log_loss,
+)
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier
+from adastack import AdaBoostClassifier, AdaBoostRegressor, AutoBoostClassifier, StackingClassifier
 from adastack.explain import report
 from adastack.plot import style
+from adastack.validation.leaderboard import Leaderboard
 
 
 class Page(HTMLParser):
@@ -143,3 +150,59 @@ def test_quantiles():
     assert {"pinball loss", f"{np.mean(y <= model.predict(X)[:, 1:]):.1%}"} <= set(page.texts)
     assert "RMSE" not in page.texts
     assert set(page.pictures) == {"coverage", "shapes"}
+
+
+def rare_events(event, n_rows=2_000):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows, 2))
+    return X, np.where(X[:, 0] + random.logistic(size=n_rows) > 3.3, event, "good")
+
+
+@pytest.mark.parametrize("event", ["bad", "late"])  # the first of the classes, and the second
+def test_a_rare_event_is_judged_by_how_it_is_ranked(event):
+    X, y = rare_events(event)
+    model = AdaBoostClassifier(algorithm="logit", learning_rate=0.2, n_estimators=9).fit(X, y)
+    assert set(model.predict(X)) == {"good"}
+    page = Page(report(model, X, y, cv=None))
+    titles = [text for text in page.texts if text in ("average precision", "KS", "accuracy")]
+    assert titles == ["average precision", "KS", "accuracy"]
+    chance = model.predict_proba(X)[:, list(model.classes_).index(event)]
+    assert f"{average_precision_score(y == event, chance):.4g}" in page.texts
+    assert {f"y = {event}", "flags no row", "Thresholds"} <= set(page.texts)
+    assert {"gains", "precision and recall"} <= set(page.pictures)
+    assert f"predicted probability of {event}" in page.pictures["calibration"]
+    assert "100%" not in page.pictures["calibration"]
+
+
+@pytest.mark.parametrize(("event", "threshold"), [("bad", 0.9), ("late", 0.1)])
+def test_an_auto_model_is_judged_at_its_own_threshold(event, threshold):
+    X, y = rare_events(event, 600)
+    model = AutoBoostClassifier(threshold=threshold, cv=2, random_state=0).fit(X, y)
+    texts = Page(report(model, X, y)).texts
+    is_flagged = model.oof_predictions_[:, list(model.classes_).index(event)] >= 0.1
+    row = [text for text in texts if text]
+    row = row[row.index("the model's own") - 7 :]
+    assert row[:2] == ["0.1", str(is_flagged.sum())]
+    assert row[3] == f"{is_flagged[y == event].mean():.1%}"
+    assert any(f"Events caught: {is_flagged[y == event].sum()}." in text for text in texts)
+
+
+def test_rare_classes_among_several_lead_with_balanced_accuracy():
+    X, y = rare_events("bad", 600)
+    y[::40] = "odd"
+    model = AdaBoostClassifier(n_estimators=3).fit(X, y)
+    texts = Page(report(model, X, y, cv=None)).texts
+    assert texts.index("balanced accuracy") < texts.index("log loss") < texts.index("accuracy")
+    assert f"{balanced_accuracy_score(y, model.predict(X)):.4g}" in texts
+
+
+def test_the_audit_keeps_names_as_text(sales):
+    model, X, y = sales
+    model, name = copy(model), "<i>$a_$"
+    row = {"model": name, "score": -1.0, "weight": 1.0, "seconds": 0.0}
+    model.leaderboard_ = Leaderboard([row | {"estimator": "Booster", "params": {"loss": name}}])
+    model.history_ = {name: {"round": [1, 2], "validation_loss": [2.0, 1.0]}}
+    page = Page(report(model, X, y))
+    assert "i" not in page.tags
+    assert f"Booster(loss={name!r})" in page.texts
+    assert name in page.pictures["learning curves"]

@@ -4,6 +4,7 @@ Means are weighted, so with rates as targets and exposures as weights, each is a
 exposure.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +52,11 @@ def by_numbers(predictions: Predictions, column: Column, cells: NDArray[Any]) ->
     return _means(predictions, np.where(is_known, ends.searchsorted(cells), len(ends)), labels)
 
 
-def by_levels(predictions: Predictions, column: Column, texts: NDArray[Any]) -> GroupMeans:
+def by_levels(
+    predictions: Predictions, texts: NDArray[Any], order: Sequence[Any] = ()
+) -> GroupMeans:
     """By a column's levels, as text, that have the most weight."""
-    return _means(predictions, *commonest_levels(column, texts, _MOST_LEVELS, predictions.weights))
+    return _means(predictions, *commonest_levels(order, texts, _MOST_LEVELS, predictions.weights))
 
 
 def _rounded(numbers: NDArray[Any]) -> list[str]:

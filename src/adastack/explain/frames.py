@@ -1,6 +1,6 @@
 """Samples, reads and edits the user's X, whether it is a frame, an array or a sparse matrix."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from adastack.columns import Column, Schema, learn_schema
+from adastack.columns import Schema, learn_schema
 from adastack.columns.cells import to_level
-from adastack.columns.levels import FactorizedColumn, factorize_array
+from adastack.columns.levels import FactorizedColumn, as_levels, factorize_array
 from adastack.columns.table import as_array, as_table
 from adastack.explain.formatting import MISSING, OTHER_LEVELS, ColumnFormatter
 from adastack.validation.data import take_rows
@@ -54,6 +54,9 @@ class RowSample:
     def texts(self, position: int) -> NDArray[Any]:
         """One column of `X`, as `cell_texts` gives it."""
         return cell_texts(self.schema, self.X, self.matrix, position, slice(None))
+
+    def stated_order(self, position: int) -> tuple[Any, ...] | None:
+        return stated_order(self.schema, self.X, position)
 
     def typical_rows(self, n_rows: int) -> Any:
         """`n_rows` copies of a row that has each column's median, or its commonest category."""
@@ -117,10 +120,20 @@ def cell_texts(schema: Schema, X: Any, matrix: Any, position: int, rows: Any) ->
     return np.array([*levels, MISSING], object)[factorized.codes[rows]]
 
 
+def stated_order(schema: Schema, X: Any, position: int) -> tuple[Any, ...] | None:
+    """A column's levels from lowest to highest, if the model or its type in X orders them."""
+    column = schema.columns[position]
+    if column.ordered:
+        return column.categories
+    if X is None or column.kind != "category":
+        return None
+    return as_levels(as_table(schema.select(X)).stated_order(position) or ()) or None
+
+
 def commonest_levels(
-    column: Column, texts: NDArray[Any], most: int, weights: Any = None
+    order: Sequence[Any], texts: NDArray[Any], most: int, weights: Any = None
 ) -> tuple[NDArray[np.intp], list[str]]:
-    """Group `cell_texts` into at most `most` levels, in the column's order, and `OTHER_LEVELS`.
+    """Group `cell_texts` into at most `most` levels, in this `order`, and `OTHER_LEVELS`.
 
     Returns each row's group, and the groups' names. Where there are too many levels, one that has
     a single row is among the others.
@@ -129,9 +142,9 @@ def commonest_levels(
     shown = np.argsort(-np.bincount(codes, weights), kind="stable")
     if len(names) > most:
         shown = shown[counts[shown] > 1][:most]
-    place = {str(level): code for code, level in enumerate(column.categories)}
-    place.setdefault(MISSING, len(column.categories) + 1)
-    shown = sorted(shown, key=lambda at: (place.get(names[at], len(column.categories)), at))
+    place = {str(level): code for code, level in enumerate(order)}
+    place.setdefault(MISSING, len(order) + 1)
+    shown = shown[np.lexsort((shown, [place.get(name, len(order)) for name in names[shown]]))]
     groups = np.full(len(names), len(shown))
     groups[shown] = np.arange(len(shown))
     return groups[codes], names[shown].tolist() + [OTHER_LEVELS] * (len(shown) < len(names))

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from adastack.model.ensemble import Ensemble
-from adastack.validation.metrics import loss_of, quantiles_of
+from adastack.validation.metrics import loss_of, quantiles_of, tuned_metric
 
 _BY_PERMUTATION = "importances(model, X, y) works for any model."
 
@@ -116,3 +116,18 @@ def bounds_of(model: Any) -> tuple[float, float]:
 def output_names(model: Any) -> list[str]:
     """The classes or quantiles of a model that has a raw prediction for each."""
     return list(map(str, classes_of(model) or quantiles_of(loss_of(model))))
+
+
+def score_name(model: Any) -> str:
+    """What the column "score" of a stack's or an Auto model's leaderboard holds, in words."""
+    scoring = getattr(model, "scoring", None)
+    if isinstance(scoring, list | tuple | dict):  # the first one ranks
+        scoring = next(iter(scoring))
+    if scoring is not None:
+        return scoring if isinstance(scoring, str) else "score"
+    if not hasattr(model, "cv_score_"):
+        return "accuracy" if is_classifier(model) else "R²"
+    if is_classifier(model):
+        return "negative log loss"
+    is_rmse = tuned_metric(model) == "rmse" or model.loss == "squared_error"
+    return "negative RMSE" if is_rmse else "negative loss"

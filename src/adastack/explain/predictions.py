@@ -18,6 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils import check_random_state, indexable
 
+from adastack.auto.base import Auto
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.columns import encode_known_labels, encode_values
 from adastack.explain.frames import sample_rows, schema_and_matrix
@@ -28,6 +29,7 @@ from adastack.validation.splitters.dependence import with_dependence
 from adastack.validation.splitters.k_fold import k_folds
 from adastack.validation.splitters.plan import describe_folds
 
+_SCORERS_THAT_KEEP_THE_THRESHOLD = None, "neg_log_loss", "roc_auc", "roc_auc_ovr", "accuracy"
 _HELD_OUT_ROWS = 2_000
 _FEWEST_FOLDS, _MOST_FOLDS = 3, 10
 _MOST_ROWS_FOR_A_COPY = 50_000
@@ -104,7 +106,7 @@ def predict_out_of_fold(
         Values or class probabilities. NaN where no fold tests the row.
     labels : array of shape (rows,), or None for a regressor
         The predicted class. The copies' `predict` takes a second round of fits, so it is asked
-        only with `has_own_threshold`, or where one of scikit-learn's threshold wrappers is in use.
+        only with `has_own_threshold`, or where the estimator's parameters may set a threshold.
     """
     if isinstance(cv, Iterator):
         cv = list(cv)
@@ -130,4 +132,12 @@ def predict_out_of_fold(
 def _sets_threshold(estimator: Any) -> bool:
     parts = estimator, *estimator.get_params().values()
     wrappers = FixedThresholdClassifier, TunedThresholdClassifierCV
-    return any(isinstance(part, wrappers) for part in parts)
+    return any(isinstance(part, wrappers) or _may_move_threshold(part) for part in parts)
+
+
+def _may_move_threshold(estimator: Any) -> bool:
+    """Whether it is an Auto classifier that has a threshold, or a scorer that may tune one."""
+    if not isinstance(estimator, Auto) or not is_classifier(estimator):
+        return False
+    is_automatic = isinstance(getattr(estimator, "threshold", "auto"), str)
+    return not is_automatic or estimator.scoring not in _SCORERS_THAT_KEEP_THE_THRESHOLD

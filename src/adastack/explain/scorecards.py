@@ -120,7 +120,8 @@ def scorecard(
     model : fitted booster whose trees have one split
         A classifier of two classes, or a regressor on a log link, for which the scaling is ignored.
     X : array, sparse matrix or frame, optional
-        Dates that have no time of day in these rows are shown without one.
+        Dates that have no time of day in these rows are shown without one, and ordered categories
+        keep their order, as constrained ones always do.
     y, sample_weight : array-like of shape (n_rows,), optional
         Each line then gets its evidence: the rows of X that fall on it, and their rate of
         `positive` or their mean target. For rates, the weights are the exposures.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from adastack.explain.formatting import (
     format_share,
     text_table,
 )
-from adastack.explain.frames import feature_cells
+from adastack.explain.frames import feature_cells, stated_order
 from adastack.explain.models import (
     NotExplainableError,
     bounds_of,
@@ -65,8 +65,8 @@ class Shape:
     keys : ndarray or None
         The number that each category is encoded as, such as its target encoding. None if that is
         its position.
-    is_ordered : bool
-        Whether the categories have an order, as grades and weekdays do.
+    order : list of int or None
+        The categories from lowest to highest, if they have an order, as grades and weekdays do.
     """
 
     position: int
@@ -75,7 +75,7 @@ class Shape:
     values: NDArray[np.float64]
     missing: NDArray[np.float64]
     keys: NDArray[np.float32] | None = None
-    is_ordered: bool = False
+    order: list[int] | None = None
 
     @property
     def name(self) -> str:
@@ -101,8 +101,8 @@ class Shape:
         Missing values have the last line.
         """
         values = list(map(tuple, self.values.tolist()))
-        order = list(range(len(values)))
-        if self.edges is None and not self.is_ordered:
+        order = self.order or list(range(len(values)))
+        if self.edges is None and self.order is None:
             order.sort(key=values.__getitem__)
         runs = [(value, list(steps)) for value, steps in groupby(order, values.__getitem__)]
         lines = [Line(steps, self._in_words(steps), value) for value, steps in runs]
@@ -172,7 +172,7 @@ class Shapes(Mapping[str, Shape]):
 
     def text(self, show: Any = format_number, start: str = "baseline") -> str:
         """Return the table as text, with `show` for the numbers and `start` for the baseline."""
-        lines = [(start, [""], self.baseline)]
+        lines = [(start, [""], tuple(self.baseline.tolist()))]
         for name, shape in self.items():
             lines += [
                 ("" if number else name, line.words, line.values)
@@ -200,8 +200,9 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
     ----------
     model : fitted AdaBoost, GradientBoosting or AutoBoost estimator whose trees have one split
     X : array, sparse matrix or frame, optional
-        Each shape then averages zero over these rows, and dates that have no time of day are shown
-        without one. Without X, a shape's value is the feature's part of `contributions`.
+        Each shape then averages zero over these rows, dates that have no time of day are shown
+        without one, and ordered categories keep their order, as constrained ones always do. Without
+        X, a shape's value is the feature's part of `contributions`.
     scale : {"score", "log_odds", "factor", "log"}, optional
         As in `contributions`. By default log-odds, a regressor's own units or, on a log link,
         factors. Their logarithms then average zero over X.
@@ -241,6 +242,8 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
         column = (schema.columns if position < schema.n_features else schema.features)[position]
         shape = _shape(position, own, schema, ColumnFormatter.of(column, cells), factor)
         shape = _by_level(shape, schema)
+        if position < schema.n_features:
+            shape = _in_order(shape, stated_order(schema, X, position))
         if cells is None:
             centre = shape.missing - sum(if_missing[each.feature] for each in own) * factor
         else:
@@ -325,5 +328,16 @@ def _by_level(shape: Shape, schema: Schema) -> Shape:
     else:
         return shape
     formatter = ColumnFormatter(Column(name, "category", levels))
-    values, is_ordered = shape.at(keys), isinstance(derived, DatePart)
-    return Shape(shape.position, formatter, None, values, shape.missing, keys, is_ordered)
+    order = list(range(len(levels))) if isinstance(derived, DatePart) else None
+    return Shape(shape.position, formatter, None, shape.at(keys), shape.missing, keys, order)
+
+
+def _in_order(shape: Shape, levels: tuple[Any, ...] | None) -> Shape:
+    """List a column's categories in the order of `levels`, and any others after them."""
+    if levels is None:
+        return shape
+    categories, place = shape.formatter.column.categories, dict(zip(levels, count()))
+    if shape.edges is not None:  # trees split a constrained column's codes at thresholds
+        shape = replace(shape, edges=None, values=shape.at(np.arange(len(categories))))
+    places = [place.get(level, len(levels)) for level in categories]
+    return replace(shape, order=np.argsort(places, kind="stable").tolist())

@@ -95,6 +95,9 @@ class TreeReader:
         if tree.category_set[node] == NUMERIC:
             if np.isinf(tree.threshold[node]):
                 return "is not missing"
+            if formatter.column.ordered:
+                last = min(int(tree.threshold[node]), len(formatter.column.categories) - 1)
+                return f"is {formatter.among(range(last + 1))}{or_missing}"
             return formatter.cut(tree.threshold[node]).below + or_missing
         goes_left = tree.goes_left(np.array([node]))[0, : len(formatter.column.categories)]
         if position in self.schema.level_blocks and tree.missing_left[node]:

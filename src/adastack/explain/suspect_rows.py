@@ -60,6 +60,10 @@ def suspects(
         that went to other classes than the given one, or the size of the residual in robust
         standard deviations. The residual is that of the estimator's own loss, such as a deviance.
 
+        Classes are ranked each within itself, since every row of a rare class is improbable: the
+        last column, `rank`, is 1 for the most suspect row of its class. First come the rows that
+        are more typical of another class than of their own, by rank, and then all others.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -95,8 +99,22 @@ def rank_rows(
         suspicion = 1 - y_pred[np.arange(len(y_true)), y_true]
         names = pl.Series(np.asarray(classes).tolist())
         given, predicted = names.gather(y_true), names.gather(labels)
-    table = {"row": rows, "given": given, "predicted": predicted, "suspicion": suspicion}
-    return pl.DataFrame(table).sort("suspicion", descending=True, maintain_order=True)
+    table = pl.DataFrame(
+        {"row": rows, "given": given, "predicted": predicted, "suspicion": suspicion}
+    )
+    if classes is None:
+        return table.sort("suspicion", descending=True, maintain_order=True)
+    rank = pl.col("suspicion").rank("ordinal", descending=True).over("given").cast(pl.Int64)
+    table = table.with_columns(rank=rank)
+    turns = np.where(is_atypical(predictions), table["rank"].to_numpy(), len(table) + 1)
+    return table[np.lexsort((-suspicion, turns))]
+
+
+def is_atypical(predictions: Predictions) -> NDArray[np.bool_]:
+    """Whether another class than the given one would be likelier, were all equally common."""
+    y_true, y_pred, _, _ = predictions
+    likelihoods = y_pred / y_pred.mean(axis=0).clip(np.finfo(np.float64).tiny)
+    return likelihoods[np.arange(len(y_true)), y_true] < likelihoods.max(axis=1)
 
 
 def _residual_sizes(predictions: Predictions) -> NDArray[np.float64]:

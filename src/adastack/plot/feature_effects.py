@@ -25,15 +25,15 @@ from adastack.explain.models import (
 from adastack.explain.scales import additive_scale
 from adastack.explain.shapes import Shape, shape_functions
 from adastack.explain.training_rows import sample_as_new_rows
+from adastack.plot.number_axis import NumberAxis
 from adastack.plot.style import (
     BESIDE,
     BLUE,
     GREY,
     MOST_COLOURS,
-    as_days,
+    PANELS_A_ROW,
     class_label,
     colours,
-    date_ticks,
     finish,
     label,
     name_ticks,
@@ -41,7 +41,8 @@ from adastack.plot.style import (
 )
 
 _DEFAULT_PANELS = 12
-_MOST_LEVELS = 14
+_MOST_LEVELS, _MOST_ORDERED_LEVELS = 14, 60
+_LEVEL_WIDTH = 0.8
 _MOST_POINTS = 3_000  # in a panel, over all its classes
 _PANEL = (3.4, 2.6)
 
@@ -160,20 +161,21 @@ class _ScatterPanels:
 
     def draw(self, ax: Axes, position: int, palette: OutputColours) -> None:
         column, cells = self._sample.schema.columns[position], self._sample.column(position)
+        offsets = np.zeros(len(palette))
         if (score := self._text_score(position)) is not None:
             places = _place_numbers(ax, Column(column.name), self._sample.column(score))
             ax.set_xlabel("text score", size="small")
         elif column.kind == "category":
-            places = _place_levels(ax, column, self._sample.texts(position))
+            places = _place_levels(ax, self._sample, position, len(palette))
+            offsets = _side_by_side(len(palette))
         else:
             places = _place_numbers(ax, column, cells)
         rows = np.random.default_rng(0).permutation(len(cells))[: _MOST_POINTS // len(palette)]
         # The classes' points are interleaved, so that none hides the others.
         values = self._effects.of_column(position)[rows][:, list(palette)].ravel()
         colour = list(palette.values()) * len(rows) if len(palette) > 1 else BLUE
-        ax.scatter(
-            places[rows].repeat(len(palette)), values, 6, colour, alpha=0.5, lw=0, rasterized=True
-        )
+        x = (places[rows, np.newaxis] + offsets).ravel()
+        ax.scatter(x, values, 6, colour, alpha=0.5, lw=0, rasterized=True)
 
     def _text_score(self, position: int) -> int | None:
         """The feature to draw a column against, if it is a text with one score and few repeats."""
@@ -207,18 +209,18 @@ def _output_colours(sizes: NDArray[np.float64]) -> OutputColours:
 
 def _draw_steps(ax: Axes, shape: Shape, cells: NDArray[Any] | None, palette: OutputColours) -> None:
     assert shape.edges is not None
-    column = shape.formatter.column
     known = np.empty(0) if cells is None else cells[~np.isnan(cells)]
-    low, high = _trimmed_range(known) if len(known) else _with_margin(shape.edges)
-    edges = np.r_[low, shape.edges[(shape.edges > low) & (shape.edges < high)], high]
-    values, place = shape.at(edges[1:]), as_days if column.kind == "date" else np.asarray
+    axis = NumberAxis(shape.formatter.column, known, shape.edges)
+    is_inside = (shape.edges > axis.low) & (shape.edges < axis.high)
+    edges = np.r_[axis.low, shape.edges[is_inside], axis.high]
+    values, places = shape.at(edges[1:]), axis.place(edges)
     for output, colour in palette.items():
-        ax.stairs(values[:, output], place(edges), baseline=None, color=colour, lw=1.6, zorder=3)
+        ax.stairs(values[:, output], places, baseline=None, color=colour, lw=1.6, zorder=3)
     if len(known):
-        counts, bins = np.histogram(known.astype(float), 30, (low, high))
-        _draw_histogram(ax, place(bins), counts)
+        counts, bins = np.histogram(axis.place(known), 30, (places[0], places[-1]))
+        _draw_histogram(ax, bins, counts)
     has_missing = not len(shape.edges) or (cells is not None and len(known) < len(cells))
-    missing_x = _number_axis(ax, column, place(np.array([low, high])), known, has_missing)
+    missing_x = axis.lay_out(ax, has_missing)
     for output, colour in palette.items() if has_missing else ():
         ax.plot(missing_x, shape.missing[output], "D", color=colour, ms=4)
 
@@ -231,81 +233,55 @@ def _draw_levels(
     counts = np.r_[np.ones(len(shape.values)), 0]
     if steps is not None:
         counts = np.bincount(steps, minlength=len(names))
-    shown = np.lexsort((-np.abs(values).sum(axis=1), -counts))[:_MOST_LEVELS]
+    most = _MOST_LEVELS if shape.order is None else _MOST_ORDERED_LEVELS
+    shown = np.lexsort((-np.abs(values).sum(axis=1), -counts))[:most]
     shown = shown[counts[shown] > 0]
-    order = shown if shape.is_ordered or len(palette) > 1 else values[shown, 0]
+    order = shown if len(palette) > 1 else values[shown, 0]
+    if shape.order is not None:
+        order = np.argsort([*shape.order, len(shape.order)])[shown]
     shown = shown[np.argsort(order, kind="stable")]
-    width = 0.8 / len(palette)
-    for nth_output, (output, colour) in enumerate(palette.items()):
-        places = np.arange(len(shown)) - 0.4 + width * (nth_output + 0.5)
-        ax.bar(places, values[shown, output], width, color=colour, zorder=3)
+    places, width = np.arange(len(shown)), _LEVEL_WIDTH / len(palette)
+    for offset, (output, colour) in zip(_side_by_side(len(palette)), palette.items(), strict=True):
+        ax.bar(places + offset, values[shown, output], width, color=colour, zorder=3)
     _level_axis(ax, [names[step] for step in shown])
     if (n_levels := np.count_nonzero(counts)) > len(shown):
         ax.set_xlabel(f"{len(shown)} of {n_levels:,} categories", size="small")
 
 
 def _place_numbers(ax: Axes, column: Column, cells: NDArray[Any]) -> NDArray[np.float64]:
-    places = as_days(cells) if column.kind == "date" else cells.astype(float)
-    is_missing = np.isnan(places)
-    low, high = (0.0, 1.0) if is_missing.all() else _trimmed_range(places[~is_missing])
-    is_outside = (places < low) | (places > high)
-    if column.kind == "number" and high - low < _MOST_LEVELS and not np.nansum(places % 1):
-        places, low, high = places + _jitter(len(places)), low - 0.4, high + 0.4  # small integers
-    missing_x = _number_axis(
-        ax, column, np.array([low, high]), cells[~is_missing], is_missing.any()
-    )
-    places[is_outside] = np.nan
-    places[is_missing] = missing_x + _jitter(is_missing.sum()) * (high - low) / 10
+    is_missing = np.isnan(cells)
+    axis = NumberAxis(column, cells[~is_missing])
+    places = axis.place(cells)
+    places[(cells < axis.low) | (cells > axis.high)] = np.nan
+    is_jittered = axis.is_whole and axis.high - axis.low < _MOST_LEVELS
+    places += _jitter(len(places)) * is_jittered
+    missing_x = axis.lay_out(ax, bool(is_missing.any()), margin=0.4 * is_jittered)
+    places[is_missing] = missing_x + _jitter(is_missing.sum()) * np.ptp(ax.get_xlim()) / 12
     return places
 
 
-def _place_levels(ax: Axes, column: Column, texts: NDArray[Any]) -> NDArray[np.float64]:
-    groups, names = commonest_levels(column, texts, _MOST_LEVELS)
+def _place_levels(
+    ax: Axes, sample: RowSample, position: int, n_outputs: int
+) -> NDArray[np.float64]:
+    order = sample.stated_order(position)
+    most = _MOST_LEVELS if order is None else _MOST_ORDERED_LEVELS
+    groups, names = commonest_levels(order or (), sample.texts(position), most)
     _level_axis(ax, names)
-    return groups + _jitter(len(groups))
+    return groups + _jitter(len(groups)) / n_outputs
+
+
+def _side_by_side(n_outputs: int) -> NDArray[np.float64]:
+    """Where each class goes, from the middle of a level's place."""
+    return _LEVEL_WIDTH * ((np.arange(n_outputs) + 0.5) / n_outputs - 0.5)
 
 
 def _jitter(n_rows: int) -> NDArray[np.float64]:
     return np.random.default_rng(0).uniform(-0.3, 0.3, n_rows)
 
 
-def _trimmed_range(known: NDArray[Any]) -> tuple[float, float]:
-    """The range of the values without far outliers, which would squeeze the rest together."""
-    least, low, high, most = np.quantile(known.astype(float), [0, 0.01, 0.99, 1])
-    if low < high:
-        least, most = max(least, low - (high - low) / 2), min(most, high + (high - low) / 2)
-    return _with_margin(np.array([least, most]), 0.02)
-
-
-def _with_margin(values: NDArray[np.float64], share: float = 0.15) -> tuple[float, float]:
-    if not len(values):
-        return 0.0, 1.0
-    margin = np.ptp(values) * share or max(0.5, abs(values[0]) / 1e3)
-    return float(values[0] - margin), float(values[-1] + margin)
-
-
-def _number_axis(
-    ax: Axes, column: Column, limits: NDArray[Any], known: NDArray[Any], has_missing: Any
-) -> float:
-    """Lay out an axis of numbers or dates. Return the x to their right for missing values."""
-    (low, high), span = limits, np.ptp(limits)
-    ax.set_xlim(low, high)
-    if column.kind == "date":
-        date_ticks(ax.xaxis)
-    else:
-        is_whole = len(known) > 0 and not (known % 1).any()
-        ax.locator_params(axis="x", nbins=5 if max(map(abs, limits)) < 1e4 else 3, integer=is_whole)
-    if has_missing:
-        ax.set_xticks([tick for tick in ax.get_xticks() if low <= tick <= high])
-        ax.set_xlim(low, high + span * 0.16)
-        ax.axvspan(high + span * 0.02, high + span * 0.16, color=GREY, alpha=0.12, lw=0)
-        style: dict[str, Any] = {"size": "x-small", "rotation": 90, "ha": "center", "va": "bottom"}
-        ax.text(high + span * 0.09, 0.02, MISSING, transform=ax.get_xaxis_transform(), **style)
-    return float(high + span * 0.09)
-
-
 def _level_axis(ax: Axes, names: list[Any]) -> None:
-    name_ticks(ax.xaxis, names, 16)
+    step = -(-len(names) // (_MOST_LEVELS + 1))  # above 1 only where the levels have an order
+    name_ticks(ax.xaxis, names[::step], 16, step)
     ax.set_xlim(-0.6, len(names) - 0.4)
     if len(names) > 5:
         ax.tick_params(axis="x", labelsize="small")
@@ -357,7 +333,6 @@ def _add_legend(axes: list[Axes], model: Any, palette: OutputColours) -> Any:
         title = f"{len(palette)} of {len(outputs):,} {noun}"
     style: dict[str, Any] = {"handlelength": 1, "title": title}
     if len(axes) > 1 and axes[0].figure.get_constrained_layout():
-        return axes[0].figure.legend(
-            marks, names, loc="outside right upper", frameon=False, **style
-        )
+        style |= {"ncols": min(len(axes), PANELS_A_ROW) + 2, "frameon": False, "fontsize": "small"}
+        return axes[0].figure.legend(marks, names, loc="outside upper center", **style)
     return axes[-1].legend(marks, names, **BESIDE, **style)

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from adastack.explain.formatting import format_number
-from adastack.explain.models import NotExplainableError
+from adastack.explain.models import NotExplainableError, score_name
 from adastack.plot.bars import draw_bars, name_rows, size_for_rows
 from adastack.plot.style import BLUE, GREY, finish, label, name_ticks, one_axes
 from adastack.validation.correlation import correlate
@@ -32,7 +31,7 @@ def leaderboard(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.grid(axis="y", color=GREY, alpha=0.25)
     ax.margins(x=0.3)
     ax.locator_params(axis="x", nbins=4)
-    ax.set_xlabel(f"out-of-fold {_score_name(model)}\n(higher is better)")
+    ax.set_xlabel(f"out-of-fold {label(score_name(model))}\n(higher is better)")
     return name_rows(ax, names)
 
 
@@ -121,11 +120,3 @@ def _leaderboard_of(model: Any) -> Any:
             f"{type(model).__name__} has no members. Pass a stack, or an Auto estimator."
         )
     return model.leaderboard_
-
-
-def _score_name(model: Any) -> str:
-    if hasattr(model, "member_names_") and not hasattr(model, "cv_score_"):
-        return "accuracy" if is_classifier(model) else "R²"
-    if model.scoring is None:
-        return "negative log loss" if is_classifier(model) else "negative RMSE"
-    return label(model.scoring) if isinstance(model.scoring, str) else "score"

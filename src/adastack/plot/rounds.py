@@ -16,9 +16,10 @@ from adastack.explain.formatting import format_number
 from adastack.explain.models import NotExplainableError
 from adastack.explain.predictions import encode_target
 from adastack.explain.tracing import Trace
-from adastack.plot.style import BLUE, ORANGE, finish, one_axes
+from adastack.plot.style import BLUE, ORANGE, colours, finish, label, one_axes
 from adastack.validation.metrics import METRICS, Predictions, loss_of
 
+_LOSS = "validation_loss"
 _LARGEST_LABELLED = (16, 12)  # rows and rounds
 
 
@@ -62,6 +63,31 @@ def error_by_round(
     ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.set(xlabel="round", ylabel=measure)
     ax.legend(frameon=False)
+    return finish(ax)
+
+
+def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the validation loss by round from `history_`, and mark where it is lowest.
+
+    An Auto model has a line for each booster. A plain booster has one if it had validation rows.
+    """
+    check_is_fitted(model)
+    history = getattr(model, "history_", None) or {}
+    histories = {type(model).__name__: history} if "round" in history else history
+    curves = {name: each for name, each in histories.items() if len(each.get(_LOSS, ()))}
+    if not curves:
+        raise NotExplainableError(
+            f"This {type(model).__name__} has no validation loss in its history_. Fit a booster "
+            "with early stopping or an Auto estimator, or use error_by_round."
+        )
+    ax, lines = one_axes(ax), []
+    for curve, colour in zip(curves.values(), colours(len(curves)), strict=True):
+        rounds, losses = np.asarray(curve["round"]), np.asarray(curve[_LOSS], np.float64)
+        lowest = np.nan_to_num(losses, nan=np.inf).argmin()
+        lines += ax.plot(rounds, losses, "o-", color=colour, ms=5, markevery=[lowest])
+    ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    ax.set(xlabel="round", ylabel="validation loss")
+    ax.legend(lines, list(map(label, curves)), frameon=False)
     return finish(ax)
 
 

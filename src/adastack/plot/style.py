@@ -69,12 +69,12 @@ def class_label(name: object) -> str:
     return label(name, 16) if isinstance(name, str) else f"class {name}"
 
 
-def name_ticks(axis: Any, names: Sequence[object], width: int = 32) -> None:
-    """Put names at 0, 1 and so on. On a horizontal axis they are slanted if they need the room."""
+def name_ticks(axis: Any, names: Sequence[object], width: int = 32, step: int = 1) -> None:
+    """Put names at 0, `step` and so on. On a horizontal axis, crowded ones are slanted."""
     texts = [label(name, width) for name in names]
     is_crowded = axis.axis_name == "x" and len(texts) * (max(map(cell_len, texts)) + 1) > 36
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    axis.set_ticks(range(len(texts)), texts, **slant)
+    axis.set_ticks(range(0, len(texts) * step, step), texts, **slant)
 
 
 def date_ticks(axis: Any) -> None:

@@ -61,7 +61,7 @@ def evaluate(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: An
     method = "on the rows given. If the model was fitted on any of them, they are too good"
     is_automatic = isinstance(cv, str) and cv == "auto"
     if is_automatic and _has_own_folds(model, y_pred):
-        y_pred, labels = model.oof_predictions_, None
+        y_pred, labels = model.oof_predictions_, getattr(model, "oof_labels_", None)
         method = "from the model's own cross-validation"
         method += f" ({model.cv_method_})" if getattr(model, "cv_method_", "") else ""
     elif _may_be_training_rows(model, n_rows) if is_automatic else cv is not None:

@@ -8,17 +8,21 @@ from contextlib import suppress
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adastack import plot
 from adastack.explain.actual_expected import GroupMeans, by_levels, by_numbers
+from adastack.explain.events import Event
 from adastack.explain.frames import RowSample, sample_rows
 from adastack.explain.models import NotExplainableError, classes_of, is_stack, is_tree_sum
 from adastack.plot.diagnostics import (
     actual_against_expected,
     calibration,
     coverage,
+    gains,
+    precision_against_recall,
     predicted_against_given,
     residuals,
 )
@@ -26,7 +30,7 @@ from adastack.plot.style import PANELS_A_ROW, label, padded_layout, panels
 from adastack.report.evaluation import Evaluation
 
 _HALF_PAGE = (4.8, 3.7)
-_SHAPE_PANEL = (3.3, 2.5)
+_SHAPE_PANEL = (3.3, 2.7)
 _CHECK_PANEL = (3.3, 2.7)
 _N_CHECKED_FEATURES = 6
 _MOST_ROWS_BY_FEATURE = 200_000
@@ -61,6 +65,12 @@ def draw_figures(
             figures["actual_and_expected_by_feature"] = _as_data_uri(by_feature)
         if hasattr(model, "predict_proba"):
             add("calibration", calibration, predictions, classes)
+            if (event := Event.of(predictions)) and event.is_rare:
+                own = event.decision(np.asarray(evaluation.predicted_labels()) == event.position)
+                add("gains", gains, event, own)
+                add("precision_and_recall", precision_against_recall, event, own)
+        with suppress(NotExplainableError):
+            add("learning_curves", plot.learning_curves, model)
         if is_tree_sum(model) and features:
             figures["shapes"] = _as_data_uri(_shapes(model, X, features))
         if is_stack(model):
@@ -92,7 +102,9 @@ def _by_feature(
         position = sample.schema.names.index(name)
         column = sample.schema.columns[position]
         if has_levels := column.kind == "category":
-            means = by_levels(predictions, column, sample.texts(position))
+            means = by_levels(
+                predictions, sample.texts(position), sample.stated_order(position) or ()
+            )
         else:
             means = by_numbers(predictions, column, sample.column(position))
         ax.set_title(label(name), size="medium")

@@ -1,11 +1,11 @@
 """Builds the report's page from its template."""
 
+import math
 import os
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, StrictUndefined
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
@@ -14,22 +14,22 @@ from adastack import __version__
 from adastack._utils.atomic import atomic_write
 from adastack.columns.table import as_table
 from adastack.explain.actual_expected import by_prediction
-from adastack.explain.formatting import format_number, one_line
-from adastack.explain.frames import RowSample, cell_texts
+from adastack.explain.events import Event
+from adastack.explain.formatting import format_number, format_share, one_line
+from adastack.explain.frames import RowSample
 from adastack.explain.importance import importances
 from adastack.explain.models import classes_of, has_log_link, is_stack, is_stump_sum, is_tree_sum
-from adastack.explain.suspect_rows import rank_rows
+from adastack.explain.suspect_rows import is_atypical, rank_rows
 from adastack.explain.words import has_text, words_by_direction
 from adastack.losses import TweedieLoss
+from adastack.report.audit import Audit
 from adastack.report.evaluation import Evaluation, evaluate
-from adastack.validation.metrics import METRICS
+from adastack.report.scores import TOP_SHARE, by_class, confusion, own_decision, scores
 
 _N_SUSPECTS = 20
 _N_SUSPECT_COLUMNS = 4
 _N_SHAPES = 12
 _MOST_FEATURES = 500
-_MOST_CLASSES_IN_A_GRID = 15
-_N_CONFUSIONS = 15
 
 
 def report(
@@ -45,9 +45,9 @@ def report(
 ) -> str:
     """Describe a fitted model on one HTML page, which loads nothing and runs no script.
 
-    It has the scores, importances, shapes, suspect rows and a stack's members. Classes get
-    calibration and confusion; a mean, actual against expected and residuals; quantiles, their
-    coverage. It quotes cells of X.
+    It has a summary, the scores, importances, shapes, suspect rows, and how the model was built.
+    Classes get confusion and calibration, and two classes a table of thresholds; a mean, actual
+    against expected and residuals; quantiles, their coverage. It quotes cells of X.
 
     Parameters
     ----------
@@ -80,7 +80,9 @@ def report(
     check_is_fitted(model)
     evaluation = evaluate(model, X, y, cv, sample_weight, groups)
     name = target or getattr(y, "name", None) or "y"
-    return write_page(model, X, y, evaluation, str(name), path)
+    return write_page(
+        model, X, y, evaluation, str(name), path, sample_weight=sample_weight, groups=groups
+    )
 
 
 def write_page(
@@ -92,21 +94,26 @@ def write_page(
     path: str | os.PathLike[str] | None,
     row_word: str = "row",
     row_numbers: NDArray[Any] | None = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
 ) -> str:
     """As `report`, for a given evaluation. Suspects are named by `row_numbers`, or by position."""
     from adastack.report.figures import draw_figures  # Matplotlib is slow to import
 
     classes, predictions = classes_of(model), evaluation.predictions
-    labels, has_probabilities = evaluation.predicted_labels(), hasattr(model, "predict_proba")
-    scores = predictions.beside_naive(
-        evaluation.metric, has_probabilities=has_probabilities, labels=labels
-    )
+    event = Event.of(predictions)
     predicts_mean = classes is None and not predictions.quantiles
     deciles = by_prediction(predictions) if predicts_mean else None
-    ranking = importances(model, X, y)
-    leading = [name for name, value in zip(ranking.features, ranking.values, strict=True) if value]
+    ranking = importances(model, X, y, sample_weight=sample_weight, groups=groups)
+    leading = [
+        name for name, value in zip(ranking.features, ranking.values, strict=True) if value > 0
+    ]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters.update(number=format_number, line=one_line, count="{:,}".format)
+    environment.filters.update(
+        number=format_number, share=format_share, line=one_line, count="{:,}".format
+    )
+    environment.tests.update(finite=math.isfinite)
     template = files(__package__).joinpath("template.html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         version=__version__,
@@ -115,16 +122,18 @@ def write_page(
         classes=classes,
         n_rows=as_table(X).shape[0],
         method=evaluation.method,
-        scores=scores,
-        metrics=METRICS,
+        scores=scores(evaluation, event, hasattr(model, "predict_proba")),
+        event=event,
+        **_decisions(model, evaluation, event),
+        audit=Audit.of(model),
         naive_prediction=predictions.naive_prediction,
         coverage=predictions.coverage(),
         deciles=deciles,
         is_weighted=predictions.weights is not None,
         has_factors=has_log_link(model),
         is_deviance=isinstance(predictions.loss, TweedieLoss),
-        confusion=classes and _confusion(predictions.y_true, labels, classes),
         ranking=ranking,
+        leading=leading,
         most_features=_MOST_FEATURES,
         is_additive=is_stump_sum(model),
         is_tree_sum=is_tree_sum(model),
@@ -141,21 +150,23 @@ def write_page(
     return page
 
 
-def _confusion(y_true: NDArray[Any], labels: Any, classes: list[Any]) -> dict[str, Any]:
-    """All the counts as a `grid` or, with too many classes for that, the commonest `mistakes`."""
-    n_classes = len(classes)
-    pairs = y_true.astype(np.int64) * n_classes + labels
-    if n_classes <= _MOST_CLASSES_IN_A_GRID:
-        counts = np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
-        return {"grid": list(zip(classes, counts.tolist(), strict=True))}
-    found, counts = np.unique(pairs[pairs // n_classes != pairs % n_classes], return_counts=True)
-    commonest = np.argsort(-counts, kind="stable")[:_N_CONFUSIONS]
-    return {
-        "mistakes": [
-            (classes[found[at] // n_classes], classes[found[at] % n_classes], int(counts[at]))
-            for at in commonest
-        ]
+def _decisions(model: Any, evaluation: Evaluation, event: Event | None) -> dict[str, Any]:
+    """The template's values about predicted classes."""
+    classes, labels = classes_of(model), evaluation.predicted_labels()
+    if classes is None or labels is None:
+        return {}
+    predictions = evaluation.predictions
+    values = {
+        "confusion": confusion(predictions.y_true, labels, classes),
+        "by_class": by_class(predictions, labels, classes),
     }
+    if event is None:
+        return values
+    thresholds = event.decisions() if hasattr(model, "predict_proba") else []
+    own = own_decision(model, event, labels)
+    thresholds = [own, *(each for each in thresholds if each.n_flagged != own.n_flagged)]
+    thresholds.sort(key=lambda each: each.n_flagged)
+    return values | {"own": own, "thresholds": thresholds, "top_share": TOP_SHARE}
 
 
 def _suspects(
@@ -169,17 +180,15 @@ def _suspects(
     labels = evaluation.predicted_labels()
     table = rank_rows(evaluation.rows, evaluation.predictions, labels, classes_of(model))
     if labels is not None:
-        table = table.filter(table["given"] != table["predicted"])
-    table = table.head(_N_SUSPECTS)
+        table = table.head(int(is_atypical(evaluation.predictions).sum()))  # those come first
+    table = table.head(_N_SUSPECTS).select("row", "given", "predicted", "suspicion")
     if table.is_empty():
         return {"names": names, "rows": []}
+    if labels is not None:
+        table = table.sort("given", maintain_order=True)
     rows = table["row"].to_numpy()
     sample = RowSample(model, X, rows=rows)
-    schema = sample.schema
-    columns = [
-        cell_texts(schema, sample.X, sample.matrix, schema.names.index(name), slice(None))
-        for name in names
-    ]
+    columns = [sample.texts(sample.schema.names.index(name)) for name in names]
     numbers = rows if row_numbers is None else row_numbers[rows]
     return {
         "names": names,
