@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from adastack.explain.attribution import contributions, reasons, to_shap
+from adastack.explain.drift import drift
 from adastack.explain.importance import Importances, importances
 from adastack.explain.models import NotExplainableError
 from adastack.explain.rating_tables import RatingTable
@@ -25,6 +26,7 @@ __all__ = [
     "Split",
     "Trace",
     "contributions",
+    "drift",
     "importances",
     "reasons",
     "report",
