@@ -43,8 +43,7 @@ from adastack.auto.preparation.screening import screen
 from adastack.auto.runner import AutoRunner
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.estimators.prediction import EnsembleModel
-from adastack.boosting.estimators.resolving import monotonic_directions
-from adastack.columns import encode_labels, encode_values, learn_schema
+from adastack.columns import encode_labels, encode_values, learn_schema, monotonic_directions
 from adastack.columns.uninformative import CONSTANT, EMPTY
 from adastack.model.ensemble import Ensemble
 from adastack.validation.data import Data
@@ -270,10 +269,11 @@ class Auto(EnsembleModel):
 
     def _set_up(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Setup:
         additive = bool(getattr(self, "additive", False))
-        schema, matrix = learn_schema(X, self.categorical_features)
+        constraints = getattr(self, "monotonic_cst", None)
+        schema, matrix = learn_schema(X, self.categorical_features, monotonic_cst=constraints)
         given = self._check_rows(X, matrix, y, sample_weight, groups)
         data = self._weighted(given)
-        directions = monotonic_directions(getattr(self, "monotonic_cst", None), schema)
+        directions = monotonic_directions(constraints, schema)
         ordered = np.flatnonzero(directions or ()).tolist()
         if ordered and data.n_classes > 2:
             raise ParameterError("monotonic_cst has no meaning with more than two classes.")

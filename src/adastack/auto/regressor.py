@@ -18,7 +18,7 @@ from adastack.auto.preparation.dataset import RawPredictions
 from adastack.auto.preparation.objective import Objective, regression_objective
 from adastack.auto.runner import AutoRunner
 from adastack.boosting.estimators.prediction import EnsembleRegressor
-from adastack.boosting.estimators.resolving import monotonic_directions
+from adastack.columns import monotonic_directions
 from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES
 from adastack.model.ensemble import Ensemble
 from adastack.model.intervals import ConformalIntervals
