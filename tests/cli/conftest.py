@@ -8,6 +8,7 @@ import pytest
 
 from adastack.cli import main
 from adastack.cli.arguments.dialect import Dialect
+from adastack.cli.messages import COMPILING
 from adastack.cli.tables import CellReader, open_table
 
 TITANIC = Path(__file__).parents[2] / "examples" / "titanic.csv"
@@ -49,7 +50,9 @@ def run(capsys, monkeypatch):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         with pytest.raises(SystemExit) as stop:
             main([*line.split(), *more])
-        result = Result(stop.value.code, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        # Which test first needs a kernel depends on their order, and on the cache.
+        result = Result(stop.value.code, out, err.replace(f"note: {COMPILING}\n", ""))
         assert bool(result.code) == fails, result.err
         return result
 

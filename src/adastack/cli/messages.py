@@ -5,11 +5,13 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 # A file's text must not steer the terminal, nor break a message over lines.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _LABEL_WIDTH = 11
+COMPILING = "Compiling for this machine. Later runs load the result, and start sooner."
 
 
 class InputError(ValueError):
@@ -56,6 +58,16 @@ def some(items: Iterable[Any], limit: int = 8) -> str:
     items = list(items)
     listed = ", ".join(map(str, items[:limit]))
     return listed if len(items) <= limit else f"{listed} and {len(items) - limit:,} more"
+
+
+@contextmanager
+def noting_compilation() -> Iterator[None]:
+    """Say once that kernels are compiling, if any is: otherwise the command would seem to hang."""
+    from adastack._jit.compilations import on_compile
+
+    tell_once = cache(partial(note, COMPILING))
+    with on_compile(lambda _name: tell_once()):
+        yield
 
 
 def on_terminal() -> bool:
