@@ -8,7 +8,7 @@ import adastack
 from adastack.cli import main
 
 
-@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "export"])
+@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "drift", "export"])
 def test_help_has_an_example(run, command):
     assert f"  adastack {command} " in run(f"{command} --help").out
 

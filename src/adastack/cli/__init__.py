@@ -2,7 +2,8 @@
 
 Each command is one file in `commands`, listed in `app`. Data passes through the folders in order:
 `arguments` (what the user typed), `tables` (a file's rows and names), `cells` (parsers for their
-text), `training` or `prediction`, and `results`. `cluster` runs the middle stages on Dask.
+text), `training` or `prediction`, and `results`. `cluster` runs the middle stages on Dask, and
+`warming` holds the fits of `warmup`.
 
 So that `--help` is quick, `commands` and `arguments` import Polars, NumPy and the estimators only
 inside functions.

@@ -13,16 +13,18 @@ from typing import Any
 import click
 
 from adastack import __version__
+from adastack.cli.commands.drift import drift
 from adastack.cli.commands.evaluate import evaluate
 from adastack.cli.commands.explain import explain
 from adastack.cli.commands.export import export
 from adastack.cli.commands.fit import fit
 from adastack.cli.commands.predict import predict
+from adastack.cli.commands.warmup import warmup
 from adastack.cli.messages import tell
 
 
 @click.group(
-    commands=[fit, predict, evaluate, explain, export],
+    commands=[fit, predict, evaluate, explain, drift, export, warmup],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="adastack %(version)s")

@@ -1,12 +1,18 @@
 """The decision rule: from each class's probability to the predicted class."""
 
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Threshold: TypeAlias = float | NDArray[np.float64]
 DEFAULT_THRESHOLD = 0.5
+_RARE_SHARE_OF_MEAN = 0.4
+_NEGATIVE_AND_POSITIVE = {
+    *(("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")),
+    ("negative", "positive"),
+}
 
 
 def is_default(threshold: Threshold) -> bool:
@@ -30,3 +36,25 @@ def decide(probabilities: NDArray[np.float64], threshold: Threshold) -> NDArray[
     if is_default(threshold):
         return probabilities.argmax(axis=1)
     return (probabilities[:, 1] >= threshold).astype(np.intp)
+
+
+def positive_class(classes: Sequence[Any], totals: NDArray[Any]) -> int:
+    """Return the position of the one of two classes that is the event, given their sizes.
+
+    That is 1, true or yes beside its opposite, and otherwise the rarer class.
+
+    >>> positive_class(["bad", "good"], np.array([5, 95]))
+    0
+    >>> positive_class(["No", "Yes"], np.array([5, 95]))
+    1
+    """
+    words = tuple(str(label).lower().removesuffix(".0") for label in classes)
+    for position in 1, 0:
+        if (words[1 - position], words[position]) in _NEGATIVE_AND_POSITIVE:
+            return position
+    return int(totals[1] <= totals[0])
+
+
+def has_rare_class(totals: NDArray[Any]) -> bool:
+    """Whether a class is so small, under a fifth of two classes, that accuracy says little."""
+    return bool(totals.min() < _RARE_SHARE_OF_MEAN * totals.mean())

@@ -1,7 +1,7 @@
 """A model's predictions beside the true targets, and the metrics that compare them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -78,6 +78,20 @@ class Predictions(NamedTuple):
             return "the median" if self.quantiles else "the mean"
         return "the overall quantile" + "s" * (len(self.quantiles) > 1)
 
+    @property
+    def usual_metrics(self) -> list[str]:
+        if self.has_classes:
+            return ["accuracy", "log_loss", *["roc_auc"] * (self.y_pred.shape[1] == 2)]
+        if self.own_metric == "pinball_loss":  # a quantile is meant to be off centre
+            return [self.own_metric]
+        return [self.own_metric, "rmse", "mae", "r2"]
+
+    def with_labels(self, labels: NDArray[Any] | None) -> "Predictions":
+        """The same rows, predicted with certainty to be of these classes, if any are given."""
+        if labels is None:
+            return self
+        return self._replace(y_pred=labels[:, None] == np.arange(self.y_pred.shape[1]))
+
     def take(self, rows: NDArray[Any]) -> "Predictions":
         weights = None if self.weights is None else self.weights[rows]
         return Predictions(self.y_true[rows], self.y_pred[rows], weights, self.loss)
@@ -124,25 +138,21 @@ class Predictions(NamedTuple):
         has_probabilities: bool = True,
         labels: NDArray[Any] | None = None,
         naive: "Predictions | None" = None,
+        usual: Sequence[str] = (),
     ) -> dict[str, tuple[float, float]]:
         """`first` and the usual metrics, if defined: of these predictions, and of `naive` ones.
 
         Metrics of labels judge `labels`, from `predict_labels`, or else the most probable class.
         """
-        usual = [self.own_metric]
-        if self.own_metric != "pinball_loss":  # a quantile is meant to be off centre
-            usual += ["rmse", "mae", "r2"]
-        if self.has_classes:
-            usual = ["accuracy", "log_loss", *["roc_auc"] * (self.y_pred.shape[1] == 2)]
-        decided, naive, found = self, naive or self.naive(), {}
-        if labels is not None:
-            decided = self._replace(y_pred=labels[:, None] == np.arange(self.y_pred.shape[1]))
-        for metric in dict.fromkeys(filter(None, [first, *usual])):
-            needs_probabilities = metric in ("log_loss", "roc_auc")
-            if needs_probabilities and not has_probabilities:
+        decided, naive, found = self.with_labels(labels), naive or self.naive(), {}
+        for metric in dict.fromkeys(filter(None, [first, *(usual or self.usual_metrics)])):
+            judges_labels = METRICS[metric].judges_labels
+            if self.has_classes and not (judges_labels or has_probabilities):
                 continue
-            if math.isfinite(value := (self if needs_probabilities else decided).measure(metric)):
-                found[metric] = value, naive.measure(metric)
+            if math.isfinite(value := (decided if judges_labels else self).measure(metric)):
+                # The best constant for this F1 is the positive class, however rare that is.
+                is_positive = np.ones(len(self.y_true), np.intp) if metric == "binary_f1" else None
+                found[metric] = value, naive.with_labels(is_positive).measure(metric)
         return found
 
 
@@ -172,7 +182,11 @@ def tuned_metric(model: Any) -> str | None:
     if scoring is None:
         is_free = getattr(model, "loss", None) == "auto" and getattr(model, "quantile", 0) is None
         return "rmse" if is_free else None
-    return next((name for name, metric in METRICS.items() if metric.scorer == scoring), None)
+    found = next((name for name, metric in METRICS.items() if metric.scorer == scoring), None)
+    classes = list(getattr(model, "classes_", ()))
+    if found in OF_SECOND_CLASS and len(classes) == 2 and classes[1] != 1:
+        return None  # scikit-learn's scorers judge the label 1, which is here the first class
+    return found
 
 
 def quantiles_of(loss: Loss | None) -> tuple[float, ...]:
@@ -261,15 +275,36 @@ def _log_loss(predictions: Predictions) -> float:
     return predictions.mean(-np.log(np.maximum(of_true_class, _SMALLEST_PROBABILITY)))
 
 
-def _roc_auc(predictions: Predictions) -> float:
+def _one_against_rest(of_scores: Callable[..., Any]) -> Callable[[Predictions], float]:
+    """A metric of ranking: of the second of two classes, or else the mean over the classes."""
+
+    def formula(predictions: Predictions) -> float:
+        y_true, y_pred, weights, _ = predictions
+        if len(present := _classes_present(predictions)) < 2:
+            return math.nan
+        positives = [1] if y_pred.shape[1] == 2 else present
+        areas = [of_scores(y_true == k, y_pred[:, k], sample_weight=weights) for k in positives]
+        return float(np.mean(areas))
+
+    return formula
+
+
+def _of_second_class(per_class: Callable[..., Any]) -> Callable[[Predictions], float]:
+    def formula(predictions: Predictions) -> float:
+        y_true, y_pred, weights, _ = predictions
+        if y_pred.shape[1] != 2 or 1 not in _classes_present(predictions):
+            return math.nan
+        labels = y_pred.argmax(axis=1)
+        return float(per_class(y_true, labels, sample_weight=weights, zero_division=0))
+
+    return formula
+
+
+def _mcc(predictions: Predictions) -> float:
     y_true, y_pred, weights, _ = predictions
-    if len(present := _classes_present(predictions)) < 2:
+    if len(_classes_present(predictions)) < 2:
         return math.nan
-    positives = [1] if y_pred.shape[1] == 2 else present
-    areas = [
-        metrics.roc_auc_score(y_true == k, y_pred[:, k], sample_weight=weights) for k in positives
-    ]
-    return float(np.mean(areas))
+    return float(metrics.matthews_corrcoef(y_true, y_pred.argmax(axis=1), sample_weight=weights))
 
 
 def _mean_over_classes(per_class: Callable[..., Any]) -> Callable[[Predictions], float]:
@@ -293,20 +328,29 @@ class Metric(NamedTuple):
     title: str
     scorer: str | None
     formula: Callable[[Predictions], float]
+    judges_labels: bool = False
 
     @property
     def better(self) -> str:
         return "lower" if self.scorer is None or self.scorer.startswith("neg_") else "higher"
 
 
+OF_SECOND_CLASS = ("binary_f1", "precision", "recall", "average_precision")
 METRICS = {
-    "accuracy": Metric("accuracy", "accuracy", _accuracy),
+    "accuracy": Metric("accuracy", "accuracy", _accuracy, True),
     "balanced_accuracy": Metric(
-        "balanced accuracy", "balanced_accuracy", _mean_over_classes(metrics.recall_score)
+        "balanced accuracy", "balanced_accuracy", _mean_over_classes(metrics.recall_score), True
     ),
-    "f1": Metric("F1", "f1_macro", _mean_over_classes(metrics.f1_score)),
+    "f1": Metric("F1", "f1_macro", _mean_over_classes(metrics.f1_score), True),
+    "binary_f1": Metric("binary F1", "f1", _of_second_class(metrics.f1_score), True),
+    "precision": Metric("precision", "precision", _of_second_class(metrics.precision_score), True),
+    "recall": Metric("recall", "recall", _of_second_class(metrics.recall_score), True),
+    "mcc": Metric("Matthews correlation", "matthews_corrcoef", _mcc, True),
     "log_loss": Metric("log loss", "neg_log_loss", _log_loss),
-    "roc_auc": Metric("ROC AUC", "roc_auc_ovr", _roc_auc),
+    "roc_auc": Metric("ROC AUC", "roc_auc_ovr", _one_against_rest(metrics.roc_auc_score)),
+    "average_precision": Metric(
+        "average precision", "average_precision", _one_against_rest(metrics.average_precision_score)
+    ),
     "rmse": Metric("RMSE", "neg_root_mean_squared_error", _rmse),
     "mae": Metric("MAE", "neg_mean_absolute_error", _mae),
     "r2": Metric("R²", "r2", _r2),

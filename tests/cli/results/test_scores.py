@@ -6,12 +6,13 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from adastack.cli.arguments.choices import MetricName, TaskType
 from adastack.cli.results.scores import score
-from adastack.validation.metrics import METRICS, Predictions
+from adastack.validation.metrics import METRICS, OF_SECOND_CLASS, Predictions
 
 
 @pytest.mark.parametrize("metric", [name for name in MetricName if not name.loss])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_each_metric_is_the_one_that_tuning_uses(metric, n_classes):
+    n_classes = 2 if metric in OF_SECOND_CLASS else n_classes
     random = np.random.default_rng(0)
     y, weights = random.integers(n_classes, size=90), random.random(90)
     X = y[:, None] + random.normal(size=(90, 2))

@@ -7,6 +7,7 @@ import click
 
 from adastack.cli.arguments import options, paths
 from adastack.cli.arguments.dialect import Dialect
+from adastack.cli.messages import noting_compilation
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
@@ -17,15 +18,23 @@ from adastack.cli.arguments.dialect import Dialect
 @click.option(
     "--top", type=click.IntRange(1), metavar="N", help="The reasons for each row; by default 3."
 )
+@click.option(
+    "--towards",
+    metavar="LABEL",
+    help="Only the reasons that push towards this class, such as a lender's adverse reasons. For "
+    "a number: up or down.",
+)
 @options.trust_option
 @options.any_version_option
 @options.dialect_options
+@noting_compilation()
 def explain(
     model: Path,
     data: Path | None,
     output: Path | None,
     ids: tuple[str, ...],
     top: int | None,
+    towards: str | None,
     trust: tuple[str, ...],
     any_version: bool,
     dialect: Dialect,
@@ -33,17 +42,25 @@ def explain(
     """Describe a model or, given the table DATA, say why it predicts each row as it does.
 
     A reason is a column, its value, and its effect: what it adds to the log-odds of the predicted
-    class, or to the predicted number. On a log link it is a factor. The largest comes first.
+    class or the one given as --towards, or to the predicted number. On a log link it is a factor.
+    The largest comes first.
 
     \b
       adastack explain model.adastack
       adastack explain model.adastack test.csv --id PassengerId --output reasons.csv
     """
-    if data is None and (output or ids or top):
-        raise click.UsageError("--output, --id and --top are for the reasons: name a table too.")
+    if data is None and (output or ids or top or towards):
+        raise click.UsageError(
+            "--output, --id, --top and --towards are for the reasons: name a table too."
+        )
     paths.check_output(output, model, *filter(None, [data]))
 
-    from adastack.cli.prediction.explanation import reason_columns, require_reasons, show_model
+    from adastack.cli.prediction.explanation import (
+        direction_of,
+        reason_columns,
+        require_reasons,
+        show_model,
+    )
     from adastack.cli.prediction.saved import load_model
     from adastack.cli.prediction.streaming import write_outputs
 
@@ -52,5 +69,5 @@ def explain(
         show_model(saved)
         return
     require_reasons(saved)
-    outputs = partial(reason_columns, top=top or 3)
+    outputs = partial(reason_columns, top=top or 3, towards=direction_of(saved, towards))
     write_outputs(saved, outputs, data, dialect, ids, output, noun="explanation")

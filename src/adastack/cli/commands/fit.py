@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from adastack.cli.arguments import options, paths
+from adastack.cli.arguments import decision, options, paths
 from adastack.cli.arguments.choices import LossName, MetricName, ModelKind, TaskType
 from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.arguments.loss import choose_loss
 from adastack.cli.arguments.options import OneOf, column_option
-from adastack.cli.messages import show, show_json
+from adastack.cli.messages import noting_compilation, show, show_json
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
@@ -47,6 +47,10 @@ from adastack.cli.messages import show, show_json
 @click.option(
     "--metric", type=OneOf(MetricName), help="What to tune for; by default log_loss or rmse."
 )
+@decision.positive_option
+@decision.threshold_option
+@decision.cost_option
+@decision.class_weight_option
 @click.option(
     "--loss",
     type=OneOf(LossName),
@@ -68,6 +72,14 @@ from adastack.cli.messages import show, show_json
     help="Predict this quantile, such as 0.9. Repeatable.",
 )
 @column_option("--exposure", help="The target is a total over this, such as years insured.")
+@click.option(
+    "--increasing",
+    metavar="COLUMN",
+    multiple=True,
+    help="The prediction, or the positive class's probability, may only rise with it. List a "
+    "category's levels from the lowest, as grade=A,B,C. Repeatable.",
+)
+@click.option("--decreasing", metavar="COLUMN", multiple=True, help="The same, but only fall.")
 @options.weight_option
 @column_option("--group", help="Score on whole groups (patients, say) never trained on.")
 @column_option("--time-column", help="Score on rows later than those trained on.")
@@ -87,6 +99,7 @@ from adastack.cli.messages import show, show_json
 @options.scheduler_option
 @options.json_option
 @options.dialect_options
+@noting_compilation()
 def fit(
     train: Path,
     target: str,
@@ -98,10 +111,16 @@ def fit(
     text: tuple[str, ...],
     task: TaskType | None,
     metric: MetricName | None,
+    positive: str | None,
+    threshold: float | None,
+    costs: dict[str, float],
+    class_weight: dict[str, float] | str | None,
     loss: LossName | None,
     power: float | None,
     quantiles: tuple[float, ...],
     exposure: str | None,
+    increasing: tuple[str, ...],
+    decreasing: tuple[str, ...],
     weight: str | None,
     group: str | None,
     time_column: str | None,
@@ -127,6 +146,16 @@ def fit(
         if task == TaskType.CLASSIFICATION:
             raise click.UsageError("--loss and --exposure are for regression, not classification.")
         task = TaskType.REGRESSION
+    decisions = decision.DecisionOptions(positive, threshold, costs, class_weight)
+    decisions.check(model, metric)
+    if decisions.are_given:
+        if task == TaskType.REGRESSION:
+            raise click.UsageError(
+                "--positive, --threshold, --cost and --class-weight are for classification."
+            )
+        task = TaskType.CLASSIFICATION
+    if (increasing or decreasing) and model == ModelKind.STACK:
+        raise click.UsageError("--model stack cannot keep a direction. Use --model auto.")
     if group and time_column:
         raise click.UsageError("Choose either --group or --time-column.")
     if time_limit and not model.is_tuned:
@@ -142,10 +171,10 @@ def fit(
             paths.check_output(path, train)
             paths.check_not_table(path, option)
 
-    from adastack.cli.prediction.saved import save_model
+    from adastack.cli.prediction.saved import SavedModel, save_model
     from adastack.cli.tables import open_table
     from adastack.cli.training.data import Roles, prepare
-    from adastack.cli.training.estimators import FitOptions
+    from adastack.cli.training.estimators import FitOptions, without_code
     from adastack.cli.training.models import train_and_score
     from adastack.cli.training.summary import (
         describe,
@@ -154,7 +183,18 @@ def fit(
         show_result,
     )
 
-    roles = Roles(target, drop, categorical, weight, group, time_column, exposure, text)
+    roles = Roles(
+        target,
+        drop,
+        categorical,
+        weight,
+        group,
+        time_column,
+        exposure,
+        text,
+        increasing,
+        decreasing,
+    )
     distributed = None
     with options.on_cluster(scheduler):
         if scheduler is not None and not model.is_tuned:
@@ -168,13 +208,16 @@ def fit(
             summary = describe(data)
         if not json:
             show_description(summary)
-        fit_options = FitOptions(model, metric, time_limit, seed, choice)
+        fit_options = FitOptions(model, metric, time_limit, seed, choice, decisions)
         trained = (
             distributed.train_and_score(fit_options)
             if distributed
             else train_and_score(data, fit_options)
         )
-    save_model(trained.estimator, output, data.target.name, data.profile, data.target.per)
+    estimator, named = without_code(trained.estimator), data.target
+    save_model(
+        SavedModel(estimator, named.name, data.profile, named.per, metric, trained.decision), output
+    )
     if json:
         show_json(result_as_json(summary, model, trained) | {"output": str(output)})
     else:

@@ -7,6 +7,7 @@ import click
 
 from adastack.cli.arguments import options, paths
 from adastack.cli.arguments.dialect import Dialect
+from adastack.cli.messages import noting_compilation
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
@@ -20,6 +21,7 @@ from adastack.cli.arguments.dialect import Dialect
 @options.any_version_option
 @options.scheduler_option
 @options.dialect_options
+@noting_compilation()
 def predict(
     model: Path,
     data: Path,

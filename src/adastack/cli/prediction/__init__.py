@@ -1,1 +1,1 @@
-"""Apply a saved model to a table: predict, evaluate and explain."""
+"""Apply a saved model to a table: predict, evaluate, explain and measure drift."""

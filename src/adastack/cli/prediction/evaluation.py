@@ -7,11 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from adastack.cli.arguments.choices import MetricName, TaskType
+from adastack.cli.arguments.decision import DecisionOptions
 from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.cells.categories import level_positions
 from adastack.cli.messages import InputError, quote, some, working
 from adastack.cli.prediction.features import FeatureReader
 from adastack.cli.prediction.saved import SavedModel
+from adastack.cli.results.decision import Decision
 from adastack.cli.results.scores import Scores, score
 from adastack.cli.tables import LINE, Table
 from adastack.cli.training.target import note_unlabelled, read_rates, read_weights
@@ -31,10 +33,13 @@ def score_table(
     target: str | None,
     weight: str | None,
     metric: MetricName | None,
-) -> Scores:
+    decisions: DecisionOptions,
+) -> tuple[Scores, Decision]:
     task = TaskType.REGRESSION if model.classes is None else TaskType.CLASSIFICATION
     if metric and metric.task != task:
         raise InputError(f"{metric} is for {metric.task}, but this model does {task}.")
+    if decisions.are_given and model.classes is None:
+        raise InputError("--positive and --cost are for classification, not regression.")
     features = FeatureReader(model, table, dialect)
     target = table.find(target) if target else features.find_target()
     features.reader.link(target, model.target or target)
@@ -58,16 +63,22 @@ def score_table(
     method = f"against {quote(target)}"
     if model.exposure is not None:
         method += ", as rates" if features.exposure is None else ", as totals"
-    return score(
+    decision = model.decision
+    if model.classes is not None:
+        totals = np.bincount(columns["y_true"], columns["weights"], len(model.classes))
+        decision = decision.updated(decisions, model.classes, totals)
+    scores = score(
         Predictions(
             columns["y_true"], columns["y_pred"], columns["weights"], loss_of(model.estimator)
         ),
         method,
-        metric or (tuned_metric(model.estimator) if model.classes is None else None),
+        metric or model.metric or tuned_metric(model.estimator),
         has_probabilities=hasattr(model.estimator, "predict_proba"),
         labels=columns.get("labels"),
         exposure=columns.get("exposure"),
+        decision=decision,
     )
+    return scores, decision
 
 
 def _predict_batch(

@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from adastack.cli.messages import InputError, count, show
+from adastack.cli.messages import InputError, count, quote, show
 from adastack.cli.prediction.saved import SavedModel
+from adastack.cli.results.decision import Decision, find_class, show_decision
 from adastack.explain import importances, reasons, scorecard, shape_functions
 from adastack.explain.formatting import format_number, text_table
 from adastack.explain.models import (
@@ -30,6 +31,8 @@ def show_model(saved: SavedModel) -> None:
     show("Model", type(model).__name__ + size)
     if saved.target is not None:
         show("Target", saved.target + (f" per {saved.exposure}" if saved.exposure else ""))
+    is_unnamed = saved.decision.positive is None and len(saved.classes or ()) == 2
+    show_decision((Decision(positive=1) if is_unnamed else saved.decision).facts(model))
     if is_stack(model):
         board = model.leaderboard_
         rows = [
@@ -67,11 +70,22 @@ def require_reasons(saved: SavedModel) -> None:
         )
 
 
+def direction_of(saved: SavedModel, towards: str | None) -> Any:
+    """The text of --towards, as `reasons` takes it."""
+    if towards is None:
+        return None
+    if saved.classes is not None:
+        return saved.classes[find_class(towards, saved.classes, "--towards")]
+    if towards.lower() not in ("up", "down"):
+        raise InputError(f"For a number, --towards is up or down, not {quote(towards)}.")
+    return towards.lower()
+
+
 def reason_columns(
-    saved: SavedModel, X: Any, taken: Sequence[str], exposure: Any, top: int
+    saved: SavedModel, X: Any, taken: Sequence[str], exposure: Any, top: int, towards: Any
 ) -> list[pl.Series]:
     """The prediction and its reasons, under names that are not `taken`."""
-    table = reasons(saved.estimator, X, top=top)
+    table = reasons(saved.estimator, X, top=top, towards=towards)
     table = table.with_columns(pl.col(pl.Float64).round_sig_figs(_EFFECT_DIGITS))
     columns = saved.results(X, taken, exposure)
     used = {*taken, *(column.name for column in columns)}

@@ -34,8 +34,8 @@ class FeatureReader:
         self.reader = CellReader(table, dialect, model.profile)
         self._is_named = hasattr(model.estimator, "feature_names_in_")
         self._expected = expected_input(model.estimator)
-        self._unread = getattr(model.estimator, "left_out_", {}) if self._is_named else {}
-        needed = [name for name in self._expected.names if name not in self._unread]
+        self.unread = getattr(model.estimator, "left_out_", {}) if self._is_named else {}
+        needed = [name for name in self._expected.names if name not in self.unread]
         self._sources = self._locate(needed)
         self.exposure = self._find_exposure()
         for name, source in self._sources.items():
@@ -102,7 +102,7 @@ class FeatureReader:
         return source
 
     def _read_column(self, rows: pl.DataFrame, name: str) -> pl.Series:
-        if name in self._unread:  # the model takes it, but has no use for it
+        if name in self.unread:  # the model takes it, but has no use for it
             return pl.repeat(None, rows.height, eager=True)
         source = self._sources[name]
         columns = self._expected.columns

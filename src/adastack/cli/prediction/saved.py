@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from adastack.cli.arguments.choices import MetricName
 from adastack.cli.arguments.dialect import (
     DateOrder,
     Dialect,
@@ -20,6 +21,7 @@ from adastack.cli.arguments.dialect import (
     is_separator,
 )
 from adastack.cli.messages import InputError
+from adastack.cli.results.decision import Decision
 from adastack.cli.tables.table import unnamed
 from adastack.storage import ModelFileError, load_with_metadata, save
 from adastack.validation.metrics import loss_of, quantiles_of
@@ -36,6 +38,8 @@ class SavedModel:
     profile: FileProfile
     exposure: str | None = None
     """The column that the target was a total over. The estimator then predicts the rate."""
+    metric: MetricName | None = None
+    decision: Decision = field(default_factory=Decision)
 
     @property
     def classes(self) -> list[Any] | None:
@@ -115,13 +119,14 @@ def _free_name(name: str, taken: Sequence[str]) -> str:
     return name
 
 
-def save_model(
-    estimator: Any, path: Path, target: str, profile: FileProfile, exposure: str | None = None
-) -> None:
-    dialect = profile.dialect
+def save_model(model: SavedModel, path: Path) -> None:
+    profile, dialect = model.profile, model.profile.dialect
     record = {
-        "target": target,
-        "exposure": exposure,
+        "target": model.target,
+        "exposure": model.exposure,
+        "metric": model.metric,
+        "positive": model.decision.positive,
+        "costs": list(model.decision.costs),
         "layout": profile.names,
         "decimal": dialect.decimal,
         "dates": dialect.dates,
@@ -133,7 +138,7 @@ def save_model(
         "units": profile.units,
         "decimals": profile.decimals,
     }
-    save(estimator, path, metadata={_METADATA_KEY: record})
+    save(model.estimator, path, metadata={_METADATA_KEY: record})
 
 
 def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedModel:
@@ -147,12 +152,30 @@ def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedMo
         raise InputError(re.sub(r"trusted=\[.*\]", _as_options, message)) from None
     match record := metadata.get(_METADATA_KEY):
         case {"target": str(target), "layout": list(), "missing": list()}:
-            return SavedModel(estimator, target, _read_profile(record), _read_exposure(record))
+            return SavedModel(
+                estimator,
+                target,
+                _read_profile(record),
+                _read_exposure(record),
+                _read_metric(record),
+                _read_decision(record, len(getattr(estimator, "classes_", ()))),
+            )
     return SavedModel(estimator, None, FileProfile())
 
 
 def _read_exposure(record: Any) -> str | None:
     return name if isinstance(name := record.get("exposure"), str) else None
+
+
+def _read_metric(record: Any) -> MetricName | None:
+    return MetricName(name) if (name := record.get("metric")) in list(MetricName) else None
+
+
+def _read_decision(record: Any, n_classes: int) -> Decision:
+    positive, costs = record.get("positive"), record.get("costs")
+    has_costs = isinstance(costs, list) and list(map(type, costs)) == [float] * n_classes
+    has_positive = n_classes == 2 and positive in (0, 1)
+    return Decision(int(positive) if has_positive else None, tuple(costs) if has_costs else ())
 
 
 def _read_profile(record: Any) -> FileProfile:

@@ -25,6 +25,7 @@ KINDS: dict[Any, Literal["number", "category", "date"]] = {
     pl.Float64: "number",
     pl.String: "category",
     pl.Categorical: "category",
+    pl.Enum: "category",
     pl.Datetime: "date",
 }
 """The kind of column for each type that the command gives to a model."""

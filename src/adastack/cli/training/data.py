@@ -1,7 +1,7 @@
 """Turn a table into what an estimator is fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,12 @@ from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect, FileProfile
 from adastack.cli.messages import InputError, count, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
+from adastack.cli.training.constraints import (
+    Constraint,
+    find_constraints,
+    read_ordered,
+    require_order,
+)
 from adastack.cli.training.features import (
     is_free_text,
     merge_spellings,
@@ -43,6 +49,10 @@ class Roles:
     time: str | None = None
     exposure: str | None = None
     text: Sequence[str] = ()
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
+    constraints: dict[str, Constraint] = field(default_factory=dict)
+    """What `found_in` makes of `increasing` and `decreasing`."""
 
     def found_in(self, table: Table) -> "Roles":
         """The same roles under the table's own names."""
@@ -60,7 +70,13 @@ class Roles:
             raise InputError(f"{quote(roles.target)} is the target, and can have no other role.")
         if roles.weight and roles.weight == roles.exposure:
             raise InputError("--exposure already weights the rows, so leave out --weight.")
-        return roles
+        entries = [(each, 1) for each in self.increasing] + [(e, -1) for e in self.decreasing]
+        constraints = find_constraints(table, entries)
+        for name in constraints.keys() & {roles.target, *drop, *text, weight, group, exposure}:
+            raise InputError(
+                f"{quote(name)} is {constraints[str(name)].option}, and can have no other role."
+            )
+        return replace(roles, constraints=constraints)
 
 
 @dataclass(frozen=True)
@@ -74,6 +90,8 @@ class TrainingData:
     text: list[str]
     """The columns of `X` that were named as text, or else that look like it."""
     is_text_named: bool
+    directions: dict[str, int]
+    """By column of `X`: 1 if the prediction may only rise with it, and -1 if only fall."""
     target: Target
     weights: NDArray[np.float64] | None
     """With an exposure, that times any weight."""
@@ -84,6 +102,10 @@ class TrainingData:
     lines: NDArray[Any]
     """Where each row is in the file, which calls that a `row_word`."""
     row_word: str
+
+    @property
+    def class_totals(self) -> NDArray[Any]:
+        return np.bincount(self.target.values, self.weights)
 
 
 def prepare(
@@ -129,6 +151,7 @@ def prepare(
         X=X,
         text=text,
         is_text_named=bool(roles.text),
+        directions={name: each.direction for name, each in roles.constraints.items() if name in X},
         target=replace(as_target(y), per=roles.exposure),
         weights=weights,
         exposure=exposure,
@@ -144,6 +167,7 @@ def _read_features(
 ) -> tuple[pl.DataFrame, list[str], dict[str, str]]:
     table = reader.table
     index = set(table.index) - {roles.target, roles.time, *roles.categorical, *roles.text}
+    index -= roles.constraints.keys()
     options: dict[str | None, str] = dict.fromkeys(index, "the table's index")
     options |= dict.fromkeys(roles.drop, "--drop")
     options |= {roles.weight: "--weight", roles.group: "--group", roles.exposure: "--exposure"}
@@ -151,6 +175,8 @@ def _read_features(
     for name in table.names:
         if name in options:
             left_out[name] = options[name]
+        elif name in roles.constraints and roles.constraints[name].levels:
+            columns.append(read_ordered(reader, rows, name, roles.constraints[name]))
         elif name in roles.text:
             columns.append(reader.words(rows, name).cast(pl.Categorical))
         elif name in (*roles.categorical, *table.categorical) and name != roles.target:
@@ -163,8 +189,11 @@ def _read_features(
             if values.dtype == pl.Datetime and reader.has_zone(rows, name):
                 values = values.dt.replace_time_zone("UTC")
             columns.append(values)
+    for values in columns:
+        if values.name in roles.constraints:
+            require_order(values, roles.constraints[values.name])
     text = list(roles.text) or [each.name for each in columns if reads_text and is_free_text(each)]
-    others = [each for each in columns if each.name not in text]
+    others = [each for each in columns if each.name not in (*text, *roles.constraints)]
     left_out |= reasons_to_leave_out(others, table.has_header)
     left_out = {name: left_out[name] for name in table.names if name in left_out}
     columns = [

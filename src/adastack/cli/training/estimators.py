@@ -5,15 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import make_scorer
 
 import adastack
 from adastack.cli.arguments.choices import LossName, MetricName, ModelKind, TaskType
+from adastack.cli.arguments.decision import DecisionOptions
 from adastack.cli.arguments.loss import LossChoice
 from adastack.cli.messages import InputError
+from adastack.cli.results.decision import Decision, for_each_class, mean_cost
 from adastack.cli.training.data import TrainingData
 from adastack.engine import MAX_BINS
 from adastack.losses import regression_loss
-from adastack.validation.metrics import METRICS
+from adastack.validation.decisions import DEFAULT_THRESHOLD, has_rare_class
+from adastack.validation.metrics import METRICS, OF_SECOND_CLASS
+from adastack.validation.scorers import metric_of
 
 _FEWEST_ROWS_TO_STOP_EARLY = 500  # with fewer, the validation rows would stop it at random
 
@@ -25,6 +30,13 @@ class FitOptions:
     time_limit: float | None
     seed: int
     loss: LossChoice
+    decisions: DecisionOptions
+    max_bins: int | None = None
+
+    def decision(self, data: TrainingData) -> Decision:
+        if data.target.classes is None:
+            return Decision()
+        return Decision().updated(self.decisions, data.target.classes.tolist(), data.class_totals)
 
 
 def make_estimator(data: TrainingData, options: FitOptions) -> Any:
@@ -49,7 +61,72 @@ def parameters_for(data: TrainingData, options: FitOptions) -> dict[str, Any]:
         parameters["additive"] = True
     if is_regression and options.kind != ModelKind.ADABOOST:
         parameters |= _checked_loss(data, options).parameters
+    if options.max_bins:
+        parameters["max_bins"] = options.max_bins
+    if data.directions:
+        parameters["monotonic_cst"] = _monotonic_cst(data, options.decision(data))
+    return parameters if is_regression else parameters | _decision_parameters(data, options)
+
+
+def without_code(estimator: Any) -> Any:
+    """Fix the threshold in place of a scorer's function, so that the file opens without trust."""
+    if callable(estimator.scoring):
+        threshold = estimator.threshold_
+        is_listed = isinstance(threshold, np.ndarray)
+        estimator.set_params(scoring=None, threshold=threshold.tolist() if is_listed else threshold)
+    return estimator
+
+
+def _monotonic_cst(data: TrainingData, decision: Decision) -> dict[str, int]:
+    """The options speak of the positive class, and the estimators of the second."""
+    if data.target.classes is not None and decision.positive is None:
+        raise InputError("--increasing and --decreasing are for a number or for two classes.")
+    sign = -1 if decision.positive == 0 else 1
+    return {name: sign * direction for name, direction in data.directions.items()}
+
+
+def _decision_parameters(data: TrainingData, options: FitOptions) -> dict[str, Any]:
+    assert data.target.classes is not None
+    classes, decision = data.target.classes.tolist(), options.decision(data)
+    threshold, weights = options.decisions.threshold, options.decisions.class_weight
+    if len(classes) > 2 and threshold not in (None, DEFAULT_THRESHOLD):
+        raise InputError(f"--threshold is for two classes, not {len(classes):,}. Use --cost.")
+    if len(classes) > 2 and options.metric == MetricName.BINARY_F1:
+        raise InputError(f"binary_f1 is for two classes, not {len(classes):,}. Use --metric f1.")
+    if isinstance(weights, dict):
+        by_position = for_each_class(weights, classes, "--class-weight")
+        weights = dict(zip(classes, by_position, strict=True))
+    parameters: dict[str, Any] = {"class_weight": weights}
+    if not options.kind.is_tuned:
+        if threshold is None and weights is None:
+            _refuse_untuned_threshold(data, options)
+        return parameters
+    if threshold is not None:
+        parameters["threshold"] = 1 - threshold if decision.positive == 0 else threshold
+    if decision.costs:
+        parameters["scoring"] = make_scorer(
+            mean_cost, greater_is_better=False, labels=classes, costs=decision.costs
+        )
+    elif options.metric in OF_SECOND_CLASS:  # by name, these would judge the label 1
+        metric = METRICS[options.metric]
+        parameters["scoring"] = make_scorer(
+            metric_of(metric.scorer)[0],
+            response_method="predict" if metric.judges_labels else "predict_proba",
+            **({} if decision.positive is None else {"pos_label": classes[decision.positive]}),
+        )
     return parameters
+
+
+def _refuse_untuned_threshold(data: TrainingData, options: FitOptions) -> None:
+    """Among even classes the most probable one suits any metric. A rare one would never be it."""
+    metric = options.metric
+    needs_threshold = metric and METRICS[metric].judges_labels and metric != MetricName.ACCURACY
+    if needs_threshold and has_rare_class(data.class_totals):
+        raise InputError(
+            f"A class is rare, so {metric} needs a tuned threshold, and --model {options.kind} has "
+            "none. Use --model auto, additive or stack; or pass --class-weight balanced; or "
+            "--threshold 0.5, to predict the most probable class all the same."
+        )
 
 
 def _gradient_boosting(n_rows: int, is_regression: bool) -> dict[str, Any]:

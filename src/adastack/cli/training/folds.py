@@ -16,8 +16,8 @@ from adastack.validation.splitters.k_fold import N_FOLDS, TooFewTimesError, k_fo
 
 def rows_of(data: TrainingData) -> Data:
     """The rows as `validation` takes them, with the groups and times that the user named."""
-    classes = None if data.target.classes is None else np.arange(len(data.target.classes))
-    return Data(data.X, data.target.values, classes, data.weights, data.groups, times=data.times)
+    target = data.target
+    return Data(data.X, target.values, target.classes, data.weights, data.groups, times=data.times)
 
 
 def dependent_rows(data: TrainingData) -> Data:

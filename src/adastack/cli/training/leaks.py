@@ -39,7 +39,7 @@ def find_leaks(X: pl.DataFrame, target: Target) -> dict[str, str]:
 
 def _bins(values: pl.Series) -> NDArray[np.intp]:
     """A code for each category, or for each range of numbers. Missing values have their own."""
-    if values.dtype in (pl.String, pl.Categorical):
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
         codes = values.cast(pl.String).rank("dense")
     elif values.n_unique() <= _N_BINS:
         codes = values.rank("dense")

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from adastack._utils.progress import progress
 from adastack.auto import LeftOutColumnsWarning
 from adastack.cli.messages import note, on_terminal, quote
+from adastack.cli.results.decision import Decision
 from adastack.cli.results.scores import Scores, score
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.estimators import FitOptions, make_estimator
@@ -20,9 +21,9 @@ from adastack.cli.training.folds import (
     make_folds,
     rows_of,
 )
-from adastack.validation.data import Data
+from adastack.validation.data import Data, take_rows
 from adastack.validation.fitting.job import EstimatorSpec
-from adastack.validation.metrics import Predictions, covered, loss_of, tuned_metric
+from adastack.validation.metrics import Predictions, covered, loss_of, predict_labels, tuned_metric
 from adastack.validation.running.cross_validation import cross_validate
 from adastack.validation.running.runner import FoldRunner
 from adastack.validation.splitters.folds import Fold
@@ -37,7 +38,8 @@ _TIME_FOR_LATER_ROWS = 0.2  # as a share of the time limit
 
 
 class Trained(NamedTuple):
-    """`scores` come from `predictions`, which are for the `tested` rows.
+    """`scores` come from `predictions`, which are for the `tested` rows, and from their `labels`
+    if those are not just the most probable classes.
 
     `later` are the scores on the latest rows, if there are dates and the folds ignored them.
     """
@@ -46,6 +48,8 @@ class Trained(NamedTuple):
     scores: Scores
     tested: NDArray[np.intp]
     predictions: Predictions
+    labels: NDArray[Any] | None
+    decision: Decision
     later: Scores | None = None
 
 
@@ -69,7 +73,9 @@ def _train_auto(estimator: Any, data: TrainingData, options: FitOptions) -> Trai
         estimator.cv_method_ = describe_folds(rows, estimator.n_folds_)
     tested = covered(estimator.oof_predictions_)
     method = describe_score(estimator.cv_method_, estimator.n_folds_, len(tested))
-    trained = _scored(estimator, data, options, method, tested, estimator.oof_predictions_[tested])
+    y_pred = estimator.oof_predictions_[tested]
+    labels = None if rows.classes is None else estimator.oof_labels_[tested]
+    trained = _scored(estimator, data, options, method, tested, y_pred, labels)
     is_forward = "forward in time" in estimator.cv_method_
     return trained if is_forward else _with_later_score(trained, data, options)
 
@@ -84,8 +90,9 @@ def score_plain(estimator: Any, data: TrainingData, options: FitOptions) -> Trai
     method = describe_score(describe_folds(rows, len(folds)), len(folds), len(tested))
     if len(folds) == 1:
         method += f", by a copy trained on {len(folds[0].train):,}"
-    y_pred = _predict_held_out(estimator, rows, folds)
-    trained = _scored(estimator, data, options, method, tested, y_pred)
+    trained = _scored(
+        estimator, data, options, method, tested, *_predict_held_out(estimator, rows, folds)
+    )
     return trained if rows.times is not None else _with_later_score(trained, data, options)
 
 
@@ -102,7 +109,7 @@ def _with_later_score(trained: Trained, data: TrainingData, options: FitOptions)
         )
     try:
         with warnings.catch_warnings(action="ignore"):  # they would be of the earlier rows alone
-            y_pred = _predict_held_out(copy, rows_of(data), [fold])
+            y_pred, labels = _predict_held_out(copy, rows_of(data), [fold])
     except ValueError as error:  # as when all earlier rows have one class
         note(f"There is no score on the latest rows by {quote(column)}: {error}")
         return trained
@@ -110,7 +117,7 @@ def _with_later_score(trained: Trained, data: TrainingData, options: FitOptions)
         f"on the latest {len(fold.test):,} rows by {quote(column)}, "
         f"by a copy trained on {len(fold.train):,} earlier ones"
     )
-    later = _scored(trained.estimator, data, options, method, fold.test, y_pred)
+    later = _scored(trained.estimator, data, options, method, fold.test, y_pred, labels)
     return trained._replace(later=later.scores)
 
 
@@ -122,16 +129,26 @@ def _fit(estimator: Any, data: TrainingData, groups: NDArray[Any] | None) -> Non
     estimator.set_params(verbose=0)
 
 
-def _predict_held_out(estimator: Any, rows: Data, folds: list[Fold]) -> NDArray[Any]:
-    """The predictions for the test rows, fold after fold."""
+def _predict_held_out(
+    estimator: Any, rows: Data, folds: list[Fold]
+) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """The predictions for the test rows, fold after fold, and any labels from a threshold."""
     spec = EstimatorSpec("", estimator, "predict" if rows.classes is None else "predict_proba")
+    has_threshold, labels = hasattr(estimator, "threshold"), None
     with progress("Scoring", len(folds), show=on_terminal()) as advance:
         runner = FoldRunner(n_jobs=1, on_result=advance)  # each fit uses every core itself
-        (result,) = cross_validate([spec], rows, folds, runner, keep_models=False)
+        (result,) = cross_validate([spec], rows, folds, runner, keep_models=has_threshold)
+    if has_threshold:
+        labels = np.concatenate(
+            [
+                np.asarray(fit.seen_classes)[predict_labels(fit.model, take_rows(rows.X, test))]
+                for fit, (_, test) in zip(result.fold_fits, folds, strict=True)
+            ]
+        )
     columns = np.vstack(result.held_out)
-    if columns.shape[1] > 1:
-        return columns
-    return columns[:, 0] if rows.classes is None else np.hstack([1 - columns, columns])
+    if columns.shape[1] == 1:
+        columns = columns[:, 0] if rows.classes is None else np.hstack([1 - columns, columns])
+    return columns, labels
 
 
 def _scored(
@@ -141,6 +158,7 @@ def _scored(
     method: str,
     tested: NDArray[np.intp],
     y_pred: NDArray[Any],
+    labels: NDArray[Any] | None,
 ) -> Trained:
     weights, exposure = (
         None if each is None else each[tested] for each in (data.weights, data.exposure)
@@ -148,7 +166,6 @@ def _scored(
     predictions = Predictions(data.target.values[tested], y_pred, weights, loss_of(estimator))
     if exposure is not None:
         method += OF_TOTALS
-    scores = score(
-        predictions, method, options.metric or tuned_metric(estimator), exposure=exposure
-    )
-    return Trained(estimator, scores, tested, predictions)
+    first, decision = options.metric or tuned_metric(estimator), options.decision(data)
+    scores = score(predictions, method, first, labels=labels, exposure=exposure, decision=decision)
+    return Trained(estimator, scores, tested, predictions, labels, decision)

@@ -17,6 +17,6 @@ def write_report(
     model, target = trained.estimator, data.target
     method = trained.scores.method.replace(OF_TOTALS, ", of the rates")
     first = metric or tuned_metric(model)
-    evaluation = Evaluation(trained.predictions, trained.tested, method, first)
+    evaluation = Evaluation(trained.predictions, trained.tested, method, first, trained.labels)
     write_page(model, data.X, target.y, evaluation, target.title, path, data.row_word, data.lines)
     note(f"Wrote the report to {path}.")

@@ -7,6 +7,7 @@ import numpy as np
 
 from adastack.cli.arguments.choices import ModelKind
 from adastack.cli.messages import count, quote, show, some, tell
+from adastack.cli.results.decision import show_decision
 from adastack.cli.results.scores import show_scores
 from adastack.cli.tables import KINDS
 from adastack.cli.training.data import TrainingData
@@ -75,7 +76,7 @@ def result_as_json(
     result = description | {"columns": columns, "left_out": left_out, "model": kind}
     if loss := _loss_name(trained.estimator):
         result["loss"] = loss
-    result |= trained.scores.as_json()
+    result |= trained.decision.facts(trained.estimator) | trained.scores.as_json()
     return result if trained.later is None else result | {"later": trained.later.as_json()}
 
 
@@ -83,6 +84,7 @@ def show_result(kind: ModelKind, trained: Trained) -> None:
     _show_left_out(_left_out_by(trained.estimator))
     loss = _loss_name(trained.estimator)
     show("Model", f"{kind} ({type(trained.estimator).__name__}){f', {loss} loss' if loss else ''}")
+    show_decision(trained.decision.facts(trained.estimator))
     show_scores(trained.scores)
     if trained.later is not None:
         show_scores(trained.later, "Later")
