@@ -45,14 +45,13 @@ def _use(model: Any, X: Any, y: Any) -> None:
 
 def _adaboost() -> None:
     X, y = _numbers()
-    options: dict[str, Any]
     for n_classes in 2, 3:
         for algorithm in "SAMME", "SAMME.R", "gentle", "logit":
-            for options in {}, {"early_stopping": True, "max_depth": 3}:
-                model = AdaBoostClassifier(algorithm=algorithm, **_FEW, **options)
-                _use(model, X, _classes(y, n_classes))
+            model = AdaBoostClassifier(algorithm=algorithm, **_FEW)
+            _use(model, X, _classes(y, n_classes))
+            _use(model.set_params(early_stopping=True, max_depth=3), X, _classes(y, n_classes))
     for options in {"sampling": "resample"}, {"subsample": 0.5}:
-        _use(AdaBoostClassifier(**_FEW, **options), sparse.csr_array(X), _classes(y, 2))
+        _use(AdaBoostClassifier(**_FEW).set_params(**options), sparse.csr_array(X), _classes(y, 2))
     for algorithm in "R2", "gradient":
         _use(AdaBoostRegressor(algorithm=algorithm, early_stopping=True, **_FEW), X, y)
 

@@ -3,8 +3,8 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import adastack
+from adastack import explain
 from adastack.cli.tables import delimited
-from adastack.explain.drift import drift
 
 DRIFT = "drift model.adastack"
 
@@ -20,7 +20,7 @@ def test_batches_add_up_to_what_python_finds(run, fitted, monkeypatch):
     moved.drop("survived").write_csv("new.csv", separator=";", decimal_comma=True)
     monkeypatch.setattr(delimited, "BLOCK_SIZE", 4_000)
     found = run(f"{DRIFT} new.csv --json").json
-    expected = drift(adastack.load("model.adastack"), moved.drop("survived"))
+    expected = explain.drift(adastack.load("model.adastack"), moved.drop("survived"))
     assert found["features"] == [pytest.approx(row) for row in expected.to_dicts()]
     assert (found["rows_read"], found["drifted"]) == (moved.height, ["embarked", "fare"])
     assert "such as 'Belfast'" in run(f"{DRIFT} new.csv").out
