@@ -7,7 +7,7 @@ from adastack.cli.messages import note
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.models import OF_TOTALS, Trained
 from adastack.report import Evaluation, write_page
-from adastack.validation.metrics import tuned_metric
+from adastack.validation.metrics import OF_SECOND_CLASS, tuned_metric
 
 
 def write_report(
@@ -17,6 +17,19 @@ def write_report(
     model, target = trained.estimator, data.target
     method = trained.scores.method.replace(OF_TOTALS, ", of the rates")
     first = metric or tuned_metric(model)
+    if first in OF_SECOND_CLASS and trained.decision.positive == 0:
+        first = None  # the page would compute it for the other class
     evaluation = Evaluation(trained.predictions, trained.tested, method, first, trained.labels)
-    write_page(model, data.X, target.y, evaluation, target.title, path, data.row_word, data.lines)
+    write_page(
+        model,
+        data.X,
+        target.y,
+        evaluation,
+        target.title,
+        path,
+        data.row_word,
+        data.lines,
+        sample_weight=data.weights,
+        groups=data.groups,
+    )
     note(f"Wrote the report to {path}.")
