@@ -93,6 +93,6 @@ def test_what_a_member_has_memorised_is_not_important():
     stack = StackingRegressor(members, LinearRegression(), cv=GroupKFold(2))
     stack.fit(features, y, groups=groups)
     assert by_name(importances(stack, features[1:], y[1:]))["x1"] > 0.2
-    for options in {}, {"groups": groups, "sample_weight": 1 + groups % 2}:
+    for options in {}, {"groups": groups % 2}, {"groups": groups, "sample_weight": 1 + groups % 2}:
         found = by_name(importances(stack, features, y, **options))
         assert abs(found["x1"]) < 0.1 < found["x0"]

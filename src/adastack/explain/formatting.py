@@ -146,6 +146,21 @@ def one_line(text: object) -> str:
     return _CONTROLS.sub(" ", str(text))
 
 
+def wrap_list(entries: list[str], width: int) -> list[str]:
+    """The lines of a list with commas, which are broken only between its entries.
+
+    >>> wrap_list(["New York", "Rio", "San Jose"], 18)
+    ['New York, Rio,', 'San Jose']
+    """
+    lines = entries[:1]
+    for entry in entries[1:]:
+        if len(lines[-1]) + len(entry) + 2 > width:
+            lines[-1:] = f"{lines[-1]},", entry
+        else:
+            lines[-1] += f", {entry}"
+    return lines
+
+
 def text_table(header: Sequence[object], rows: Iterable[Sequence[object]], n_left: int = 1) -> str:
     """Aligned columns: the first `n_left` to the left, and the others to the right."""
     lines = [[one_line(cell) for cell in row] for row in (header, *rows)]

@@ -13,6 +13,7 @@ from adastack.columns import encode_weights
 from adastack.explain.effects import CentredEffects
 from adastack.explain.formatting import format_number, text_table
 from adastack.explain.frames import RowSample, sample_rows
+from adastack.explain.holdout import FEWEST_ROWS_TO_HOLD_OUT, fit_with_holdout
 from adastack.explain.models import (
     NotExplainableError,
     has_log_link,
@@ -21,7 +22,7 @@ from adastack.explain.models import (
     is_tree_sum,
 )
 from adastack.explain.permutation import permutation_importance
-from adastack.explain.predictions import encode_target, fit_with_holdout
+from adastack.explain.predictions import encode_target
 from adastack.explain.training_rows import is_training_set, sample_as_new_rows
 
 SAMPLE_ROWS = 2_000
@@ -117,15 +118,13 @@ def _by_contributions(model: Any, sample: RowSample) -> Importances:
 
 def _by_permutation(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Importances:
     sample = RowSample(model, X, SAMPLE_ROWS)
-    targets = encode_target(model, y, sample.n_rows_given)
-    y_true = targets[sample.rows]
-    weights = encode_weights(sample_weight, sample.n_rows_given)
-    if is_stack(model) and is_training_set(model, sample):
+    n_rows = sample.n_rows_given
+    y_true, weights = encode_target(model, y, n_rows), encode_weights(sample_weight, n_rows)
+    if is_stack(model) and n_rows >= FEWEST_ROWS_TO_HOLD_OUT and is_training_set(model, sample):
         # Its members have memorised these rows, so even shuffled noise would raise their loss.
-        y = model.classes_[targets] if is_classifier(model) else targets
-        model, held_out = fit_with_holdout(model, X, y, weights, groups)
+        model, held_out = fit_with_holdout(model, X, y_true, weights, groups)
         sample = RowSample(model, X, rows=held_out[sample_rows(len(held_out), SAMPLE_ROWS)])
-        y_true = encode_target(model, y[sample.rows], len(sample.rows))  # it may lack a class
+    y_true = y_true[sample.rows]
     n_repeats = min(_MOST_REPEATS, SAMPLE_ROWS // len(sample.rows))
     weights = None if weights is None else weights[sample.rows]
     rises, loss_name = permutation_importance(model, sample, y_true, weights, n_repeats)

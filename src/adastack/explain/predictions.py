@@ -1,38 +1,32 @@
 """Targets and predictions in the form that metrics take: numbers, or positions in `classes_`."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy as shallow_copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GroupKFold,
     KFold,
     TunedThresholdClassifierCV,
-    check_cv,
 )
-from sklearn.utils import check_random_state, indexable
+from sklearn.utils import check_random_state
 
 from adastack.auto.base import Auto
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.columns import encode_known_labels, encode_values
-from adastack.explain.frames import sample_rows, schema_and_matrix
+from adastack.explain.frames import schema_and_matrix
 from adastack.explain.models import NotExplainableError
 from adastack.stacking import out_of_fold
-from adastack.validation.data import Data, take_rows
+from adastack.validation.data import Data
 from adastack.validation.splitters.dependence import with_dependence
 from adastack.validation.splitters.k_fold import k_folds
 from adastack.validation.splitters.plan import describe_folds
 
 _SCORERS_THAT_KEEP_THE_THRESHOLD = None, "neg_log_loss", "roc_auc", "roc_auc_ovr", "accuracy"
-_HELD_OUT_ROWS = 2_000
-_FEWEST_FOLDS, _MOST_FOLDS = 3, 10
-_MOST_ROWS_FOR_A_COPY = 50_000
 
 
 def encode_target(model: Any, y: Any, n_rows: int) -> NDArray[Any]:
@@ -65,26 +59,6 @@ def leak_free_folds(
     seed = check_random_state(random_state).randint(MAX_SEED)
     folds = k_folds(data, int(cv), np.random.default_rng(seed))
     return folds, describe_folds(data, len(folds))
-
-
-def fit_with_holdout(
-    stack: Any, X: Any, y: NDArray[Any], sample_weight: Any, groups: Any
-) -> tuple[Any, NDArray[np.intp]]:
-    """Fit a copy of a stack without some rows. Return it, and those of them that it can score."""
-    n_folds = int(np.clip(len(y) // _HELD_OUT_ROWS, _FEWEST_FOLDS, _MOST_FOLDS))
-    cv, _ = leak_free_folds(stack, X, y, n_folds, sample_weight, groups, 0)
-    *_, (train, test) = check_cv(cv).split(y, y, groups)
-    train = train[sample_rows(len(train), _MOST_ROWS_FOR_A_COPY)]
-    per_row = {"sample_weight": sample_weight, "groups": groups}
-    per_row = {name: np.asarray(each)[train] for name, each in per_row.items() if each is not None}
-    n_inner = min(stack.cv, _FEWEST_FOLDS) if isinstance(stack.cv, int) else _FEWEST_FOLDS
-    copy = clone(shallow_copy(stack).set_params(cv=n_inner))  # its own cv may list rows
-    if getattr(copy, "random_state", 0) is None:
-        copy.set_params(random_state=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # the stack's own fit gave them
-        copy.fit(take_rows(indexable(X)[0], train), y[train], **per_row)
-    return copy, test[np.isin(y[test], copy.classes_)] if is_classifier(copy) else test
 
 
 def predict_out_of_fold(

@@ -19,6 +19,7 @@ from adastack.explain.formatting import (
     format_number,
     format_share,
     text_table,
+    wrap_list,
 )
 from adastack.explain.frames import feature_cells, stated_order
 from adastack.explain.models import (
@@ -183,9 +184,9 @@ class Shapes(Mapping[str, Shape]):
             header, evidence = header + self.evidence.columns, _evidence_as_text(self.evidence)
         rows = []
         for (name, words, values), counted in zip(lines, evidence, strict=True):
-            first, *others = _wrapped(words)
+            first, *others = wrap_list(words, _WIDEST_LIST)
             rows.append([name, first, *map(show, values), *counted])
-            rows += [["", other, *[""] * (len(header) - 2)] for other in others]
+            rows += [["", f"  {other}", *[""] * (len(header) - 2)] for other in others]
         text = text_table(header, rows, n_left=2)
         return f"{text}\n\n{self.note}" if self.note else text
 
@@ -254,17 +255,6 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
         baseline, outputs = np.exp(baseline), ["factor"]
         shapes = {name: shape.as_factors() for name, shape in shapes.items()}
     return Shapes(baseline, outputs, shapes, _last_steps(model))
-
-
-def _wrapped(words: list[str]) -> list[str]:
-    """A list as text, broken between its entries."""
-    rows = words[:1]
-    for word in words[1:]:
-        if len(rows[-1]) + len(word) + 2 > _WIDEST_LIST:
-            rows[-1:] = f"{rows[-1]},", f"  {word}"
-        else:
-            rows[-1] += f", {word}"
-    return rows
 
 
 def _evidence_as_text(evidence: pl.DataFrame) -> list[list[str]]:

@@ -1,6 +1,5 @@
 """A model's prediction over a plane of two features."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +12,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from adastack.columns import Column
+from adastack.explain.formatting import wrap_list
 from adastack.explain.frames import RowSample, column_of, find_feature, with_columns
 from adastack.explain.models import classes_of
 from adastack.explain.predictions import encode_target
@@ -194,10 +194,10 @@ def _add_caption(axes: list[Axes], sample: RowSample, varied: set[int]) -> None:
     ]
     if n_others := len(held) - len(cells):
         cells.append(f"and {n_others:,} more at their median or commonest category")
-    caption = f"Other features are held: {', '.join(cells)}"
+    cells[0] = f"Other features are held: {cells[0]}"
     width, bottom_left = 70 if len(axes) == 1 else 50, axes[::PANELS_A_ROW][-1]
     bottom_left.annotate(
-        textwrap.fill(caption, width, break_long_words=False),
+        "\n".join(wrap_list(cells, width)),
         (0, 0),
         (0, -6),
         xycoords=(bottom_left.transAxes, bottom_left.xaxis.label),

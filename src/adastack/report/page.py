@@ -133,7 +133,6 @@ def write_page(
         has_factors=has_log_link(model),
         is_deviance=isinstance(predictions.loss, TweedieLoss),
         ranking=ranking,
-        leading=leading,
         most_features=_MOST_FEATURES,
         is_additive=is_stump_sum(model),
         is_tree_sum=is_tree_sum(model),

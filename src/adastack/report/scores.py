@@ -18,7 +18,9 @@ _DEVIANCE = "the error by which this loss is fitted"
 _MEANINGS = {
     "accuracy": "the share of rows that are predicted correctly",
     "balanced_accuracy": "the mean recall of the classes, so that rare ones count as much",
-    "f1": "precision and recall in one number",
+    "f1": "precision and recall in one number, averaged over the classes",
+    "binary_f1": "precision and recall of the second class, in one number",
+    "mcc": "the correlation between the given and the predicted class",
     "log_loss": "the error of the probabilities",
     "roc_auc": "the chance that two rows of different classes are ranked correctly",
     "rmse": "the typical error, in which large ones count more",
@@ -57,15 +59,20 @@ def scores(
     found = usual(evaluation.metric)
     if labels is None:
         return found
-    leading = {name: score for name, score in found.items() if name == evaluation.metric}
-    of_event = _event_scores(event, labels, has_probabilities) if event else {}
+    added = _event_scores(event, labels, has_probabilities) if event else {}
+    first = evaluation.metric
+    if first in found and first in added and event and event.position == 0:
+        # The model was tuned for this metric of the second class, which is not the event.
+        title = f"{found[first].title} of the other class"
+        found = {title: found.pop(first)._replace(title=title, meaning="")} | found
+        first = title
     if not _is_imbalanced(predictions):
-        return found | of_event
-    if event is None:
-        of_event = {"balanced_accuracy": usual("balanced_accuracy")["balanced_accuracy"]}
-    ranking = {name: score for name, score in found.items() if name == "roc_auc"}
-    others = {name: score for name, score in found.items() if name != "accuracy"}
-    return leading | of_event | ranking | others | {"accuracy": found["accuracy"]}
+        return found | added
+    if event is None and np.ptp(predictions.y_true):
+        added = {"balanced_accuracy": usual("balanced_accuracy")["balanced_accuracy"]}
+    found |= added
+    order = [first, *added, "roc_auc", *(name for name in found if name != "accuracy"), "accuracy"]
+    return {name: found[name] for name in order if name in found}
 
 
 def _is_imbalanced(predictions: Predictions) -> bool:
@@ -106,7 +113,8 @@ def own_decision(model: Any, event: Event, labels: NDArray[Any]) -> Decision:
     threshold = threshold_of(model) if event.position else 1 - threshold_of(model)
     is_flagged, is_clear = labels == event.position, np.abs(event.probability - threshold) > 1e-9
     agrees = (is_flagged == (event.probability > threshold))[is_clear].all()
-    return event.decision(is_flagged, threshold if agrees or hasattr(model, "threshold_") else None)
+    is_known = hasattr(model, "threshold_") or (agrees and hasattr(model, "predict_proba"))
+    return event.decision(is_flagged, threshold if is_known else None)
 
 
 def by_class(
