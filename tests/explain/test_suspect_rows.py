@@ -64,11 +64,19 @@ def test_rows_are_ranked_within_their_class():
     y[wrong] = 0
     table = suspects(X, y, estimator=LogisticRegression())
     assert table.sort("suspicion", descending=True)["given"][:20].to_list() == [1] * 20
-    assert table["given"][:20].sum() == 10
-    assert set(wrong) <= set(table["row"][:10])
+    assert table["given"][:20].sum() <= 16
+    assert set(wrong) <= set(table["row"][:20])
     for (_,), own in table.group_by("given"):
         assert own["rank"].to_list() == list(range(1, len(own) + 1))
         assert own["suspicion"].is_sorted(descending=True)
+
+
+def test_the_class_with_more_wrong_labels_takes_more_turns():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2_000, 1))
+    is_flipped = random.random(2_000) < 0.02
+    table = suspects(X, (X[:, 0] + 0.1 * random.normal(size=2_000) > 1.5) ^ is_flipped)
+    assert is_flipped[table["row"][: is_flipped.sum()]].mean() > 0.7
 
 
 def test_a_class_without_suspects_takes_no_turn():

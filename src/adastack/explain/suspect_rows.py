@@ -17,6 +17,7 @@ from adastack.validation.metrics import Predictions, covered, loss_of, unit_devi
 from adastack.validation.task import infer_task
 
 _FEWEST_ROWS_TO_STOP_EARLY = 500
+_LEAST_SHARE_OF_MEAN = 0.5  # so that a class gets turns where a weak model is never confident
 _NORMAL_MAD = 0.6745  # a normal distribution's median absolute deviation, in standard deviations
 
 
@@ -62,7 +63,8 @@ def suspects(
 
         Classes are ranked each within itself, since every row of a rare class is improbable: the
         last column, `rank`, is 1 for the most suspect row of its class. First come the rows that
-        are more typical of another class than of their own, by rank, and then all others.
+        are more typical of another class than of their own. The classes take turns among those, in
+        proportion to their estimated numbers of wrong labels.
 
     Examples
     --------
@@ -106,15 +108,30 @@ def rank_rows(
         return table.sort("suspicion", descending=True, maintain_order=True)
     rank = pl.col("suspicion").rank("ordinal", descending=True).over("given").cast(pl.Int64)
     table = table.with_columns(rank=rank)
-    turns = np.where(is_atypical(predictions), table["rank"].to_numpy(), len(table) + 1)
-    return table[np.lexsort((-suspicion, turns))]
+    n_errors = np.bincount(y_true, _is_confident_error(predictions), y_pred.shape[1])
+    shares = n_errors.clip(max(1, _LEAST_SHARE_OF_MEAN * n_errors.mean()))
+    places = (table["rank"].to_numpy() - 1) / shares[y_true]
+    return table[np.lexsort((-suspicion, np.where(is_atypical(predictions), places, np.inf)))]
 
 
 def is_atypical(predictions: Predictions) -> NDArray[np.bool_]:
-    """Whether another class than the given one would be likelier, were all equally common."""
+    """Whether another class is a confident prediction, or likelier were all equally common."""
     y_true, y_pred, _, _ = predictions
     likelihoods = y_pred / y_pred.mean(axis=0).clip(np.finfo(np.float64).tiny)
-    return likelihoods[np.arange(len(y_true)), y_true] < likelihoods.max(axis=1)
+    is_outdone = likelihoods[np.arange(len(y_true)), y_true] < likelihoods.max(axis=1)
+    return is_outdone | _is_confident_error(predictions)
+
+
+def _is_confident_error(predictions: Predictions) -> NDArray[np.bool_]:
+    """Whether the likeliest class is another, and as probable as its own rows are on average.
+
+    As in confident learning, these rows' number estimates that of a class's wrong labels.
+    """
+    y_true, y_pred, _, _ = predictions
+    n_classes, likeliest = y_pred.shape[1], y_pred.argmax(axis=1)
+    totals = np.bincount(y_true, y_pred[np.arange(len(y_true)), y_true], n_classes)
+    usual = totals / np.bincount(y_true, minlength=n_classes).clip(1)
+    return (likeliest != y_true) & (y_pred.max(axis=1) >= usual[likeliest])
 
 
 def _residual_sizes(predictions: Predictions) -> NDArray[np.float64]:
