@@ -5,7 +5,7 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
@@ -17,6 +17,7 @@ from adastack.validation.fitting.eval_set import choose_validation_rows, validat
 from adastack.validation.fitting.introspection import fit_takes
 from adastack.validation.fitting.labels import recode_parameters
 from adastack.validation.fitting.outputs import in_column_order
+from adastack.validation.fitting.searches import guarded, is_search
 
 
 def fit_model(
@@ -64,6 +65,11 @@ def _fit(estimator: Any, data: Data, params: dict[str, Any], is_routed: bool) ->
     step, step_params = estimator, params
     while isinstance(step, Pipeline):
         step, step_params = step[-1], _last_step_params(step, step_params, is_routed)
+    if is_search(step) and not _resamples(estimator):
+        with guarded(step, data, _fit_candidate) as more:
+            prefix = last_step(estimator)[0]
+            estimator.fit(data.X, data.y, **params, **{prefix + key: more[key] for key in more})
+        return
     held = choose_validation_rows(step, data, step_params)
     if held is None:
         estimator.fit(data.X, data.y, **params)
@@ -83,6 +89,16 @@ def _fit(estimator: Any, data: Data, params: dict[str, Any], is_routed: bool) ->
         estimator, params = estimator[-1], _last_step_params(estimator, params, is_routed)
     valid_params = data.take_params(step_params, held) or {}
     step.fit(train.X, train.y, **params | validation_arguments(step, train, valid, valid_params))
+
+
+def _fit_candidate(estimator: Any, data: Data, params: dict[str, Any]) -> None:
+    is_routed = get_config()["enable_metadata_routing"]
+    _fit(estimator, data, _row_arguments(estimator, data) | params, is_routed)
+
+
+def _resamples(estimator: Any) -> bool:
+    """Whether a step, as in imbalanced-learn's pipelines, hands on other rows than it gets."""
+    return any(hasattr(step, "fit_resample") for _, step in getattr(estimator, "steps", ()))
 
 
 def _last_step_params(
