@@ -1,5 +1,6 @@
 """An insurer's rating table: a model of stumps on a log link as factors to multiply."""
 
+import textwrap
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from adastack.explain.evidence import with_evidence
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import bounds_of, encode
-from adastack.explain.shapes import Shapes, shape_functions
+from adastack.explain.shapes import UNLISTED_LEVELS, Shapes, shape_functions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +47,8 @@ class RatingTable:
         return products.clip(*bounds_of(self.model))
 
     def __repr__(self) -> str:
-        guide = f"Multiply the start by one line of each feature. {self.shapes.note}"
+        guide = f"Multiply the start by one line of each feature. {UNLISTED_LEVELS}"
+        guide = f"{textwrap.fill(guide, 88)}\n{self.shapes.note}"
         return f"{replace(self.shapes, note='').text(start='start')}\n\n{guide.rstrip()}"
 
 

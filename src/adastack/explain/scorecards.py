@@ -24,7 +24,7 @@ from adastack.explain.models import (
     threshold_of,
 )
 from adastack.explain.rating_tables import RatingTable, rating_table
-from adastack.explain.shapes import NEW_LEVEL, Shape, Shapes, shape_functions
+from adastack.explain.shapes import UNLISTED_LEVELS, Shape, Shapes, shape_functions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,8 +93,7 @@ class Scorecard:
             f"points the prediction is {self.positive!r}, and otherwise {self.negative!r}. At "
             f"{self.base_points:g} points the odds of {self.positive!r} are {self.base_odds:g} to "
             f"1, and every {self.points_to_double:g} more double them. Rounding moves a total by "
-            f"at most {self.rounding_error:.2g}. An unlisted category counts as {NEW_LEVEL!r} "
-            "where there is such a line, and else as missing."
+            f"at most {self.rounding_error:.2g}. {UNLISTED_LEVELS}"
         )
         if self.shapes.evidence is not None:
             guide += f" The rate is the share of a line's rows that are {self.positive!r}."

@@ -36,6 +36,9 @@ from adastack.explain.treeshap import shapley_values
 from adastack.model.predict import StepFunction, step_functions
 
 NEW_LEVEL = "any other"
+UNLISTED_LEVELS = (
+    f"An unlisted category counts as {NEW_LEVEL!r} where there is such a line, and else as missing."
+)
 _CALENDAR = {"weekday": tuple(calendar.day_abbr), "month": tuple(calendar.month_abbr[1:])}
 _WIDEST_LIST = 50  # characters; a longer list of categories is wrapped in print
 

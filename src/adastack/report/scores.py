@@ -14,7 +14,7 @@ from adastack.validation.metrics import METRICS, Predictions
 TOP_SHARE = 0.1
 _MOST_CLASSES_IN_A_GRID = 15
 _N_CONFUSIONS = 15
-_DEVIANCE = "the error by which this loss is fitted"
+_DEVIANCE = "the error that the model was fitted to minimise"
 _MEANINGS = {
     "accuracy": "the share of rows that are predicted correctly",
     "balanced_accuracy": "the mean recall of the classes, so that rare ones count as much",
