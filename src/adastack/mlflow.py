@@ -18,7 +18,7 @@ from adastack.storage import load, save
 
 __all__ = ["load_model", "log_model"]
 
-_FILE = "model.adastack"
+_FOLDER, _MODEL, _SETTINGS = "adastack", "model.adastack", "serving.json"
 _METHODS = (
     "predict",
     "predict_proba",
@@ -58,11 +58,14 @@ def log_model(
     """
     import mlflow
 
-    with tempfile.TemporaryDirectory() as folder:
-        save(model, path := Path(folder, _FILE))
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, _FOLDER)).mkdir()
+        save(model, folder / _MODEL)
         names = [trusted] if isinstance(trusted, str) else list(trusted)
-        config = {"method": pyfunc_predict_fn, "trusted": names}
-        served = _load_pyfunc(str(path), config)  # so that it fails here, and not on a server
+        # Not as `model_config`, which MLflow would add to the run's parameters.
+        settings = json.dumps({"method": pyfunc_predict_fn, "trusted": names})
+        (folder / _SETTINGS).write_text(settings, encoding="utf-8")
+        served = _load_pyfunc(str(folder))  # so that it fails here, and not on a server
         if (example := options.get("input_example")) is not None and "signature" not in options:
             options["signature"] = mlflow.models.infer_signature(example, served.predict(example))
         if not options.keys() & {"pip_requirements", "conda_env"}:
@@ -71,7 +74,7 @@ def log_model(
             own = [_own_requirement(), f"scikit-learn=={sklearn.__version__}"]
             options["pip_requirements"] = [*own, *extra]
         return mlflow.pyfunc.log_model(
-            name=name, loader_module=__name__, data_path=str(path), model_config=config, **options
+            name=name, loader_module=__name__, data_path=str(folder), **options
         )
 
 
@@ -89,7 +92,7 @@ def load_model(model_uri: str, *, trusted: Iterable[str | type] = ()) -> Any:
 
     with tempfile.TemporaryDirectory() as folder:
         root = mlflow.artifacts.download_artifacts(model_uri, dst_path=folder)
-        if not (path := Path(root, "data", _FILE)).is_file():
+        if not (path := Path(root, "data", _FOLDER, _MODEL)).is_file():
             raise ValueError(f"{model_uri} is no model that adastack.mlflow.log_model logged.")
         return load(path, trusted=trusted)
 
@@ -108,9 +111,10 @@ class _ServedModel:
         return self._model
 
 
-def _load_pyfunc(path: str, config: dict[str, Any]) -> _ServedModel:
+def _load_pyfunc(folder: str) -> _ServedModel:
     """MLflow's entry point. Logged models name this module, so both names must stay."""
-    return _ServedModel(load(path, trusted=config["trusted"]), config["method"])
+    settings = json.loads(Path(folder, _SETTINGS).read_text(encoding="utf-8"))
+    return _ServedModel(load(Path(folder, _MODEL), trusted=settings["trusted"]), settings["method"])
 
 
 def _own_requirement() -> str:

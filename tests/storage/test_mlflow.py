@@ -31,6 +31,7 @@ def test_a_model_comes_back_from_a_run_and_the_registry_with_no_pickle(local_mlf
             registered_model_name="shops",
             extra_pip_requirements=["pandas"],
         )
+    assert local_mlflow.get_run(run.info.run_id).data.params == {}
     for uri in info.model_uri, f"runs:/{run.info.run_id}/model", "models:/shops/1":
         assert_array_equal(load_model(uri).predict_proba(X), model.predict_proba(X))
     served = local_mlflow.pyfunc.load_model(info.model_uri)

@@ -25,6 +25,7 @@ from adastack.model.predict import predict_once
 from adastack.validation.duplicates import find_duplicates
 from adastack.validation.splitters.calibration_sample import (
     SAMPLE_ROWS,
+    SEED,
     StratifiedSample,
     stratified_sample,
 )
@@ -165,7 +166,7 @@ class Calibrator:
                 n_bins = min(params.max_bins or MAX_BINS, max(32, math.isqrt(len(train))))
                 binned = bin_sorted(data.X, data.n_categories > 0, pool, n_bins)
         shard, make_learner = prepare(data, params, pool, binned)
-        random, X = np.random.RandomState(np.random.PCG64(0)), self._data.rows_of_X(test)
+        random, X = np.random.RandomState(np.random.PCG64(SEED)), self._data.rows_of_X(test)
         # A foreign learner may fail in any way on a part of the rows, such as on a new category.
         failure = ValueError if tree else Exception
         try:

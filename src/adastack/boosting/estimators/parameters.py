@@ -37,10 +37,12 @@ def estimator_with(method: str) -> Allowed:
 def algorithm_among(trait: str) -> Allowed:
     """The names under `trait` of `ALGORITHMS`, which may grow after this is called."""
 
-    def names() -> Allowed:
-        return one_of(*filter(None, (getattr(each, trait) for each in ALGORITHMS)))
+    def names() -> list[str]:
+        return [name for each in ALGORITHMS if (name := getattr(each, trait))]
 
-    return Allowed(names().description, lambda value: names().accepts(value))
+    return Allowed(
+        one_of(*names()).description, lambda value: isinstance(value, str) and value in names()
+    )
 
 
 def _checked_with_X(description: str) -> Allowed:

@@ -203,7 +203,8 @@ def _tree_params(
     schema: Schema,
     sampling: str,
 ) -> TreeParams:
-    check_parameters(tree, TREE_PARAMETERS)
+    if tree is model.estimator:  # the default tree's come from the model's, which are checked
+        check_parameters(tree, TREE_PARAMETERS)
     return engine_params(
         model,
         tree,

@@ -10,6 +10,7 @@ from adastack._utils.arrays import starts_of
 SAMPLE_ROWS = 2_250
 _MIN_ROWS_PER_CLASS, _MIN_ROWS_IF_RARE = 30, 300
 _MAX_ROWS = 100_000
+SEED = np.random.SeedSequence(0)  # hashing a seed takes longer than drawing a small sample
 
 
 class StratifiedSample(NamedTuple):
@@ -33,7 +34,7 @@ def stratified_sample(sizes: NDArray[np.int64], n_wanted: int = SAMPLE_ROWS) -> 
     n_wanted = max(n_wanted, min(enough, _MAX_ROWS))
     fewest = min(fewest, 3 + n_wanted // len(sizes))
     quotas = np.minimum(sizes, np.maximum(sizes * n_wanted // n_rows, fewest))
-    random, starts = np.random.default_rng(0), starts_of(sizes)
+    random, starts = np.random.default_rng(SEED), starts_of(sizes)
     picks = [
         first + (random.choice(size, quota, False) if quota < size else random.permutation(size))
         for first, size, quota in zip(starts.tolist(), sizes.tolist(), quotas.tolist(), strict=True)
