@@ -11,6 +11,7 @@ import numba
 from numpy.typing import NDArray
 
 from adastack._jit.cache_key import source_checksum
+from adastack._jit.linking import HelperCompiler, KernelCompiler
 
 # A structured array and one item of it, whose fields are attributes inside a kernel.
 Records: TypeAlias = NDArray[Any]
@@ -19,6 +20,7 @@ Record: TypeAlias = Any
 # Kernels allocate nothing: callers hand them their buffers. Without Numba's reference
 # counting (`_nrt`) they compile in half the time, and passing an array to a helper is free.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -27,7 +29,9 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         return _refuse_to_run
     # Numba names its cache files after the function, so another checksum means other files.
     function.__qualname__ += f"_{source_checksum(Path(function.__code__.co_filename)):08x}"
-    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)(
+        function
+    )
     compiled.compile = _collector_paused()(partial(_call_on_large_stack, compiled.compile))
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()
@@ -37,21 +41,24 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A `kernel` whose arguments have the same types in every call, as the engine's state has.
 
-    Numba's dispatcher works out the arguments' types on each call, which for thirty arrays takes
+    Numba's dispatcher works out the arguments' types on each call, which for dozens of arrays takes
     longer than growing a stump on small data. So this does it once, and then calls the compiled
     code directly. Nothing checks later calls: an array of another dtype would be misread.
+
+    The last argument may also be None, for which the kernel is compiled apart. Numba then leaves
+    out the code under `if argument is not None`, so a fit does not compile what it cannot run.
     """
     if numba.config.DISABLE_JIT:
         return _refuse_to_run
     dispatcher: Any = kernel(function)
-    entry_point = None
+    entry_points: list[Any] = [None, None]
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        nonlocal entry_point
-        if entry_point is None:
-            entry_point = dispatcher.compile(tuple(map(numba.typeof, arguments)))
-        return entry_point(*arguments)
+        variant = arguments[-1] is None
+        if entry_points[variant] is None:
+            entry_points[variant] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry_points[variant](*arguments)
 
     vars(call)["_numba_type_"] = numba.typeof(dispatcher)  # so that kernels can call it too
     return call
@@ -62,12 +69,12 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
     Each constant that a caller passes compiles it once more, unless written as `int64(constant)`.
     """
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_HELPER_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small helper into each of its callers, for use in inner loops."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_HELPER_OPTIONS)(function)
 
 
 def _refuse_to_run(*arguments: Any) -> NoReturn:

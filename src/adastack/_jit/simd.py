@@ -201,6 +201,31 @@ def permute(code: _Code, table: Operand, picks: Operand) -> ir.Value:
     return result
 
 
+@_operation(lambda first, second, *picks: Vector(first.dtype, len(picks)))
+def shuffle(code: _Code, first: Operand, second: Operand, *picks: Operand) -> ir.Value:
+    """The lanes with these constant numbers, counted through `first` and on through `second`."""
+    numbers = ir.VectorType(_INT32, len(picks))([pick[1].literal_value for pick in picks])
+    return code.builder.shuffle_vector(first[0], second[0], numbers)
+
+
+@_operation(lambda vector: vector)
+def cumulative_sum(code: _Code, vector: Operand) -> ir.Value:
+    """Each lane of integers plus all before it, by Hillis and Steele's doubling steps."""
+    result, n_lanes = vector[0], vector[1].lanes
+    for step in (1 << power for power in range((n_lanes - 1).bit_length())):
+        numbers = ir.VectorType(_INT32, n_lanes)([n_lanes - step + i for i in range(n_lanes)])
+        shifted = code.builder.shuffle_vector(result.type(None), result, numbers)
+        result = code.builder.add(result, shifted)
+    return result
+
+
+@_operation(lambda vector: vector)
+def spread_last(code: _Code, vector: Operand) -> ir.Value:
+    """The last lane in every lane."""
+    numbers = ir.VectorType(_INT32, vector[1].lanes)([vector[1].lanes - 1] * vector[1].lanes)
+    return code.builder.shuffle_vector(vector[0], vector[0], numbers)
+
+
 @_operation(lambda mask, chosen, other: other)
 def where(code: _Code, mask: Operand, chosen: Operand, other: Operand) -> ir.Value:
     """`chosen`, a vector or a scalar, in the lanes of `mask`, and `other` in the rest."""

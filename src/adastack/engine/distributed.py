@@ -41,6 +41,7 @@ class ShardSource(MemorySource):
         n_all_rows: int,
     ) -> None:
         super().__init__(data, _with_counts(params), labels, workers, n_all_rows)
+        _pool_every_node(self._tree)
 
     def build_root(self) -> _Sums:
         """Start a tree. Return the root's two kinds of totals, rows and histogram; not copies."""
@@ -91,6 +92,7 @@ class DistributedSource(RowSource):
         params, no_labels = _with_counts(params), np.empty(0, np.int32)
         self._searcher = _Searcher(data, params, no_labels, ThreadPool(1), n_rows, keep_all=True)
         super().__init__(params, self._searcher._tree)
+        _pool_every_node(self._tree)
 
     @staticmethod
     def histogram_bytes(data: BinnedData, params: TreeParams, n_rows: int) -> int:
@@ -134,6 +136,11 @@ class DistributedSource(RowSource):
 def _with_counts(params: TreeParams) -> TreeParams:
     """No process sees all rows of a node, so their number has to come from the histograms."""
     return replace(params, needs_counts=True)
+
+
+def _pool_every_node(tree: TreeState) -> None:
+    """The process that searches has no rows, so it needs the whole histogram of every node."""
+    tree.settings["small_node_rows"] = tree.settings["rebuilt_node_rows"] = 0
 
 
 def _nodes_to_build(tree: TreeState) -> NDArray[np.intp]:

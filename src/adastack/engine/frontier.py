@@ -1,14 +1,14 @@
 """The kernel that builds and searches the histograms of the frontier, for one thread's features."""
 
-from adastack._jit.decorators import fixed_kernel, helper
+from adastack._jit.decorators import Record, fixed_kernel, helper
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.histograms import bin_range, build_histogram, subtract_histograms
-from adastack.engine.nodes import advance_frontier, apply_splits, init_root
+from adastack.engine.nodes import advance_frontier, apply_splits, init_root, is_small
 from adastack.engine.partition import partition_rows
 from adastack.engine.splitting.gains import INFINITE_MARGIN
-from adastack.engine.splitting.refine import has_constant_target, list_candidates, refine_candidate
+from adastack.engine.splitting.refine import refine_node
 from adastack.engine.splitting.search import sample_features, search_edges
-from adastack.engine.state import RowState, TreeState, Workspace
+from adastack.engine.state import SHARED_SLOT, RowState, TreeState, Workspace
 
 BUILD_HISTOGRAMS, FIND_SPLITS, GROW_TREE = 1, 2, 4
 
@@ -24,6 +24,7 @@ def run_stages(
     stop_feature: int,
     stages: int,
     seed: int,
+    is_exact: bool | None,
 ) -> None:
     """Run the chosen stages on the frontier's nodes.
 
@@ -37,6 +38,7 @@ def run_stages(
     first_feature, stop_feature : this thread's range of features.
     stages : a combination of BUILD_HISTOGRAMS, FIND_SPLITS and GROW_TREE.
     seed : the tree's, used only with GROW_TREE.
+    is_exact : None unless splits are sought inside bins, so that the code for it is left out.
     """
     settings, nodes, histograms = tree.settings[0], tree.nodes, tree.histograms
     start, end = bin_range(data, first_feature, stop_feature)
@@ -52,30 +54,33 @@ def run_stages(
             node = nodes[node_id]
             if node.is_open:
                 sample_features(settings, node_id, work.is_sampled)
-            if node.is_built and stages & BUILD_HISTOGRAMS:
-                # A stump has no children to subtract for, so it needs only the sampled features.
-                needs_all = settings.max_depth > 1 or not stages & FIND_SPLITS
-                size = _list_features(work, first_feature, stop_feature, needs_all)
+            is_subtracted = _is_subtracted(settings, node)
+            without = sibling if is_subtracted and is_small(settings, nodes[sibling]) else 0
+            if (node.is_built or without) and stages & BUILD_HISTOGRAMS:
+                # Features that are not sampled serve only a sibling's or child's subtraction.
+                needs_all = node.depth + 1 < settings.max_depth and node.slot != SHARED_SLOT
+                needs_all &= node.n_samples > settings.rebuilt_node_rows
+                needs_all |= node_id > 0 and _is_subtracted(settings, nodes[sibling])
+                needs_all |= not stages & FIND_SPLITS
+                size = _list_features(data, work, first_feature, stop_feature, needs_all)
+                features = work.features[:size]
                 build_histogram(
-                    data, rows, tree, node_id, first_feature, stop_feature, work.features[:size]
+                    data, rows, tree, node_id, without, first_feature, stop_feature, features
                 )
             if not (node.is_open and stages & FIND_SPLITS):
                 continue
-            if not node.is_built:
+            if is_subtracted and not without:
                 slots = node.slot, nodes[node.parent].slot, nodes[sibling].slot
                 subtract_histograms(histograms, slots, start, end)
             ks_margin = INFINITE_MARGIN if node_id else rows.status[0].ks_margin
-            if not search_edges(
-                data, tree, work, node_id, thread, first_feature, stop_feature, ks_margin
-            ):
-                continue
-            # With a constant target all gains tie, so no bound would prune a bin.
-            if settings.n_classes or not has_constant_target(rows, node_id, node.depth):
-                count = list_candidates(
-                    data, tree, work, node_id, thread, first_feature, stop_feature
-                )
-                for i in range(count):
-                    refine_candidate(data, rows, tree, work, node_id, thread, work.candidates[i])
+            has_splittable_bins = search_edges(
+                data, rows, tree, work, node_id, thread, first_feature, stop_feature, ks_margin
+            )
+            if is_exact is not None:  # noqa: SIM102, as Numba prunes only such a plain condition
+                if has_splittable_bins:
+                    refine_node(
+                        data, rows, tree, work, node_id, thread, first_feature, stop_feature
+                    )
         if not stages & GROW_TREE:
             break
         apply_splits(tree, thread + 1)
@@ -85,10 +90,17 @@ def run_stages(
 
 
 @helper
-def _list_features(work: Workspace, first_feature: int, stop_feature: int, needs_all: bool) -> int:
+def _is_subtracted(settings: Record, node: Record) -> bool:
+    return node.is_open and not (node.is_built or is_small(settings, node))
+
+
+@helper
+def _list_features(
+    data: BinnedData, work: Workspace, first_feature: int, stop_feature: int, needs_all: bool
+) -> int:
     """Put this thread's sampled features, or all of them, in `work.features`. Count them."""
     size = 0
     for feature in range(first_feature, stop_feature):
-        work.features[size] = feature
+        work.features[size, 0], work.features[size, 1] = feature, data.columns[feature].first_bin
         size += needs_all or work.is_sampled[feature]
     return size

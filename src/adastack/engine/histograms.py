@@ -13,7 +13,7 @@ from adastack._jit import simd
 from adastack._jit.decorators import Records, helper, inlined
 from adastack._jit.intrinsics import prefetch
 from adastack.engine.binning.data import BinnedData
-from adastack.engine.state import REBUILD, ROOT_SLOT, RowState, TreeState
+from adastack.engine.state import REBUILD, RowState, TreeState
 
 _PREFETCH_DISTANCE = 24
 _CACHED_ROWS = 4096  # so few stay in the cache, and prefetching them would only cost time
@@ -43,6 +43,7 @@ def build_histogram(
     rows: RowState,
     tree: TreeState,
     node_id: int,
+    without: int,
     first_feature: int,
     stop_feature: int,
     features: NDArray[np.uint32],
@@ -51,27 +52,41 @@ def build_histogram(
 
     After `reweight_rows`, the root's histogram is only updated, with the rows that changed.
 
+    without : if not 0, a small sibling. The slot holds their parent's histogram, and only the
+        sibling's rows are taken out of it.
     features : those in the thread's range that are needed. A regression tree on dense data skips
         the others.
     """
     settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
     histogram = tree.histograms[node.slot]
-    n_pending = rows.status[0].n_pending if node.slot == ROOT_SLOT else REBUILD
+    n_pending = rows.status[0].n_pending if node_id == 0 else REBUILD
     is_update = n_pending != REBUILD
     if is_update:
         row_ids, quantized = rows.pending_rows[:n_pending], rows.pending_deltas
     else:
-        row_ids = rows.indices[buffer_of(node.depth)][
-            rows.ranges[node_id, 0, 0] : rows.ranges[node_id, 0, 1]
-        ]
-        quantized = rows.quantized
+        span, quantized = rows.ranges[without or node_id, 0], rows.quantized
+        row_ids = rows.indices[buffer_of(node.depth)][span[0] : span[1]]
         start, end = bin_range(data, first_feature, stop_feature)
-        for i in range(start * n_stats, end * n_stats):
-            histogram[uint64(i)] = 0
+        is_all = (
+            settings.n_classes or data.is_sparse or len(features) == stop_feature - first_feature
+        )
+        for j in range(0 if without else 1 if is_all else len(features)):
+            if not is_all:
+                start, end = bin_range(data, int64(features[j, 0]), features[j, 0] + 1)
+            for i in range(start * n_stats, end * n_stats):
+                histogram[uint64(i)] = 0
 
     if not settings.n_classes:
         _add_gradients(
-            data, histogram, n_stats, row_ids, quantized, first_feature, stop_feature, features
+            data,
+            histogram,
+            n_stats,
+            row_ids,
+            quantized,
+            without > 0,
+            first_feature,
+            stop_feature,
+            features,
         )
     else:
         labels, stat = rows.labels, int64(_BY_CLASS)
@@ -153,6 +168,7 @@ def _add_gradients(
     n_stats: int,
     row_ids: NDArray[np.uint32],
     quantized: NDArray[np.int64],
+    subtracts: bool,
     first_feature: int,
     stop_feature: int,
     features: NDArray[np.uint32],
@@ -167,7 +183,8 @@ def _add_gradients(
     width, offset = uint64(data.columns.size), uint64(first_feature)
     start, end = bin_range(data, first_feature, stop_feature)
     # One output and all features is the usual case, and needs fewer instructions for each bin.
-    is_plain = n_stats == 4 and features.size == columns.size and not data.is_sparse
+    is_plain = n_stats == 4 and len(features) == columns.size and not data.is_sparse
+    sign = 1 - 2 * subtracts
     n_prefetched = row_ids.size - _PREFETCH_DISTANCE if data.n_rows > _CACHED_ROWS else 0
     for i in range(row_ids.size):
         row = uint64(row_ids[i])
@@ -178,25 +195,26 @@ def _add_gradients(
             prefetch(quantized, upcoming * stride)
         base = row * width
         if is_plain:
-            stats = simd.load(quantized, row * stride, 4)
+            stats = simd.load(quantized, row * stride, 4) * sign
             for j in range(columns.size):
                 bin_index = columns[j].first_bin + binned[base + offset + uint64(j)]
-                _add_four(histogram, bin_index * 4, stats)
+                add_four(histogram, bin_index * 4, stats)
             continue
         for stat in range(0, n_stats, 4):
-            stats = simd.load(quantized, row_ids[i] * n_stats + stat, 4)
+            stats = simd.load(quantized, row_ids[i] * n_stats + stat, 4) * sign
             if data.is_sparse:
                 low, high = _entries_of(data, row_ids[i], start, end)
                 for entry in range(low, high):
-                    _add_four(histogram, data.row_bins[entry] * n_stats + stat, stats)
+                    add_four(histogram, data.row_bins[entry] * n_stats + stat, stats)
                 continue
-            for j in range(features.size):
-                bin_index = data.columns[features[j]].first_bin + binned[base + features[j]]
-                _add_four(histogram, bin_index * n_stats + stat, stats)
+            for j in range(len(features)):
+                bin_index = features[j, 1] + binned[base + features[j, 0]]
+                add_four(histogram, int64(bin_index) * n_stats + stat, stats)
 
 
 @inlined
-def _add_four(histogram: NDArray[np.int64], position: int, stats: simd.Vector) -> None:
+def add_four(histogram: NDArray[np.int64], position: int, stats: simd.Vector) -> None:
+    """Add four statistics to a histogram, from `position` on."""
     simd.store(histogram, position, simd.load(histogram, position, 4) + stats)
 
 

@@ -13,7 +13,7 @@ from adastack.engine.grower import RowSource, Tree
 from adastack.engine.params import TreeParams
 from adastack.engine.partition import NOT_SORTED, assign_leaves, partition_rows
 from adastack.engine.splitting.shrinkage import MOST_UNSHRUNK_LEVELS
-from adastack.engine.state import new_row_state, new_tree_state, new_workspaces
+from adastack.engine.state import is_refined, new_row_state, new_tree_state, new_workspaces
 
 ONCE_EACH = np.empty(0, np.int32)  # as `counts`: every row was drawn once
 # Below these sizes, waking a thread costs more than it saves.
@@ -50,16 +50,17 @@ class MemorySource(RowSource):
         self._data, self._workers = data, workers
         self._feature_ranges = _divide_features(data, params, workers.count)
         n_threads = len(self._feature_ranges)
-        tree = new_tree_state(data, params, n_all_rows or data.n_rows, n_threads, keep_all)
+        tree = new_tree_state(data, params, n_all_rows or int(data.n_rows), n_threads, keep_all)
         super().__init__(params, tree)
         self._rows = new_row_state(data, params, labels, len(tree.nodes))
         self._workspaces = new_workspaces(data, params.n_stats, n_threads)
         self._block = np.empty(_BLOCK), np.zeros((params.n_stats, _BLOCK), np.int64)
-        self._n_partition_threads = min(workers.count, data.n_rows // _ROWS_PER_THREAD)
+        self._n_partition_threads = min(workers.count, int(data.n_rows) // _ROWS_PER_THREAD)
         # Views, as looking a field up by name is slow beside a small tree.
         status = self._rows.status
         self._n_active, self._sorted_by = status["n_active"], status["sorted_by"]
         self._has_leaves = False
+        self._is_exact = is_refined(data, params) or None
         n_levels = data.columns["n_bins"][data.columns["is_categorical"]]
         self._shrinks_levels = n_levels.size > 0 and n_levels.max() > MOST_UNSHRUNK_LEVELS
         self._grows_in_one_call = n_threads == 1 and _n_entries(data) < _ENTRIES_IN_ONE_CALL
@@ -118,7 +119,9 @@ class MemorySource(RowSource):
             return super().grow(seed)
         self._set_row_weight(self._rows.totals, self._rows.weighted_totals)
         state = self._data, self._rows, self._tree, self._workspaces[0]
-        run_stages(*state, 0, *self._feature_ranges[0], self._stages | GROW_TREE, seed)
+        run_stages(
+            *state, 0, *self._feature_ranges[0], self._stages | GROW_TREE, seed, self._is_exact
+        )
         self._has_leaves = False
         return self._final_tree(seed)
 
@@ -146,7 +149,7 @@ class MemorySource(RowSource):
 
     def _run_stages(self, thread: int) -> None:
         state = self._data, self._rows, self._tree, self._workspaces[thread]
-        run_stages(*state, thread, *self._feature_ranges[thread], self._stages, 0)
+        run_stages(*state, thread, *self._feature_ranges[thread], self._stages, 0, self._is_exact)
 
     def _partition(self, step: int) -> None:
         state, n_threads = (self._data, self._rows, self._tree), self._n_partition_threads

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import Record, fixed_kernel, helper
+from adastack._jit.decorators import Record, fixed_kernel, helper, inlined
 from adastack.engine.leaf_queue import EMPTY, set_priority
 from adastack.engine.params import SQUARE_STAT
 from adastack.engine.splitting.gains import (
@@ -38,7 +38,8 @@ def init_root(tree: TreeState, totals: NDArray[np.int64], n_rows: int, seed: int
     _init_leaf(tree, np.int64(0))
     min_weight = settings.min_weight_fraction_leaf * root.weight * (1 - 1e-12)
     settings.min_weight_leaf = max(min_weight, _MIN_LEAF_WEIGHT)
-    root.is_open = root.is_built = _can_split(settings, root)
+    root.is_open = _can_split(settings, root)
+    root.is_built = root.is_open and not is_small(settings, root)
     return root.is_open
 
 
@@ -48,7 +49,8 @@ def advance_frontier(tree: TreeState) -> bool:
 
     The smaller of two siblings is built from rows. The larger comes by subtraction, in its parent's
     slot. When the pool is full, nodes take turns in the shared slot; their histograms are then
-    lost, so both of their children have to be built.
+    lost, so both of their children have to be built. A small node needs no histogram, and its rows
+    are taken straight out of its parent's to give its sibling's.
     """
     settings, nodes = tree.settings[0], tree.nodes
     settings.frontier_start, settings.frontier_stop = settings.frontier_stop, settings.n_nodes
@@ -61,16 +63,27 @@ def advance_frontier(tree: TreeState) -> bool:
         small.is_open, large.is_open = _can_split(settings, small), _can_split(settings, large)
         any_open |= small.is_open | large.is_open
         large.slot = nodes[large.parent].slot
-        if large.slot == ROOT_SLOT:  # the root's histogram is kept for the next tree
+        if large.slot == ROOT_SLOT and settings.n_classes:  # SAMME keeps it for the next tree
             large.slot = settings.next_slot
             settings.next_slot += 1
+        if large.n_samples <= settings.rebuilt_node_rows:
+            large.slot = SHARED_SLOT
         large.is_built = large.is_open and large.slot == SHARED_SLOT
+        large.is_built &= not is_small(settings, large)
         small.is_built = small.is_open or (large.is_open and not large.is_built)
+        small.is_built &= not is_small(settings, small)
         small.slot = SHARED_SLOT
-        if small.is_built and settings.next_slot < tree.histograms.shape[0]:
+        has_slot = settings.next_slot < tree.histograms.shape[0]
+        if small.is_built and has_slot and small.n_samples > settings.rebuilt_node_rows:
             small.slot = settings.next_slot
             settings.next_slot += 1
     return any_open
+
+
+@inlined
+def is_small(settings: Record, node: Record) -> bool:
+    """Whether a node is searched from its rows, as `small_nodes.py` describes."""
+    return node.n_samples <= settings.small_node_rows
 
 
 @helper

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import Records
+from adastack._jit.structs import struct
 from adastack._utils.arrays import aligned_zeros
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.params import FIRST_GRADIENT_STAT, TreeParams
@@ -27,6 +28,7 @@ ROOT_SLOT, SHARED_SLOT = 0, 1
 REBUILD = -1  # the root's histogram cannot be updated, and is built from all rows
 LANES = 8  # the edges or bins that are scored at a time
 MAX_EDGES = 264  # 256 bins and one more edge, rounded up to whole vectors
+MOST_SMALL_NODE_ROWS = 64  # see small_nodes.py
 _HISTOGRAM_POOL_BYTES = 64 * 2**20
 
 SETTINGS = np.dtype(
@@ -48,6 +50,8 @@ SETTINGS = np.dtype(
         ("random_thresholds", np.bool_),
         ("random_strength", np.float64),
         ("node_ids_depth", np.int64),  # down to here, refinement needs `RowState.node_ids`
+        ("small_node_rows", np.int64),  # a node with no more rows has no histogram in the pool
+        ("rebuilt_node_rows", np.int64),  # one with no more is built, and never subtracted for
         # The rest changes as a tree grows.
         ("seed", np.int64),
         ("min_weight_leaf", np.float64),
@@ -118,6 +122,7 @@ STATUS = np.dtype(
 )
 
 
+@struct
 class TreeState(NamedTuple):
     """The tree being grown. Parents come before their children, and siblings are adjacent."""
 
@@ -133,6 +138,7 @@ class TreeState(NamedTuple):
     queue: NDArray[np.int64]  # (2 * max_nodes,), for best-first growth: see leaf_queue.py
 
 
+@struct
 class RowState(NamedTuple):
     """Each row's quantized statistics, and where it is in the tree.
 
@@ -156,22 +162,27 @@ class RowState(NamedTuple):
     column_ranks: NDArray[np.uint32]  # (n_rows + 1,), for sparse data: one column, made dense
 
 
+@struct
 class Workspace(NamedTuple):
     """One thread's temporary arrays. Threads share `ks_distances`, by feature."""
 
     base_sums: NDArray[np.int64]  # (2, n_stats): zeros; the sums to the left of a block of rows
     prefix: NDArray[np.int64]  # (n_stats, MAX_EDGES): the sums to the left of each edge
     floats: NDArray[np.float64]  # (8, MAX_EDGES): intermediate results, by edge or category
-    gains: NDArray[np.int64]  # (3, MAX_EDGES): by edge; bounds by block; an order of categories
+    gains: NDArray[np.int64]  # (4, MAX_EDGES): by edge; by block; an order of categories; draws
     histograms: NDArray[
         np.int64
     ]  # (2, MAX_EDGES * n_stats): by block or category; by row, or shrunk
     bounds: NDArray[np.int64]  # (2, total_bins + LANES): with missing values on the right; left
     ks_distances: NDArray[np.float64]  # (total_bins + MAX_EDGES,): see splitting/refine.py
+    node_bins: NDArray[np.int64]  # (MAX_EDGES * n_stats,): one feature's, for a small node
+    sort_keys: NDArray[np.uint16]  # (MOST_SMALL_NODE_ROWS,)
+    first_edges: NDArray[np.int64]  # (MAX_EDGES + 1,): see `sort_by_bin`
+    every_edge: NDArray[np.int64]  # (MAX_EDGES + 1,): 0, 1, 2; the same for a plain histogram
     candidates: Records  # (2 * splittable bins,) CANDIDATE
     positions: NDArray[np.uint32]  # (largest candidate + 1,): of a node's rows in a candidate
     is_sampled: NDArray[np.bool_]  # (n_features,): the features of the node being searched
-    features: NDArray[np.uint32]  # (n_features,): those whose histograms are to be built
+    features: NDArray[np.uint32]  # (n_features, 2): those to be built, and their first bins
 
 
 def max_leaves(params: TreeParams, n_rows: int) -> int:
@@ -180,13 +191,38 @@ def max_leaves(params: TreeParams, n_rows: int) -> int:
     return min(by_depth, by_rows, params.max_leaf_nodes or by_rows)
 
 
+def small_node_rows(data: BinnedData, params: TreeParams) -> int:
+    """Up to how many rows a node is quicker to search without a histogram; see small_nodes.py."""
+    if params.n_classes or data.is_sparse or is_refined(data, params):
+        return 0
+    return min(MOST_SMALL_NODE_ROWS, len(data.bin_start) // (2 * len(data.columns)))
+
+
+def rebuilt_node_rows(data: BinnedData, params: TreeParams) -> int:
+    """Up to how many rows building a node's sampled features beats histogram subtraction.
+
+    Subtraction reads about 0.3 of the rows, but for all features, and passes over all bins. Costs
+    are counted in additions to a bin.
+    """
+    if params.n_classes or data.is_sparse:
+        return 0
+    n_features, fetch = len(data.columns), 4
+    extra = 1.2 * (params.max_features or n_features) + fetch - 0.3 * (n_features + fetch)
+    return int(len(data.bin_start) / max(extra, 0.02 * n_features))
+
+
+def is_refined(data: BinnedData, params: TreeParams) -> bool:
+    """Whether splits are sought inside bins."""
+    return not params.random_thresholds and bool(data.columns["has_splittable_bins"].any())
+
+
 def new_tree_state(
     data: BinnedData, params: TreeParams, n_rows: int, n_threads: int, keep_all: bool
 ) -> TreeState:
     """Allocate for trees on `n_rows` rows. With `keep_all` the histogram pool has no size limit."""
     n_features, n_stats, n_classes = len(data.columns), params.n_stats, params.n_classes
     n_leaves = max(2, max_leaves(params, n_rows))
-    histogram_size = -(-len(data.bin_start) * n_stats // 8) * 8  # whole cache lines
+    histogram_size = -(-len(data.bin_start) // LANES) * LANES * n_stats + LANES * n_stats
     n_slots = 1 if params.max_depth == 1 else n_leaves + 2
     if not keep_all:
         n_slots = min(n_slots, max(4, _HISTOGRAM_POOL_BYTES // (8 * histogram_size)))
@@ -208,7 +244,9 @@ def new_tree_state(
         "max_features": params.max_features or n_features,
         "random_thresholds": params.random_thresholds,
         "random_strength": params.random_strength,
-        "node_ids_depth": params.max_depth - 1 if data.columns["has_splittable_bins"].any() else 0,
+        "node_ids_depth": params.max_depth - 1 if is_refined(data, params) else 0,
+        "rebuilt_node_rows": rebuilt_node_rows(data, params),
+        "small_node_rows": small_node_rows(data, params),
     }
     return TreeState(
         settings=np.array([tuple(chosen.get(name, 0) for name in SETTINGS.names or ())], SETTINGS),
@@ -228,7 +266,7 @@ def new_row_state(
     data: BinnedData, params: TreeParams, labels: NDArray[np.integer] | None, max_nodes: int
 ) -> RowState:
     """Allocate for the rows of `data`. A regression tree ignores `labels`."""
-    n_rows = data.n_rows
+    n_rows = int(data.n_rows)
     n_labels, row_size = (n_rows, 1) if params.n_classes else (0, params.n_stats)
     return RowState(
         status=np.zeros(1, STATUS),
@@ -255,14 +293,18 @@ def new_workspaces(data: BinnedData, n_stats: int, n_threads: int) -> list[Works
             base_sums=np.zeros((2, n_stats), np.int64),
             prefix=aligned_zeros(n_stats, MAX_EDGES, np.int64),
             floats=aligned_zeros(8, MAX_EDGES, np.float64),
-            gains=np.empty((3, MAX_EDGES), np.int64),
+            gains=aligned_zeros(4, MAX_EDGES, np.int64),
             histograms=np.empty((2, MAX_EDGES * n_stats), np.int64),
             bounds=np.empty((2, len(data.bin_start) + LANES), np.int64),
             ks_distances=ks_distances,
+            node_bins=aligned_zeros(MAX_EDGES, n_stats, np.int64).ravel(),
+            sort_keys=np.empty(MOST_SMALL_NODE_ROWS, np.uint16),
+            first_edges=np.zeros(MAX_EDGES + 1, np.int64),
+            every_edge=np.arange(MAX_EDGES + 1),
             candidates=np.empty(2 * len(bin_sizes), CANDIDATE),
             positions=np.empty(int(bin_sizes.max(initial=MAX_EDGES)) + 1, np.uint32),
             is_sampled=np.ones(len(data.columns), np.bool_),
-            features=np.empty(len(data.columns), np.uint32),
+            features=np.empty((len(data.columns), 2), np.uint32),
         )
         for _ in range(n_threads)
     ]

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import Records, inlined
+from adastack._jit.structs import struct
 
 MAX_BINS = 255
 MAX_ROWS = 2**31 - 2
@@ -33,6 +34,7 @@ COLUMN = np.dtype(
 )
 
 
+@struct
 class FloatMatrix(NamedTuple):
     """A float32 or float64 matrix of any layout, as a single type, so that kernels compile once.
 
@@ -42,8 +44,8 @@ class FloatMatrix(NamedTuple):
 
     single: NDArray[np.float32]
     double: NDArray[np.float64]
-    row_stride: int
-    column_stride: int
+    row_stride: np.int64
+    column_stride: np.int64
 
     @classmethod
     def of(cls, X: NDArray[np.floating]) -> "FloatMatrix":
@@ -58,7 +60,8 @@ class FloatMatrix(NamedTuple):
             for dtype in (np.float32, np.float64)
         )
         single.flags.writeable = double.flags.writeable = False
-        return cls(single, double, *((X.shape[1], 1) if X.flags.c_contiguous else (1, len(X))))
+        strides = (X.shape[1], 1) if X.flags.c_contiguous else (1, len(X))
+        return cls(single, double, np.int64(strides[0]), np.int64(strides[1]))
 
 
 @inlined
@@ -68,6 +71,7 @@ def read_value(matrix: FloatMatrix, index: int) -> float:
     return np.float64(matrix.single[at]) if matrix.single.size else matrix.double[at]
 
 
+@struct
 class BinnedData(NamedTuple):
     """The arrays of a binned matrix. Those that its kind does not use are empty.
 
@@ -76,8 +80,8 @@ class BinnedData(NamedTuple):
     indexed by sorted position instead of by row.
     """
 
-    n_rows: int
-    is_sparse: bool
+    n_rows: np.int64
+    is_sparse: np.bool_
     columns: Records  # (n_features,) COLUMN
     bin_start: NDArray[np.uint32]  # (total_bins,): the lowest rank of each bin
     bin_is_splittable: NDArray[np.bool_]  # (total_bins,)

@@ -125,8 +125,8 @@ def bin_by_edges(
     columns["n_bins"], columns["first_bin"] = sizes - 1, starts_of(sizes)
     features, bins = np.nonzero(np.arange(MAX_BINS + 1) < sizes[:, None])
     data = BinnedData(
-        n_rows=n_rows,
-        is_sparse=False,
+        n_rows=np.int64(n_rows),
+        is_sparse=np.False_,
         columns=columns,
         bin_start=bins.astype(np.uint32),
         bin_is_splittable=np.zeros(len(bins), np.bool_),

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import Records, fixed_kernel, helper, inlined, kernel
 from adastack._jit.intrinsics import float_bits
+from adastack._jit.structs import struct
 from adastack.engine.binning.data import FloatMatrix, read_value
 
 _MISSING_KEY = np.iinfo(np.int64).max
@@ -27,6 +28,7 @@ _TILE = 128
 EXACT, LOSSY, RANKED = range(3)
 
 
+@struct
 class SortBuffers(NamedTuple):
     """The input and output of the kernels. Most fields become those of `BinnedData`.
 
@@ -37,7 +39,7 @@ class SortBuffers(NamedTuple):
     first_value: NDArray[np.int64]  # (n_features,): where each feature starts in `matrix`
     columns: Records
     quantiles: NDArray[np.float64]  # where to cut between bins
-    is_sparse: bool
+    is_sparse: np.bool_
     bin_start: NDArray[np.uint32]
     bin_is_splittable: NDArray[np.bool_]
     ranks: NDArray[np.uint32]

@@ -62,7 +62,12 @@ def bin_sorted(
     workers.split(lambda *rows: transpose(by_column, binned, features, rows), n_rows, grain)
     no_rows = np.empty(0, np.int64), np.empty(0, np.uint32)
     return BinnedData(
-        n_rows, False, *_column_arrays(buffers, max_bins), binned.ravel(), *no_rows, matrix
+        np.int64(n_rows),
+        np.False_,
+        *_column_arrays(buffers, max_bins),
+        binned.ravel(),
+        *no_rows,
+        matrix,
     )
 
 
@@ -92,7 +97,9 @@ def bin_sparse(X: Any, max_bins: int | None, workers: ThreadPool) -> BinnedData:
     by_row = type(X)((bins, buffers.order, pointers), (n_rows + 1, n_features)).tocsr()
     rows = by_row.indptr.astype(np.int64), by_row.data.astype(np.uint32)
     no_codes = np.empty(0, np.uint8)
-    return BinnedData(n_rows, True, *arrays, no_codes, *rows, FloatMatrix.of(values[entries, None]))
+    return BinnedData(
+        np.int64(n_rows), np.True_, *arrays, no_codes, *rows, FloatMatrix.of(values[entries, None])
+    )
 
 
 def _n_bins_for(n_rows: int) -> int:
@@ -125,7 +132,9 @@ def _rank(
     columns["first_bin"] = starts_of(capacity)
     bins = np.empty(capacity.sum(), np.uint32), np.zeros(capacity.sum(), np.bool_)
     entries: Any = ranks, np.empty_like(ranks), np.empty(len(ranks), np.uint8)
-    buffers = SortBuffers(matrix, first_value, columns, quantiles, is_sparse, *bins, *entries)
+    buffers = SortBuffers(
+        matrix, first_value, columns, quantiles, np.bool_(is_sparse), *bins, *entries
+    )
     sizes, is_sorted = columns["n_entries"].tolist(), columns["is_sorted"].tolist()
 
     def rank_columns(start: int, stop: int) -> None:

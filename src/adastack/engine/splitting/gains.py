@@ -22,8 +22,8 @@ from numpy.typing import NDArray
 from adastack._jit import simd
 from adastack._jit.decorators import Record, helper, inlined
 from adastack._jit.intrinsics import float_bits
-from adastack.engine.params import SQUARE_STAT
-from adastack.engine.state import LANES, MAX_EDGES
+from adastack.engine.params import FIRST_GRADIENT_STAT, SQUARE_STAT
+from adastack.engine.state import LANES, MAX_EDGES, Workspace
 
 NO_SPLIT = -1
 LEFT, RIGHT = 0, 1  # rows of `floats`
@@ -83,15 +83,11 @@ def cumulative_sums(
     """Fill `prefix[stat, j]` with the sums to the left of edge `j`, for `n_bins + 1` edges.
 
     base_sums : (n_stats,), whatever lies to the left of the first bin.
-    bins : (at least n_bins * n_stats,), a histogram.
+    bins : (at least (n_bins + LANES) * n_stats,), a histogram.
     """
     n_stats = base_sums.size
     for stat in range(0, n_stats & -4, 4):
-        four = simd.load(base_sums, stat, 4)
-        for j in range(n_bins):
-            simd.store_column(prefix, stat * MAX_EDGES + j, MAX_EDGES, four)
-            four = four + simd.load(bins, j * n_stats + stat, 4)
-        simd.store_column(prefix, stat * MAX_EDGES + n_bins, MAX_EDGES, four)
+        _cumulate_four(prefix[stat], base_sums[stat:], bins[stat:], n_stats, n_bins)
     for stat in range(n_stats & -4, n_stats, 2):  # the rest in pairs; an odd one is done twice
         other = min(stat + 1, n_stats - 1)
         sums, other_sums = prefix[stat], prefix[other]
@@ -101,6 +97,49 @@ def cumulative_sums(
             running += bins[uint64(j * n_stats + stat)]
             other_running += bins[uint64(j * n_stats + other)]
             sums[uint64(j + 1)], other_sums[uint64(j + 1)] = running, other_running
+
+
+@inlined
+def _cumulate_four(
+    prefix: NDArray[np.int64],
+    base_sums: NDArray[np.int64],
+    bins: NDArray[np.int64],
+    n_stats: int,
+    n_bins: int,
+) -> None:
+    """`cumulative_sums` for four statistics, eight bins at a time.
+
+    A vector's halves hold bins four apart, so that three additions sum both runs of four bins. Then
+    each half is transposed, from bins by statistics to statistics by edges.
+    """
+    zeros, base = simd.fill(int64(0), LANES), simd.load(base_sums, 0, 4)
+    carry = simd.shuffle(base, base, 0, 1, 2, 3, 0, 1, 2, 3)
+    for start in range(0, n_bins + 1, LANES):
+        one = _bins_four_apart(bins, start, n_stats)
+        two = one + _bins_four_apart(bins, start + 1, n_stats)
+        three = two + _bins_four_apart(bins, start + 2, n_stats)
+        four = three + _bins_four_apart(bins, start + 3, n_stats)
+        first = carry + simd.shuffle(zeros, four, 0, 1, 2, 3, 8, 9, 10, 11)
+        carry = carry + (four + simd.shuffle(four, four, 4, 5, 6, 7, 0, 1, 2, 3))
+        second, third, fourth = first + one, first + two, first + three
+        low = simd.shuffle(first, second, 0, 8, 2, 10, 4, 12, 6, 14)
+        high = simd.shuffle(third, fourth, 0, 8, 2, 10, 4, 12, 6, 14)
+        simd.store(prefix, start, simd.shuffle(low, high, 0, 1, 8, 9, 4, 5, 12, 13))
+        simd.store(
+            prefix, 2 * MAX_EDGES + start, simd.shuffle(low, high, 2, 3, 10, 11, 6, 7, 14, 15)
+        )
+        low = simd.shuffle(first, second, 1, 9, 3, 11, 5, 13, 7, 15)
+        high = simd.shuffle(third, fourth, 1, 9, 3, 11, 5, 13, 7, 15)
+        simd.store(prefix, MAX_EDGES + start, simd.shuffle(low, high, 0, 1, 8, 9, 4, 5, 12, 13))
+        simd.store(
+            prefix, 3 * MAX_EDGES + start, simd.shuffle(low, high, 2, 3, 10, 11, 6, 7, 14, 15)
+        )
+
+
+@inlined
+def _bins_four_apart(bins: NDArray[np.int64], first: int, n_stats: int) -> simd.Vector:
+    low, high = simd.load(bins, first * n_stats, 4), simd.load(bins, (first + 4) * n_stats, 4)
+    return simd.shuffle(low, high, 0, 1, 2, 3, 4, 5, 6, 7)
 
 
 @inlined
@@ -125,39 +164,66 @@ def _sides(
 
 
 @inlined
+def edge_counts(first_edges: NDArray[np.int64], start: int) -> simd.Vector:
+    """How many of a feature's edges each edge from `start` on stands for; see `sort_by_bin`."""
+    return simd.load(first_edges, start + 1, LANES) - simd.load(first_edges, start, LANES)
+
+
+@helper
 def compute_gains(
     settings: Record,
     sums: NDArray[np.int64],
     scales: NDArray[np.float64],
-    prefix: NDArray[np.int64],
+    work: Workspace,
+    first_edges: NDArray[np.int64],
     n_edges: int,
     direction: int,
-    floats: NDArray[np.float64],
-    gains: NDArray[np.int64],
 ) -> int:
-    """Compute the quantized gain at each of `n_edges` edges. Return the highest.
+    """Compute the quantized gain at each of `n_edges` edges of `work.prefix`. Return the highest.
 
-    The weights of the two sides are left in `floats[LEFT]` and `floats[RIGHT]`.
+    The gains are left in `work.gains[0]`, with NO_SPLIT where a constraint forbids the split, and
+    the weights of the two sides in `work.floats[LEFT]` and `work.floats[RIGHT]`.
 
+    first_edges : (MAX_EDGES + 1,); an edge is no split unless the next entry is higher.
     direction : the feature's monotonic constraint: -1, 0 or 1.
-    gains : (MAX_EDGES,), filled here; NO_SPLIT where a constraint forbids the split.
     """
+    stats = settings.n_weight_stats, settings.first_output_stat, settings.stop_output_stat
+    one_output = int64(1), int64(FIRST_GRADIENT_STAT), int64(FIRST_GRADIENT_STAT + 1)
+    if stats[0] == 1 and stats[2] == one_output[2]:  # constants let the compiler unroll the loops
+        return _gains(settings, sums, scales, work, first_edges, n_edges, direction, one_output)
+    return _gains(settings, sums, scales, work, first_edges, n_edges, direction, stats)
+
+
+@inlined
+def _gains(
+    settings: Record,
+    sums: NDArray[np.int64],
+    scales: NDArray[np.float64],
+    work: Workspace,
+    first_edges: NDArray[np.int64],
+    n_edges: int,
+    direction: int,
+    stats: tuple[int, int, int],
+) -> int:
+    """`compute_gains`, given the number of weight statistics and the range of the outputs'."""
+    prefix, floats, gains, count_stat = work.prefix, work.floats, work.gains, settings.count_stat
     l2, min_weight, min_count = settings.l2, settings.min_weight_leaf, settings.min_samples_leaf
     noise, zeros = rounding_noise(settings, sums, scales), simd.fill(0.0, LANES)
     best = no_split = simd.fill(int64(NO_SPLIT), LANES)
     for start in range(0, n_edges, LANES):
         a = b = squares = contrast = zeros
-        for stat in range(settings.n_weight_stats):
+        for stat in range(stats[0]):
             left, right = _sides(prefix, sums, stat, start)
             a, b = a + left * scales[uint64(stat)], b + right * scales[uint64(stat)]
-        for stat in range(settings.first_output_stat, settings.stop_output_stat):
+        for stat in range(stats[1], stats[2]):
             left, right = _sides(prefix, sums, stat, start)
             contrast = (left * (b + l2) - right * (a + l2)) * scales[uint64(stat)]
             squares = squares + contrast * contrast
         is_allowed = (a >= min_weight) & (b >= min_weight) & (contrast * direction <= 0.0)
         is_allowed = is_allowed & (simd.lane_numbers(LANES) < n_edges - start)
+        is_allowed = is_allowed & (edge_counts(first_edges, start) > 0)
         if min_count > 1:
-            left, right = _sides(prefix, sums, settings.count_stat, start)
+            left, right = _sides(prefix, sums, count_stat, start)
             is_allowed = is_allowed & (simd.minimum(left, right) >= min_count)
         gain = _quantize_gains(squares / ((a + l2) * (b + l2)) + noise)
         gain = simd.where(is_allowed, gain, no_split)

@@ -42,7 +42,29 @@ _PREFETCH_DISTANCE = 64
 
 
 @helper
-def list_candidates(
+def refine_node(
+    data: BinnedData,
+    rows: RowState,
+    tree: TreeState,
+    work: Workspace,
+    node_id: int,
+    thread: int,
+    first_feature: int,
+    stop_feature: int,
+) -> None:
+    """Improve the split that `search_edges` found for the same node, thread and features."""
+    # With a constant target all gains tie, so no bound would prune a bin.
+    if tree.settings[0].n_classes or not _has_constant_target(
+        rows, node_id, tree.nodes[node_id].depth
+    ):
+        for i in range(
+            _list_candidates(data, tree, work, node_id, thread, first_feature, stop_feature)
+        ):
+            _refine_candidate(data, rows, tree, work, node_id, thread, work.candidates[i])
+
+
+@helper
+def _list_candidates(
     data: BinnedData,
     tree: TreeState,
     work: Workspace,
@@ -51,10 +73,7 @@ def list_candidates(
     first_feature: int,
     stop_feature: int,
 ) -> int:
-    """Put the bins whose bound reaches the best gain so far in `work.candidates`. Count them.
-
-    Call it after `search_edges`, for the same node, thread and range of features.
-    """
+    """Put the bins whose bound reaches the best gain so far in `work.candidates`. Count them."""
     settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
     # Threads tell each other of their best through the node. A lost write only costs time.
     node.gain = max(tree.splits[thread, node_id].gain, node.gain)
@@ -96,7 +115,7 @@ def _can_join(data: BinnedData, candidate: Record, bin_index: int) -> bool:
 
 
 @inlined
-def has_constant_target(rows: RowState, node_id: int, depth: int) -> bool:
+def _has_constant_target(rows: RowState, node_id: int, depth: int) -> bool:
     """Whether all active rows of a regression tree's node have one target, up to quantization.
 
     Targets are ratios of gradient to hessian, and are compared by cross-multiplying.
@@ -115,7 +134,7 @@ def has_constant_target(rows: RowState, node_id: int, depth: int) -> bool:
 
 
 @inlined
-def refine_candidate(
+def _refine_candidate(
     data: BinnedData,
     rows: RowState,
     tree: TreeState,
@@ -154,7 +173,7 @@ def refine_candidate(
             settings, rows, order, positions[:n_positions], size, blocks
         )
         cumulative_sums(prefix, base_sums, blocks, n_blocks)
-        compute_gains(settings, sums, scales, prefix, n_blocks + 1, direction, floats, gains)
+        compute_gains(settings, sums, scales, work, work.every_edge, n_blocks + 1, direction)
         bound_bins(
             settings,
             sums,
@@ -186,7 +205,7 @@ def refine_candidate(
             for stat in range(n_stats):
                 base_sums[stat] = prefix[stat, chunk.size]
             gain = compute_gains(
-                settings, sums, scales, prefix, chunk.size, direction, floats, gains
+                settings, sums, scales, work, work.every_edge, chunk.size, direction
             )
             for edge in range(block_start == 0, chunk.size if gain >= max(best.gain, 0) else 0):
                 if gains[edge] < max(best.gain, 0):

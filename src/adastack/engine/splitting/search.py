@@ -1,7 +1,7 @@
 """Finds a node's best split at the edges between bins, as any histogram-based learner does."""
 
 import numpy as np
-from numba import int64, uint64
+from numba import int64
 from numpy.typing import NDArray
 
 from adastack._jit import simd
@@ -9,6 +9,9 @@ from adastack._jit.decorators import Record, helper
 from adastack._jit.random import uniform
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.effective_weight import node_row_weight
+from adastack.engine.histograms import buffer_of
+from adastack.engine.nodes import is_small
+from adastack.engine.small_nodes import sort_by_bin, sum_by_bin
 from adastack.engine.splitting.best_split import update_best_split
 from adastack.engine.splitting.categorical import complete_category_split, sort_categories
 from adastack.engine.splitting.gains import (
@@ -19,9 +22,10 @@ from adastack.engine.splitting.gains import (
     bound_bins,
     compute_gains,
     cumulative_sums,
+    edge_counts,
     total_weight,
 )
-from adastack.engine.state import LANES, TreeState, Workspace
+from adastack.engine.state import LANES, RowState, TreeState, Workspace
 
 
 @helper
@@ -40,6 +44,7 @@ def sample_features(settings: Record, node_id: int, is_sampled: NDArray[np.bool_
 @helper
 def search_edges(
     data: BinnedData,
+    rows: RowState,
     tree: TreeState,
     work: Workspace,
     node_id: int,
@@ -60,15 +65,24 @@ def search_edges(
     settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
     best, best_sums = tree.splits[thread, node_id], tree.split_sums[thread, node_id]
     n_stats, row_weight = scales.size, node_row_weight(tree, node_id)
-    histogram = tree.histograms[tree.nodes[node_id].slot]
+    node = tree.nodes[node_id]
+    histogram, row_ids = tree.histograms[node.slot], rows.indices[buffer_of(node.depth)]
+    row_ids = row_ids[rows.ranges[node_id, 0, 0] : rows.ranges[node_id, 0, 1]]
     prefix, floats, gains, order = work.prefix, work.floats, work.gains[0], work.gains[2]
     best.gain, any_splittable = NO_SPLIT, False
     for feature in range(first_feature, stop_feature):
         if not work.is_sampled[feature]:
             continue
         column = data.columns[feature]
-        bins = own_bins = histogram[column.first_bin * n_stats :]
-        n_bins = column.n_bins
+        bins, n_bins, first_edges = work.node_bins, column.n_bins, work.every_edge
+        if not is_small(settings, node):
+            bins = histogram[column.first_bin * n_stats :]
+        elif column.is_categorical or n_bins < row_ids.size:
+            sum_by_bin(data, rows.quantized, row_ids, feature, n_stats, bins)
+        else:
+            n_bins = sort_by_bin(data, rows.quantized, row_ids, feature, n_stats, work)
+            first_edges = work.first_edges
+        own_bins = bins
         missing = bins[n_bins * n_stats : (n_bins + 1) * n_stats]
         has_missing = total_weight(settings, missing, scales) > 0
         if n_bins + has_missing < 2:
@@ -94,20 +108,20 @@ def search_edges(
             direction = int64(tree.monotonic[feature])
             # Shrunk sums are rounded, so past the last category the right side may not seem empty.
             n_edges = n_bins + 1 - column.is_categorical
-            gain = compute_gains(settings, sums, scales, prefix, n_edges, direction, floats, gains)
+            gain = compute_gains(settings, sums, scales, work, first_edges, n_edges, direction)
             # The split of missing values from all others is tried only with them on the right.
             for edge in range(n_edges if side else 0):
                 if floats[LEFT, edge] > floats[LEFT, 0]:
                     break
                 gains[edge] = NO_SPLIT
-            edge = 0
+            edge, offset = 0, 0
             if settings.random_thresholds and gain >= max(best.gain, 0):
                 draw = 2 * (node_id * data.columns.size + feature) + 1
-                edge = _random_edge(settings, gains, n_edges, gain, draw)
+                edge, offset = _random_edge(settings, work, first_edges, n_edges, gain, draw)
             elif gain >= max(best.gain, 0):
                 edge = _best_edge(gains, n_edges)
             if edge:
-                cut = edge if column.is_categorical else data.bin_start[column.first_bin + edge]
+                cut = int64(data.bin_start[column.first_bin + first_edges[edge] + offset])
                 if update_best_split(
                     best, best_sums, gains[edge], feature, side == 1, cut, prefix, edge
                 ):
@@ -144,27 +158,39 @@ def _best_edge(gains: NDArray[np.int64], size: int) -> int:
 
 @helper
 def _random_edge(
-    settings: Record, gains: NDArray[np.int64], size: int, best: int, draw: int
-) -> int:
-    """Draw one of the allowed edges of `gains[:size]` uniformly, or return 0 if there is none.
+    settings: Record,
+    work: Workspace,
+    first_edges: NDArray[np.int64],
+    size: int,
+    best: int,
+    draw: int,
+) -> tuple[int, int]:
+    """Draw one of the feature's allowed edges uniformly, from the `size` gains in `work.gains[0]`.
 
-    With `random_strength`, only edges that reach a randomly reduced gain take part, and the chosen
-    edge's gain is overwritten with that gain.
+    Return the position of its gain, or 0 if there is none, and which it is of the edges that share
+    that gain. With `random_strength`, only edges that reach a randomly reduced gain take part, and
+    the chosen gain is overwritten with that gain.
 
+    first_edges : as in `compute_gains`.
     best : the highest of the gains.
     draw : the position in the tree's random stream.
     """
-    min_gain, n_allowed, draw_value = 0, 0, uniform(settings.seed, draw)
+    gains, n_up_to, min_gain = work.gains[0], work.gains[3], 0
     if settings.random_strength:
         min_gain = max(
             0, best - int(settings.random_strength * HALVING * uniform(~settings.seed, draw))
         )
-    for j in range(size):
-        n_allowed += gains[j] >= min_gain
-    edge, skips = 0, int(draw_value * n_allowed) + (n_allowed > 0)
-    while skips:
-        edge += 1
-        skips -= gains[uint64(edge)] >= min_gain
+    total = zeros = simd.fill(int64(0), LANES)
+    for start in range(0, size, LANES):
+        takes_part = simd.load(gains, start, LANES) >= min_gain
+        counts = simd.cumulative_sum(simd.where(takes_part, edge_counts(first_edges, start), zeros))
+        simd.store(n_up_to, start, total + counts)
+        total = total + simd.spread_last(counts)
+    edge, n_skipped = 0, int(uniform(settings.seed, draw) * n_up_to[size - 1])
+    for start in range(0, size, LANES):
+        edge += simd.count(simd.load(n_up_to, start, LANES) <= n_skipped)
+    if edge >= size:
+        return 0, 0
     if settings.random_strength:
         gains[edge] = min_gain
-    return edge
+    return edge, n_skipped - n_up_to[edge - 1]
