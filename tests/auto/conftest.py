@@ -10,8 +10,7 @@ from adastack.auto.members import defaults
 def quick(monkeypatch):
     """Small models, for tests that are not about accuracy."""
     monkeypatch.setattr(candidates, "_MOST_ROUNDS", 12)
-    monkeypatch.setattr(defaults, "_TREES_ON_A_FOLD", 2)
-    monkeypatch.setattr(defaults, "_TREES", 2)
+    monkeypatch.setattr(defaults, "_MOST_TREES", 2)
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def test_every_default_member_predicts_as_its_original(n_classes, n_seen, is_spa
         np.flatnonzero(y >= n_classes - n_seen if n_classes else y == y)
     )
     members = default_members(dataset, is_sparse)
-    assert len(members) == 6
+    assert len(members) == 7
     for member in members:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             pipeline, seen = fit_model(member.estimator, data)

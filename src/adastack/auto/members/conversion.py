@@ -1,4 +1,4 @@
-"""Turns a default member, as scikit-learn fitted it, into plain arrays."""
+"""Turns a default member, fitted as a scikit-learn pipeline, into plain arrays."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,19 +6,16 @@ from typing import Any
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import MaxAbsScaler
 
 from adastack.auto.boosters.compression import compress
-from adastack.auto.members.kernel import KernelClassifier, KernelRegressor
+from adastack.auto.members.estimators import ArrayClassifier, ArrayRegressor
 from adastack.model.members import (
     ArrayModel,
     FoldModel,
     ForestModel,
     LinearModel,
     NeighboursModel,
-    NetworkModel,
 )
 
 _FOREST_PRECISION = 2e-4  # of its probabilities, or of a standardised target
@@ -48,18 +45,10 @@ def _array_model(fitted: Any) -> ArrayModel:
     match fitted:
         case LogisticRegression() | Ridge() | TweedieRegressor():
             return LinearModel.from_sklearn_arrays(fitted.coef_, fitted.intercept_)
-        case KernelRegressor():
+        case ArrayClassifier() | ArrayRegressor():
             return fitted.model_
-        case KernelClassifier():
-            return fitted.model_.scaled(fitted.scale_)
-        case MLPClassifier() | MLPRegressor():
-            return NetworkModel.from_sklearn_arrays(fitted.coefs_, fitted.intercepts_)
-        case KNeighborsClassifier() | KNeighborsRegressor():
-            # No public attribute holds the training rows.
-            n_classes = len(fitted.classes_) if is_classifier(fitted) else 0
-            return NeighboursModel.from_training_rows(
-                fitted._fit_X, fitted._y, fitted.n_neighbors, n_classes
-            )
-    states = [tree.tree_.__getstate__() for tree in fitted.estimators_]
-    nodes, values = ([state[key] for state in states] for key in ("nodes", "values"))
-    return ForestModel.from_sklearn_arrays(nodes, values, fitted.n_features_in_)
+    # The nearest neighbours. No public attribute holds their training rows.
+    n_classes = len(fitted.classes_) if is_classifier(fitted) else 0
+    return NeighboursModel.from_training_rows(
+        fitted._fit_X, fitted._y, fitted.n_neighbors, n_classes
+    )

@@ -1,23 +1,19 @@
 """A stack's members other than boosters, and which of them suit a table."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    ExtraTreesRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
 from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from adastack.auto.members.kernel import KernelClassifier, KernelRegressor
+from adastack.auto.members.estimators import ArrayClassifier, ArrayLearner, ArrayRegressor
+from adastack.auto.members.forest import Forest
+from adastack.auto.members.kernel import KernelRidge
+from adastack.auto.members.network import Network
 from adastack.auto.members.scaling import MOST_FLAGS, Scaler
 from adastack.auto.preparation.dataset import CVDataset
 from adastack.columns import MAX_LEVELS
@@ -27,7 +23,8 @@ LOG_SMOOTHING = 0.02
 _TINY = 1e-300
 _MOST_CELLS = 40_000_000  # of a scaled matrix
 _MOST_LEAF_VALUES = 60_000  # in one tree of a forest, which is what its size grows with
-_TREES_ON_A_FOLD, _TREES = 40, 120
+_FEWEST_TREES, _MOST_TREES, _TREES_TIMES_ROWS = 16, 40, 600_000  # on a fold
+_PIECES = 160  # of all numbers together
 
 
 class MemberSpec(NamedTuple):
@@ -54,11 +51,13 @@ def default_members(dataset: CVDataset, is_sparse: bool) -> list[MemberSpec]:
     n_rows = dataset.n_rows
     width = int(np.clip(dataset.n_categories, 1, MOST_FLAGS).sum())
     is_affordable = n_rows * width <= _MOST_CELLS
+    suits_network = is_affordable and n_rows >= 100 and width <= 1_000
     choices = [
         (_linear(dataset, is_sparse), is_affordable or is_sparse),
         (_forest(dataset, width, is_extra=True), is_affordable and n_rows <= 200_000),
-        (_kernel(dataset), is_affordable and n_rows <= 50_000 and width <= 2_000),
-        (_network(dataset), is_affordable and n_rows >= 100 and width <= 1_000),
+        (_kernel(dataset), is_affordable and n_rows <= 20_000 and width <= 2_000),
+        (_network(dataset, is_smooth=False), suits_network),
+        (_network(dataset, is_smooth=True), suits_network and n_rows <= 40_000),
         (_forest(dataset, width, is_extra=False), is_affordable and n_rows <= 3_000),
         (_neighbours(dataset), n_rows <= 5_000 and width <= 100 and not dataset.is_weighted),
     ]
@@ -68,8 +67,13 @@ def default_members(dataset: CVDataset, is_sparse: bool) -> list[MemberSpec]:
     return [m._replace(smoothing=_TINY if m.applies_link else LOG_SMOOTHING) for m in members]
 
 
-def _scaled(dataset: CVDataset, model: Any) -> Any:
-    return make_pipeline(Scaler(dataset.n_categories > 0, rank_share=0.5), model)
+def _scaled(dataset: CVDataset, model: Any, most_pieces: int = 0) -> Any:
+    scaler = Scaler(dataset.n_categories > 0, rank_share=0.5, most_pieces=most_pieces)
+    return make_pipeline(scaler, model)
+
+
+def _estimator(dataset: CVDataset, learner: ArrayLearner, link: str = "identity") -> Any:
+    return ArrayClassifier(learner) if dataset.n_classes else ArrayRegressor(learner, link)
 
 
 def _linear(dataset: CVDataset, is_sparse: bool) -> MemberSpec:
@@ -94,41 +98,42 @@ def _logistic_regression(inverse_penalty: float) -> LogisticRegression:
 
 
 def _forest(dataset: CVDataset, width: int, is_extra: bool) -> MemberSpec:
-    if is_extra:
-        kind = ExtraTreesClassifier if dataset.n_classes else ExtraTreesRegressor
-    else:
-        kind = RandomForestClassifier if dataset.n_classes else RandomForestRegressor
     # A regression tree has a leaf for each row, and a tree of classes one for every few.
     n_values = dataset.n_rows * (dataset.n_classes + 8) / (4 if dataset.n_classes else 1)
-    forest = kind(
-        _TREES_ON_A_FOLD,
+    n_trees = int(np.clip(_TREES_TIMES_ROWS // dataset.n_rows, _FEWEST_TREES, _MOST_TREES))
+    forest = Forest(
+        n_trees,
         max_features=math.ceil(min(width / 2, (4 if is_extra else 1) * width**0.5)),
         min_samples_leaf=math.ceil(n_values / _MOST_LEAF_VALUES),
+        is_extra=is_extra,
         random_state=dataset.seed,
     )
-    larger = clone(forest).set_params(n_estimators=_TREES)
-    name = "extra trees" if is_extra else "random forest"
-    return MemberSpec(name, _scaled(dataset, forest), _scaled(dataset, larger), smoothing=0.02)
+    return MemberSpec(
+        "extra trees" if is_extra else "random forest",
+        _scaled(dataset, _estimator(dataset, forest)),
+        _scaled(dataset, _estimator(dataset, replace(forest, n_estimators=3 * n_trees))),
+        smoothing=0.02,
+    )
 
 
 def _kernel(dataset: CVDataset) -> MemberSpec:
-    kind = KernelClassifier if dataset.n_classes else KernelRegressor
-    model = _scaled(dataset, kind(random_state=dataset.seed))
+    model = _scaled(dataset, _estimator(dataset, KernelRidge(random_state=dataset.seed)))
     return MemberSpec("kernel ridge", model, model)
 
 
-def _network(dataset: CVDataset) -> MemberSpec:
-    network = (MLPClassifier if dataset.n_classes else MLPRegressor)(
-        hidden_layer_sizes=(96, 48),
-        alpha=min(1.0, 400 / dataset.n_rows),
-        learning_rate_init=4e-3 if dataset.n_rows < 50_000 else 1e-3,
-        max_iter=int(np.clip(300_000 / dataset.n_rows, 8, 60)),
+def _network(dataset: CVDataset, is_smooth: bool) -> MemberSpec:
+    """How much weight decay suits a table is hard to foresee, so a smooth one has five times more."""
+    network = Network(
+        n_epochs=int(np.clip(250_000 / dataset.n_rows, 4, 20 if is_smooth else 40)),
+        weight_decay=min(0.4, 8_000 / dataset.n_rows) * (5 if is_smooth else 1),
         random_state=dataset.seed,
     )
     if is_log := isinstance(dataset.loss, TweedieLoss):
-        network.set_params(loss="poisson")
+        network = replace(network, regression_loss=TweedieLoss(1.0))
+    estimator = _estimator(dataset, network, "log" if is_log else "identity")
     # It has no refit, since the mean of the folds' networks is better.
-    return MemberSpec("neural network", _scaled(dataset, network), applies_link=is_log)
+    name = "smooth " * is_smooth + "neural network"
+    return MemberSpec(name, _scaled(dataset, estimator, _PIECES), applies_link=is_log)
 
 
 def _neighbours(dataset: CVDataset) -> MemberSpec:
