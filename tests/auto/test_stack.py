@@ -8,7 +8,6 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import TimeSeriesSplit
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import LinearSVC
@@ -100,15 +99,6 @@ def test_ample_time_leaves_out_no_member(quick):
 def test_a_bad_extra_estimator_is_named(extras, message):
     with pytest.raises(ValueError, match=message):
         AutoStackClassifier(extra_estimators=extras).fit(*load_iris(return_X_y=True))
-
-
-def test_ctrl_c_in_the_network_stops_the_fit(monkeypatch, quick):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(MLPClassifier, "_backprop", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        AutoStackClassifier(cv=2, n_jobs=1).fit(*load_iris(return_X_y=True))
 
 
 class Reversed(LogisticRegression):

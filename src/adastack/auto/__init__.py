@@ -11,8 +11,8 @@ less the *baseline*, which is the best constant prediction.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from adastack.auto.base import LeftOutColumnsWarning
 from adastack.auto.boost import AutoBoostClassifier, AutoBoostRegressor
+from adastack.auto.setup import LeftOutColumnsWarning
 
 if TYPE_CHECKING:
     from adastack.auto.stack import AutoStackClassifier, AutoStackRegressor

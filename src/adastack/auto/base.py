@@ -2,16 +2,14 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import is_classifier
-from sklearn.utils import check_random_state, indexable
+from sklearn.base import clone, is_classifier
+from sklearn.utils import check_random_state
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.declaration import declares_parameters, parameter
@@ -34,17 +32,24 @@ from adastack._utils.threads import thread_count
 from adastack.auto.blending.scoring import OutOfFoldScorer
 from adastack.auto.blending.weights import Blend, fit_blend
 from adastack.auto.boosters.candidates import SearchSpace
+from adastack.auto.boosters.refit import cross_validate_settled
 from adastack.auto.boosters.search import BoosterResult, try_first_booster
+from adastack.auto.boosters.settings import (
+    candidate_with,
+    is_of_booster,
+)
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
 from adastack.auto.preparation.features import Features
 from adastack.auto.preparation.objective import Objective, log_link_alternative
 from adastack.auto.preparation.outliers import cap_outliers
+from adastack.auto.preparation.repeating import categorical_positions, repeat_features
 from adastack.auto.preparation.screening import screen
+from adastack.auto.record import leaderboard_of, rows_to_repeat, same_weights
 from adastack.auto.runner import AutoRunner
+from adastack.auto.setup import Setup, check_left_out, checked_rows
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.estimators.prediction import EnsembleModel
-from adastack.columns import encode_labels, encode_values, learn_schema, monotonic_directions
-from adastack.columns.uninformative import CONSTANT, EMPTY
+from adastack.columns import learn_schema, monotonic_directions
 from adastack.model.ensemble import Ensemble
 from adastack.validation.data import Data
 from adastack.validation.leaderboard import Leaderboard
@@ -52,11 +57,9 @@ from adastack.validation.splitters.dependence import with_dependence
 from adastack.validation.splitters.from_cv import is_number_of_folds
 from adastack.validation.splitters.plan import plan_folds
 
-MAX_CLASSES = 1_000
 # Shares of a time limit. After the fits come blending, merging and the intervals.
 _FITTING_SHARE, _FINISHING_SHARE = 0.9, 0.97
 _SEARCH_SHARE = 0.6  # of the time for fits, where a refit must follow
-_MOST_NAMED = 10
 _SPLITS = Allowed(
     "a splitter or an iterable of index pairs",
     lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
@@ -69,45 +72,9 @@ _COLUMNS = Allowed(
 ANYTHING = Allowed("any value", lambda _: True)
 
 
-class LeftOutColumnsWarning(UserWarning):
-    """Some columns vary, but the model cannot use them. Its `left_out_` has the reasons."""
-
-
-class Setup(NamedTuple):
-    """A fit, ready for its models to be tried.
-
-    Attributes
-    ----------
-    data : X as the user gave it, and what models learn: a target whose outliers are capped, and
-        weights that include the class weights.
-    y, sample_weight : the user's own, by which models are scored.
-    alternative : the same search on another link, if that is worth trying.
-    """
-
-    data: Data
-    y: NDArray[Any]
-    sample_weight: Vector | None
-    features: Features
-    search_space: SearchSpace
-    alternative: SearchSpace | None
-
-    @property
-    def dataset(self) -> CVDataset:
-        return self.search_space.dataset
-
-    @property
-    def scored_data(self) -> Data:
-        return replace(self.data, y=self.y, sample_weight=self.sample_weight)
-
-    @property
-    def scored_rows(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.dataset.plan.is_tested & self.scored_data.has_weight)
-
-
 @declares_parameters
 class Auto(EnsembleModel):
     _allowed: ClassVar[Mapping[str, Allowed]]
-    _needs_matrices: ClassVar[bool] = False
     time_limit: float | None = parameter(
         NONE | real(0, math.inf, "()"),
         "Seconds for `fit`. With a limit, the model depends on the machine's speed.",
@@ -143,7 +110,11 @@ class Auto(EnsembleModel):
     random_state: Any = parameter(RANDOM_STATE, "Seeds the folds and the models.", default=None)
     verbose: int = parameter(VERBOSE, "Show a progress bar.", default=0)
 
-    def _objective(self, data: Data) -> Objective:
+    @property
+    def _needs_matrices(self) -> bool:
+        return True
+
+    def _objective(self, data: Data, earlier: Self | None) -> Objective:
         raise NotImplementedError
 
     def _weighted(self, data: Data) -> Data:
@@ -155,7 +126,9 @@ class Auto(EnsembleModel):
         self._score(setup, setup.dataset.oof_baselines)
         return self.scoring
 
-    def _fit_scorer(self, setup: Setup, blend: Blend) -> Callable[[RawPredictions], float]:
+    def _fit_scorer(
+        self, setup: Setup, blend: Blend, earlier: Self | None
+    ) -> Callable[[RawPredictions], float]:
         """Return the function from out-of-fold raw predictions to the score that is reported."""
         return partial(self._score, setup)
 
@@ -182,8 +155,28 @@ class Auto(EnsembleModel):
         """
         raise NotImplementedError
 
-    def _refit(
-        self, dataset: CVDataset, models: Sequence[Any], weights: Vector, runner: AutoRunner
+    def _repeat_models(
+        self, setup: Setup, rows: Sequence[dict[str, Any]], runner: AutoRunner
+    ) -> Sequence[Any]:
+        """Cross-validate the models of these rows of an earlier leaderboard."""
+        return [
+            cross_validate_settled(
+                setup.dataset,
+                candidate_with(setup.search_space, row["model"], row["params"]),
+                row["weight"],
+                runner,
+            )
+            for row in rows
+            if is_of_booster(row["params"])
+        ]
+
+    def _fit_on_all_rows(
+        self,
+        dataset: CVDataset,
+        models: Sequence[Any],
+        weights: Vector,
+        runner: AutoRunner,
+        is_settled: bool,
     ) -> Sequence[Any]:
         """Return the models, with those that have a weight fitted on all rows."""
         raise NotImplementedError
@@ -209,11 +202,48 @@ class Auto(EnsembleModel):
         -------
         self
         """
+        return self._fit(X, y, sample_weight, groups, earlier=None)
+
+    def refit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Return a new model that repeats this one's choices on other rows, with no search.
+
+        It has the same loss, derived features, models, settings, weights and threshold. Its trees,
+        encodings and intervals are learned from the new rows alone, and so is its score.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups : as for `fit`. X must have this model's columns.
+
+        Returns
+        -------
+        model : a fitted estimator of the same class. This one is not changed.
+        """
+        self._require_fit()
+        if "params" not in self.leaderboard_[0]:
+            raise ValueError(
+                "This model was saved by a version of adastack that did not record its settings, "
+                "so its choices cannot be repeated. Use fit."
+            )
+        self._encode(X)  # refuses what predict would
+        return clone(self)._fit(self.schema_.select(X), y, sample_weight, groups, earlier=self)
+
+    @property
+    def derived_features_(self) -> dict[str, tuple[str, ...]]:
+        """The name of each derived feature, with the names of the columns that it comes from."""
+        self._require_fit()
+        names = self.schema_.names
+        return {
+            each.name(names): tuple(names[source] for source in each.sources)
+            for each in self.schema_.derived
+        }
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Self | None) -> Self:
+        """With an `earlier` model, repeat its choices."""
         started = time.time()
         check_parameters(self, self._allowed)
-        time_limit = self.time_limit or math.inf
-        initial = self._set_up(X, y, sample_weight, groups)
-        blend_scoring = self._blend_scoring(initial)
+        time_limit = self.time_limit if self.time_limit and earlier is None else math.inf
+        setup = self._set_up(X, y, sample_weight, groups, earlier)
+        blend_scoring = self._blend_scoring(setup)
         with progress("Fitting folds", None, show=bool(self.verbose)) as step:
             runner = AutoRunner(
                 self.n_jobs,
@@ -222,23 +252,21 @@ class Auto(EnsembleModel):
                 on_result=step,
                 memory=getattr(self, "memory", None),
             )
-            share = _SEARCH_SHARE if initial.dataset.plan.needs_refit else 1.0
-            setup, models = self._try_models(initial, runner.with_time_share(share))
+            if earlier is None:
+                share = _SEARCH_SHARE if setup.dataset.plan.needs_refit else 1.0
+                setup, models = self._try_models(setup, runner.with_time_share(share))
+                weights = None
+            else:
+                models = self._repeat_models(setup, rows_to_repeat(earlier.leaderboard_), runner)
+                weights = same_weights(earlier.leaderboard_, models)
             dataset = setup.dataset
             scorer = OutOfFoldScorer(blend_scoring, setup.data, dataset)
-            blend = fit_blend(dataset, [model.margins for model in models], scorer)
-            models = self._refit(dataset, models, blend.weights, runner)
-        score = self._fit_scorer(setup, blend)
-        rows = [
-            {
-                "model": m.name,
-                "score": score(dataset.oof_baselines + m.margins),
-                "weight": w,
-                "seconds": m.seconds,
-            }
-            for m, w in zip(models, blend.weights.tolist(), strict=True)
-        ]
-        self.leaderboard_ = Leaderboard(sorted(rows, key=lambda row: -row["score"]))
+            blend = fit_blend(dataset, [model.margins for model in models], scorer, weights)
+            is_settled = earlier is not None
+            models = self._fit_on_all_rows(dataset, models, blend.weights, runner, is_settled)
+        score = self._fit_scorer(setup, blend, earlier)
+        self.leaderboard_: Leaderboard = leaderboard_of(dataset, models, blend.weights, score)
+        self.history_ = {m.name: m.history for m in models if isinstance(m, BoosterResult)}
         self.n_folds_, self.cv_method_ = dataset.plan.n_folds, dataset.plan.method
         self.left_out_ = setup.features.left_out
         self._describe_input(setup.features.schema)
@@ -267,27 +295,37 @@ class Auto(EnsembleModel):
         ]
         return trials[int(np.nan_to_num(scores, nan=-np.inf).argmax())]
 
-    def _set_up(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Setup:
+    def _set_up(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Self | None = None
+    ) -> Setup:
         additive = bool(getattr(self, "additive", False))
-        constraints = getattr(self, "monotonic_cst", None)
-        schema, matrix = learn_schema(X, self.categorical_features, monotonic_cst=constraints)
-        given = self._check_rows(X, matrix, y, sample_weight, groups)
+        constraints, categorical = getattr(self, "monotonic_cst", None), self.categorical_features
+        if earlier is not None:
+            categorical = categorical_positions(earlier.schema_)
+        schema, matrix = learn_schema(X, categorical, monotonic_cst=constraints)
+        given = checked_rows(X, matrix.shape[0], y, sample_weight, groups, is_classifier(self))
         data = self._weighted(given)
         directions = monotonic_directions(constraints, schema)
         ordered = np.flatnonzero(directions or ()).tolist()
         if ordered and data.n_classes > 2:
             raise ParameterError("monotonic_cst has no meaning with more than two classes.")
-        objective = self._objective(data)
+        objective = self._objective(data, earlier)
         if objective.predicts_mean:
             data = replace(data, y=cap_outliers(data.y, data.has_weight))
         data = with_dependence(data, schema, matrix) if is_number_of_folds(self.cv) else data
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
-        features = Features.learn(
-            schema, matrix, data, seed, additive, ordered, self.text_features, self.time_limit
-        )
+        if earlier is None:
+            features = Features.learn(
+                schema, matrix, data, seed, additive, ordered, self.text_features, self.time_limit
+            )
+        else:
+            features = repeat_features(
+                earlier.schema_, earlier.left_out_, schema, matrix, data, seed, self.text_features
+            )
         plan = plan_folds(self.cv, data, len(features.used), self.time_limit, seed)
-        features = screen(features, data, plan, self.time_limit)
-        _check_left_out(features)
+        if earlier is None:
+            features = screen(features, data, plan, self.time_limit)
+            check_left_out(features)
         monotonic = None
         if directions and ordered:
             padded = np.pad(directions, (0, len(features.schema.derived)))
@@ -297,45 +335,6 @@ class Auto(EnsembleModel):
                 data, features, plan, objective, seed, workers, self._needs_matrices
             )
         space, alternative = SearchSpace(dataset, additive, monotonic), None
-        if on_log_link := log_link_alternative(objective, data):
+        if earlier is None and (on_log_link := log_link_alternative(objective, data)):
             alternative = replace(space, dataset=dataset.with_target(data.y, on_log_link))
         return Setup(data, given.y, given.sample_weight, features, space, alternative)
-
-    def _check_rows(self, X: Any, matrix: Any, y: Any, sample_weight: Any, groups: Any) -> Data:
-        n_rows, classes = matrix.shape[0], None
-        if is_classifier(self):
-            classes, y = encode_labels(y, n_rows)
-            _check_classes(classes)
-        else:
-            y = encode_values(y, n_rows)
-        data = Data.checked(y, y, classify=False, sample_weight=sample_weight, groups=groups)
-        weights = None if data.sample_weight is None else with_mean_one(data.sample_weight)
-        return replace(data, X=indexable(X)[0], y=y, classes=classes, sample_weight=weights)
-
-
-def with_mean_one(weights: Vector) -> Vector:
-    """Penalties are counted in rows, whatever the unit of the weights. Zeros do not count."""
-    weights = weights / weights.max()
-    return weights / weights[weights > 0].mean()
-
-
-def _check_left_out(features: Features) -> None:
-    """Warn of the columns that vary but are left out, or refuse a table that has no others."""
-    varying = [(n, why) for n, why in features.left_out.items() if why not in (CONSTANT, EMPTY)]
-    if not varying:
-        return
-    reasons = "; ".join(f"{name!r}: {why}" for name, why in varying[:_MOST_NAMED])
-    reasons += f"; and {len(varying) - _MOST_NAMED:,} more" * (len(varying) > _MOST_NAMED)
-    if len(features.left_out) == features.schema.n_features:
-        raise ValueError(f"No column is left to learn from. {reasons}.")
-    warnings.warn(f"Some columns are left out. {reasons}.", LeftOutColumnsWarning, stacklevel=4)
-
-
-def _check_classes(classes: Any) -> None:
-    if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes[0]}, so there is nothing to learn.")
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(
-            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. If it holds "
-            "amounts, use a regressor."
-        )

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from adastack._utils.declaration import declares_parameters, parameter
-from adastack._utils.parameters import BOOLEAN
-from adastack.auto.base import ANYTHING, Auto, Setup
+from adastack._utils.parameters import BOOLEAN, NONE, ParameterError, integer
+from adastack.auto.base import ANYTHING, Auto
+from adastack.auto.boosters.coarse_bins import coarsen, coarsen_folds
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.refit import refit_boosters
 from adastack.auto.boosters.search import BoosterResult, try_later_boosters
@@ -13,6 +14,8 @@ from adastack.auto.classifier import CLASS_WEIGHT, THRESHOLD, AutoClassifier
 from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.auto.runner import AutoRunner
+from adastack.auto.setup import Setup
+from adastack.engine import MAX_BINS
 
 
 @declares_parameters
@@ -27,21 +30,51 @@ class _AutoBoost(Auto):
         "Columns that the prediction, or the second class's probability, only falls or rises with.",
         default=None,
     )
+    max_bins: int | None = parameter(
+        NONE | integer(2, MAX_BINS),
+        """With `additive`, the most bins of a feature, beside that of its missing values. Steps
+        and levels with like effects are merged, which makes a short scorecard.""",
+        default=None,
+    )
+
+    @property
+    def _needs_matrices(self) -> bool:
+        return self.max_bins is not None
 
     def _try_models(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, list[BoosterResult]]:
+        if self.max_bins and not self.additive:
+            raise ParameterError("max_bins limits the bins of a model with additive=True.")
         setup, first = self._try_first_booster(setup, runner)
-        return setup, [first, *try_later_boosters(setup.search_space, first, runner)]
+        boosters = [first, *try_later_boosters(setup.search_space, first, runner)]
+        if self.max_bins:  # the bins of two boosters would not line up
+            boosters = [min(boosters, key=lambda booster: booster.loss)]
+        return setup, self._with_few_bins(setup.dataset, boosters)
 
-    def _refit(
+    def _repeat_models(
+        self, setup: Setup, rows: Sequence[dict[str, Any]], runner: AutoRunner
+    ) -> Sequence[BoosterResult]:
+        return self._with_few_bins(setup.dataset, super()._repeat_models(setup, rows, runner))
+
+    def _with_few_bins(
+        self, dataset: CVDataset, boosters: Sequence[BoosterResult]
+    ) -> list[BoosterResult]:
+        if self.max_bins is None:
+            return list(boosters)
+        return [coarsen_folds(dataset, booster, self.max_bins) for booster in boosters]
+
+    def _fit_on_all_rows(
         self,
         dataset: CVDataset,
         models: Sequence[BoosterResult],
         weights: Vector,
         runner: AutoRunner,
+        is_settled: bool,
     ) -> list[BoosterResult]:
-        return refit_boosters(dataset, models, weights, runner)
+        return refit_boosters(dataset, models, weights, runner, is_settled)
 
     def _keep(self, setup: Setup, models: Sequence[BoosterResult], weights: Vector) -> None:
+        if self.max_bins:
+            models = [coarsen(setup.dataset, booster, self.max_bins) for booster in models]
         used, n_features = setup.features.used, len(setup.features.schema.features)
         self.ensemble_ = merge_boosters(setup.dataset, models, weights, used, n_features)
 
@@ -79,7 +112,12 @@ class AutoBoostClassifier(_AutoBoost, AutoClassifier):
         The position in `classes_` of each row's predicted class, by a threshold that was chosen
         without it too. -1 where no fold tests the row.
     leaderboard_ : Leaderboard
-        Each booster's out-of-fold score, weight and fit time.
+        Each booster's out-of-fold `score`, `weight` and `seconds`, and its settings: the `params`
+        of the plain class that `estimator` names.
+    history_ : dict
+        For each booster, by name, the lists "round" and "validation_loss", out of fold.
+    derived_features_ : dict
+        The columns that each derived feature comes from, by its name.
     n_folds_ : int
     cv_method_ : str
         How the rows were split, in words.

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,11 @@ from scipy.stats import rankdata
 
 from adastack._utils.declaration import parameter
 from adastack._utils.parameters import NONE, Allowed, ParameterError, instance, one_of, real
-from adastack.auto.base import Auto, Setup, with_mean_one
+from adastack.auto.base import Auto
 from adastack.auto.blending.weights import Blend
 from adastack.auto.preparation.dataset import RawPredictions
 from adastack.auto.preparation.objective import Objective
+from adastack.auto.setup import Setup, with_mean_one
 from adastack.boosting.estimators.classifier import class_factors
 from adastack.boosting.estimators.prediction import EnsembleClassifier
 from adastack.losses import LogLoss, probabilities
@@ -61,7 +62,14 @@ class AutoClassifier(EnsembleClassifier, Auto):
             return super().predict(X)
         return self.classes_.take(decide(self.predict_proba(X), self.threshold_))
 
-    def _objective(self, data: Data) -> Objective:
+    def _objective(self, data: Data, earlier: Self | None) -> Objective:
+        assert data.classes is not None
+        has_threshold = earlier is not None and not is_default(earlier.threshold_)
+        if earlier and has_threshold and data.classes.tolist() != earlier.classes_.tolist():
+            raise ValueError(
+                f"The model's threshold is for the classes {earlier.classes_.tolist()}, but y has "
+                f"{data.classes.tolist()}. Use fit."
+            )
         return Objective("logit", LogLoss(data.n_classes))
 
     def _weighted(self, data: Data) -> Data:
@@ -81,14 +89,16 @@ class AutoClassifier(EnsembleClassifier, Auto):
         self._fixed_threshold(setup.data.n_classes)  # an unsuitable one fails early
         return None if self._label_scorer(setup) else super()._blend_scoring(setup)
 
-    def _fit_scorer(self, setup: Setup, blend: Blend) -> Callable[[RawPredictions], float]:
+    def _fit_scorer(
+        self, setup: Setup, blend: Blend, earlier: Self | None
+    ) -> Callable[[RawPredictions], float]:
         """Set the threshold. A scorer of labels gets each row's from the one chosen without it."""
         n_classes, rows = setup.data.n_classes, setup.scored_rows
         plan, scorer = setup.dataset.plan, self._label_scorer(setup)
         fold_ids = np.where(plan.is_tested, plan.tuning_fold_ids % _MOST_THRESHOLD_FOLDS, UNTESTED)
-        self.threshold_ = self._fixed_threshold(n_classes)
+        self.threshold_ = earlier.threshold_ if earlier else self._fixed_threshold(n_classes)
         by_fold = dict.fromkeys(np.unique(fold_ids[plan.is_tested]).tolist(), self.threshold_)
-        is_tuned = scorer is not None and self._is_tuned(scorer, blend.oof_raw[rows])
+        is_tuned = bool(scorer and not earlier and self._is_tuned(scorer, blend.oof_raw[rows]))
         if scorer and is_tuned:
             self.threshold_ = tune_threshold(scorer, blend.oof_raw[rows])
             for fold in by_fold:
@@ -105,7 +115,7 @@ class AutoClassifier(EnsembleClassifier, Auto):
         blended = probabilities(blend.oof_raw.copy(), n_classes)
         self.oof_labels_ = decided(blended, fold_ids)
         if scorer is None:
-            return super()._fit_scorer(setup, blend)
+            return super()._fit_scorer(setup, blend, earlier)
 
         def score(oof_raw: RawPredictions) -> float:
             proba = probabilities(oof_raw[rows], n_classes)
@@ -145,7 +155,7 @@ class AutoClassifier(EnsembleClassifier, Auto):
                 "all rows get one class. Give a threshold, or a metric that counts both kinds of "
                 "error, such as F1.",
                 UserWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
             return False
         return True

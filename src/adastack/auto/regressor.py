@@ -1,6 +1,6 @@
 """What the two Auto regressors share: the loss, the range of the predictions, and intervals."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from joblib import parallel_config
@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from adastack._utils.declaration import parameter
 from adastack._utils.parameters import NONE, one_of
 from adastack._utils.threads import thread_count
-from adastack.auto.base import Auto, Setup
+from adastack.auto.base import Auto
 from adastack.auto.blending.weights import Blend
 from adastack.auto.boosters.excess import fit_excess_tree
 from adastack.auto.boosters.latest_level import latest_level_stump
 from adastack.auto.intervals import fit_intervals
 from adastack.auto.preparation.dataset import RawPredictions
-from adastack.auto.preparation.objective import Objective, regression_objective
+from adastack.auto.preparation.objective import Objective, on_log_link, regression_objective
 from adastack.auto.runner import AutoRunner
+from adastack.auto.setup import Setup
 from adastack.boosting.estimators.prediction import EnsembleRegressor
 from adastack.columns import monotonic_directions
 from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES
@@ -78,8 +79,12 @@ class AutoRegressor(EnsembleRegressor, Auto):
         n_threads = thread_count(self.n_jobs)
         return self.intervals_.predict(self._encode(X), predictions, coverage, n_threads)
 
-    def _objective(self, data: Data) -> Objective:
-        return regression_objective(data, self.loss, self.quantile, self.power, self.scoring)
+    def _objective(self, data: Data, earlier: Self | None) -> Objective:
+        objective = regression_objective(data, self.loss, self.quantile, self.power, self.scoring)
+        if earlier is not None and objective.is_free and earlier.link_ == "log":
+            objective = on_log_link(objective, earlier.loss_)
+            objective.loss.check_target(data.y, data.sample_weight)
+        return objective
 
     def _finish(self, setup: Setup, blend: Blend, deadline: float) -> RawPredictions:
         dataset, objective = setup.dataset, setup.dataset.objective

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from adastack._utils.declaration import declares_parameters, parameter
 from adastack._utils.parameters import NONE, Allowed, ParameterError
 from adastack._utils.threads import thread_count
-from adastack.auto.base import Auto, Setup
+from adastack.auto.base import Auto
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.refit import refit_boosters
 from adastack.auto.boosters.search import BoosterResult, try_later_boosters
@@ -20,10 +20,16 @@ from adastack.auto.classifier import CLASS_WEIGHT, THRESHOLD, AutoClassifier
 from adastack.auto.members.conversion import compressed, to_arrays
 from adastack.auto.members.defaults import LOG_SMOOTHING, MemberSpec, default_members
 from adastack.auto.members.results import MemberResult, member_result
-from adastack.auto.members.search import fit_extra_members, refit_members, try_default_members
+from adastack.auto.members.search import (
+    fit_extra_members,
+    refit_members,
+    repeat_members,
+    try_default_members,
+)
 from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.auto.runner import AutoRunner
+from adastack.auto.setup import Setup
 from adastack.model.ensemble import Ensemble
 from adastack.model.members import Member
 from adastack.model.predict import predict
@@ -31,7 +37,6 @@ from adastack.validation.correlation import correlate
 from adastack.validation.fitting.fit import require_weight_support
 from adastack.validation.fitting.outputs import choose_method
 
-_INTERRUPTED = "Training interrupted"
 _BOOSTERS_SHARE = 0.5  # of the time that the first booster leaves; the members get the rest
 _MEMORY = Allowed(
     "a path or a joblib.Memory",
@@ -45,7 +50,6 @@ _NAMED_ESTIMATORS = Allowed(
 
 @declares_parameters
 class _AutoStack(Auto):
-    _needs_matrices = True
     extra_estimators: Any = parameter(
         NONE | _NAMED_ESTIMATORS,
         """More members, which in a classifier need `predict_proba`. They get X as it is given, so
@@ -80,21 +84,38 @@ class _AutoStack(Auto):
             first,
             *try_later_boosters(space, first, runner.with_time_share(_BOOSTERS_SHARE)),
         ]
-        with _quiet_but_interruptible():
+        with _quiet():
             members = try_default_members(
                 dataset, setup.features.is_sparse, [each.margins for each in boosters], runner
             )
         members += [member_result(dataset, *each, is_extra=True) for each in extra_fits]
         return setup, [*boosters, *members]
 
-    def _refit(
-        self, dataset: CVDataset, models: Sequence[Any], weights: Vector, runner: AutoRunner
+    def _repeat_models(
+        self, setup: Setup, rows: Sequence[dict[str, Any]], runner: AutoRunner
+    ) -> list[BoosterResult | MemberResult]:
+        dataset, names = setup.dataset, {row["model"] for row in rows}
+        extras = [each for each in self._extra_members(setup, []) if each.name in names]
+        extra_fits = fit_extra_members(dataset, extras, runner, setup.data)
+        names -= {each.name for each in extras}
+        with _quiet():
+            members = repeat_members(dataset, setup.features.is_sparse, names, runner)
+        members += [member_result(dataset, *each, is_extra=True) for each in extra_fits]
+        return [*super()._repeat_models(setup, rows, runner), *members]
+
+    def _fit_on_all_rows(
+        self,
+        dataset: CVDataset,
+        models: Sequence[Any],
+        weights: Vector,
+        runner: AutoRunner,
+        is_settled: bool,
     ) -> list[BoosterResult | MemberResult]:
         n_boosters = sum(isinstance(model, BoosterResult) for model in models)
-        with _quiet_but_interruptible():
+        with _quiet():
             members = refit_members(dataset, models[n_boosters:], weights[n_boosters:], runner)
         return [
-            *refit_boosters(dataset, models[:n_boosters], weights[:n_boosters], runner),
+            *refit_boosters(dataset, models[:n_boosters], weights[:n_boosters], runner, is_settled),
             *members,
         ]
 
@@ -161,21 +182,9 @@ def _kept_member(dataset: CVDataset, result: MemberResult, weight: float) -> Mem
     )
 
 
-@contextmanager
-def _quiet_but_interruptible() -> Iterator[None]:
-    """A member that has not converged is no concern of the user's: the blend allows for it.
-
-    scikit-learn's network catches Ctrl-C, and only warns of it.
-    """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        warnings.filterwarnings("error", _INTERRUPTED)
-        try:
-            yield
-        except Exception as error:
-            if _INTERRUPTED in str(error):
-                raise KeyboardInterrupt from None
-            raise
+def _quiet() -> AbstractContextManager[Any]:
+    """A member that has not converged is no concern of the user's: the blend allows for it."""
+    return warnings.catch_warnings(action="ignore", category=UserWarning)
 
 
 def _is_named_estimator(entry: Any) -> bool:
@@ -188,7 +197,7 @@ class AutoStackClassifier(_AutoStack, AutoClassifier):
     """A blend of diverse classifiers that needs no tuning and no preprocessing.
 
     The members are AutoBoost's boosters and, where they suit the table's size, a linear model,
-    extra trees, a random forest, kernel ridge, a small neural network and nearest neighbours. The
+    extra trees, a random forest, kernel ridge, small neural networks and nearest neighbours. The
     stack's logits are a weighted sum of theirs, with weights chosen out of fold.
 
     Parameters
@@ -197,7 +206,7 @@ class AutoStackClassifier(_AutoStack, AutoClassifier):
 
     Attributes
     ----------
-    cv_score_, oof_predictions_, oof_labels_, leaderboard_, n_folds_, cv_method_, left_out_
+    cv_score_, oof_predictions_, oof_labels_, leaderboard_, history_, n_folds_, cv_method_
         As for `AutoBoostClassifier`. They are of the whole stack, with a row of the leaderboard
         for each member.
     member_correlation_ : ndarray of shape (n_members, n_members)
@@ -206,7 +215,7 @@ class AutoStackClassifier(_AutoStack, AutoClassifier):
         The baseline and all the boosters' trees.
     members_ : list
         The other members that have a weight above zero. The default ones are plain arrays.
-    threshold_, classes_, feature_names_in_, n_features_in_, schema_
+    left_out_, derived_features_, threshold_, classes_, feature_names_in_, n_features_in_, schema_
 
     Examples
     --------

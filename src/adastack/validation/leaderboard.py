@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_SETTINGS = ("estimator", "params")  # too wide to print
+
 
 class Leaderboard(list[dict[str, Any]]):
     """Rows with the same keys. `pandas.DataFrame(board)` and `polars.DataFrame(board)` convert it.
@@ -24,7 +26,7 @@ class Leaderboard(list[dict[str, Any]]):
     def __repr__(self) -> str:
         if not self:
             return "(no rows)"
-        columns = [_lay_out(name, self[name]) for name in self[0]]
+        columns = [_lay_out(name, self[name]) for name in self[0] if name not in _SETTINGS]
         return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
 
 

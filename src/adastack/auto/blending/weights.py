@@ -39,18 +39,21 @@ class Blend(NamedTuple):
 
 
 def fit_blend(
-    dataset: CVDataset, margins: Sequence[RawPredictions], scorer: OutOfFoldScorer
+    dataset: CVDataset,
+    margins: Sequence[RawPredictions],
+    scorer: OutOfFoldScorer,
+    fixed: Vector | None = None,
 ) -> Blend:
-    """Choose a weight for each model, from its out-of-fold `margins`."""
+    """Choose a weight for each model from its out-of-fold `margins`, unless they are `fixed`."""
     plan, stacked = dataset.plan, np.stack(margins)
     fold_ids, raw = plan.tuning_fold_ids, np.full_like(dataset.oof_baselines, np.nan)
     counted = dataset.counted
     for fold in np.unique(fold_ids[plan.is_tested]):
         others, rows = counted[fold_ids[counted] != fold], fold_ids == fold
-        weights, intercept = _choose(dataset, stacked, others, scorer)
+        weights, intercept = _choose(dataset, stacked, others, scorer, fixed)
         raw[rows] = dataset.oof_baselines[rows] + _weighted_sum(weights, stacked[:, rows])
         raw[rows] += intercept
-    return Blend(*_choose(dataset, stacked, counted, scorer), raw)
+    return Blend(*_choose(dataset, stacked, counted, scorer, fixed), raw)
 
 
 def trial_weights(dataset: CVDataset, margins: Sequence[RawPredictions]) -> Vector:
@@ -78,13 +81,14 @@ def _choose(
     margins: NDArray[np.float64],
     rows: NDArray[np.intp],
     scorer: OutOfFoldScorer,
+    fixed: Vector | None,
 ) -> tuple[Vector, Vector]:
     """The weights and intercept of least loss on `rows`, unless `scorer` prefers one model."""
     no_intercept = np.zeros(dataset.n_outputs)
     if not len(rows):
-        return np.full(len(margins), 1 / len(margins)), no_intercept
+        return np.full(len(margins), 1 / len(margins)) if fixed is None else fixed, no_intercept
     sample = _sample(dataset, rows)
-    weights, intercept = _minimise_loss(dataset, margins[:, sample], sample)
+    weights, intercept = _minimise_loss(dataset, margins[:, sample], sample, fixed)
     margins, baselines = margins[:, rows], dataset.oof_baselines[rows]
 
     def with_intercept(weights: Vector, otherwise: Vector) -> tuple[Vector, Vector]:
@@ -94,7 +98,7 @@ def _choose(
         return weights, np.array([dataset.mean_shift(raw, rows)])
 
     options = [with_intercept(weights, intercept)]
-    if scorer.agrees_with_loss:
+    if scorer.agrees_with_loss or fixed is not None:
         return options[0]
     options += [with_intercept(alone, no_intercept) for alone in np.eye(len(margins))]
     try:
@@ -108,7 +112,10 @@ def _choose(
 
 
 def _minimise_loss(
-    dataset: CVDataset, margins: NDArray[np.float64], rows: NDArray[np.intp]
+    dataset: CVDataset,
+    margins: NDArray[np.float64],
+    rows: NDArray[np.intp],
+    fixed: Vector | None = None,
 ) -> tuple[Vector, Vector]:
     """Non-negative weights, shrunk towards a softmax of the models' losses, and the intercept."""
     loss, baselines, y = dataset.loss, dataset.oof_baselines[rows], dataset.y[rows]
@@ -120,7 +127,7 @@ def _minimise_loss(
     initial = np.exp((least - own_losses) / (_TEMPERATURE * least + np.finfo(np.float32).tiny))
     initial /= initial.sum()
     if least <= 0:
-        return initial, np.zeros(dataset.n_outputs)
+        return initial if fixed is None else fixed, np.zeros(dataset.n_outputs)
     row_weights *= len(y) / loss.dispersion(least)
     if dataset.plan.is_forward:
         initial = np.eye(len(margins))[0]
@@ -145,10 +152,13 @@ def _minimise_loss(
         return total, np.append(gradient, by_intercept[:n_intercepts])
 
     start = np.append(initial, np.zeros(n_intercepts))
-    bounds = [(0, None)] * n_models + [(None, None)] * n_intercepts
+    bounds = [(0, None)] * n_models if fixed is None else list(zip(fixed, fixed, strict=True))
+    bounds += [(None, None)] * n_intercepts
     weights, intercept = unpack(
         minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
     )
+    if fixed is not None:
+        return fixed, intercept
     total = min(weights.sum(), 1.0) if dataset.plan.is_forward else weights.sum()
     kept = np.where(weights >= _LEAST_WEIGHT * weights.sum(), weights, 0.0)
     return kept * (total / (kept.sum() or 1.0)), intercept

@@ -6,7 +6,7 @@ table it is a quick pilot, and also sets the size of their trees and their L2 pe
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -191,36 +191,45 @@ class SearchSpace:
         self, preset: Preset, learning_rate: float, most_rounds: float = math.inf
     ) -> Candidate:
         dataset = self.dataset
-        n_values = dataset.n_outputs if dataset.n_classes else 1  # each quantile has its own trees
         share = preset.max_features or max(dataset.n_features**-0.5, _LEAST_FEATURE_SHARE)
-        tree_params = TreeParams(
-            n_values=n_values,
+        tree = TreeParams(
             max_depth=preset.max_depth,
             min_samples_leaf=max(1, min(preset.min_samples_leaf, dataset.n_rows // 20)),
             max_leaf_nodes=preset.max_leaf_nodes,
             # Each of many classes has small hessians.
-            l2=preset.l2 * dataset.rows_an_event / n_values**0.5,
+            l2=preset.l2 * dataset.rows_an_event / self._n_values**0.5,
             max_features=math.ceil(share * dataset.n_features),
             random_thresholds=preset.random_strength is not None,
             random_strength=preset.random_strength or 0.0,
-            monotonic=self.monotonic,
         )
-        loss = HuberLoss(HUBER_QUANTILE) if preset.is_robust else dataset.objective.loss
-        if self.monotonic and loss.needs_leaf_update:
-            loss = WithoutLineSearch(loss)
         n_rounds = np.clip(_MOST_VALUES // dataset.n_outputs, _FEWEST_ROUNDS, _MOST_ROUNDS)
-        params = BoostingParams(
-            algorithm=GradientBoosting,
-            n_classes=dataset.n_classes,
-            n_rounds=int(min(n_rounds, most_rounds)),
-            learning_rate=min(1.0, learning_rate),
-            tree=tree_params,
-            loss=loss,
-        )
         loss_name = "huber" if preset.is_robust else dataset.objective.name.removesuffix("_error")
         name = f"{loss_name}, {preset.size}, {preset.cuts} cuts"
         name += ", few features" * (preset.max_features is None)
-        return Candidate(name, preset.max_depth, params)
+        n_rounds, rate = int(min(n_rounds, most_rounds)), min(1.0, learning_rate)
+        return self.candidate(name, tree, n_rounds, rate, preset.is_robust)
+
+    def candidate(
+        self, name: str, tree: TreeParams, n_rounds: int, learning_rate: float, is_robust: bool
+    ) -> Candidate:
+        """Return a booster of such trees, with the dataset's outputs, loss and constraints."""
+        loss = HuberLoss(HUBER_QUANTILE) if is_robust else self.dataset.objective.loss
+        if self.monotonic and loss.needs_leaf_update:
+            loss = WithoutLineSearch(loss)
+        params = BoostingParams(
+            algorithm=GradientBoosting,
+            n_classes=self.dataset.n_classes,
+            n_rounds=n_rounds,
+            learning_rate=learning_rate,
+            tree=replace(tree, n_values=self._n_values, monotonic=self.monotonic),
+            loss=loss,
+        )
+        return Candidate(name, tree.max_depth, params)
+
+    @property
+    def _n_values(self) -> int:
+        """The outputs of a tree. Each quantile has its own trees."""
+        return self.dataset.n_outputs if self.dataset.n_classes else 1
 
     def _first_learning_rate(self) -> float:
         if self.additive:  # a stump learns little in a round, and on many rows hardly overfits

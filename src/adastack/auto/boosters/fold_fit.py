@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,7 @@ def fit_booster(
     seed: int,
     deadline: float,
     n_threads: int | None = None,
+    stops_early: bool = True,
 ) -> BoosterFit:
     """Boost until the test loss stops falling, the rounds run out, or `deadline` comes."""
     started, fold = time.perf_counter(), dataset.plan.fold(fold_number)
@@ -56,7 +57,7 @@ def fit_booster(
     with ThreadPool(thread_count(n_threads)) as pool:
         shard = Shard(dataset.binned[fold_number], dataset.y, weights, pool, fold.test)
         algorithm = start(shard, params, np.random.RandomState(seed), baseline=baseline)
-        checkpointer = _Checkpointer(dataset, shard)
+        checkpointer = _Checkpointer(dataset, shard, stops_early)
         time_limit = [_TimeLimit(deadline)] if deadline < math.inf else []
         result = boost(algorithm, [checkpointer, *time_limit])
         checkpointer.record(algorithm)
@@ -64,13 +65,18 @@ def fit_booster(
     return BoosterFit(ensemble, checkpointer.checkpoints, time.perf_counter() - started)
 
 
+def fit_every_round(*arguments: Any) -> BoosterFit:
+    """`fit_booster` without early stopping."""
+    return fit_booster(*arguments, stops_early=False)  # type: ignore[misc]
+
+
 class _Checkpointer:
     """A callback that takes checkpoints at ever wider intervals, and stops early on their loss."""
 
-    def __init__(self, dataset: CVDataset, shard: Shard) -> None:
+    def __init__(self, dataset: CVDataset, shard: Shard, stops_early: bool) -> None:
         self.checkpoints: list[Checkpoint] = []
         rows, fold_ids = shard.held_out, dataset.plan.tuning_fold_ids
-        self._shard, self._loss = shard, dataset.loss
+        self._shard, self._loss, self._stops_early = shard, dataset.loss, stops_early
         self._y, self._weights = dataset.y[rows], dataset.weights[rows]
         self._fold_ids, self._n_folds = fold_ids[rows], fold_ids.max() + 1
         self._n_rounds, self._next_checkpoint = 0, _LEAST_INTERVAL
@@ -84,7 +90,8 @@ class _Checkpointer:
         self._next_checkpoint += max(_LEAST_INTERVAL, int(_INTERVAL_GROWTH * self._n_rounds))
         self.record(algorithm)
         score = -self.checkpoints[-1].losses.sum()
-        return STOP_REASON if self._stopping.update(self._n_rounds, score) else None
+        is_over = self._stops_early and self._stopping.update(self._n_rounds, score)
+        return STOP_REASON if is_over else None
 
     def record(self, algorithm: Algorithm) -> None:
         raw = self._shard.held_out_raw()

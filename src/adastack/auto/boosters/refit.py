@@ -10,13 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from adastack.auto.boosters.candidates import Candidate
 from adastack.auto.boosters.fold_fit import fit_booster
-from adastack.auto.boosters.search import BoosterResult, seed_of
+from adastack.auto.boosters.search import BoosterResult, as_fitted, cross_validate_booster, seed_of
 from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.runner import AutoRunner
 from adastack.boosting.params import BoostingParams
 
 _SLOWDOWN = 1.5  # a booster's rounds grow, and its learning rate falls, by this times its weight
+_HIGHEST_RATE = 0.3
 
 
 def refit_boosters(
@@ -24,18 +26,21 @@ def refit_boosters(
     boosters: Sequence[BoosterResult],
     weights: Vector,
     runner: AutoRunner,
+    is_settled: bool = False,
 ) -> list[BoosterResult]:
     """Return the boosters, of which those with a weight have one ensemble, fitted on all rows.
 
     If the time that is left is too short, they keep their folds' models, unless those have not
-    seen the latest rows.
+    seen the latest rows. With `is_settled`, their rounds and rates are those for all rows already.
     """
     # More rows bear more rounds. But weights that total over 1 already make up for too few.
     growth = (dataset.n_rows / dataset.plan.most_training_rows) ** 0.5
     growth = max(1.0, growth / max(1.0, float(np.sum(weights))))
     is_slowed = dataset.plan.n_folds > 1 and not runner.has_deadline
     params = {
-        number: _refit_params(booster.candidate.params, growth, weight * is_slowed)
+        number: booster.candidate.params
+        if is_settled
+        else _slowed(booster.candidate.params, _slowdown(weight * is_slowed), growth)
         for number, (booster, weight) in enumerate(zip(boosters, weights, strict=True))
         if weight > 0
     }
@@ -50,18 +55,33 @@ def refit_boosters(
     refitted = list(boosters)
     for number, fit in zip(params, runner.run_on(dataset, fit_booster, calls), strict=True):
         total = boosters[number].seconds + fit.seconds
-        refitted[number] = boosters[number]._replace(ensembles=[fit.ensemble], seconds=total)
+        refitted[number] = boosters[number]._replace(
+            candidate=as_fitted(boosters[number].candidate, fit.ensemble),
+            ensembles=[fit.ensemble],
+            seconds=total,
+        )
     return refitted
 
 
-def _refit_params(params: BoostingParams, growth: float, weight: float) -> BoostingParams:
+def cross_validate_settled(
+    dataset: CVDataset, candidate: Candidate, weight: float, runner: AutoRunner
+) -> BoosterResult:
+    """Score a booster whose settings are final. Several folds take the longer steps of a search."""
+    params, speedup = candidate.params, _slowdown(weight * (dataset.plan.n_folds > 1))
+    speedup = max(1.0, min(speedup, _HIGHEST_RATE / params.learning_rate))
+    quicker = candidate._replace(params=_slowed(params, 1 / speedup))
+    result = cross_validate_booster(dataset, quicker, runner, chooses_rounds=False)
+    return result._replace(candidate=candidate)
+
+
+def _slowdown(weight: float) -> float:
     """A heavier booster's noise matters more, so it is slowed more."""
-    slowdown = 1 + _SLOWDOWN * min(float(weight), 1.0)
-    return replace(
-        params,
-        n_rounds=round(params.n_rounds * growth * slowdown),
-        learning_rate=params.learning_rate / slowdown,
-    )
+    return 1 + _SLOWDOWN * min(float(weight), 1.0)
+
+
+def _slowed(params: BoostingParams, slowdown: float, growth: float = 1.0) -> BoostingParams:
+    n_rounds = max(1, round(params.n_rounds * growth * slowdown))
+    return replace(params, n_rounds=n_rounds, learning_rate=params.learning_rate / slowdown)
 
 
 def _seconds(dataset: CVDataset, booster: BoosterResult, params: BoostingParams) -> float:

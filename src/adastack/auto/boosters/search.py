@@ -1,12 +1,12 @@
 """Cross-validates each candidate booster, and chooses its number of rounds."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adastack.auto.boosters.candidates import Candidate, SearchSpace
-from adastack.auto.boosters.fold_fit import BoosterFit, Checkpoint, fit_booster
+from adastack.auto.boosters.fold_fit import BoosterFit, Checkpoint, fit_booster, fit_every_round
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions
 from adastack.auto.runner import AutoRunner
 from adastack.model.ensemble import Ensemble
@@ -23,6 +23,7 @@ class BoosterResult(NamedTuple):
     margins : out of fold, each row's at the rounds that were chosen without its tuning fold.
     loss : the total over the tested rows, at the chosen rounds.
     ensembles : one for each fold, or the one that was fitted on all rows.
+    history : the mean out-of-fold loss by round.
     """
 
     candidate: Candidate
@@ -30,6 +31,7 @@ class BoosterResult(NamedTuple):
     loss: float
     seconds: float
     ensembles: list[Ensemble]
+    history: dict[str, list[Any]]
 
     @property
     def name(self) -> str:
@@ -56,13 +58,14 @@ def try_later_boosters(
 
 
 def cross_validate_booster(
-    dataset: CVDataset, candidate: Candidate, runner: AutoRunner
+    dataset: CVDataset, candidate: Candidate, runner: AutoRunner, chooses_rounds: bool = True
 ) -> BoosterResult:
     calls = [
         (candidate.params, fold, seed_of(dataset, candidate.name, fold), deadline)
         for fold, deadline in enumerate(runner.deadlines(dataset.plan.n_folds))
     ]
-    return _choose_rounds(dataset, candidate, runner.run_on(dataset, fit_booster, calls))
+    fits = runner.run_on(dataset, fit_booster if chooses_rounds else fit_every_round, calls)
+    return _result(dataset, candidate, fits, chooses_rounds)
 
 
 def seed_of(dataset: CVDataset, name: str, fold: int | None) -> int:
@@ -71,8 +74,8 @@ def seed_of(dataset: CVDataset, name: str, fold: int | None) -> int:
     return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
 
-def _choose_rounds(
-    dataset: CVDataset, candidate: Candidate, fits: list[BoosterFit]
+def _result(
+    dataset: CVDataset, candidate: Candidate, fits: list[BoosterFit], chooses_rounds: bool
 ) -> BoosterResult:
     """All folds keep the same number of rounds, or all that they have if they stopped before.
 
@@ -84,6 +87,13 @@ def _choose_rounds(
     options = sorted(n_rounds for n_rounds in taken if n_rounds <= reached)
     checkpoints = [[_latest(fit.checkpoints, n_rounds) for fit in fits] for n_rounds in options]
     losses = np.array([sum(each.losses for each in of_option) for of_option in checkpoints])
+    weight = sum(dataset.weights[fold.test].sum() for fold in dataset.plan.folds)
+    # The squared error and the deviance are twice the losses that are minimised.
+    unit = dataset.loss_unit * (2 if dataset.objective.predicts_mean else 1) / float(weight)
+    means = [unit * total for total in losses.sum(axis=1).tolist()]
+    history = {"round": options, "validation_loss": means}
+    if not chooses_rounds:
+        options, checkpoints, losses = options[-1:], checkpoints[-1:], losses[-1:]
     totals = losses.sum(axis=1, keepdims=True)
     best_without_fold = (totals - losses).argmin(axis=0)
     plan, margins = dataset.plan, np.zeros((dataset.n_rows, dataset.n_outputs))
@@ -93,8 +103,15 @@ def _choose_rounds(
     n_rounds = options[totals.argmin()]
     ensembles = [fit.ensemble.take(fit.ensemble.tree_round < n_rounds) for fit in fits]
     seconds = sum(fit.seconds for fit in fits)
-    chosen = candidate._replace(params=replace(candidate.params, n_rounds=n_rounds))
-    return BoosterResult(chosen, margins, float(totals.min()), seconds, ensembles)
+    chosen = as_fitted(candidate, max(ensembles, key=lambda each: each.n_rounds))
+    return BoosterResult(chosen, margins, float(totals.min()), seconds, ensembles, history)
+
+
+def as_fitted(candidate: Candidate, trees: Ensemble) -> Candidate:
+    """Return it with the trees' number of rounds, and their rate, which a time limit may raise."""
+    rate = float(trees.tree_weight.max())
+    params = replace(candidate.params, n_rounds=trees.n_rounds, learning_rate=rate)
+    return candidate._replace(params=params)
 
 
 def _latest(checkpoints: list[Checkpoint], n_rounds: int) -> Checkpoint:

@@ -46,12 +46,15 @@ class MemberSpec(NamedTuple):
     applies_link: bool = False
 
 
-def default_members(dataset: CVDataset, is_sparse: bool) -> list[MemberSpec]:
-    """The members that suit the table, the most useful for their cost first."""
-    n_rows = dataset.n_rows
+def default_members(dataset: CVDataset, is_sparse: bool, leeway: float = 1) -> list[MemberSpec]:
+    """The members that suit the table, the most useful for their cost first.
+
+    With `leeway`, a member may be given so many times its usual limit of rows.
+    """
+    n_rows = dataset.n_rows / leeway
     width = int(np.clip(dataset.n_categories, 1, MOST_FLAGS).sum())
     is_affordable = n_rows * width <= _MOST_CELLS
-    suits_network = is_affordable and n_rows >= 100 and width <= 1_000
+    suits_network = is_affordable and dataset.n_rows * leeway >= 100 and width <= 1_000
     choices = [
         (_linear(dataset, is_sparse), is_affordable or is_sparse),
         (_forest(dataset, width, is_extra=True), is_affordable and n_rows <= 200_000),
@@ -122,7 +125,7 @@ def _kernel(dataset: CVDataset) -> MemberSpec:
 
 
 def _network(dataset: CVDataset, is_smooth: bool) -> MemberSpec:
-    """How much weight decay suits a table is hard to foresee, so a smooth one has five times more."""
+    """The best weight decay for a table is hard to foresee, so a smooth one has five times more."""
     network = Network(
         n_epochs=int(np.clip(250_000 / dataset.n_rows, 4, 20 if is_smooth else 40)),
         weight_decay=min(0.4, 8_000 / dataset.n_rows) * (5 if is_smooth else 1),

@@ -1,12 +1,14 @@
 """Turns the predictions of a stack's members into out-of-fold margins."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from adastack._utils.sample_weight import last_step
 from adastack.auto.losses import SquaredLogError
 from adastack.auto.members.defaults import MemberSpec
+from adastack.auto.members.estimators import ArrayClassifier, ArrayRegressor
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
 from adastack.auto.preparation.objective import Objective
 from adastack.losses import SquaredError
@@ -40,6 +42,19 @@ class MemberResult(NamedTuple):
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def settings(self) -> tuple[str | None, dict[str, Any]]:
+        """The name of its class, unless that is private, and its parameters that are plain."""
+        step = last_step(
+            self.spec.estimator if self.spec.refit_estimator is None else self.spec.refit_estimator
+        )[1]
+        if isinstance(step, ArrayClassifier | ArrayRegressor):
+            name, parameters = None, vars(step.learner)
+        else:
+            name, parameters = type(step).__name__, getattr(step, "get_params", dict)()
+        plain = bool, int, float, str
+        return name, {key: value for key, value in parameters.items() if type(value) in plain}
 
     def with_refit(self, fit: FoldFit) -> "MemberResult":
         model = FoldModel(fit.model, None, fit.seen_classes, self.refit_baseline)

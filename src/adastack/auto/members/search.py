@@ -5,7 +5,7 @@ Each step is only for those that the step before found useful.
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -25,6 +25,7 @@ from adastack.validation.splitters.plan import count_events
 _FEWEST_TRIAL_ROWS, _FEWEST_TRIAL_EVENTS = 1_000, 200
 _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
 _REFIT_COST = 4  # in fits on a fold: a forest on all rows has three times the trees, and deeper
+_LEEWAY = 10
 _LEAST_SECONDS = 0.3  # that are worth starting a member with
 
 
@@ -46,6 +47,16 @@ def try_default_members(
         if _would_finish(own, member, runner)
         for result in _try_members(dataset, own, [member], rivals, runner)
     ]
+
+
+def repeat_members(
+    dataset: CVDataset, is_sparse: bool, names: Collection[str], runner: AutoRunner
+) -> list[MemberResult]:
+    """Cross-validate the default members of these names, unless the table has far outgrown them."""
+    own = members_dataset(dataset)
+    members = [each for each in default_members(own, is_sparse, _LEEWAY) if each.name in names]
+    fitted = _fit_folds(own, [(member, []) for member in members], own.plan.n_folds, runner)
+    return [_result(dataset, *each) for each in fitted]
 
 
 def fit_extra_members(

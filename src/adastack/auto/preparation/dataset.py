@@ -1,5 +1,6 @@
 """All that the fits of one Auto estimator share. A cluster is sent it once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from adastack.auto.preparation.features import Features
 from adastack.auto.preparation.objective import Objective
 from adastack.columns import Matrix
 from adastack.engine import MAX_BINS, BinnedData, bin_matrix
-from adastack.losses import Loss, TweedieLoss, regression_values
+from adastack.losses import Loss, SquaredError, TweedieLoss, regression_values
 from adastack.validation.data import Data
 from adastack.validation.splitters.folds import mean_over_folds
 from adastack.validation.splitters.plan import FoldPlan
@@ -40,7 +41,7 @@ class CVDataset:
     n_categories : the number of levels of each feature, or 0 for a number.
     binned : the boosters' features, by the fold's number, and under None for a refit. All folds
         have the same object, unless target encodings make them differ.
-    matrices : the same before binning, for a stack's other members. Empty in AutoBoost.
+    matrices : the same before binning, if a stack's members or `max_bins` need them.
     """
 
     y: NDArray[Any]
@@ -136,6 +137,13 @@ class CVDataset:
             return 1.0
         return float(self.weights.sum() / self.weights[self.y > 0].sum())
 
+    @property
+    def loss_unit(self) -> float:
+        """What a loss of `y` is multiplied by to be that of the user's target."""
+        if isinstance(self.loss, TweedieLoss):
+            return math.exp(self.raw_offset * (2 - self.loss.power))
+        return self.raw_scale * (self.raw_scale if self.loss == SquaredError() else 1.0)
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that a fit depends on. `matrices` stand for `binned`, so it needs them."""
@@ -205,8 +213,11 @@ class CVDataset:
 
 
 def bin_features(X: Matrix, n_categories: NDArray[np.int64], workers: ThreadPool) -> BinnedData:
-    n_bins = int(np.clip(_MOST_BINS_IN_ALL // len(n_categories), _FEWEST_BINS, MAX_BINS))
-    return bin_matrix(X, n_categories, n_bins, workers)
+    return bin_matrix(X, n_categories, bins_for(len(n_categories)), workers)
+
+
+def bins_for(n_features: int) -> int:
+    return int(np.clip(_MOST_BINS_IN_ALL // n_features, _FEWEST_BINS, MAX_BINS))
 
 
 def _standardise(y: Vector, weights: Vector, loss: Loss) -> tuple[Vector, float, float]:

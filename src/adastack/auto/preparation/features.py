@@ -20,7 +20,7 @@ from adastack.auto.preparation.target_encoding import (
 )
 from adastack.auto.preparation.text import TextFinder, text_positions
 from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema, uninformative_columns
-from adastack.columns.derived import CYCLES, Derived, SourceColumns
+from adastack.columns.derived import Derived, SourceColumns
 from adastack.columns.uninformative import NEVER_REPEATS
 from adastack.validation.data import Data
 from adastack.validation.splitters.drift import repeats_by_season
@@ -89,7 +89,14 @@ class Features:
             chosen, schema = choose_interactions(
                 chosen, schema, matrix, data, seed, ordered, deadline
             )
-        derived = chosen.derive(targets)
+        return cls.of(chosen, schema, left_out, data, seed)
+
+    @classmethod
+    def of(
+        cls, chosen: FeatureSet, schema: Schema, left_out: dict[str, str], data: Data, seed: int
+    ) -> "Features":
+        """Fit the derived features among those that were chosen."""
+        derived = chosen.derive(EncodingTargets.of(data))
         used = np.append(chosen.columns, schema.n_features + np.arange(len(derived)))
         return cls(replace(schema, derived=derived), used, left_out, chosen, data, seed)
 
@@ -131,7 +138,7 @@ def _single_column_features(
             continue
         column = CategoricalColumn.read(data.X, position)
         n_levels, n_present = len(column.counts), int(column.counts.sum())
-        is_used[position] &= _can_split(n_levels, n_present)
+        is_used[position] &= can_split(n_levels, n_present)
         needs_encoding = _needs_target_encoding(n_levels, n_present, additive)
         text = finder.read(column) if is_declared or needs_encoding else None
         least_share = _LEAST_REPEATED_SHARE_OF_TEXT if text else _LEAST_REPEATED_SHARE
@@ -157,7 +164,7 @@ def _varies(matrix: NDArray[Any]) -> NDArray[np.bool_]:
     return has_missing | (np.fmin.reduce(matrix, axis=0) < np.fmax.reduce(matrix, axis=0))
 
 
-def _can_split(n_levels: int, n_rows: int) -> bool:
+def can_split(n_levels: int, n_rows: int) -> bool:
     """Whether trees get a column's levels, which can matter in ways that their means hide."""
     return n_levels <= 1 or n_levels <= min(MAX_LEVELS, n_rows / _ROWS_A_LEVEL_TO_SPLIT)
 
@@ -165,7 +172,7 @@ def _can_split(n_levels: int, n_rows: int) -> bool:
 def _needs_target_encoding(n_levels: int, n_rows: int, additive: bool) -> bool:
     """An additive model does without where it can, since levels are easier to read."""
     if additive or n_levels <= _FEW_LEVELS:
-        return not _can_split(n_levels, n_rows)
+        return not can_split(n_levels, n_rows)
     return n_levels > min(_MANY_LEVELS, n_rows / _ROWS_A_LEVEL_TO_SPLIT_ALONE)
 
 
@@ -183,10 +190,10 @@ def _date_parts(
     schema: Schema, matrix: NDArray[Any], ordered: Collection[int], data: Data
 ) -> dict[Derived, NDArray[np.float32]]:
     parts = [
-        DatePart(position, label)
+        part
         for position, column in enumerate(schema.columns)
         if column.kind == "date" and position not in ordered
-        for label in CYCLES
+        for part in DatePart.all_of(position, column.time_zone)
     ]
     columns = SourceColumns(matrix.T, matrix.T)
     computed = {part: part.compute(columns) for part in parts}

@@ -101,7 +101,10 @@ def log_link_alternative(objective: Objective, data: Data) -> Objective | None:
     variance, third = (np.average((shares - mean) ** k, weights=weights) for k in (2, 3))
     if variance <= (_LEAST_VARIATION * mean) ** 2 or third <= _LEAST_SKEWNESS * variance**1.5:
         return None
-    name = "poisson" if (y == y.round()).all() else "tweedie"
+    return on_log_link(objective, "poisson" if (y == y.round()).all() else "tweedie")
+
+
+def on_log_link(objective: Objective, name: str) -> Objective:
     return replace(objective, name=name, loss=regression_loss(name))
 
 

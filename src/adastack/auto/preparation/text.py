@@ -134,13 +134,17 @@ class TextFinder(NamedTuple):
     def read(self, column: CategoricalColumn) -> TextColumn | None:
         """Return a column as text, or None if it is not."""
         if self.declared is not None:
-            found = self._learn(column) if column.position in self.declared else None
-            return found[0] if found else None
+            return self.as_text(column) if column.position in self.declared else None
         n_characters = sum(len(level) for level in column.levels if isinstance(level, str))
         if not 0 < n_characters < _CHARACTERS_A_SECOND * (self.deadline - time.time()):
             return None
         found = self._learn(column)
         return found[0] if found and found[1] > _LEAST_Z_SCORE else None
+
+    def as_text(self, column: CategoricalColumn) -> TextColumn | None:
+        """Return a column as text, or None if no n-gram in it repeats."""
+        found = self._learn(column)
+        return found[0] if found else None
 
     def _learn(self, column: CategoricalColumn) -> tuple[TextColumn, float] | None:
         """The text, and how surely it predicts what the column's target encoding does not."""

@@ -140,6 +140,12 @@ class AdaBoostParameters(BoosterParameters):
         'With "random", each column has one random threshold to choose, as in extra trees.',
         default="best",
     )
+    random_strength: float = parameter(
+        real(0, 64, "[]"),
+        """With `splitter="random"`, draw each threshold among nearly the best: those with a random
+        share of the column's best gain, at least `2 ** -random_strength`. 0 allows any.""",
+        default=0.0,
+    )
     max_weight: float | None = parameter(
         NONE | real(1, math.inf, "()"),
         "No row's weight grows beyond this many times its first, so outliers cannot take over.",

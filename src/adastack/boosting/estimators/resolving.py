@@ -154,6 +154,10 @@ def _refuse_conflicts(model: Any, algorithm: type[AlgorithmTraits], params: Boos
             "have.",
         ),
         (
+            model.random_strength and model.splitter != "random",
+            "random_strength limits how thresholds are drawn, so it needs splitter='random'.",
+        ),
+        (
             _wants_multi_output(model) and not algorithm.has_multi_output_trees,
             "multi_strategy='multi_output_tree' needs algorithm='logit'.",
         ),
@@ -215,6 +219,7 @@ def _tree_params(
         n_classes=n_classes if algorithm.fits_classes else 0,
         n_values=n_classes if _wants_multi_output(model) and n_classes > 2 else 1,
         random_thresholds=model.splitter == "random",
+        random_strength=float(model.random_strength),
         needs_counts=sampling != "reweight",
     )
 

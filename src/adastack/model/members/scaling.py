@@ -64,7 +64,7 @@ class FeatureScaler:
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return the scaled numbers and then the flags, as a dense matrix."""
         X = X.toarray() if sparse.issparse(X) else X
-        X = np.require(X, np.float64, "CW")
+        X = np.require(X, np.float64, ["C", "W"])
         scaled, first_flag = np.zeros((len(X), self.n_outputs)), max(1, len(self.curve_feature))
         _scale(X, *self._curves, self.flag_feature, self.flag_value, first_flag, scaled)
         return scaled

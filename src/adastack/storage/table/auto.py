@@ -119,6 +119,7 @@ _AUTO: Declared = {
     "cv_method": Field(TEXT, default=""),
     "left_out": Field(dict_of(TEXT, TEXT), default={}),
     "oof_predictions": array(np.floating, 1, 2),
+    "history": Field(dict_of(TEXT, dict_of(TEXT, list_of(NUMBER))), default={}),
 }
 _BOOST: Declared = _AUTO | {"ensemble": Field(one(Ensemble), store=for_explanation)}
 _STACK: Declared = _AUTO | {

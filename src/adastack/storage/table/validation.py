@@ -8,7 +8,8 @@ from adastack.storage.table.declarations import PackedType
 from adastack.storage.table.field_types import NUMBER, TEXT, dict_of, list_of
 from adastack.validation.leaderboard import Leaderboard
 
-ROWS = list_of(dict_of(TEXT, TEXT | NUMBER | NONE))
+_CELL = TEXT | NUMBER | NONE
+ROWS = list_of(dict_of(TEXT, _CELL | dict_of(TEXT, _CELL | list_of(NUMBER))))
 
 
 def check_rows(rows: list[dict[str, Any]]) -> None:
