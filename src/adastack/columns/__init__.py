@@ -1,5 +1,6 @@
 """Input handling: encodes frames and arrays as one float matrix, and targets as vectors."""
 
+from adastack.columns.column import Column
 from adastack.columns.constraints import monotonic_directions
 from adastack.columns.derived import (
     Arithmetic,
@@ -11,7 +12,7 @@ from adastack.columns.derived import (
 )
 from adastack.columns.learning import ColumnStatistics, column_statistics, learn_schema
 from adastack.columns.levels import MAX_LEVELS
-from adastack.columns.schema import Column, Schema
+from adastack.columns.schema import Schema
 from adastack.columns.table import Matrix
 from adastack.columns.targets import (
     encode_groups,

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level
-from adastack.columns.levels import MISSING, FactorizedColumn
-from adastack.columns.matching import UNKNOWN, LevelIndex
+from adastack.columns.levels import FactorizedColumn
+from adastack.columns.matching import UNKNOWN, LevelIndex, shared_index
 
 MAX_KEYS = 2**62
 
@@ -22,12 +23,12 @@ class ColumnLevels:
     levels: tuple[Level, ...]
 
     @cached_property
-    def _index(self) -> LevelIndex:
-        return LevelIndex(self.levels)
+    def index(self) -> LevelIndex:
+        return shared_index(self.levels)
 
     def read(self, column: FactorizedColumn) -> NDArray[np.int64]:
         """Return each row's position in `levels`, or `MISSING`, or `UNKNOWN`."""
-        return np.array([*self._index.positions(column), MISSING], np.int64).take(column.codes)
+        return self.index.codes(column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,15 @@ class Cross:
         positions[self.keys.take(positions, mode="clip") != keys] = len(self.keys)
         return positions
 
+    def find_one(self, cells: Sequence[Any]) -> int:
+        """`find` for one row, given its cells of all the table's columns."""
+        key = 0
+        for column in self.columns:
+            key = key * radix(column) + column.index.position(cells[column.source]) - UNKNOWN
+        position = self.keys.searchsorted(key)
+        is_known = position < len(self.keys) and self.keys.item(position) == key
+        return int(position) if is_known else len(self.keys)
+
 
 def cross_keys(
     columns: Sequence[ColumnLevels], codes: Sequence[NDArray[np.integer]]
@@ -58,6 +68,7 @@ def cross_keys(
 
     Examples
     --------
+    >>> from adastack.columns.levels import MISSING
     >>> columns = [ColumnLevels(0, ("a", "b")), ColumnLevels(1, (7,))]
     >>> cross_keys(columns, np.array([[0, 1, MISSING], [0, 0, UNKNOWN]])).tolist()
     [8, 11, 3]

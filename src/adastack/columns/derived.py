@@ -1,10 +1,13 @@
 """Derived features: what a schema computes from its columns, for trees to split on.
 
 Each has `sources`, the positions of the columns that it reads, and a `name`. It holds all that was
-fitted, and `compute` gives its value for any rows. To add a kind, also declare it in
-`storage.table.columns` and translate it in `onnx.inputs`.
+fitted, `compute` gives its value for any rows, and `compute_one` the same for one row without
+NumPy's cost for each call. To add a kind, also declare it in `storage.table.columns` and translate
+it in `onnx.inputs`.
 """
 
+import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,17 +17,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level
-from adastack.columns.crosses import ColumnLevels, Cross
+from adastack.columns.crosses import Cross
 from adastack.columns.levels import FactorizedColumn, factorize
-from adastack.columns.matching import LevelIndex
-from adastack.columns.ngrams import BagOfNgrams, Vocabulary
+from adastack.columns.matching import LevelIndex, shared_index
+from adastack.columns.ngrams import BagOfNgrams, Vocabulary, as_texts
 from adastack.columns.offsets import UtcOffsets, utc_offsets
-from adastack.columns.readers import Values
 
 T = TypeVar("T")
 
 OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
+_FLOAT_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # from here on, a number rounds to infinity
 _HOUR, _DAY = 3_600, 86_400
 
 
@@ -56,14 +60,14 @@ class SourceColumns:
 
     Attributes
     ----------
-    values : each column as it was read.
+    values : each column as it was read or, for `compute_one`, one row's cells.
     encoded : each column's own feature, in which a date is seconds.
     """
 
     def __init__(
         self,
-        values: Sequence[Values] | NDArray[Any],
-        encoded: Sequence[NDArray[Any]] | NDArray[Any],
+        values: Sequence[Any] | NDArray[Any],
+        encoded: Sequence[Any] | NDArray[Any],
     ) -> None:
         self.values, self.encoded = values, encoded
         self._results: dict[object, Any] = {}
@@ -76,10 +80,24 @@ class SourceColumns:
         return self._once(vocabulary, lambda: vocabulary.read(self.factorized(vocabulary.source)))
 
     def combinations(self, cross: Cross) -> NDArray[np.intp]:
-        return self._once(cross, lambda: cross.find(list(map(self._codes, cross.columns))))
+        codes = (self.codes(column.source, column.index) for column in cross.columns)
+        return self._once(cross, lambda: cross.find(list(codes)))
 
-    def _codes(self, column: ColumnLevels) -> NDArray[np.int64]:
-        return self._once(column, lambda: column.read(self.factorized(column.source)))
+    def codes(self, source: int, index: LevelIndex) -> NDArray[np.int64]:
+        """Each row's position among some levels, or `MISSING`, or `UNKNOWN`."""
+        return self._once((source, index), lambda: index.codes(self.factorized(source)))
+
+    def combination(self, cross: Cross) -> int:
+        """`combinations` for one row."""
+        return self._once(cross, lambda: cross.find_one(self.values))  # type: ignore[arg-type]
+
+    def ngrams_of_one(self, vocabulary: Vocabulary) -> tuple[NDArray[np.intp], float]:
+        """The n-grams of one row's text, and the scale of its vector."""
+
+        def search() -> tuple[NDArray[np.intp], float]:
+            return vocabulary.vectorize_one(as_texts([self.values[vocabulary.source]])[0])
+
+        return self._once(vocabulary, search)
 
     def _once(self, key: object, compute: Callable[[], T]) -> T:
         if key not in self._results:
@@ -130,6 +148,14 @@ class DatePart(_Labelled):
         places = np.floor(np.where(is_known, seconds, 0.0) / step) % len(values)
         return np.where(is_known, values[places.astype(np.intp)], np.float32(np.nan))
 
+    def compute_one(self, row: SourceColumns) -> float:
+        seconds, (step, values) = row.encoded[self.source], CYCLES[self.label]
+        if math.isnan(seconds):
+            return math.nan
+        if self.zone is not None:
+            seconds += self.zone.at(seconds)
+        return values.item(math.floor(seconds / step) % len(values))
+
 
 @dataclass(frozen=True, eq=False)
 class TargetEncoding(_Labelled):
@@ -152,16 +178,18 @@ class TargetEncoding(_Labelled):
 
     @cached_property
     def _index(self) -> LevelIndex:
-        return LevelIndex(self.levels)
+        return shared_index(self.levels)
 
     @cached_property
-    def _encoding_at(self) -> list[float]:
-        return [*self.encodings.tolist(), 0.0, np.nan]  # UNKNOWN and MISSING count from the end
+    def _encoding_at(self) -> NDArray[np.float32]:
+        ends = np.array([0, np.nan], np.float32)  # UNKNOWN and MISSING count from the end
+        return np.append(self.encodings, ends)
 
     def compute(self, columns: SourceColumns) -> NDArray[Any]:
-        column = columns.factorized(self.source)
-        encodings = [self._encoding_at[at] for at in self._index.positions(column)]
-        return column.map_values(encodings, np.float32)
+        return self._encoding_at.take(columns.codes(self.source, self._index))
+
+    def compute_one(self, row: SourceColumns) -> float:
+        return self._encoding_at.item(self._index.position(row.values[self.source]))
 
 
 @dataclass(frozen=True)
@@ -192,6 +220,10 @@ class LevelBlock(_Labelled):
         np.putmask(codes, (codes < self.start) | (codes >= self.stop), np.nan)
         codes -= self.start
 
+    def compute_one(self, row: SourceColumns) -> float:
+        code = row.encoded[self.source]
+        return code - self.start if self.start <= code < self.stop else math.nan
+
 
 @dataclass(frozen=True, eq=False)
 class CrossEncoding(_Labelled):
@@ -214,6 +246,9 @@ class CrossEncoding(_Labelled):
 
     def compute(self, columns: SourceColumns) -> NDArray[np.float32]:
         return self._encoding_at.take(columns.combinations(self.cross))
+
+    def compute_one(self, row: SourceColumns) -> float:
+        return self._encoding_at.item(row.combination(self.cross))
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,6 +285,10 @@ class TextScore(_Labelled):
         scores[:-1] = bag.sums(self._coefficients) * bag.scales
         return scores.take(columns.factorized(self.source).codes)
 
+    def compute_one(self, row: SourceColumns) -> float:
+        ngrams, scale = row.ngrams_of_one(self.vocabulary)
+        return float(np.float32(sum(self._coefficients[ngrams].tolist()) * scale))
+
 
 @dataclass(frozen=True)
 class Arithmetic:
@@ -281,6 +320,13 @@ class Arithmetic:
             result = OPERATORS[self.operator](left, right, dtype=np.float64).astype(np.float32)
         result[np.isinf(result)] = np.nan
         return result
+
+    def compute_one(self, row: SourceColumns) -> float:
+        left, right = row.encoded[self.left], row.encoded[self.right]
+        if self.operator == "/" and not right:
+            return math.nan
+        result = _FLOAT_OPERATORS[self.operator](left, right)
+        return float(np.float32(result)) if abs(result) < _FLOAT32_OVERFLOW else math.nan
 
 
 Derived: TypeAlias = DatePart | TargetEncoding | LevelBlock | CrossEncoding | TextScore | Arithmetic

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from adastack.columns.cells import Level, is_date, parse_number
+from adastack.columns.column import Column, Kind
 from adastack.columns.constraints import with_ordered_columns
 from adastack.columns.derived import LevelBlock
 from adastack.columns.levels import (
@@ -22,7 +23,7 @@ from adastack.columns.levels import (
 )
 from adastack.columns.names import find, require_unique, with_column_name
 from adastack.columns.readers import Values
-from adastack.columns.schema import Column, Kind, Schema, infinity_error
+from adastack.columns.schema import Schema, infinity_error
 from adastack.columns.summaries import Summaries, is_too_wide, summarise_levels, summarise_numbers
 from adastack.columns.table import InputTable, Matrix, as_table
 from adastack.columns.text import holds_numbers

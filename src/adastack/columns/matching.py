@@ -8,9 +8,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adastack.columns.cells import Level, parse_level, to_level
 from adastack.columns.levels import MISSING, FactorizedColumn
@@ -19,12 +22,17 @@ UNKNOWN = -2
 
 _EXACT_TYPES = (str, int, bool)
 _FLOAT16_WHOLE_LIMIT = 2**11  # every float type holds the integers up to this
+_FLOAT32_WHOLE_LIMIT = 2**24
 _ROUNDING_EVIDENCE_BITS = 20  # odds of a million to one
 _MAX_BITS_PER_LEVEL = 7  # so that a round number or two, such as 2^60, prove nothing
 
 
 class LevelIndex:
     """Finds values among some levels.
+
+    Attributes
+    ----------
+    kinds : True if some levels are text, and False if some are numbers.
 
     Examples
     --------
@@ -35,12 +43,15 @@ class LevelIndex:
 
     def __init__(self, levels: Sequence[Level]) -> None:
         self._levels = levels
-        self._position_of: dict[Level, int] = {level: at for at, level in enumerate(levels)}
+        self._position_of: dict[Level, int] = dict(zip(levels, range(len(levels)), strict=True))
+        self.kinds = {kind is str for kind in set(map(type, levels))}
         self._rounded: dict[type, dict[float, list[int]]] = {}
 
     def positions(self, column: FactorizedColumn) -> list[int]:
         """Return the position of each of `column.values`, or `MISSING`, or `UNKNOWN` if new."""
         exact = self._position_of
+        if False not in self.kinds and set(map(type, column.values)) == {str}:
+            return list(map(exact.get, column.values, repeat(UNKNOWN)))
         positions = [
             exact[value] if type(value) in _EXACT_TYPES and value in exact else self._find(value)
             for value in column.values
@@ -52,6 +63,21 @@ class LevelIndex:
                 if position is None and count:
                     raise ValueError(self._ambiguity(value))
         return [UNKNOWN if position is None else position for position in positions]
+
+    def codes(self, column: FactorizedColumn) -> NDArray[np.int64]:
+        """Return the `positions` of each row's value."""
+        return np.array([*self.positions(column), MISSING], np.int64).take(column.codes)
+
+    def position(self, cell: Any) -> int:
+        """`positions` for one cell. It raises a TypeError for those that need their column."""
+        if type(cell) in _EXACT_TYPES and (position := self._position_of.get(cell)) is not None:
+            return position
+        # Out of its column, a float no longer shows whether a narrow type has rounded it.
+        is_plain = type(cell) is float and cell.is_integer() and abs(cell) < _FLOAT32_WHOLE_LIMIT
+        is_plain = is_plain or isinstance(cell, str | int | np.integer) or to_level(cell) is None
+        if not is_plain or (position := self._find(cell)) is None:
+            raise TypeError(f"Only a whole column can be checked for the level {cell!r}.")
+        return position
 
     def _find(self, value: Any) -> int | None:
         """Return a value's position, or None if a change of type has made it ambiguous."""
@@ -84,7 +110,7 @@ class LevelIndex:
     def _candidates(self, value: Any, level: Level) -> list[int]:
         """Return the levels that are the same number as a value that equals none of them."""
         if isinstance(level, str):
-            number = parse_level(level) if self._has_numbers else None
+            number = parse_level(level) if False in self.kinds else None
             # Two texts are two levels, as "7" and "007" are.
             return [self._position_of[number]] if number in self._position_of else []
         if level in self._by_number:
@@ -95,10 +121,6 @@ class LevelIndex:
             return self._changed_by(narrow).get(level, widened)
         rounded_in_fit = self._float_type_in_fit
         return self._by_number.get(_round(level, rounded_in_fit), []) if rounded_in_fit else []
-
-    @cached_property
-    def _has_numbers(self) -> bool:
-        return not all(isinstance(level, str) for level in self._levels)
 
     @cached_property
     def _by_number(self) -> dict[float, list[int]]:
@@ -133,6 +155,16 @@ class LevelIndex:
                 if sum(min(each, _MAX_BITS_PER_LEVEL) for each in bits) >= _ROUNDING_EVIDENCE_BITS:
                     return float_type
         return None
+
+
+_indexes: WeakValueDictionary[tuple[Level, ...], LevelIndex] = WeakValueDictionary()
+
+
+def shared_index(levels: tuple[Level, ...]) -> LevelIndex:
+    """Return one index for equal levels, so that a column's features can share a look-up."""
+    if (index := _indexes.get(levels)) is None:
+        index = _indexes[levels] = LevelIndex(levels)
+    return index
 
 
 def _round(number: float, float_type: type) -> float:

@@ -43,14 +43,16 @@ def check_positions(n_columns: int, named: bool, table: InputTable, owner: str) 
         warnings.warn(message, stacklevel=5)
 
 
-def find(wanted: Sequence[str], present: Sequence[str], source: str = "the model") -> list[int]:
+def find(
+    wanted: Sequence[str], present: Sequence[str], source: str = "the model", owner: str = "X"
+) -> list[int]:
     """Return the position in `present` of each wanted name. `source` says who wants them."""
     position_of = {name: position for position, name in enumerate(present)}
     needed = set(wanted)
     if absent := [name for name in wanted if name not in position_of]:
         spare = [name for name in present if name not in needed]
         listed = _listing((_with_suggestion(name, spare) for name in absent), len(absent))
-        raise ValueError(f"X lacks columns that {source} needs: {listed}.")
+        raise ValueError(f"{owner} lacks columns that {source} needs: {listed}.")
     if len(position_of) < len(present):
         require_unique([name for name in present if name in needed])
     return [position_of[name] for name in wanted]

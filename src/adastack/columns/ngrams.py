@@ -4,11 +4,11 @@ Every n-gram is a substring of the text once case and punctuation are set aside,
 presence counts. So a regular expression can stand for each one, which is how ONNX finds them.
 """
 
+import math
 import re
-from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from adastack.columns.cells import to_level
 from adastack.columns.levels import FactorizedColumn
+from adastack.columns.ngram_search import SPACE, CodePoints, NgramTable, total_by_text
 
 # Spaces and punctuation, as ranges of code points. All else is part of a word: `\w` would cut
 # Hindi and Thai words at their vowel signs, and changes with Python's version of Unicode.
@@ -28,7 +29,9 @@ SEPARATORS = (
 )
 MOST_NGRAMS_TO_EXPORT = 4_000  # of a column: an ONNX graph searches a text once for each
 MOST_CHARACTERS = 4  # in a character n-gram
+CASED_LIMIT = 0x20000  # no later plane of Unicode has capital letters
 
+_TEXTS_AT_ONCE = 512  # few enough that their characters stay in the cache
 _WORD = re.compile("[^" + "".join(rf"\u{low:04x}-\u{high:04x}" for low, high in SEPARATORS) + "]+")
 
 
@@ -59,7 +62,8 @@ def character_ngrams(words: list[str], sizes: Iterable[int]) -> list[str]:
 
 def as_texts(values: Iterable[object]) -> list[str]:
     """Return cells as text. A missing one is empty."""
-    return ["" if (level := to_level(value)) is None else str(level) for value in values]
+    levels = (value if type(value) is str else to_level(value) for value in values)
+    return ["" if level is None else str(level) for level in levels]
 
 
 class BagOfNgrams(NamedTuple):
@@ -76,12 +80,10 @@ class BagOfNgrams(NamedTuple):
     indices: NDArray[np.int32]
     scales: NDArray[np.float64]
 
-    def sums(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+    def sums(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return each text's total of `values`, which has one number for each n-gram."""
-        starts = self.indptr[:-1]
-        has_ngrams = starts < self.indptr[1:]
-        totals = np.zeros(len(starts))
-        totals[has_ngrams] = np.add.reduceat(values.take(self.indices), starts[has_ngrams])
+        totals = np.empty(len(self.indptr) - 1)
+        total_by_text(self.indptr, self.indices, values, totals)
         return totals
 
 
@@ -112,22 +114,24 @@ class Vocabulary:
 
     def find(self, text: str) -> list[int]:
         """Return the positions of the n-grams that a text has, ascending."""
-        words, (word_at, fragment_at) = split_words(text), self._lookups
-        found = set(map(word_at, word_ngrams(words))) if self.words else set()
-        if self.fragments:
-            found.update(map(fragment_at, character_ngrams(words, self._sizes)))
-        found.discard(None)
-        return sorted(found)  # type: ignore[arg-type]
+        return sorted(self.vectorize_one(text)[0].tolist())
 
     def vectorize(self, texts: Sequence[str]) -> BagOfNgrams:
         """Return the TF-IDF vectors of some texts, in which a term's frequency is 0 or 1."""
-        indices, indptr = array("i"), [0]  # a list would take twice the memory
-        for text in texts:
-            indices.fromlist(self.find(text))
-            indptr.append(len(indices))
-        bag = BagOfNgrams(np.array(indptr, np.int64), np.asarray(indices, np.int32), np.empty(0))
+        counts, indices = [np.zeros(1, np.int64)], [np.empty(0, np.int32)]
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            own = self._table.search(texts[start : start + _TEXTS_AT_ONCE], _folded())
+            counts.append(own[0])
+            indices.append(own[1])
+        bag = BagOfNgrams(np.concatenate(counts).cumsum(), np.concatenate(indices), np.empty(0))
         lengths = np.sqrt(bag.sums(self.squared_idf))
         return bag._replace(scales=np.divide(1.0, lengths, out=lengths, where=lengths > 0))
+
+    def vectorize_one(self, text: str) -> tuple[NDArray[np.intp], float]:
+        """Return the `indices` and the scale that `vectorize` gives one text."""
+        indices = self._table.search([text], _folded())[1].astype(np.intp)
+        length = math.sqrt(sum(self.squared_idf[indices].tolist()))
+        return indices, length and 1.0 / length
 
     def read(self, column: FactorizedColumn) -> BagOfNgrams:
         """Vectorize each of a column's distinct values."""
@@ -138,11 +142,17 @@ class Vocabulary:
         return self.idf.astype(np.float64) ** 2
 
     @cached_property
-    def _sizes(self) -> set[int]:
-        return set(map(len, self.fragments))
+    def _table(self) -> NgramTable:
+        return NgramTable(self.words, self.fragments)
 
-    @cached_property
-    def _lookups(self) -> tuple[Callable[[str], int | None], Callable[[str], int | None]]:
-        first = len(self.words)
-        words = dict(zip(self.words, range(first), strict=True))
-        return words.get, dict(zip(self.fragments, range(first, len(self)), strict=True)).get
+
+@cache
+def _folded() -> NDArray[np.uint32]:
+    """What `split_words` makes of each character: its lower case, or a space if it separates."""
+    characters = (
+        np.arange(CASED_LIMIT, dtype=np.uint32).tobytes().decode("utf-32-le", "surrogatepass")
+    )
+    folded = CodePoints.of([fold_case(characters)]).characters[:-1].copy()
+    for low, high in SEPARATORS:
+        folded[low : high + 1] = SPACE
+    return folded

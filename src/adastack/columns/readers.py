@@ -10,7 +10,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.levels import MISSING, FactorizedColumn, factorize_objects, to_list
+from adastack.columns.levels import (
+    MISSING,
+    FactorizedColumn,
+    factorize_objects,
+    to_list,
+    unique_inverse,
+)
 
 Values: TypeAlias = NDArray[Any] | FactorizedColumn
 
@@ -60,6 +66,18 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
     return read_numpy(np.asarray(array), exact=exact)
 
 
+def pandas_cells(array: Any) -> list[Any]:
+    """Return the few cells of the array behind a pandas column, in Python's own types."""
+    if type(array) is np.ndarray:
+        return to_list(array)
+    dtype = array.dtype
+    if getattr(dtype, "storage", None) == "pyarrow" and dtype.type is str:
+        return array.__arrow_array__().to_pylist()
+    if hasattr(array, "to_pydatetime"):
+        return array.to_pydatetime().tolist()
+    return [array[row] for row in range(len(array))]  # `tolist` takes ten times as long
+
+
 def read_series(series: nw.Series[Any], *, exact: bool = False) -> Values:
     """Read a Narwhals series."""
     kind = series.dtype.base_type()
@@ -81,6 +99,13 @@ def _factorize_series(series: nw.Series[Any], *, is_categorical: bool) -> Factor
         return _factorize_arrow(series.to_native(), is_categorical=is_categorical)
     if len(series) >= _FEW_ROWS and series.implementation.is_polars():
         native = series.to_native()
+        if is_categorical:  # its codes may be those of a list that many columns share
+            used, codes = unique_inverse(
+                native.to_physical().cast(int).fill_null(MISSING).to_numpy()
+            )
+            rows = np.empty(len(used), np.int64)
+            rows[codes] = np.arange(len(codes))
+            return FactorizedColumn(codes, native.gather(rows).to_list(), is_categorical)
         values = native.drop_nulls().unique().cast(str)
         physical = native.cast(nw.get_native_namespace(series).Enum(values)).to_physical()
         codes = physical.cast(int).fill_null(MISSING) if native.null_count() else physical

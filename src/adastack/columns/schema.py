@@ -1,15 +1,18 @@
 """The columns that a model was fitted on, and the encoding of a table as one float matrix."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal, TypeAlias
+from operator import call
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.columns.cells import Level, is_date, parse_number, seconds, to_level
+from adastack.columns.cells import Level
+from adastack.columns.column import Column
 from adastack.columns.derived import (
     CrossEncoding,
     Derived,
@@ -18,83 +21,16 @@ from adastack.columns.derived import (
     TargetEncoding,
     TextScore,
 )
-from adastack.columns.levels import MAX_LEVELS, FactorizedColumn, factorize
-from adastack.columns.matching import LevelIndex
+from adastack.columns.frames import FrameType
+from adastack.columns.levels import MAX_LEVELS
 from adastack.columns.names import check_positions, match_names, with_column_name
 from adastack.columns.readers import Values
+from adastack.columns.records import RecordsTable, is_records
 from adastack.columns.summaries import Summaries
 from adastack.columns.table import InputTable, Matrix, as_table, fits_float32
-from adastack.columns.zones import require_comparable, time_zone
 
-Kind: TypeAlias = Literal["number", "category", "date"]
-
+_FEW_ROWS = 8  # up to here, Python is quicker on the cells than NumPy is on the columns
 _SCAN_CELLS = 1 << 17  # few enough that the scan's temporary stays in the cache
-
-
-@dataclass(frozen=True)
-class Column:
-    """One input column.
-
-    Attributes
-    ----------
-    name : str
-    kind : {"number", "category", "date"}
-        A date is encoded as seconds since 1970 UTC. A duration is a number of seconds.
-    categories : tuple of str, int, float or bool
-        A category is encoded as its position here. A new value counts as missing. The column's own
-        feature holds the first 255, and each `LevelBlock` up to 255 more.
-    time_zone : str or None
-        The zone of its times in fit, or "" if they had none. Times that have since lost or gained
-        a zone are refused. None if unknown, and then a time without a zone counts as UTC.
-    ordered : bool
-        Whether a monotonic constraint orders the categories. They are then all that the column's
-        type listed, in its order, and trees split their codes at thresholds, as they do numbers.
-    """
-
-    name: str
-    kind: Kind = "number"
-    categories: tuple[Level, ...] = ()
-    time_zone: str | None = None
-    ordered: bool = False
-
-    @property
-    def is_categorical(self) -> bool:
-        """Whether trees split its levels into sets."""
-        return self.kind == "category" and not self.ordered
-
-    @cached_property
-    def _index(self) -> LevelIndex:
-        return LevelIndex(self.categories)
-
-    def encode(self, values: Values) -> NDArray[Any]:
-        """Return the column as numbers: seconds for dates, and codes for categories."""
-        if self.kind != "category":
-            return as_numbers(values, dates=self.kind == "date")
-        column = factorize(values)
-        if not self.categories:
-            return np.full(len(column.codes), np.nan, np.float32)
-        positions = self._index.positions(column)
-        if max(positions, default=0) < 0:
-            self._require_same_type(column.observed_values())
-        return column.map_values([at if at >= 0 else np.nan for at in positions], np.float32)
-
-    def _read(self, table: InputTable, position: int) -> Values:
-        try:
-            values = table.read(position, exact=self.kind == "category")
-            if self.time_zone is not None:
-                require_comparable(self.time_zone, time_zone(table, position, values))
-        except (TypeError, ValueError) as error:
-            raise with_column_name(error, self.name) from None
-        return values
-
-    def _require_same_type(self, values: list[Any]) -> None:
-        """Refuse numbers for text or text for numbers, which would all pass for new levels."""
-        was_text = {isinstance(level, str) for level in self.categories}
-        if values and was_text.isdisjoint(isinstance(to_level(value), str) for value in values):
-            raise ValueError(
-                f"Expected categories such as {self.categories[0]!r}, but found {values[0]!r}. "
-                "Give the column the type that it had in fit."
-            )
 
 
 @dataclass(frozen=True)
@@ -114,6 +50,8 @@ class Schema:
         by them, but as in scikit-learn they are not feature names.
     summaries : Summaries or None
         Histograms of the training rows' columns, for `explain.drift`.
+    frame_type : FrameType or None
+        The kind of frame in fit, if estimators of other libraries read it.
 
     Examples
     --------
@@ -127,6 +65,11 @@ class Schema:
     derived: tuple[Derived, ...] = ()
     labels: tuple[str, ...] | None = None
     summaries: Summaries | None = field(default=None, compare=False, repr=False)
+    frame_type: FrameType | None = field(default=None, compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone: whatever is cached is quick to rebuild."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def n_features(self) -> int:
@@ -261,15 +204,19 @@ class Schema:
 
         Parameters
         ----------
-        X : frame, array, sparse matrix or list of rows
+        X : frame, array, sparse matrix, list of rows, dict or list of dicts
         owner : str
             The estimator's name, for messages.
         """
         table, positions = self._locate(X, owner)
+        if table.shape[0] <= self._most_rows_by_cell(X) and (
+            rows := self._by_row(table, positions)
+        ):
+            return np.array(rows, np.float64)
         if self._all_numbers and (matrix := table.numbers(positions)) is not None:
             return self._with_derived(matrix) if self.derived else self._finite(matrix)
         pairs = zip(self.columns, positions or range(table.shape[1]), strict=True)
-        return self._assemble([column._read(table, position) for column, position in pairs])
+        return self._assemble([column.read(table, position) for column, position in pairs])
 
     def read(self, X: Any, owner: str, chosen: list[int]) -> Iterator[Values]:
         """Yield the `chosen` columns of X, found as by `encode` but not yet encoded."""
@@ -278,19 +225,63 @@ class Schema:
             if isinstance(matrix := self._finite(matrix), np.ndarray):
                 return (matrix[:, position] for position in chosen)
             return (column.toarray().ravel() for column in matrix[:, chosen].T.tocsr())
-        return (self.columns[at]._read(table, positions[at] if positions else at) for at in chosen)
+        return (self.columns[at].read(table, positions[at] if positions else at) for at in chosen)
 
     def _locate(self, X: Any, owner: str) -> tuple[InputTable, list[int] | None]:
         """Return X as a table, and where it has each column, or None if that is in order."""
-        table = as_table(X)
         positions = None
-        if not self._is_in_order(table) and (positions := self._match(table)) is None:
+        if type(X) is not np.ndarray and is_records(X):
+            table: InputTable = self._records(X)
+        elif (
+            not self._is_in_order(table := as_table(X))
+            and (positions := self._match(table)) is None
+        ):
             check_positions(self.n_features, self.named, table, owner)
         table.require_rows()
         return table, positions
 
+    def _records(self, X: Any) -> RecordsTable:
+        return RecordsTable(X, self.columns, self.labels or self._names)
+
+    def _most_rows_by_cell(self, X: Any) -> int:
+        if self.derived or not self._all_numbers:
+            return _FEW_ROWS
+        return 0 if type(X) is np.ndarray else 1  # floats need no work, once they are an array
+
+    def _by_row(self, table: InputTable, positions: list[int] | None) -> list[list[float]] | None:
+        """Encode cell by cell. Return None on anything unusual, which the columns then judge."""
+        try:
+            return list(map(self._encode_row, table.rows(positions) or ()))
+        except (TypeError, ValueError, OverflowError):
+            return None
+
+    def _encode_row(self, cells: Sequence[Any]) -> list[float]:
+        encoded = list(map(call, self._cell_encoders, cells))
+        if math.inf in encoded or -math.inf in encoded:
+            raise infinity_error()
+        if not self.derived:
+            return encoded
+        row = SourceColumns(cells, encoded)
+        features = encoded + [each.compute_one(row) for each in self.derived]
+        for feature, block in self.level_blocks.items():
+            features[feature] = block.compute_one(row)
+        return features
+
+    @cached_property
+    def _cell_encoders(self) -> list[Callable[[Any], float]]:
+        return [column.cell_encoder() for column in self.columns]
+
     def select(self, X: Any) -> Any:
-        """Return the model's columns of a frame, in the order of fit. An array stays as it is."""
+        """Return the model's columns of a frame, in the order of fit. An array stays as it is.
+
+        Dicts become a frame of the `frame_type`, or an array if the columns have no names.
+        """
+        if is_records(X):
+            (records := self._records(X)).require_rows()
+            if not self.named:
+                return np.array(records.rows(), float if self._all_numbers else object)
+            frame_type = self.frame_type or FrameType()
+            return frame_type.build(records, self.columns)
         table = as_table(X)
         if self._is_in_order(table) or (positions := self._match(table)) is None:
             return X
@@ -312,12 +303,7 @@ class Schema:
         return self._finite(np.concatenate([dense.T, derived]).T)
 
     def _assemble(self, columns: Sequence[Values]) -> Matrix:
-        encoded = []
-        for column, values in zip(self.columns, columns, strict=True):
-            try:
-                encoded.append(column.encode(values))
-            except (TypeError, ValueError, OverflowError) as error:
-                raise with_column_name(error, column.name) from None
+        encoded = list(map(Column.encode, self.columns, columns))
         sources = SourceColumns(columns, encoded)
         for each in self.derived:
             # A block is recoded in the matrix, which saves a copy of each.
@@ -340,31 +326,6 @@ class Schema:
 def infinity_error() -> ValueError:
     """Return the error for an infinite cell."""
     return ValueError("Input X contains infinity. Use NaN for a missing value.")
-
-
-def as_numbers(values: Values, *, dates: bool = False) -> NDArray[Any]:
-    """Return a column of numbers, or of dates as seconds. Refuse a column of anything else."""
-    expected = "dates" if dates else "numbers"
-    if isinstance(values, FactorizedColumn):
-        pairs = zip(values.values, values.counts(), strict=True)
-        parsed = [_as_number(value, dates) if count else None for value, count in pairs]
-        return values.map_values(parsed, np.float64)
-    numbers = seconds(values) if values.dtype.kind in "mM" else values
-    if (values.dtype.kind == "M") != dates and not np.isnan(numbers).all():
-        raise ValueError(f"Expected {expected}, but found {'numbers' if dates else 'dates'}.")
-    return numbers
-
-
-def _as_number(value: Any, dates: bool) -> float | None:
-    expected = "dates" if dates else "numbers"
-    number = to_level(value)
-    if isinstance(number, str):
-        number = parse_number(number)
-        if number is None or (dates and not np.isnan(number)):
-            raise ValueError(f"Expected {expected}, but found the text {value!r}.")
-    elif number is not None and is_date(value) != dates:
-        raise ValueError(f"Expected {expected}, but found {value!r}.")
-    return number
 
 
 def _infinite_column(matrix: Matrix) -> int | None:

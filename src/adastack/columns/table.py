@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow, is_into_dataframe, is_pandas_dataframe
+from narwhals.dependencies import get_polars, get_pyarrow, is_into_dataframe, is_pandas_dataframe
 from numpy.typing import NDArray
 from scipy import sparse
 
 from adastack.columns.cells import to_level
 from adastack.columns.levels import to_list
-from adastack.columns.readers import Values, read_numpy, read_pandas, read_series
+from adastack.columns.readers import Values, pandas_cells, read_numpy, read_pandas, read_series
 
 Matrix: TypeAlias = (
     NDArray[np.floating]
@@ -24,6 +24,7 @@ Matrix: TypeAlias = (
 )
 
 _FLOAT32_WHOLE_LIMIT = 2**24
+_POLARS_NUMBERS = frozenset(("Float64", "Float32", "Int64", "Int32", "Int16", "Int8"))
 
 
 class InputTable(ABC):
@@ -46,6 +47,10 @@ class InputTable(ABC):
     @abstractmethod
     def read(self, position: int, *, exact: bool) -> Values:
         """Return one column. With `exact`, no integer is rounded to a float."""
+
+    def rows(self, positions: Sequence[int] | None = None) -> Sequence[Sequence[Any]] | None:
+        """Return the cells of some columns (by default all) row by row, if that is quick."""
+        return None
 
     def time_zone(self, position: int) -> Any:
         """Return the time zone that a column's type has, if any."""
@@ -121,6 +126,8 @@ def _arrow_order(column: Any) -> list[Any] | None:
 
 
 def _wrap(X: Any) -> InputTable:
+    if (polars := get_polars()) and isinstance(X, polars.DataFrame):
+        return _PolarsTable(X)
     if is_pandas_dataframe(X):
         return _PandasTable(X)
     if sparse.issparse(X):
@@ -130,7 +137,7 @@ def _wrap(X: Any) -> InputTable:
     if is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         is_like_pandas = frame.implementation.is_pandas_like()
-        return _PandasTable(frame.to_pandas()) if is_like_pandas else _NarwhalsTable(frame)
+        return _PandasTable(frame.to_pandas()) if is_like_pandas else _NarwhalsTable(X)
     if not hasattr(X, "__array__") and not isinstance(X, list | tuple):
         hint = " Call its collect() first." if hasattr(X, "collect") else ""
         raise TypeError(
@@ -171,6 +178,10 @@ class _ArrayTable(InputTable):
     def read(self, position: int, *, exact: bool) -> Values:
         return read_numpy(self.array[:, position], exact=exact)
 
+    def rows(self, positions: Sequence[int] | None = None) -> list[list[Any]] | None:
+        is_plain = self.array.dtype.kind in "biufOU" and self.array.dtype != np.float16
+        return self.array.tolist() if is_plain else None
+
 
 class _SparseTable(InputTable):
     def __init__(self, matrix: Any) -> None:
@@ -195,7 +206,9 @@ class _PandasTable(InputTable):
         self.frame = frame
         labels = frame.columns.tolist()
         self.shape = len(frame), len(labels)
-        if labels == list(range(len(labels))):
+        if set(map(type, labels)) == {str}:
+            self.names = labels
+        elif labels == list(range(len(labels))):
             self.labels = default_labels(len(labels))
         elif any(isinstance(label, str) for label in labels):
             self.names = list(map(str, labels))
@@ -224,6 +237,10 @@ class _PandasTable(InputTable):
     def read(self, position: int, *, exact: bool) -> Values:
         return read_pandas(self._arrays[position], exact=exact)
 
+    def rows(self, positions: Sequence[int] | None = None) -> list[tuple[Any, ...]]:
+        arrays = self._arrays if positions is None else [self._arrays[at] for at in positions]
+        return list(zip(*map(pandas_cells, arrays), strict=True))
+
     def time_zone(self, position: int) -> Any:
         dtype = self._arrays[position].dtype
         return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
@@ -236,20 +253,18 @@ class _PandasTable(InputTable):
 
 
 class _NarwhalsTable(InputTable):
-    def __init__(self, frame: nw.DataFrame[Any]) -> None:
-        self.frame = frame
-        self.shape = frame.shape
-        self.names: list[str] = frame.columns
+    names: list[str]
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+        self.shape, self.names = self.frame.shape, self.frame.columns
+
+    @cached_property
+    def frame(self) -> nw.DataFrame[Any]:
+        return nw.from_native(self.native, eager_only=True)
 
     def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
-        # Arrow has no bulk conversion to gain from: its columns are copied one by one.
-        if positions is not None or not self.frame.implementation.is_polars():
-            return None
-        # Polars' own types, since Narwhals converts each one.
-        dtypes = self.frame.to_native().dtypes
-        if not dtypes[0].is_float() or len(set(dtypes)) > 1:
-            return None
-        return _ArrayTable(self.frame.to_numpy()).numbers()
+        return None  # Arrow has no bulk conversion to gain from: its columns are copied one by one
 
     def read(self, position: int, *, exact: bool) -> Values:
         return read_series(self.frame.get_column(self.names[position]), exact=exact)
@@ -265,3 +280,27 @@ class _NarwhalsTable(InputTable):
 
     def select(self, positions: Sequence[int]) -> Any:
         return self.frame.select([self.names[at] for at in positions]).to_native()
+
+
+class _PolarsTable(_NarwhalsTable):
+    """Uses Polars' own methods where Narwhals' cost for each call would be most of the work."""
+
+    def __init__(self, native: Any) -> None:
+        self.native, self.shape, self.names = native, native.shape, native.columns
+
+    def numbers(self, positions: Sequence[int] | None = None) -> Matrix | None:
+        dtypes = self.native.dtypes
+        if positions is not None or not dtypes[0].is_float() or len(set(dtypes)) > 1:
+            return None
+        return _ArrayTable(self.native.to_numpy()).numbers()
+
+    def read(self, position: int, *, exact: bool) -> Values:
+        series = self.native.to_series(position)
+        if not exact and type(series.dtype).__name__ in _POLARS_NUMBERS:
+            return series.to_numpy()
+        return super().read(position, exact=exact)
+
+    def rows(self, positions: Sequence[int] | None = None) -> list[tuple[Any, ...]]:
+        if positions is None:
+            return self.native.rows()
+        return list(zip(*(self.native.to_series(at).to_list() for at in positions), strict=True))

@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from adastack.columns.cells import to_level
+from adastack.columns.column import as_numbers
 from adastack.columns.levels import MISSING, FactorizedColumn, unique_inverse
 from adastack.columns.readers import Values, read_numpy, read_pandas, read_series
-from adastack.columns.schema import as_numbers
 from adastack.columns.table import as_array
 
 

@@ -58,10 +58,11 @@ def require_comparable(fitted: str, found: str | None) -> None:
     if found == NAIVE:
         raise ValueError(
             f"Its times had the time zone {fitted} in fit, but now have none. Give them their "
-            "zone, as pandas' dt.tz_localize and Polars' dt.replace_time_zone do."
+            "zone, as pandas' dt.tz_localize and Polars' dt.replace_time_zone do, or in a dict an "
+            "offset such as Z or +01:00."
         )
     raise ValueError(
         f"Its times had no time zone in fit, but now have {found}. Convert them to the clock of "
         "the training data, then drop the zone with dt.tz_localize(None) in pandas or "
-        "dt.replace_time_zone(None) in Polars."
+        "dt.replace_time_zone(None) in Polars. In a dict, write no offset and no Z."
     )

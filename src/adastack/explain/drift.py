@@ -20,7 +20,6 @@ from adastack.columns.cells import Level, to_level
 from adastack.columns.levels import MISSING as MISSING_CODE
 from adastack.columns.levels import factorize
 from adastack.columns.matching import UNKNOWN, LevelIndex
-from adastack.columns.names import with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.summaries import LevelSummary, NumberSummaries, text_histograms
 from adastack.explain.formatting import MISSING, ColumnFormatter, format_number, one_line
@@ -104,10 +103,7 @@ class DriftCounter:
         """Count a batch of rows."""
         columns = self._schema.read(X, self._owner, list(self._counters))
         for counter, values in zip(self._counters.values(), columns, strict=True):
-            try:
-                counter.add(values)
-            except (TypeError, ValueError, OverflowError) as error:
-                raise with_column_name(error, counter.column.name) from None
+            counter.add(values)
 
     def table(self) -> pl.DataFrame:
         """Return the result of `drift` for all the rows so far."""
@@ -238,7 +234,7 @@ class _LevelCounter(_Counter):
         self._commonest_new: tuple[int, Any] = 0, None
 
     def add(self, values: Values) -> None:
-        column = factorize(values)
+        self.column.encode(column := factorize(values))  # to refuse what `predict` would
         positions, n_rows = np.array(self._index.positions(column), np.intp), column.counts()
         bins = np.minimum(positions, len(self._summary.counts))  # negative codes count from the end
         np.add.at(self.counts, bins, n_rows)

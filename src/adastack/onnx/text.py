@@ -5,11 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from adastack.columns.ngrams import MOST_NGRAMS_TO_EXPORT, SEPARATORS, Vocabulary, fold_case
+from adastack.columns.ngrams import (
+    CASED_LIMIT,
+    MOST_NGRAMS_TO_EXPORT,
+    SEPARATORS,
+    Vocabulary,
+    fold_case,
+)
 from adastack.onnx.graph import GraphBuilder
 
 _SEPARATOR = "[" + "".join(rf"\x{{{low:x}}}-\x{{{high:x}}}" for low, high in SEPARATORS) + "]+"
-_CASED_LIMIT = 0x20000  # no later plane of Unicode has capital letters
 
 
 def ngram_vectors(graph: GraphBuilder, texts: str, vocabulary: Vocabulary, name: str) -> str:
@@ -53,7 +58,7 @@ def _any_case(character: str) -> str:
 def _other_cases() -> dict[str, list[str]]:
     """The characters that fold to each one. A runtime's own table of cases may differ."""
     others = defaultdict(list)
-    for character in map(chr, range(_CASED_LIMIT)):
+    for character in map(chr, range(CASED_LIMIT)):
         if (folded := fold_case(character)) != character:
             others[folded].append(character)
     return dict(others)

@@ -7,6 +7,7 @@ from narwhals.dependencies import is_into_dataframe
 from sklearn.pipeline import Pipeline
 
 from adastack.columns import Schema
+from adastack.columns.records import is_records
 
 
 def learner_input(estimator: Any, schema: Schema, X: Any, matrix: Any) -> Any:
@@ -16,6 +17,8 @@ def learner_input(estimator: Any, schema: Schema, X: Any, matrix: Any) -> Any:
     )
     if not (reads_frames and schema.named):
         return matrix
+    if is_records(X):
+        return schema.select(X)
     if is_into_dataframe(X):
         return nw.from_native(X, eager_only=True).select(schema.names).to_native()
     if any(column.kind != "number" for column in schema.columns):

@@ -20,6 +20,7 @@ from adastack.columns import (
 )
 from adastack.columns.crosses import MAX_KEYS, ColumnLevels, Cross, radix
 from adastack.columns.derived import CYCLES, OPERATORS
+from adastack.columns.frames import LIBRARIES, FrameType
 from adastack.columns.ngrams import MOST_CHARACTERS, Vocabulary
 from adastack.columns.offsets import UtcOffsets
 from adastack.columns.summaries import N_TEXT_BINS, LevelSummary, NumberSummaries, Summaries
@@ -41,7 +42,7 @@ _SOURCE_KINDS = {
     Arithmetic: ("number", "date"),
     **dict.fromkeys((TargetEncoding, LevelBlock, CrossEncoding, TextScore), ("category",)),
 }
-_AS_THEY_ARE = ("named", "derived", "labels", "summaries")  # the fields that a schema does not pack
+_AS_THEY_ARE = ("named", "derived", "labels", "summaries", "frame_type")  # not packed
 _MALFORMED = "a derived column is malformed"
 _MALFORMED_SUMMARY = "a summary of its columns is malformed"
 _COLUMN_BYTES = 16  # what a column with no entry counts as, towards the limit on size
@@ -272,6 +273,14 @@ TYPES = {
     "Summaries": SavedType(
         Summaries, {"numbers": one(NumberSummaries), "levels": dict_of(COUNT, one(LevelSummary))}
     ),
+    "FrameType": SavedType(
+        FrameType,
+        {
+            "library": one_of(*LIBRARIES),
+            "categories": dict_of(COUNT, _LEVELS),
+            "ordered": tuple_of(COUNT),
+        },
+    ),
     "Schema": PackedType(
         Schema,
         {
@@ -282,6 +291,7 @@ TYPES = {
             "derived": Field(tuple_of(one(*_SOURCE_KINDS)), default=()),
             "labels": Field(NONE | tuple_of(TEXT), default=None),
             "summaries": Field(NONE | one(Summaries), default=None),
+            "frame_type": Field(NONE | one(FrameType), default=None),
         },
         _check_schema,
         unpacked_size=lambda fields: _COLUMN_BYTES * int(fields["n_columns"]),
