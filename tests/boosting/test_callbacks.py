@@ -124,6 +124,14 @@ def test_early_stopping_records_the_rounds_past_the_best_under_its_scorer():
     assert max(model.history_["validation_score"]) == pytest.approx(accuracy)
 
 
+def test_a_first_learner_that_is_useless_is_the_whole_history():
+    model = AdaBoostRegressor(callbacks=[stop_at_three], sampling="reweight")
+    assert model.fit(np.ones((4, 1)), [0, 0, 1, 1]).history_ == {
+        "round": [1],
+        "estimator_error": [1.0],
+    }
+
+
 def test_a_file_keeps_the_history_and_leaves_the_callbacks_out(model, tmp_path):
     fit(model.set_params(callbacks=[lambda number, scores: None]))
     save(make_pipeline(model), tmp_path / "model")

@@ -151,7 +151,8 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         """Boost behind a progress bar. Return the rounds to keep, and the scores of all."""
         stopping = EarlyStopping(self.n_iter_no_change, self.tol)
         monitor = ValidationMonitor(stopping, score, may_stop=bool(self.early_stopping))
-        callbacks, scores = list(callbacks), {}
+        callbacks = list(callbacks)
+        scores: dict[str, list[float]] = {"estimator_error": []}
         if self.callbacks is not None:
             callbacks.append(training := TrainingMonitor(algorithm))
             scores = {"estimator_error": training.errors, "training_loss": training.losses}
@@ -167,8 +168,8 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
             result = boost(algorithm, [*callbacks, *bar], earlier)
         result = result._replace(intercept_step=algorithm.intercept_step())
         self._warn_of_overflow(result, stacklevel=6)
-        errors = [float(iteration.error) for iteration in result.iterations]
-        return monitor.keep_best(result, len(earlier)), {"estimator_error": errors} | scores
+        scores["estimator_error"] = [float(iteration.error) for iteration in result.iterations]
+        return monitor.keep_best(result, len(earlier)), scores
 
     def _may_be_outvoted(self, result: BoostingResult, params: BoostingParams) -> bool:
         """Whether boosting stopped at a perfect learner that has only a share of the vote."""
