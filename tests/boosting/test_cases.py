@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, export_text
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor
+from adastack import AdaBoostClassifier, AdaBoostRegressor, GradientBoostingRegressor
 from adastack.model.predict import predict
 
 ALGORITHMS = ["SAMME", "SAMME.R", "gentle", "logit"]
@@ -313,3 +313,15 @@ def test_trees_are_built_only_when_asked_for(titanic):
     assert "estimators_" not in vars(model)
     assert "sex" in export_text(model.estimators_[0], feature_names=model.feature_names_in_)
     assert len(model.set_params(n_estimators=3).fit(*titanic).estimators_) == 3
+
+
+@pytest.mark.parametrize("model", [AdaBoostRegressor(), GradientBoostingRegressor()], ids=str)
+def test_an_ordered_category_takes_a_monotonic_constraint(model):
+    levels, codes = ["low", "mid", "high", "top"], np.arange(200) % 4
+    X = pl.DataFrame({"risk": pl.Series(np.take(levels, codes), dtype=pl.Enum(levels))})
+    model.set_params(monotonic_cst={"risk": 1}, random_state=0)
+    predicted = model.fit(X, np.take([0.0, 2.0, 1.0, 3.0], codes)).predict(X[:4])
+    assert (np.diff(predicted) >= 0).all()
+    assert predicted[0] < predicted[3]
+    with pytest.raises(ValueError, match="states no order"):
+        model.fit(X.cast(pl.String), codes)

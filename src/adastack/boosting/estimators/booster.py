@@ -74,7 +74,12 @@ class Booster(BoosterParameters, EnsembleModel):
             schema, matrix = self.schema_, self.schema_.encode(X, type(self).__name__)
         else:
             has_trees = is_built_in(self._learner())  # other learners get one feature a column
-            schema, matrix = learn_schema(X, self.categorical_features, level_blocks=has_trees)
+            schema, matrix = learn_schema(
+                X,
+                self.categorical_features,
+                level_blocks=has_trees,
+                monotonic_cst=self.monotonic_cst if has_trees else None,
+            )
         X = learner_input(self._learner(), schema, X, matrix) if schema else X
         n_rows, known = matrix.shape[0], getattr(self, "classes_", None) if is_resumed else None
         classes, y = self._encode_target(y, n_rows, known)

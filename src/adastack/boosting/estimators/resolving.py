@@ -20,7 +20,7 @@ from adastack._utils.sample_weight import last_step, weight_keyword
 from adastack.boosting.algorithms import Samme, algorithm_named
 from adastack.boosting.params import BoostingParams
 from adastack.boosting.traits import AlgorithmTraits
-from adastack.columns import Schema
+from adastack.columns import Schema, monotonic_directions
 from adastack.engine import TreeParams
 
 _UNLIMITED = 2**31 - 1
@@ -259,25 +259,3 @@ def engine_params(
         monotonic=directions and directions + (0,) * len(schema.derived),
         **others,
     )
-
-
-def monotonic_directions(constraints: Any, schema: Schema) -> tuple[int, ...] | None:
-    """`monotonic_cst`, by name or by position, as -1, 0 or 1 for each column."""
-    if constraints is None:
-        return None
-    names = schema.names
-    if isinstance(constraints, dict):
-        if unknown := [name for name in constraints if not (schema.named and name in names)]:
-            raise ParameterError(f"monotonic_cst names columns that X does not have: {unknown}.")
-        constraints = [constraints.get(name, 0) for name in names]
-    directions = np.asarray(constraints)
-    if directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
-        raise ParameterError(
-            f"monotonic_cst must give -1, 0 or 1 for each of the {len(names)} columns, or be a "
-            f"dict from column names to those. Got {constraints!r} instead."
-        )
-    if len(positions := np.flatnonzero((directions != 0) & schema.is_categorical)):
-        raise ParameterError(
-            f"monotonic_cst cannot order {names[positions[0]]!r}, a column of categories."
-        )
-    return tuple(directions.astype(int).tolist())
