@@ -21,6 +21,7 @@ from adastack.model.predict import (
     predictor,
     staged_predict,
 )
+from adastack.model.predict.choice import EvaluatorChoice
 from adastack.model.predict.interface import predictor_of
 
 KINDS = {
@@ -48,7 +49,7 @@ def ensemble(request):
 @pytest.fixture(autouse=True, scope="module")
 def _small_batches_take_the_evaluators_of_large_ones():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(predictor, "_WORK_BEFORE_BITVECTOR", 0)
+        patch.setattr(EvaluatorChoice, "takes_bitvector", lambda self, n_rows: n_rows > 11)
         patch.setattr(predictor, "_WORK_PER_CHUNK", 100)
         patch.setattr(predictor, "_CACHED_CELLS", 1000)
         patch.setattr(predictor, "_DENSE_CELLS", 1000)
@@ -66,7 +67,7 @@ def test_predictions_depend_on_neither_batch_nor_threads(ensemble):
     X = random_rows(ensemble, 3333)
     raw = predict(ensemble, X)
     assert_array_equal(predict(ensemble, X, n_threads=3), raw)
-    for size in (1, 7, 513):
+    for size in (1, 7, 1025):
         batches = [predict(ensemble, X[first : first + size]) for first in range(0, 1100, size)]
         assert_array_equal(np.vstack(batches)[:1100], raw[:1100])
     assert_array_equal(apply(ensemble, X)[-5:], apply(ensemble, X[-5:]))

@@ -3,8 +3,9 @@
 `interface` holds the functions to call, and `predictor` chooses among three evaluators:
 
 - `steps`: a sum of stumps as one table lookup per feature, on the bins from `binning`;
-- `bitvector`: blocks of rows through deeper trees without branches, on the masks from `bitsets`;
-- `traversal`: ordinary descent from node to node, for a few rows.
+- `bitvector`: blocks of rows through deeper trees without branches, by way of `bitsets` and
+  `leaf_index`;
+- `traversal`: ordinary descent from node to node, for a few rows; `choice` says how few.
 
 `matrix` reads their input, `lookup` sums their output, and `median` serves AdaBoost.R2.
 """

@@ -62,10 +62,13 @@ class SortedSplits:
         is_categorical = ensemble.category_set[nodes] != NUMERIC
         keys = 2 * ensemble.feature[nodes].astype(np.int64) + is_categorical
         thresholds = ensemble.threshold[nodes]
-        self.order = order = np.lexsort((thresholds, keys))
+        order = np.argsort(thresholds)
+        # In their smallest type the keys get a radix sort: far quicker in all than `np.lexsort`.
+        small_keys = keys.astype(np.min_scalar_type(2 * ensemble.n_features))
+        self.order = order = order[np.argsort(small_keys[order], kind="stable")]
         self.nodes, keys, thresholds = nodes[order], keys[order], thresholds[order]
-        new_column = _starts_run(keys)
-        new_edge = new_column | _starts_run(thresholds)
+        new_column = starts_run(keys)
+        new_edge = new_column | starts_run(thresholds)
         edge = new_edge.cumsum() - 1
         self.edges = thresholds[new_edge]
         self.edge_start = np.append(edge[new_column], len(self.edges))
@@ -84,7 +87,7 @@ class SortedSplits:
         _place_pivots(self.edges, self.edge_start, self.search)
 
 
-def _starts_run(values: NDArray[Any]) -> NDArray[np.bool_]:
+def starts_run(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether each value differs from the one before it."""
     starts = np.ones(len(values), bool)
     starts[1:] = values[1:] != values[:-1]
@@ -135,6 +138,7 @@ def bin_block(
     n_rows: int,
     search: SearchTrees,
     column: int,
+    missing_bin: int,
     bins: NDArray[np.uint32],
 ) -> None:
     """Bin one column of a block.
@@ -147,6 +151,7 @@ def bin_block(
     matrix, first, n_rows : the block.
     search : the search trees of all columns.
     column : the one to bin.
+    missing_bin : what a missing number gets.
     bins : shape (at least `BLOCK`,). The output. Entries past `n_rows` are arbitrary.
     """
     values = scratch(np.float64, BLOCK)
@@ -170,5 +175,5 @@ def bin_block(
             below = np.int64(bins[row]) * _FANOUT
             bins[row] = below + count(load(search.pivots, position + below, _FANOUT) < values[row])
     for row in range(0, n_rows, _LANES):
-        x, missing = load(values, row, _LANES), fill(np.uint32(n_edges + 1), _LANES)
+        x, missing = load(values, row, _LANES), fill(np.uint32(missing_bin), _LANES)
         store(bins, row, where(x == x, load(bins, row, _LANES), missing))

@@ -1,196 +1,281 @@
 """For each split, the rows of a block that it sends left, as a bitset with one bit a row.
 
-This is a range-encoded bitmap index with two components. A bin is written as a high and a low
-digit, and for each value of each digit one bitset holds the rows below it. The rows below any bin
-are then `below_high | (up_to_high & below_low)`. So a column with `n` thresholds costs about `2 *
-sqrt(n)` vector comparisons, however many splits use it. A categorical split is the union of its
-codes' rows.
+A column's bins are transposed into bit planes, a bitset for each binary digit. Every other bitset
+comes from three earlier ones by a bitwise *select*, `(mask & chosen) | (~mask & other)`. So one
+list of selects, planned once, runs on every block without a branch.
+
+Numbers use a range-encoded bitmap index with two components. A bin is written as a high and a low
+digit, and for each value of each digit one bitset holds the rows below it. One more select then
+gives the rows below any bin, so a column with `n` thresholds keeps about `3 * sqrt(n)` bitsets.
+A set of categories takes a select for each run of four codes that it divides.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import helper, inlined
-from adastack._jit.simd import fill, load, scratch, store, to_bytes
-from adastack.model.ensemble import MISSING_CODE, NUMERIC, Ensemble
-from adastack.model.predict.binning import SearchTrees, SortedSplits, bin_block
+from adastack._jit.decorators import inlined
+from adastack._jit.intrinsics import prefetch
+from adastack._jit.shuffles import store_transposed
+from adastack._jit.simd import load, scratch, store, to_bytes
+from adastack._utils.arrays import starts_of
+from adastack.model.ensemble import Ensemble
+from adastack.model.predict.binning import SearchTrees, SortedSplits, bin_block, starts_run
 from adastack.model.predict.matrix import BLOCK, MatrixView
 
-WORDS = BLOCK // 64  # 64-bit words in a bitset
-MAX_BINS = 255 * 256  # both digits must fit a byte
-_CODE_WORDS = (MISSING_CODE + 1) * WORDS
-EVERY_ROW = np.uint64(2**64 - 1)
+BITSET = BLOCK // 8  # bytes. Bit `k` of byte `j` is row `k * BITSET + j`, which transposes quickly
+NO_ROW, EVERY_ROW = 0, 1  # the numbers of two constant bitsets
+MAX_BITSETS = MAX_BINS = 1 << 16
+LOOKAHEAD = 24
+_MIN_SHARED_USES = 3  # a split that is rarer is computed where it is needed, which saves cache
+_MAX_SHARED = 1 << 14
+_INTERLEAVED_SETS = 16
+
+# Shape (selects, 4): the bitset written, and its mask, chosen and other operand.
+Selects = NDArray[np.int64]
 
 
 class BitsetPlan(NamedTuple):
-    """Which bitsets to compute for each block.
-
-    A numeric column has, in order, the rows below each low digit, the rows below each high digit,
-    and the latter again with the missing values added. A categorical column has one bitset for each
-    distinct set of codes that its splits send left.
+    """The bitsets that a block needs before any tree is evaluated.
 
     Attributes
     ----------
-    search : the columns' search trees.
-    low_bits : shape (columns,). The width of the low digit.
-    bitset_start : shape (columns + 1,). Each column's first bitset.
-    first_set : shape (columns + 1,). Each column's first set of codes.
-    code_start : shape (sets + 1,). Each set's first entry in `codes`.
-    codes : for each set, the codes on its smaller side, which takes fewer unions.
-    lists_right : shape (sets,). Whether that side is the right one.
+    plane_start : shape (columns,). The bitset of the lowest bit of each column's bins.
+    selects : what computes the other bitsets from the bit planes.
+    n_bitsets : how many there are in all. Above `MAX_BITSETS`, the plan is of no use.
+    operands : shape (splits, 3). The select that gives the rows that each split sends left. If
+        these are among the planned bitsets, it is `(that bitset, EVERY_ROW, NO_ROW)`.
     """
 
-    search: SearchTrees
-    low_bits: NDArray[np.int64]
-    bitset_start: NDArray[np.int64]
-    first_set: NDArray[np.int64]
-    code_start: NDArray[np.int64]
-    codes: NDArray[np.uint8]
-    lists_right: NDArray[np.bool_]
+    plane_start: NDArray[np.int64]
+    selects: Selects
+    n_bitsets: int
+    operands: NDArray[np.uint16]
 
 
-def plan_bitsets(
-    ensemble: Ensemble, sorted_splits: SortedSplits
-) -> tuple[BitsetPlan, NDArray[np.int64]]:
-    """Return the plan, and the bitsets that `rows_going_left` reads for each split.
+class _ColumnIndex:
+    """The selects that index one column, as if its bit planes came right after the constants."""
 
-    The latter have shape (3, splits), in the order of `sorted_splits.nodes`.
-    """
-    search, nodes, column = sorted_splits.search, sorted_splits.nodes, sorted_splits.node_column
-    is_categorical = np.flatnonzero(ensemble.category_set[nodes] != NUMERIC)
-    set_column, left, node_set = _distinct_sets(
-        ensemble, nodes[is_categorical], column[is_categorical]
-    )
-    first_set = np.searchsorted(set_column, np.arange(len(search.feature) + 1))
-    lists_right = left.sum(axis=1) > left.shape[1] // 2
-    owner, listed = np.nonzero(left ^ lists_right[:, None])
+    def __init__(self, n_bits: int) -> None:
+        self.planes = list(range(2, 2 + n_bits))
+        self.n_bitsets = n_bits
+        self._selects: list[tuple[int, int, int, int]] = []
 
-    low_bits = np.ceil(np.log2(search.n_bins) / 2).astype(np.int64)
-    n_low, n_high = 1 << low_bits, ((search.n_bins - 1) >> low_bits) + 2
-    sizes = np.where(search.pivot_start < 0, np.diff(first_set), n_low + 2 * n_high)
-    start = np.append(0, sizes.cumsum())
+    def select(self, mask: int, chosen: int, other: int) -> int:
+        """Add a select, and return the number of its result."""
+        self._selects.append((2 + self.n_bitsets, mask, chosen, other))
+        self.n_bitsets += 1
+        return self._selects[-1][0]
 
-    high, low = np.divmod(sorted_splits.node_bin + 1, n_low[column])
-    high += (start[:-1] + n_low)[column]
-    with_missing = n_high[column] * ensemble.missing_left[nodes]
-    triples = np.stack([high + with_missing, high + 1, start[column] + low])
-    # A categorical split names its one bitset three times, so the same formula serves: a | (a & a).
-    triples[:, is_categorical] = (start - first_set)[column[is_categorical]] + node_set
-    code_start = np.searchsorted(owner, np.arange(len(left) + 1))
-    codes = listed.astype(np.uint8)
-    return BitsetPlan(search, low_bits, start, first_set, code_start, codes, lists_right), triples
+    def below(self, planes: list[int]) -> list[int]:
+        """The rows whose digit is below 0, 1, 2 and so on, up to `2 ** len(planes)`."""
+        bounds = [NO_ROW, EVERY_ROW]
+        for plane in reversed(planes):  # each bit halves the ranges
+            for at in range(len(bounds) - 1, 0, -1):
+                bounds.insert(at, self.select(plane, bounds[at - 1], bounds[at]))
+        return bounds
+
+    def selects_at(self, starts: NDArray[np.int64]) -> Selects:
+        """The selects of several columns, interleaved so that none waits for the one before it."""
+        return _moved(np.array(self._selects)[:, None], starts[:, None]).reshape(-1, 4)
+
+
+class _NumberIndex(_ColumnIndex):
+    """The rows below each low digit and each high digit. A missing value has every bit set."""
+
+    def __init__(self, n_bits: int) -> None:
+        super().__init__(n_bits)
+        self._low_bits = (n_bits + 1) // 2
+        low = self.below(self.planes[: self._low_bits])
+        high = self.below(self.planes[self._low_bits :])
+        present = self.select(low[-2], EVERY_ROW, high[-2])
+        with_missing = [self.select(present, rows, EVERY_ROW) for rows in high]
+        self._low, self._high = np.array(low), np.array([high, with_missing])
+
+    def operands(self, bound: NDArray[np.int64], with_missing: NDArray[np.int64]) -> Any:
+        """The selects that give the rows below some bins, of shape (bounds, 3)."""
+        high, low = bound >> self._low_bits, bound & (1 << self._low_bits) - 1
+        up_to_high, below_high = self._high[with_missing, high + 1], self._high[with_missing, high]
+        return np.stack([self._low[low], up_to_high, below_high], axis=1)
+
+
+class _CategoryIndex(_ColumnIndex):
+    """The rows in each `run` of four codes, and those whose place in it is in each `subset`."""
+
+    def __init__(self) -> None:
+        super().__init__(8)
+        subset, run = [NO_ROW, EVERY_ROW], [EVERY_ROW]
+        for plane in self.planes[:2]:
+            subset = [a if a == b else self.select(plane, a, b) for a in subset for b in subset]
+        for plane in reversed(self.planes[2:]):
+            sides = [side for rows in run for side in ((NO_ROW, rows), (rows, NO_ROW))]
+            run = [self.select(plane, *side) for side in sides]
+        self.subset, self.run = np.array(subset), np.array(run)
+
+
+_number_index, _category_index = cache(_NumberIndex), cache(_CategoryIndex)
+
+
+def _moved(bitsets: NDArray[np.int64], start: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The numbers of a `_ColumnIndex`'s bitsets, for a column whose bit planes are at `start`."""
+    return np.where(bitsets > EVERY_ROW, bitsets + (start - 2), bitsets)
+
+
+def plan_bitsets(ensemble: Ensemble, splits: SortedSplits) -> BitsetPlan:
+    """Plan the bitsets of some splits. `operands` is in the order in which they were given."""
+    search = splits.search
+    n_bits = np.where(search.pivot_start < 0, 0, np.frexp(search.n_bins - 1)[1])  # 0 for categories
+    sizes, selects, groups = np.empty(len(n_bits), np.int64), [], []
+    for bits in set(n_bits.tolist()):
+        index = _number_index(bits) if bits else _category_index()
+        sizes[n_bits == bits] = index.n_bitsets
+        groups.append((n_bits == bits, index))
+    start, n_bitsets = 2 + starts_of(sizes), 2 + int(sizes.sum())
+
+    # A condition is a threshold with a side for missing values. Several splits may share one.
+    on_sets = np.flatnonzero((n_bits == 0)[splits.node_column])
+    edge = splits.edge_start[splits.node_column] + splits.node_bin
+    condition = 2 * edge + ensemble.missing_left[splits.nodes]
+    uses = np.bincount(condition, minlength=2 * len(splits.edges))
+    uses[condition[on_sets]] = 0
+    used = np.flatnonzero(uses)
+    column = np.repeat(np.arange(len(n_bits)), np.diff(splits.edge_start))[used >> 1]
+    operands = np.empty((len(uses), 3), np.int64)
+    for in_group, index in groups:
+        selects.append(index.selects_at(start[in_group]))
+        if isinstance(index, _NumberIndex):
+            chosen, columns = used[in_group[column]], column[in_group[column]]
+            bound = (chosen >> 1) - splits.edge_start[columns] + 1
+            operands[chosen] = _moved(index.operands(bound, chosen & 1), start[columns, None])
+    shared = np.flatnonzero(uses >= _MIN_SHARED_USES)
+    if len(shared) > _MAX_SHARED:
+        shared = shared[np.argpartition(uses[shared], -_MAX_SHARED)[-_MAX_SHARED:]]
+    results = n_bitsets + np.arange(len(shared))
+    selects.append(np.column_stack([results, operands[shared]]))
+    operands[shared] = _as_operands(results)
+    n_bitsets += len(shared)
+
+    if len(on_sets):
+        plane_start = start[splits.node_column[on_sets]]
+        sets, plane_start, node_set = _distinct_sets(ensemble, splits.nodes[on_sets], plane_start)
+        selects.append(_set_selects(sets, plane_start, n_bitsets))
+        condition[on_sets] = len(operands) + node_set
+        operands = np.vstack([operands, _as_operands(n_bitsets + np.arange(len(sets)))])
+        n_bitsets += len(sets)
+    as_given = np.empty_like(condition)
+    as_given[splits.order] = condition
+    operands = operands.astype(np.uint16).take(as_given, axis=0)
+    return BitsetPlan(start, np.concatenate(selects), n_bitsets, operands)
+
+
+def _as_operands(bitsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    return bitsets[:, None] * np.array([1, 0, 0]) + np.array([0, EVERY_ROW, NO_ROW])
 
 
 def _distinct_sets(
-    ensemble: Ensemble, nodes: NDArray[np.intp], column: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.intp]]:
-    """Deduplicate the sets of codes of categorical `nodes`, whose columns are `column`.
+    ensemble: Ensemble, nodes: NDArray[np.intp], plane_start: NDArray[np.int64]
+) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.intp]]:
+    """Deduplicate the sets of codes that `nodes` send left, whose columns are at `plane_start`.
 
-    Return each distinct set's column, ascending; whether it sends each bin left; and each node's
-    set.
+    Return the distinct sets, with the side of missing values in their last bit; the `plane_start`
+    of each; and each node's set.
     """
-    left = ensemble.goes_left(nodes)
-    # Big-endian, so that the keys' order as bytes is the order of their columns.
-    keys = np.hstack([column.astype(">u4")[:, None].view(np.uint8), np.packbits(left, axis=1)])
-    keys = keys.view(f"V{keys.shape[1]}")[:, 0]
-    _, first, node_set = np.unique(keys, return_index=True, return_inverse=True)
-    return column[first], left[first], node_set
+    sets = ensemble.category_sets.take(ensemble.category_set[nodes], axis=0)
+    sets[:, -1] = sets[:, -1] & 0x7F | ensemble.missing_left[nodes].view(np.uint8) << 7
+    words = [plane_start.view(np.uint64), *sets.view(np.uint64).T]
+    # A hash sorts much faster than the bytes. If two collide, a set is merely computed twice.
+    hashes = np.zeros(len(nodes), np.uint64)
+    for word in words:
+        hashes = (hashes ^ hashes >> np.uint64(32) ^ word) * np.uint64(0x9E3779B97F4A7C15)
+    order = np.argsort(hashes)
+    is_new = np.logical_or.reduce([starts_run(word[order]) for word in words])
+    node_set = np.empty_like(order)
+    node_set[order] = is_new.cumsum() - 1
+    return sets[order[is_new]], plane_start[order[is_new]], node_set
+
+
+def _set_selects(sets: NDArray[np.uint8], plane_start: NDArray[np.int64], first: int) -> Selects:
+    """The selects that put the rows of each set in a bitset, numbered from `first`.
+
+    A set starts as every row or none, whichever is nearer. Each run that differs then amends it.
+    """
+    index = _category_index()
+    subsets = np.stack([sets & 15, sets >> 4], axis=2).reshape(len(sets), -1)
+    is_full = np.count_nonzero(subsets == 15, axis=1) > np.count_nonzero(subsets == 0, axis=1)
+    differs = subsets != (15 * is_full.view(np.uint8))[:, None]
+    differs[:, 0] |= ~differs.any(axis=1)  # so that every set is written
+    owner, run = np.divmod(np.flatnonzero(differs), differs.shape[1])
+    step = np.arange(len(owner)) - np.flatnonzero(starts_run(owner))[owner]
+    mask = _moved(index.run[run], plane_start[owner])
+    chosen = _moved(index.subset[subsets[owner, run]], plane_start[owner])
+    other = np.where(step, first + owner, np.where(is_full, EVERY_ROW, NO_ROW)[owner])
+    # Each of a set's selects waits for the one before it, so those of several sets take turns.
+    order = np.argsort(owner // _INTERLEAVED_SETS * differs.shape[1] + step)
+    return np.stack([first + owner, mask, chosen, other], axis=1).take(order, axis=0)
+
+
+def packed(*fields: NDArray[Any]) -> NDArray[np.uint64]:
+    """The four columns of some selects as one word each, since loads limit `run_selects`."""
+    return np.stack(fields, axis=1, dtype="<u2", casting="unsafe").view("<u8")[:, 0].astype("u8")
 
 
 @inlined
-def rows_going_left(bitsets: NDArray[np.uint64], split: Any) -> Any:
-    """The bitset of a split, whose record holds three offsets into `bitsets`, in words."""
-    within_high = load(bitsets, split.up_to_high, WORDS) & load(bitsets, split.below_low, WORDS)
-    return load(bitsets, split.below_high, WORDS) | within_high
-
-
-@inlined
-def fill_bitsets(
-    matrix: MatrixView, first: int, n_rows: int, plan: BitsetPlan, bitsets: NDArray[np.uint64]
+def run_selects(
+    selects: NDArray[np.uint64], start: int, stop: int, bitsets: NDArray[np.uint8]
 ) -> None:
-    """Compute all the bitsets of a block.
+    """Run `selects[start:stop]`, which are `packed`, on `bitsets` of `BITSET` bytes each.
+
+    Masks are scattered over more memory than the CPU's first cache holds, so they are prefetched.
+    For that, `LOOKAHEAD` more selects must follow.
+    """
+    for number in range(start, stop):
+        later_mask = np.int64(selects[np.uint64(number + LOOKAHEAD)]) >> 16 & 0xFFFF
+        prefetch(bitsets, np.uint64(later_mask * BITSET))
+        prefetch(bitsets, np.uint64(later_mask * BITSET + BITSET // 2))
+        word = np.int64(selects[np.uint64(number)])
+        mask = load(bitsets, (word >> 16 & 0xFFFF) * BITSET, BITSET)
+        chosen = load(bitsets, (word >> 32 & 0xFFFF) * BITSET, BITSET)
+        other = load(bitsets, (word >> 48 & 0xFFFF) * BITSET, BITSET)
+        store(bitsets, (word & 0xFFFF) * BITSET, other ^ mask & (chosen ^ other))
+
+
+@inlined
+def fill_planes(
+    matrix: MatrixView,
+    first: int,
+    n_rows: int,
+    search: SearchTrees,
+    plane_start: NDArray[np.int64],
+    bitsets: NDArray[np.uint8],
+) -> None:
+    """Bin a block, and transpose each column's bins into bit planes.
+
+    Planes are written eight at a time. Those that a column does not need fall on later bitsets,
+    which are written afterwards.
 
     Parameters
     ----------
     matrix, first, n_rows : the block.
-    plan : which bitsets to compute.
-    bitsets : shape (`plan.bitset_start[-1]`, `WORDS`). The output. Bits past `n_rows` are
-        arbitrary.
+    search, plane_start : each column's search tree and first bitset.
+    bitsets : the output, `BITSET` bytes each. Bits of rows past `n_rows` are arbitrary.
     """
-    bins = scratch(np.uint32, BLOCK)
-    low, high = scratch(np.uint8, BLOCK), scratch(np.uint8, BLOCK)
-    for column in range(len(plan.low_bits)):
-        bin_block(matrix, first, n_rows, plan.search, column, bins)
-        numeric = plan.search.pivot_start[column] >= 0
-        low_bits = plan.low_bits[column] if numeric else 8
-        for row in range(0, n_rows, 64):
-            bin_index = load(bins, row, 64)
-            store(low, row, to_bytes(bin_index & (1 << low_bits) - 1))
-            store(high, row, to_bytes(bin_index >> low_bits))
-        of_column = bitsets[plan.bitset_start[column] : plan.bitset_start[column + 1]]
-        if numeric:
-            _fill_digits(low, high, low_bits, plan.search.n_bins[column] - 1, of_column)
-        else:
-            _fill_sets(low, plan, plan.first_set[column], of_column)
-
-
-@helper
-def _fill_digits(
-    low: NDArray[np.uint8],
-    high: NDArray[np.uint8],
-    low_bits: int,
-    missing_bin: int,
-    bitsets: NDArray[np.uint64],
-) -> None:
-    """Compute a numeric column's bitsets.
-
-    Parameters
-    ----------
-    low, high : shape (`BLOCK`,). The digits of each row's bin.
-    low_bits : the width of the low digit.
-    missing_bin : the column's last bin.
-    bitsets : shape (the column's bitsets, `WORDS`). The output, in the order of `BitsetPlan`.
-    """
-    lows, highs = load(low, 0, BLOCK), load(high, 0, BLOCK)
-    n_low, n_high = 1 << low_bits, (missing_bin >> low_bits) + 2
-    # Storing and reloading converts a vector of booleans into words.
-    store(bitsets, 0, (lows == missing_bin % n_low) & (highs == missing_bin >> low_bits))
-    missing = load(bitsets, 0, WORDS)
-    for digit in range(n_low):
-        store(bitsets, digit * WORDS, lows < digit)
-    for digit in range(n_high):
-        store(bitsets, (n_low + digit) * WORDS, highs < digit)
-    for digit in range(n_low, n_low + n_high):
-        store(bitsets, (n_high + digit) * WORDS, load(bitsets, digit * WORDS, WORDS) | missing)
-
-
-@helper
-def _fill_sets(
-    row_codes: NDArray[np.uint8],
-    plan: BitsetPlan,
-    first_set: int,
-    bitsets: NDArray[np.uint64],
-) -> None:
-    """Compute a categorical column's bitsets, comparing the rows with each code at most once.
-
-    Parameters
-    ----------
-    row_codes : shape (`BLOCK`,). Each row's category code.
-    plan, first_set : the plan, and the column's first set of codes in it.
-    bitsets : shape (the column's sets, `WORDS`). The output.
-    """
-    rows_of, is_compared = scratch(np.uint64, _CODE_WORDS), scratch(np.uint8, 256)
-    store(is_compared, 0, fill(np.uint8(0), 256))
-    for number in range(len(bitsets)):
-        listed, set_index = fill(np.uint64(0), WORDS), first_set + number
-        for position in range(plan.code_start[set_index], plan.code_start[set_index + 1]):
-            code = plan.codes[np.uint64(position)]
-            if not is_compared[code]:
-                store(rows_of, code * WORDS, load(row_codes, 0, BLOCK) == code)
-                is_compared[code] = True
-            listed = listed | load(rows_of, code * WORDS, WORDS)
-        store(
-            bitsets, number * WORDS, listed ^ EVERY_ROW if plan.lists_right[set_index] else listed
-        )
+    bins, digits = scratch(np.uint32, BLOCK), scratch(np.uint8, BLOCK)
+    for column in range(len(plane_start)):
+        bin_block(matrix, first, n_rows, search, column, np.int64(MAX_BINS - 1), bins)
+        for shift in range(0, 16 if search.n_bins[column] > 256 else 8, 8):
+            for row in range(0, n_rows, 64):
+                store(digits, row, to_bytes(load(bins, row, 64) >> shift))
+            store_transposed(
+                bitsets,
+                (plane_start[column] + shift) * BITSET,
+                load(digits, 0, BITSET),
+                load(digits, BITSET, BITSET),
+                load(digits, 2 * BITSET, BITSET),
+                load(digits, 3 * BITSET, BITSET),
+                load(digits, 4 * BITSET, BITSET),
+                load(digits, 5 * BITSET, BITSET),
+                load(digits, 6 * BITSET, BITSET),
+                load(digits, 7 * BITSET, BITSET),
+            )

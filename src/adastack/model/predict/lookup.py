@@ -10,13 +10,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import helper, inlined
-from adastack._jit.simd import load, look_up, permute, scratch, store
+from adastack._jit.decorators import fixed_kernel, helper, inlined
+from adastack._jit.shuffles import (
+    PERMUTE_ENTRIES,
+    PLANE_ENTRIES,
+    PLANE_LANES,
+    add_from_planes,
+    permute,
+)
+from adastack._jit.simd import load, look_up, scratch, store
 from adastack._utils.arrays import aligned_zeros
 from adastack.model.predict.matrix import BLOCK
 
 GROUP = 32  # terms that are added in one pass over the raw predictions
-GROUP_INDICES = GROUP * BLOCK
+TERM_STRIDE = BLOCK + 64  # between their indices; a power of two would cause cache conflicts
+GROUP_INDICES = GROUP * TERM_STRIDE
 LANES = 8  # float64 values in a SIMD vector
 _WIDE_BLOCK = BLOCK * LANES
 
@@ -25,9 +33,8 @@ def value_table(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Copy `values`, of shape (entries, 1 or outputs), aligned and padded for vector loads."""
     n_entries, width = values.shape
     padded = width if width == 1 else width + -width % LANES
-    table = aligned_zeros(n_entries + LANES, padded, np.float64)  # a vector may start at any entry
-    table.fill(0)
-    table[:n_entries, :width] = values
+    table = aligned_zeros(n_entries, padded, np.float64)
+    table[:, :width] = values
     return table
 
 
@@ -41,13 +48,13 @@ def add_lookups(
     first: int,
     n_rows: int,
 ) -> None:
-    """For each term and row, add `table[starts[term] + indices[term * BLOCK + row]]` to `raw`.
+    """For each term and row, add the entry of `table` that the row's index picks to `raw`.
 
     Parameters
     ----------
     table : a `value_table`, one value wide or with a value for every output.
     starts : shape (terms,). Each term's first entry in `table`.
-    indices : shape (terms * `BLOCK`,). Each row's leaf index or bin in each term.
+    indices : shape (terms * `TERM_STRIDE`,). Each row's leaf index or bin in each term.
     raw : shape (outputs, all rows). The raw predictions, updated in place.
     output : the output that a table one value wide adds to.
     first, n_rows : the block.
@@ -58,26 +65,76 @@ def add_lookups(
         _add_to_all_outputs(table, starts, indices, raw, first, n_rows)
 
 
+def permute_table(
+    values: NDArray[np.float64], entries: NDArray[np.int64], sizes: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """Lay out `values[entries]` for `add_permuted`, as terms of `sizes` entries each.
+
+    A term has all its entries for one output, then for the next. If they are more than
+    `PERMUTE_ENTRIES`, they are stored as byte planes.
+    """
+    table = np.zeros(len(entries) * values.shape[1] + PLANE_ENTRIES)  # loads reach past a term
+    if len(entries):
+        _copy_entries(values.view(np.uint8), entries, sizes, table.view(np.uint8))
+    return table
+
+
+@fixed_kernel
+def _copy_entries(
+    values: NDArray[np.uint8],
+    entries: NDArray[np.int64],
+    sizes: NDArray[np.int64],
+    table: NDArray[np.uint8],
+) -> None:
+    """The kernel of `permute_table`, on the bytes of its `values` and of its result."""
+    start = 0
+    for size in sizes:
+        entry_step, byte_step = (8, 1) if size <= PERMUTE_ENTRIES else (1, size)
+        for entry in range(size):
+            for byte in range(values.shape[1]):
+                place = (byte >> 3) * 8 * size + entry * entry_step + (byte & 7) * byte_step
+                table[start * values.shape[1] + place] = values[entries[start + entry], byte]
+        start += size
+
+
 @inlined
-def add_small_lookups(
+def add_permuted(
     table: NDArray[np.float64],
     starts: NDArray[np.int64],
+    sizes: NDArray[np.int64],
+    width: int,
     indices: NDArray[np.uint8],
     raw: NDArray[np.float64],
+    output: int,
     first: int,
+    n_rows: int,
 ) -> None:
-    """As `add_lookups`, for a full block and one output's `raw`, with every index below `LANES`.
+    """As `add_lookups`, for terms so small that their entries fit the CPU's registers.
 
-    A term's entries then fit one register, and a permute replaces the slower gather from memory.
+    `table` is a `permute_table` of values `width` wide, and `sizes` has each term's number of
+    entries, which is at most `permute_limit()`.
     """
-    for row in range(0, BLOCK, 2 * LANES):  # two independent sums hide the latency of addition
-        low, high = load(raw, first + row, LANES), load(raw, first + row + LANES, LANES)
+    totals = scratch(np.float64, BLOCK)
+    for offset in range(width):
+        of_output = raw[output + offset]
+        for row in range(n_rows):
+            totals[row] = of_output[np.uint64(first + row)]
         for term in range(len(starts)):
-            entries, position = load(table, starts[term], LANES), term * BLOCK + row
-            low = low + permute(entries, load(indices, position, LANES))
-            high = high + permute(entries, load(indices, position + LANES, LANES))
-        store(raw, first + row, low)
-        store(raw, first + row + LANES, high)
+            start, picks = (
+                starts[term] * width + offset * sizes[term],
+                indices[term * TERM_STRIDE :],
+            )
+            if sizes[term] > PERMUTE_ENTRIES:
+                add_from_planes(totals, n_rows, table, start, sizes[term], picks)
+                continue
+            entries = load(table, start, PERMUTE_ENTRIES)
+            for run in range(0, n_rows, PLANE_LANES):
+                for step in range(0, PLANE_LANES, LANES):
+                    row = run + step
+                    values = permute(entries, load(picks, row, LANES))
+                    store(totals, row, load(totals, row, LANES) + values)
+        for row in range(n_rows):
+            of_output[np.uint64(first + row)] = totals[row]
 
 
 @inlined
@@ -94,11 +151,11 @@ def _add_to_one_output(
     for row in range(0, n_whole, LANES):
         total = load(raw, first + row, LANES)
         for term in range(len(starts)):
-            total = total + look_up(table, starts[term], indices, term * BLOCK + row, LANES)
+            total = total + look_up(table, starts[term], indices, term * TERM_STRIDE + row, LANES)
         store(raw, first + row, total)
     for row in range(n_whole, n_rows):
         for term in range(len(starts)):
-            raw[first + row] += table[starts[term] + indices[term * BLOCK + row], 0]
+            raw[first + row] += table[starts[term] + indices[term * TERM_STRIDE + row], 0]
 
 
 @inlined
@@ -123,7 +180,7 @@ def _add_to_all_outputs(
         for row in range(n_rows):
             total = load(by_row, row * LANES, LANES)
             for term in range(len(starts)):
-                entry = starts[term] + indices[term * BLOCK + row]
+                entry = starts[term] + indices[term * TERM_STRIDE + row]
                 total = total + load(table, entry * width + output, LANES)
             store(by_row, row * LANES, total)
         for lane in range(n_lanes):

@@ -13,7 +13,7 @@ from adastack._jit.decorators import inlined
 from adastack._jit.simd import peek
 from adastack.model.ensemble import MISSING_CODE
 
-BLOCK = 512
+BLOCK = 1024
 
 # A matrix as (address, row stride, feature stride, item size), the last three in bytes.
 # An array argument would compile each kernel anew for each dtype, layout and read-only flag.

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from adastack._jit.thread_pool import ThreadPool
 from adastack.model.ensemble import LEAF, Ensemble, Matrix
 from adastack.model.predict.bitvector import bitvector_evaluator
+from adastack.model.predict.choice import EvaluatorChoice
 from adastack.model.predict.matrix import BLOCK, Evaluator, MatrixView, view_of
 from adastack.model.predict.median import bisect_medians, median_buffer
 from adastack.model.predict.steps import CollapsedStumps
@@ -22,8 +23,7 @@ from adastack.model.predict.traversal import Forest
 _WORK_PER_FEATURE = 3  # for a step function
 _WORK_PER_CHUNK = 1_000_000  # threads take rows in chunks, and Ctrl-C waits for the current one
 _MIN_CHUNKS_PER_THREAD = 2  # fewer would not repay starting the thread
-_WORK_BEFORE_BITVECTOR = 100_000  # by then, traversal has cost about as much as building the layout
-_MIN_BITVECTOR_ROWS = 12  # a block of bitsets costs the same however few rows it holds
+_WORK_BEFORE_COLLAPSE = 50_000  # by then, traversal has cost as much as collapsing the stumps
 _CACHED_CELLS = 1 << 17  # float64 values that fit the CPU's cache
 _DENSE_CELLS = 1 << 22  # of a sparse matrix, made dense at a time
 _MAX_WIDENING = 1 << 23  # values; see `_can_collapse`
@@ -44,7 +44,7 @@ class Predictor:
     def __init__(self, ensemble: Ensemble, collapse: bool = True) -> None:
         # A shallow copy: a reference to the cache's weak key would keep it alive for ever.
         self._ensemble = replace(ensemble)
-        self._work_traversed = 0
+        self._choice = EvaluatorChoice(ensemble)
         self._work_per_row = 1 + ensemble.n_trees + len(ensemble.feature) // 32
         self._collapsed = collapse and _can_collapse(ensemble)
         self._baseline = ensemble.baseline[:, None]
@@ -126,12 +126,7 @@ class Predictor:
         """The fastest evaluator for a batch. Traversal and bitvector agree to the last bit."""
         if self._collapsed:
             return self.steps.add
-        if n_rows < _MIN_BITVECTOR_ROWS:
-            return self._forest.add
-        self._work_traversed += n_rows * self._work_per_row
-        if self._work_traversed < _WORK_BEFORE_BITVECTOR:
-            return self._forest.add
-        return self._bitvector
+        return self._bitvector if self._choice.takes_bitvector(n_rows) else self._forest.add
 
     @cached_property
     def steps(self) -> CollapsedStumps:
@@ -192,7 +187,7 @@ def predict_once(ensemble: Ensemble, X: Matrix) -> NDArray[np.float64]:
 
     Stumps are collapsed only if this one batch is large enough to repay that.
     """
-    collapse = X.shape[0] * ensemble.n_trees > _WORK_BEFORE_BITVECTOR // 2
+    collapse = X.shape[0] * ensemble.n_trees > _WORK_BEFORE_COLLAPSE
     return Predictor(ensemble, collapse).predict(X).T
 
 

@@ -10,7 +10,13 @@ from adastack._jit.simd import scratch
 from adastack._utils.arrays import starts_of
 from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.predict.binning import SearchTrees, SortedSplits, bin_block
-from adastack.model.predict.lookup import GROUP, GROUP_INDICES, add_lookups, value_table
+from adastack.model.predict.lookup import (
+    GROUP,
+    GROUP_INDICES,
+    TERM_STRIDE,
+    add_lookups,
+    value_table,
+)
 from adastack.model.predict.matrix import BLOCK, MatrixView
 
 
@@ -155,5 +161,8 @@ def _add_steps(
         for group in range(0, len(starts), GROUP):
             terms = starts[group : group + GROUP]
             for term in range(len(terms)):
-                bin_block(matrix, first, n_rows, search, group + term, bins[term * BLOCK :])
+                column, last_bin = group + term, search.n_bins[group + term] - 1
+                bin_block(
+                    matrix, first, n_rows, search, column, last_bin, bins[term * TERM_STRIDE :]
+                )
             add_lookups(table, terms, bins, raw, np.int64(0), first, n_rows)
