@@ -48,6 +48,8 @@ class SearchTrees(NamedTuple):
 class SortedSplits:
     """Some split nodes, sorted by column and then by threshold, with the bins that they define.
 
+    Only if `stable`, which is slower, do nodes with the same threshold keep their order.
+
     Attributes
     ----------
     search : SearchTrees
@@ -58,11 +60,11 @@ class SortedSplits:
     edges : the distinct thresholds of column `c` are `edges[edge_start[c]:edge_start[c + 1]]`.
     """
 
-    def __init__(self, ensemble: Ensemble, nodes: NDArray[np.intp]) -> None:
+    def __init__(self, ensemble: Ensemble, nodes: NDArray[np.intp], stable: bool = False) -> None:
         is_categorical = ensemble.category_set[nodes] != NUMERIC
         keys = 2 * ensemble.feature[nodes].astype(np.int64) + is_categorical
         thresholds = ensemble.threshold[nodes]
-        order = np.argsort(thresholds)
+        order = np.argsort(thresholds, kind="stable" if stable else None)
         # In their smallest type the keys get a radix sort: far quicker in all than `np.lexsort`.
         small_keys = keys.astype(np.min_scalar_type(2 * ensemble.n_features))
         self.order = order = order[np.argsort(small_keys[order], kind="stable")]

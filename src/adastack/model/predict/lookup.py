@@ -177,12 +177,19 @@ def _add_to_all_outputs(
                 by_row[row * LANES + lane] = (
                     raw[output + lane, first + row] if lane < n_lanes else 0
                 )
-        for row in range(n_rows):
-            total = load(by_row, row * LANES, LANES)
+        for row in range(0, n_rows, 2):  # two independent sums hide the latency of addition
+            other = min(row + 1, n_rows - 1)
+            total, other_total = (
+                load(by_row, row * LANES, LANES),
+                load(by_row, other * LANES, LANES),
+            )
             for term in range(len(starts)):
-                entry = starts[term] + indices[term * TERM_STRIDE + row]
-                total = total + load(table, entry * width + output, LANES)
+                at, start = term * TERM_STRIDE, starts[term] * width + output
+                total = total + load(table, start + indices[np.uint64(at + row)] * width, LANES)
+                entry = start + indices[np.uint64(at + other)] * width
+                other_total = other_total + load(table, entry, LANES)
             store(by_row, row * LANES, total)
+            store(by_row, other * LANES, other_total)
         for lane in range(n_lanes):
             for row in range(n_rows):
                 raw[output + lane, first + row] = by_row[row * LANES + lane]

@@ -51,7 +51,8 @@ class CollapsedStumps:
         roots = ensemble.tree_start[:-1]
         splits = ensemble.feature[roots] != LEAF
         self.constant = values[roots[~splits]].sum(axis=0)
-        self._sorted_splits = sorted_splits = SortedSplits(ensemble, roots[splits])
+        # The order of equal stumps sets the rounding of their sum.
+        self._sorted_splits = sorted_splits = SortedSplits(ensemble, roots[splits], stable=True)
         n_bins = sorted_splits.search.n_bins
         self.n_functions = len(n_bins)
         self._starts = starts_of(n_bins)
