@@ -10,7 +10,7 @@ from reference_ensemble import random_ensemble, random_rows
 
 from adastack._jit.shuffles import permute_limit
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
-from adastack.model.predict import Forest, bitsets, bitvector
+from adastack.model.predict import Forest, bitvector
 from adastack.model.predict.choice import EvaluatorChoice
 from adastack.model.predict.matrix import BLOCK, view_of
 
@@ -83,9 +83,8 @@ def test_sets_of_few_or_of_most_categories(share_left):
     assert_equals_traversal(ensemble, random_rows(ensemble, 900))
 
 
-def test_splits_that_many_trees_share(monkeypatch):
-    monkeypatch.setattr(bitsets, "_MAX_SHARED", 20)
-    ensemble = random_ensemble(n_trees=12, depth=4).take(np.arange(40) % 12)
+def test_splits_that_many_trees_share():
+    ensemble = random_ensemble(n_trees=12, depth=4, n_categorical=1).take(np.arange(40) % 12)
     assert_equals_traversal(ensemble, random_rows(ensemble, 500))
 
 

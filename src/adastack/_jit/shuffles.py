@@ -1,4 +1,4 @@
-"""Operations that move bits and bytes among vector registers: transposes and table lookups.
+"""The predictors' vector operations, chiefly bit transposes and table lookups inside registers.
 
 The lookups are AVX-512 instructions, several times as fast as loads from memory. They serve tables
 of at most `permute_limit()` entries. On a CPU that lacks them they compile, but must not be run.
@@ -75,6 +75,28 @@ def store_transposed(code: _Code, array: Operand, position: Operand, *rows: Oper
 def to_uint16(code: _Code, vector: Operand) -> ir.Value:
     """Each byte as a 16-bit integer."""
     return code.builder.zext(vector[0], code.context.get_value_type(code.result))
+
+
+@_operation(lambda vector: Vector(types.uint32, vector.lanes))
+def count_bits(code: _Code, vector: Operand) -> ir.Value:
+    """The number of set bits in each byte."""
+    value, name = vector[0], f"llvm.ctpop.v{vector[1].lanes}i8"
+    signature = ir.FunctionType(value.type, [value.type])
+    function = cgutils.get_or_insert_function(code.builder.module, signature, name)
+    counts = code.builder.call(function, [value])
+    return code.builder.zext(counts, code.context.get_value_type(code.result))
+
+
+@_operation(lambda address: types.void)
+def prefetch_address(code: _Code, address: Operand) -> ir.Value:
+    """Start fetching any address, valid or not, into the CPU's second cache."""
+    word = ir.IntType(32)
+    pointer = code.builder.inttoptr(address[0], cgutils.voidptr_t)
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+    function = cgutils.get_or_insert_function(code.builder.module, signature, "llvm.prefetch.p0")
+    for_reading, second_cache, is_data = word(0), word(2), word(1)
+    code.builder.call(function, [pointer, for_reading, second_cache, is_data])
+    return code.context.get_dummy_value()
 
 
 def _select_bits(builder: Any, mask: ir.Value, chosen: ir.Value, other: ir.Value) -> ir.Value:

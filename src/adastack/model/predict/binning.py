@@ -14,10 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import helper, inlined, kernel
-from adastack._jit.simd import count, fill, load, scratch, store, where
+from adastack._jit.shuffles import count_bits
+from adastack._jit.simd import fill, load, scratch, store, where
 from adastack._utils.arrays import aligned_zeros, starts_of
 from adastack.model.ensemble import MISSING_CODE, NUMERIC, Ensemble
-from adastack.model.predict.matrix import BLOCK, MatrixView, category_code, read_feature
+from adastack.model.predict.matrix import (
+    BLOCK,
+    MatrixView,
+    category_code,
+    prefetch_rows,
+    read_feature,
+)
 
 _FANOUT_BITS = 3
 _FANOUT = 1 << _FANOUT_BITS
@@ -156,7 +163,7 @@ def bin_block(
     missing_bin : what a missing number gets.
     bins : shape (at least `BLOCK`,). The output. Entries past `n_rows` are arbitrary.
     """
-    values = scratch(np.float64, BLOCK)
+    values, passed_pivots = scratch(np.float64, BLOCK), scratch(np.uint8, BLOCK)
     read_feature(matrix, first, n_rows, search.feature[column], values)
     position = search.pivot_start[column]
     if position < 0:
@@ -165,7 +172,9 @@ def bin_block(
         return
     n_edges = search.n_bins[column] - 2
     shift = _top_shift(n_edges)
+    upcoming = search.feature[min(column + 1, len(search.feature) - 1)]
     for row in range(0, n_rows, _LANES):
+        prefetch_rows(matrix, first + row, _LANES, upcoming)
         x, passed = load(values, row, _LANES), fill(np.uint32(0), _LANES)
         for pivot in range(n_edges >> shift):
             passed = where(x > search.pivots[np.uint64(position + pivot)], passed + 1, passed)
@@ -174,8 +183,11 @@ def bin_block(
         position += _layer_size(n_edges, shift)
         shift -= _FANOUT_BITS
         for row in range(n_rows):
-            below = np.int64(bins[row]) * _FANOUT
-            bins[row] = below + count(load(search.pivots, position + below, _FANOUT) < values[row])
+            pivots = load(search.pivots, position + np.int64(bins[row]) * _FANOUT, _FANOUT)
+            store(passed_pivots, row, pivots < values[row])
+        for row in range(0, n_rows, _LANES):
+            below = load(bins, row, _LANES) << _FANOUT_BITS
+            store(bins, row, below + count_bits(load(passed_pivots, row, _LANES)))
     for row in range(0, n_rows, _LANES):
         x, missing = load(values, row, _LANES), fill(np.uint32(missing_bin), _LANES)
         store(bins, row, where(x == x, load(bins, row, _LANES), missing))

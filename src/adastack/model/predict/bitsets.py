@@ -29,8 +29,8 @@ BITSET = BLOCK // 8  # bytes. Bit `k` of byte `j` is row `k * BITSET + j`, which
 NO_ROW, EVERY_ROW = 0, 1  # the numbers of two constant bitsets
 MAX_BITSETS = MAX_BINS = 1 << 16
 LOOKAHEAD = 24
-_MIN_SHARED_USES = 3  # a split that is rarer is computed where it is needed, which saves cache
-_MAX_SHARED = 1 << 14
+# The splits' own bitsets are planned only if trees share them, and if they fit the CPU's caches.
+_MIN_MEAN_USES, _MAX_CONDITIONS = 2, 1 << 15
 _INTERLEAVED_SETS = 16
 
 # Shape (selects, 4): the bitset written, and its mask, chosen and other operand.
@@ -45,14 +45,19 @@ class BitsetPlan(NamedTuple):
     plane_start : shape (columns,). The bitset of the lowest bit of each column's bins.
     selects : what computes the other bitsets from the bit planes.
     n_bitsets : how many there are in all. Above `MAX_BITSETS`, the plan is of no use.
-    operands : shape (splits, 3). The select that gives the rows that each split sends left. If
-        these are among the planned bitsets, it is `(that bitset, EVERY_ROW, NO_ROW)`.
+    operands : the rows that each split sends left. Either its planned bitset, of shape (splits, 1),
+        or the mask, chosen and other operand of a select that gives it, of shape (splits, 3).
     """
 
     plane_start: NDArray[np.int64]
     selects: Selects
     n_bitsets: int
     operands: NDArray[np.uint16]
+
+    @property
+    def in_pairs(self) -> bool:
+        """Whether each split needs a select of its own first."""
+        return self.operands.shape[1] > 1
 
 
 class _ColumnIndex:
@@ -149,29 +154,25 @@ def plan_bitsets(ensemble: Ensemble, splits: SortedSplits) -> BitsetPlan:
             chosen, columns = used[in_group[column]], column[in_group[column]]
             bound = (chosen >> 1) - splits.edge_start[columns] + 1
             operands[chosen] = _moved(index.operands(bound, chosen & 1), start[columns, None])
-    shared = np.flatnonzero(uses >= _MIN_SHARED_USES)
-    if len(shared) > _MAX_SHARED:
-        shared = shared[np.argpartition(uses[shared], -_MAX_SHARED)[-_MAX_SHARED:]]
-    results = n_bitsets + np.arange(len(shared))
-    selects.append(np.column_stack([results, operands[shared]]))
-    operands[shared] = _as_operands(results)
-    n_bitsets += len(shared)
+    if len(used) <= min(_MAX_CONDITIONS, len(condition) // _MIN_MEAN_USES):
+        results = n_bitsets + np.arange(len(used))
+        selects.append(np.column_stack([results, operands[used]]))
+        operands, n_bitsets = operands[:, :1], n_bitsets + len(used)
+        operands[used, 0] = results
 
     if len(on_sets):
         plane_start = start[splits.node_column[on_sets]]
         sets, plane_start, node_set = _distinct_sets(ensemble, splits.nodes[on_sets], plane_start)
         selects.append(_set_selects(sets, plane_start, n_bitsets))
         condition[on_sets] = len(operands) + node_set
-        operands = np.vstack([operands, _as_operands(n_bitsets + np.arange(len(sets)))])
+        copies = np.tile([0, EVERY_ROW, NO_ROW], (len(sets), 1))
+        copies[:, 0] = n_bitsets + np.arange(len(sets))
+        operands = np.vstack([operands, copies[:, : operands.shape[1]]])
         n_bitsets += len(sets)
     as_given = np.empty_like(condition)
     as_given[splits.order] = condition
     operands = operands.astype(np.uint16).take(as_given, axis=0)
     return BitsetPlan(start, np.concatenate(selects), n_bitsets, operands)
-
-
-def _as_operands(bitsets: NDArray[np.int64]) -> NDArray[np.int64]:
-    return bitsets[:, None] * np.array([1, 0, 0]) + np.array([0, EVERY_ROW, NO_ROW])
 
 
 def _distinct_sets(
@@ -222,23 +223,38 @@ def packed(*fields: NDArray[Any]) -> NDArray[np.uint64]:
 
 
 @inlined
+def _offset(select: np.uint64, field: int) -> Any:
+    """The first byte of the bitset in one field of a `packed` select."""
+    return (np.int64(select) >> 16 * field & 0xFFFF) * BITSET
+
+
+@inlined
+def _selected(bitsets: NDArray[np.uint8], mask: Any, select: np.uint64) -> Any:
+    """The result of a `packed` select, given the bitset of its mask."""
+    chosen = load(bitsets, _offset(select, np.int64(2)), BITSET)
+    other = load(bitsets, _offset(select, np.int64(3)), BITSET)
+    return other ^ mask & (chosen ^ other)
+
+
+@inlined
 def run_selects(
-    selects: NDArray[np.uint64], start: int, stop: int, bitsets: NDArray[np.uint8]
+    selects: NDArray[np.uint64], start: int, stop: int, in_pairs: bool, bitsets: NDArray[np.uint8]
 ) -> None:
     """Run `selects[start:stop]`, which are `packed`, on `bitsets` of `BITSET` bytes each.
 
+    If they are `in_pairs`, the result of the first is not stored, but is the mask of the second.
     Masks are scattered over more memory than the CPU's first cache holds, so they are prefetched.
     For that, `LOOKAHEAD` more selects must follow.
     """
-    for number in range(start, stop):
-        later_mask = np.int64(selects[np.uint64(number + LOOKAHEAD)]) >> 16 & 0xFFFF
-        prefetch(bitsets, np.uint64(later_mask * BITSET))
-        prefetch(bitsets, np.uint64(later_mask * BITSET + BITSET // 2))
-        word = np.int64(selects[np.uint64(number)])
-        mask = load(bitsets, (word >> 16 & 0xFFFF) * BITSET, BITSET)
-        chosen = load(bitsets, (word >> 32 & 0xFFFF) * BITSET, BITSET)
-        other = load(bitsets, (word >> 48 & 0xFFFF) * BITSET, BITSET)
-        store(bitsets, (word & 0xFFFF) * BITSET, other ^ mask & (chosen ^ other))
+    for number in range(start, stop, 1 + in_pairs):
+        later_mask = _offset(selects[np.uint64(number + LOOKAHEAD)], np.int64(1))
+        prefetch(bitsets, np.uint64(later_mask))
+        prefetch(bitsets, np.uint64(later_mask + BITSET // 2))
+        select = selects[np.uint64(number)]
+        mask = load(bitsets, _offset(select, np.int64(1)), BITSET)
+        if in_pairs:
+            mask, select = _selected(bitsets, mask, select), selects[np.uint64(number + 1)]
+        store(bitsets, _offset(select, np.int64(0)), _selected(bitsets, mask, select))
 
 
 @inlined

@@ -5,6 +5,7 @@ few SIMD instructions for a whole block: `bitsets` finds the rows that it sends 
 turns those into each row's leaf, and `lookup` adds the leaves' values.
 """
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import fixed_kernel
 from adastack._jit.shuffles import permute_limit, to_uint16
 from adastack._jit.simd import fill, load, scratch, store
-from adastack._utils.arrays import starts_of
+from adastack._utils.arrays import aligned_zeros, starts_of
 from adastack.model.ensemble import Ensemble
 from adastack.model.predict.binning import SearchTrees, SortedSplits, starts_run
 from adastack.model.predict.bitsets import (
@@ -28,7 +29,7 @@ from adastack.model.predict.bitsets import (
     plan_bitsets,
     run_selects,
 )
-from adastack.model.predict.leaf_index import TreeTops, write_index_byte
+from adastack.model.predict.leaf_index import SPARE_BITSETS, TreeTops, write_index_byte
 from adastack.model.predict.lookup import (
     GROUP,
     GROUP_INDICES,
@@ -55,7 +56,8 @@ class BitvectorTrees(NamedTuple):
     search, plane_start : each column's search tree and first bitset.
     first_boundary : a tree's boundary `i` is the bitset `first_boundary + i`.
     selects : `packed`: those of the `BitsetPlan`, and then each tree's.
-    select_stop : shape (trees,). Where each tree's selects end.
+    select_start : shape (trees + 1,). Each tree's first select.
+    in_pairs : whether the trees' selects are, as `run_selects` means it.
     n_leaves : shape (trees,).
     groups : shape (groups, 4). The start, stop, output and method of each run of trees that is
         added at once. A tree that is traversed is alone.
@@ -67,7 +69,8 @@ class BitvectorTrees(NamedTuple):
     plane_start: NDArray[np.int64]
     first_boundary: int
     selects: NDArray[np.uint64]
-    select_stop: NDArray[np.int64]
+    select_start: NDArray[np.int64]
+    in_pairs: bool
     n_leaves: NDArray[np.int64]
     groups: NDArray[np.int64]
     entry_start: NDArray[np.int64]
@@ -85,7 +88,7 @@ def bitvector_evaluator(ensemble: Ensemble, forest: Forest) -> Evaluator:
     if splits.search.n_bins.max(initial=0) > MAX_BINS:
         return _in_halves(ensemble)
     plan = plan_bitsets(ensemble, splits)
-    n_bitsets = plan.n_bitsets + tops.n_leaves.max(initial=0) + 8  # `fill_planes` may overrun by 8
+    n_bitsets = plan.n_bitsets + tops.n_leaves.max(initial=0) + SPARE_BITSETS
     if n_bitsets > MAX_BITSETS:
         return _in_halves(ensemble) if len(trees) > 1 else forest.add
     selects, select_stop = tops.selects(plan)
@@ -96,16 +99,19 @@ def bitvector_evaluator(ensemble: Ensemble, forest: Forest) -> Evaluator:
         plan.plane_start,
         plan.n_bitsets,
         np.concatenate([packed(*plan.selects.T), selects, np.zeros(LOOKAHEAD, np.uint64)]),
-        len(plan.selects) + select_stop,
+        len(plan.selects) + np.append(0, select_stop),
+        plan.in_pairs,
         tops.n_leaves,
         _groups(forest.tree_output[trees], method),
         *_leaf_tables(tops, forest, method),
     )
 
+    of_thread = threading.local()  # new work space for each chunk of rows would cost page faults
+
     def add(matrix: MatrixView, start: int, stop: int, raw: NDArray[np.float64]) -> None:
-        memory = np.empty((n_bitsets + 1) * BITSET, np.uint8)
-        bitsets = memory[-memory.ctypes.data % BITSET :]  # each on whole cache lines
-        _add_trees(matrix, start, stop, layout, forest, bitsets, raw)
+        if not hasattr(of_thread, "bitsets"):
+            of_thread.bitsets = aligned_zeros(n_bitsets, BITSET, np.uint8)
+        _add_trees(matrix, start, stop, layout, forest, of_thread.bitsets, raw)
 
     return add
 
@@ -164,22 +170,26 @@ def _add_trees(
     ----------
     matrix, start, stop : the rows.
     layout, forest : the top of the trees, and the whole trees for what lies below it.
-    bitsets : work space, `BITSET` bytes for each bitset.
+    bitsets : shape (bitsets, `BITSET`). Work space.
     raw : shape (outputs, all rows). Updated in place.
     """
     index_bytes, indices = scratch(np.uint8, GROUP_INDICES), scratch(np.uint16, GROUP_INDICES)
     current, width = scratch(np.uint32, BLOCK), forest.values.shape[1]
+    selects, select_start = layout.selects, layout.select_start
     store(bitsets, NO_ROW * BITSET, fill(np.uint8(0), BITSET))
     store(bitsets, EVERY_ROW * BITSET, fill(np.uint8(255), BITSET))
     for first in range(start, stop, BLOCK):
-        n_rows, n_run = min(BLOCK, stop - first), np.int64(0)
+        n_rows = min(BLOCK, stop - first)
         fill_planes(matrix, first, n_rows, layout.search, layout.plane_start, bitsets)
+        run_selects(selects, np.int64(0), select_start[0], np.bool_(False), bitsets)
         for group in layout.groups:
             first_tree, stop_tree, output, method = group[0], group[1], group[2], group[3]
             starts, sizes = layout.entry_start[first_tree:stop_tree], layout.n_leaves[first_tree:]
             for term in range(len(starts)):
-                run_selects(layout.selects, n_run, layout.select_stop[first_tree + term], bitsets)
-                n_run, at = layout.select_stop[first_tree + term], term * TERM_STRIDE
+                tree, at = first_tree + term, term * TERM_STRIDE
+                run_selects(
+                    selects, select_start[tree], select_start[tree + 1], layout.in_pairs, bitsets
+                )
                 unit, kept = np.int64(256 if sizes[term] > 256 else 1), 0  # the high byte is first
                 while unit:
                     write_index_byte(

@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import fixed_kernel, inlined
 from adastack._jit.shuffles import store_transposed
-from adastack._jit.simd import fill, load
+from adastack._jit.simd import fill, load, store
 from adastack.model.ensemble import LEAF
 from adastack.model.predict.bitsets import BITSET, EVERY_ROW, NO_ROW, BitsetPlan, packed
 from adastack.model.predict.traversal import Forest
 
+SPARE_BITSETS = 8 * 256 + 1
 _MAX_TOP_SPLITS = 4095
 _SMALL_SUBTREE = 1024  # one with at most one in so many of its tree's leaves
 _OUTSIDE, _TOP_LEAF, _TOP_SPLIT = range(3)
@@ -63,14 +64,10 @@ class TreeTops(NamedTuple):
         """
         own, high, low = self.boundaries.astype(np.uint16) + np.uint16(plan.n_bitsets)
         high[high == plan.n_bitsets], low[low == plan.n_bitsets] = NO_ROW, EVERY_ROW
-        mask, chosen, other = plan.operands.T
-        # Rows that go left, unless they are a planned bitset, are first put in the split's own.
-        is_planned = (chosen == EVERY_ROW) & (other == NO_ROW)
-        bounds = np.append(0, np.where(is_planned, 1, 2).cumsum())
-        selects = np.empty(bounds[-1], np.uint64)
-        selects[bounds[:-1]] = packed(own, mask, chosen, other)
-        selects[bounds[1:] - 1] = packed(own, np.where(is_planned, mask, own), high, low)
-        return selects, bounds[(self.n_leaves - 1).cumsum()]
+        selects = packed(own, plan.operands[:, 0], high, low)
+        if plan.in_pairs:
+            selects = np.column_stack([packed(own, *plan.operands.T), selects]).ravel()
+        return selects, (1 + plan.in_pairs) * (self.n_leaves - 1).cumsum()
 
 
 @fixed_kernel
@@ -124,12 +121,6 @@ def _number_leaves(
 
 
 @inlined
-def _boundary(bitsets: NDArray[np.uint8], first: int, n_leaves: int, index: int) -> Any:
-    """The bitset of a boundary. Past the last leaf it is empty."""
-    return load(bitsets, (first + index if index < n_leaves else NO_ROW) * BITSET, BITSET)
-
-
-@inlined
 def write_index_byte(
     bitsets: NDArray[np.uint8],
     first: int,
@@ -143,27 +134,30 @@ def write_index_byte(
     Parameters
     ----------
     bitsets, first, n_leaves : boundary `i` is the bitset `first + i`, for `0 < i < n_leaves`.
+        Up to `SPARE_BITSETS` more after those are overwritten.
     unit : what the byte's lowest bit counts: 1 for the low byte, 256 for the high one.
     indices, position : the output is the `BLOCK` bytes from `position` on.
     """
+    empty, step = fill(np.uint8(0), BITSET), unit * BITSET
+    n_read = n_leaves if unit == 1 else (n_leaves + 255) >> 8
+    for past_end in range(8):  # so that the loop below can read eight boundaries at a time
+        store(bitsets, first * BITSET + (n_read + past_end) * step, empty)
     # First the Gray code, in which a boundary flips just one bit: the lowest that its number has.
-    bit0 = bit1 = bit2 = bit3 = bit4 = bit5 = bit6 = bit7 = fill(np.uint8(0), BITSET)
-    at = 0
-    while at < n_leaves:
+    bit0 = bit1 = bit2 = bit3 = bit4 = bit5 = bit6 = bit7 = empty
+    for last in range(8, n_read + 8, 8):
+        at = first * BITSET + last * step
         for odd in range(1, 8, 2):
-            bit0 = bit0 ^ _boundary(bitsets, first, n_leaves, at + odd * unit)
-        bit1 = bit1 ^ _boundary(bitsets, first, n_leaves, at + 2 * unit)
-        bit1 = bit1 ^ _boundary(bitsets, first, n_leaves, at + 6 * unit)
-        bit2 = bit2 ^ _boundary(bitsets, first, n_leaves, at + 4 * unit)
-        at += 8 * unit
-        eighth = _boundary(bitsets, first, n_leaves, at)
-        if at & 8 * unit:
+            bit0 = bit0 ^ load(bitsets, at - odd * step, BITSET)
+        bit1 = bit1 ^ load(bitsets, at - 6 * step, BITSET) ^ load(bitsets, at - 2 * step, BITSET)
+        bit2 = bit2 ^ load(bitsets, at - 4 * step, BITSET)
+        eighth = load(bitsets, at, BITSET)
+        if last & 8:
             bit3 = bit3 ^ eighth
-        elif at & 16 * unit:
+        elif last & 16:
             bit4 = bit4 ^ eighth
-        elif at & 32 * unit:
+        elif last & 32:
             bit5 = bit5 ^ eighth
-        elif at & 64 * unit:
+        elif last & 64:
             bit6 = bit6 ^ eighth
         else:
             bit7 = bit7 ^ eighth

@@ -74,8 +74,7 @@ def permute_table(
     `PERMUTE_ENTRIES`, they are stored as byte planes.
     """
     table = np.zeros(len(entries) * values.shape[1] + PLANE_ENTRIES)  # loads reach past a term
-    if len(entries):
-        _copy_entries(values.view(np.uint8), entries, sizes, table.view(np.uint8))
+    _copy_entries(values.view(np.uint8), entries, sizes, table.view(np.uint8))
     return table
 
 

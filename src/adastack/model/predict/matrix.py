@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import inlined
+from adastack._jit.shuffles import prefetch_address
 from adastack._jit.simd import peek
 from adastack.model.ensemble import MISSING_CODE
 
@@ -57,6 +58,15 @@ def read_feature(
     else:
         for row in range(n_rows):
             values[row] = peek(address, np.float32, row)
+
+
+@inlined
+def prefetch_rows(matrix: MatrixView, first: int, n_rows: int, feature: int) -> None:
+    """Start fetching a few rows of a feature, if it is contiguous. They need not exist."""
+    if matrix[1] == matrix[3]:
+        address = matrix[0] + first * matrix[1] + feature * matrix[2]
+        for row in range(0, n_rows, 8):
+            prefetch_address(address + row * matrix[1])
 
 
 @inlined
