@@ -180,3 +180,11 @@ def test_the_default_is_gradient_boosting_that_stops_early(run, table, scheduler
     assert result["range"] == [0, (table["parch"] / table["pclass"]).max()]
     line = "predict model.adastack data/*.parquet"
     assert run(f"{line} {scheduler}") == run(line)
+
+
+def test_class_weights_and_directions_reach_the_workers(run, table, scheduler):
+    line = f"fit data/*.parquet -t survived --model adaboost {scheduler}"
+    run(f"{line} --class-weight 1=3 --increasing fare")
+    model = load("model.adastack")
+    assert (model.class_weight, model.monotonic_cst) == ({0: 1, 1: 3}, {"fare": 1})
+    assert "cannot keep the order" in run(f"{line} --increasing sex=male,female", 1)[1]

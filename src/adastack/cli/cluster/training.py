@@ -43,6 +43,11 @@ class DistributedTable:
         source = files.source if share >= 1 else f"A sample of {files.source}"
         table = files.table_of(source, map_row_ranges(_sample, self._row_ranges, share))
         self.sample = prepare(table, dialect, roles, task)
+        for name in self.sample.X.select(pl.selectors.enum()).columns:
+            raise InputError(
+                f"Workers cannot keep the order of the levels of {quote(name)}. Add --model auto, "
+                "which reads the rows here and fits its folds on the cluster."
+            )
         self._source, self._reader = (
             files.source,
             _WorkerReader.of(self.sample, roles.found_in(table)),

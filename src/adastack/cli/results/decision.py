@@ -43,7 +43,7 @@ class Decision:
         threshold: Any = getattr(estimator, "threshold_", DEFAULT_THRESHOLD)
         if isinstance(threshold, np.ndarray):
             return {"threshold": dict(zip(classes, threshold.tolist(), strict=True))}
-        if self.positive is not None:
+        if self.positive is not None and len(classes) == 2:  # a cluster's sample may lack a third
             facts["positive"] = classes[self.positive]
             if isinstance(estimator, EnsembleClassifier):  # another library's may decide otherwise
                 facts["threshold"] = threshold if self.positive else round(1 - threshold, 15)

@@ -81,7 +81,8 @@ def score(
         is_undefined = has_probabilities or not predictions.has_classes
         cause = "these rows do not define it" if is_undefined else "it takes probabilities"
         note(f"There is no {first} to show: {cause}.")
-    model, baseline = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
+    names = sorted(pairs, key=lambda name: name != first)
+    model, baseline = ({name: pairs[name][side] for name in names} for side in (0, 1))
     task = TaskType.CLASSIFICATION if predictions.has_classes else TaskType.REGRESSION
     n_rows, coverage = len(predictions.y_true), predictions.coverage()
     return Scores(task, method, n_rows, model, baseline, naive_prediction, coverage)
