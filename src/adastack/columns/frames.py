@@ -55,11 +55,12 @@ class FrameType:
         for position, column in enumerate(columns):
             name, values = column.name, column.read(records, position)
             encoded = column.encode(values)
-            if column.kind == "category":
+            cell_types = set(map(type, cells := records.cells(position)))
+            if column.kind == "category" or (column.kind == "number" and str in cell_types):
                 series[name] = self._levels(position, column, values)
             elif column.kind == "date":
                 series[name] = self._times(encoded, column.time_zone)
-            elif set(map(type, cells := records.cells(position))) in ({int}, {bool}):
+            elif cell_types in ({int}, {bool}):
                 series[name] = np.array(cells)  # CatBoost refuses floats as codes of categories
             else:
                 series[name] = self._numbers(encoded)

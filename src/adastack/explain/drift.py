@@ -124,8 +124,9 @@ def _summarised_schema(model: Any) -> Schema:
         reason = "it is a pipeline. Give its last step, model[-1], model[:-1].transform(X)."
     elif schema is not None or hasattr(model, "oof_names_"):
         reason = (
-            "it holds no summaries of its training rows. It was saved by an earlier version of "
-            "adastack, or fitted on Dask or on an X that is no table. Fit it again."
+            "it holds no summaries of its training rows. If an earlier version of adastack saved "
+            "it, fit it again. Dask models have none, nor have stacks and other libraries' "
+            "learners on a very wide table."
         )
     else:
         reason = f"{type(model).__name__} is not one of adastack's models of a table."

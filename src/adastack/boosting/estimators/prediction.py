@@ -31,15 +31,17 @@ class EnsembleModel(BaseEstimator):
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 
-    def _summarise_split_columns(self, trees: Any, matrix: Any) -> None:
+    def _summarise_split_columns(self, trees: Any, X: Any) -> None:
         """Summarise the columns with the most splits, if there were too many to summarise all."""
         schema = self.schema_
         if schema is None or schema.summaries is not None or not isinstance(trees, Ensemble):
             return
         n_splits = np.bincount(schema.sources[trees.feature[trees.feature != LEAF]])
         used = np.flatnonzero(n_splits)
+        used = used[[schema.columns[at].kind != "category" for at in used.tolist()]]
         used = np.sort(used[np.argsort(-n_splits[used], kind="stable")[:MOST_COLUMNS]])
-        self.schema_ = replace(schema, summaries=Summaries(summarise_numbers(matrix, used), {}))
+        numbers = summarise_numbers(schema.encode(X, type(self).__name__), used)
+        self.schema_ = replace(schema, summaries=Summaries(numbers, {}))
 
     def _encode(self, X: Any) -> Any:
         return self.schema_.encode(X, type(self).__name__)
