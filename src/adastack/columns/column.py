@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.columns.cells import Level, is_date, parse_number, seconds, to_level
-from adastack.columns.levels import MISSING, FactorizedColumn, factorize
-from adastack.columns.matching import UNKNOWN, LevelIndex, shared_index
+from adastack.columns.levels import FactorizedColumn, factorize
+from adastack.columns.matching import UNKNOWN, LevelIndex
 from adastack.columns.names import with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.table import InputTable
@@ -56,7 +56,7 @@ class Column:
 
     @cached_property
     def _index(self) -> LevelIndex:
-        return shared_index(self.categories)
+        return LevelIndex(self.categories)
 
     def encode(self, values: Values) -> NDArray[Any]:
         """Return the column as numbers: seconds for dates, and codes for categories."""
@@ -70,11 +70,15 @@ class Column:
     def _codes(self, column: FactorizedColumn) -> NDArray[np.float32]:
         if not self.categories:
             return np.full(len(column.codes), np.nan, np.float32)
-        codes = np.array([*self._index.positions(column), MISSING], np.float32)
-        if codes.max() < 0:
+        if type(self.categories[0]) is str and tuple(column.values) == self.categories:
+            codes = column.codes.astype(np.float32)  # several times as fast as looking them up
+            if codes.item(codes.argmin()) < 0:
+                np.putmask(codes, codes < 0, np.nan)
+            return codes
+        positions = self._index.positions(column)
+        if max(positions, default=0) < 0:
             self._require_same_type(column.observed_values())
-        codes[codes < 0] = np.nan
-        return codes.take(column.codes)
+        return column.map_values([at if at >= 0 else np.nan for at in positions], np.float32)
 
     def cell_encoder(self) -> Callable[[Any], float]:
         """Return `encode` for one cell of a common type. Any other raises a TypeError."""

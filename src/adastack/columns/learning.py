@@ -14,6 +14,7 @@ from adastack.columns.column import Column, Kind
 from adastack.columns.constraints import with_ordered_columns
 from adastack.columns.derived import LevelBlock
 from adastack.columns.levels import (
+    MAX_LEVELS,
     FactorizedColumn,
     as_levels,
     choose_level_blocks,
@@ -24,7 +25,13 @@ from adastack.columns.levels import (
 from adastack.columns.names import find, require_unique, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.schema import Schema, infinity_error
-from adastack.columns.summaries import Summaries, is_too_wide, summarise_levels, summarise_numbers
+from adastack.columns.summaries import (
+    MOST_COLUMNS,
+    Summaries,
+    is_too_wide,
+    summarise_levels,
+    summarise_numbers,
+)
 from adastack.columns.table import InputTable, Matrix, as_table
 from adastack.columns.text import holds_numbers
 from adastack.columns.zones import common_zone, time_zone
@@ -101,6 +108,8 @@ class ColumnStatistics:
 
 def with_level_blocks(schema: Schema, counts: Sequence[Mapping[Level, int]]) -> Schema:
     """Return a schema with its columns' further levels, given the counts that it was made from."""
+    if max(map(len, counts)) <= MAX_LEVELS:
+        return schema
     columns, blocks = list(schema.columns), []
     pairs = zip(columns, counts, strict=True)
     counts = [own if column.categories and not column.ordered else {} for column, own in pairs]
@@ -112,12 +121,19 @@ def with_level_blocks(schema: Schema, counts: Sequence[Mapping[Level, int]]) -> 
 
 
 def _column(name: str, kind: _PartitionKind, counts: dict[Level, int], zone: str | None) -> Column:
+    if kind == "number" and zone is None:
+        return _number_column(name)
     if kind == "text":
         try:
             kind = "number" if holds_numbers(counts) else "category"
         except ValueError as error:
             raise with_column_name(error, name) from None
     return Column(name, kind, choose_levels(counts) if kind == "category" else (), zone)
+
+
+@lru_cache(maxsize=MOST_COLUMNS)  # building them is much of reading a small frame
+def _number_column(name: str) -> Column:
+    return Column(name)
 
 
 def column_statistics(X: Any, categorical_features: Any = "from_dtype") -> ColumnStatistics:
@@ -171,7 +187,7 @@ def learn_schema(
         if table.names is None:
             schema = _unnamed_numbers(table.shape[1], _labels(table))
         else:
-            schema = Schema(tuple(map(Column, _names(table))), named=True)
+            schema = Schema(tuple(map(_number_column, _names(table))), named=True)
         if not is_too_wide(matrix := schema._finite(matrix)):
             numbers = summarise_numbers(matrix, np.arange(schema.n_features))
             schema = replace(schema, summaries=Summaries(numbers, {}))
@@ -228,29 +244,31 @@ def _read_columns(
         is_chosen = chosen is not None and position in chosen
         try:
             values = table.read(position, exact=is_chosen)
-            statistics.time_zones.append(time_zone(table, position, values))
-            counts = {}
+            zone, counts = time_zone(table, position, values), {}
             if is_chosen or isinstance(values, FactorizedColumn):
                 values = factorize(values)
                 counts = count_levels(values)
                 if math.inf in counts or -math.inf in counts:
                     raise infinity_error()
-            kind = "category" if is_chosen else _kind(values, counts, from_dtype=chosen is None)
+                kind = "category" if is_chosen else _kind(values, counts, from_dtype=chosen is None)
+            else:
+                kind = "date" if values.dtype.kind == "M" else "number"
         except (TypeError, ValueError) as error:
             raise with_column_name(error, name) from None
         statistics.kinds.append(kind)
+        statistics.time_zones.append(zone)
         statistics.counts.append(counts if kind in ("category", "text") else {})
         columns.append(values)
     return statistics, columns
 
 
-def _kind(values: Values, counts: dict[Level, int], *, from_dtype: bool) -> _PartitionKind:
-    if not isinstance(values, FactorizedColumn):
-        return "date" if values.dtype.kind == "M" else "number"
+def _kind(
+    values: FactorizedColumn, counts: dict[Level, int], *, from_dtype: bool
+) -> _PartitionKind:
     if values.is_categorical and from_dtype:
         return "category"
     # An empty column may hold anything later. As a category without levels, it accepts that.
-    if not counts or any(isinstance(level, str) for level in counts):
+    if not counts or str in map(type, counts):
         return "category" if values.is_categorical else "text"
     return "date" if is_date(values.observed_values()[0]) else "number"
 

@@ -1,6 +1,7 @@
 """Factorizing a column into distinct values and codes, and choosing the levels to keep."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,10 @@ class FactorizedColumn(NamedTuple):
 
     def counts(self) -> list[int]:
         """Return the number of rows that hold each of `values`."""
+        if self.codes.dtype == np.int8:  # a pandas categorical, whose MISSING is then 255
+            return np.bincount(self.codes.view(np.uint8), minlength=256)[
+                : len(self.values)
+            ].tolist()
         slots = np.subtract(self.codes, MISSING, dtype=np.intp)
         return np.bincount(slots, minlength=len(self.values) + 1).tolist()[1:]
 
@@ -88,8 +93,11 @@ def unique_inverse(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intege
 
 def count_levels(column: FactorizedColumn) -> dict[Level, int]:
     """Return the number of rows at each level that occurs."""
+    n_rows = column.counts()
+    if set(map(type, column.values)) == {str}:  # distinct already, and none is missing
+        return dict(compress(zip(column.values, n_rows, strict=True), n_rows))
     counts: dict[Level, int] = {}
-    for value, count in zip(column.values, column.counts(), strict=True):
+    for value, count in zip(column.values, n_rows, strict=True):
         if count and (level := to_level(value)) is not None:
             counts[level] = counts.get(level, 0) + count
     return counts
@@ -131,10 +139,13 @@ def choose_level_blocks(counts: Sequence[Mapping[Level, int]]) -> list[tuple[int
 
 def _repeated_by_count(counts: Mapping[Level, int]) -> list[Level]:
     """The levels that have more than one row, the most frequent first and ties by value."""
-    levels = _by_value(level for level, count in counts.items() if count > 1)
+    levels = _by_value([level for level, count in counts.items() if count > 1])
     return sorted(levels, key=counts.__getitem__, reverse=True)
 
 
-def _by_value(levels: Iterable[Level]) -> list[Level]:
+def _by_value(levels: Collection[Level]) -> list[Level]:
     """Sort levels, numbers before text."""
-    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+    try:
+        return sorted(levels)
+    except TypeError:
+        return sorted(levels, key=lambda level: (isinstance(level, str), level))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import get_polars
 from numpy.typing import NDArray
 
 from adastack.columns.levels import (
@@ -23,8 +24,8 @@ Values: TypeAlias = NDArray[Any] | FactorizedColumn
 _NUMBER_TYPES = (int, float, np.floating, np.bool_, np.int64, np.int32)
 _TEXT_TYPES = frozenset((nw.String, nw.Categorical, nw.Enum))
 _TYPES_BEYOND_NUMPY = frozenset((nw.Decimal, nw.Int128, nw.UInt128))
-# Below this many rows, hashing in Python beats the fixed cost of factorizing in Polars.
-_FEW_ROWS = 500
+# Below these sizes, Python beats the fixed cost of a query in Polars.
+_FEW_ROWS, _FEW_STRINGS, _FEW_LEVELS = 500, 2_000, 32
 
 
 def read_numpy(array: NDArray[Any], *, exact: bool = False) -> Values:
@@ -47,12 +48,14 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
     dtype = array.dtype
     name = dtype.name
     if name == "category":
-        if len(dtype.categories) > max(len(array), _FEW_ROWS):  # a few rows of a large table
-            array = array.remove_unused_categories()
-        return FactorizedColumn(array.codes, to_list(array.categories), is_categorical=True)
+        codes, categories = array.codes, dtype.categories
+        if len(categories) > max(len(codes), _FEW_ROWS):  # a few rows of a large table
+            used, codes = np.unique(np.append(codes, MISSING), return_inverse=True)
+            codes, categories = codes[:-1] + MISSING, categories.take(used[1:])
+        return FactorizedColumn(codes, index_values(categories), is_categorical=True)
     if hasattr(dtype, "pyarrow_dtype"):
         return read_series(nw.from_native(array.__arrow_array__(), series_only=True), exact=exact)
-    if dtype.type is str and dtype.storage != "python":
+    if _is_arrow_text(dtype):
         return _factorize_arrow(array.__arrow_array__(), is_categorical=False)
     if dtype.type is str or (exact and dtype.kind in "iu"):
         codes, values = array.factorize()
@@ -66,12 +69,21 @@ def read_pandas(array: Any, *, exact: bool = False) -> Values:
     return read_numpy(np.asarray(array), exact=exact)
 
 
+def index_values(index: Any) -> list[Any]:
+    """Return the values of a pandas index, without the detour that its `tolist` takes."""
+    is_arrow = _is_arrow_text(index.dtype)
+    return index.array.__arrow_array__().to_pylist() if is_arrow else to_list(index)
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    return dtype.type is str and dtype.storage != "python"
+
+
 def pandas_cells(array: Any) -> list[Any]:
     """Return the few cells of the array behind a pandas column, in Python's own types."""
     if type(array) is np.ndarray:
         return to_list(array)
-    dtype = array.dtype
-    if getattr(dtype, "storage", None) == "pyarrow" and dtype.type is str:
+    if _is_arrow_text(array.dtype):
         return array.__arrow_array__().to_pylist()
     if hasattr(array, "to_pydatetime"):
         return array.to_pydatetime().tolist()
@@ -97,20 +109,32 @@ def read_series(series: nw.Series[Any], *, exact: bool = False) -> Values:
 def _factorize_series(series: nw.Series[Any], *, is_categorical: bool) -> FactorizedColumn:
     if series.implementation.is_pyarrow():
         return _factorize_arrow(series.to_native(), is_categorical=is_categorical)
-    if len(series) >= _FEW_ROWS and series.implementation.is_polars():
-        native = series.to_native()
-        if is_categorical:  # its codes may be those of a list that many columns share
-            used, codes = unique_inverse(
-                native.to_physical().cast(int).fill_null(MISSING).to_numpy()
-            )
-            rows = np.empty(len(used), np.int64)
-            rows[codes] = np.arange(len(codes))
-            return FactorizedColumn(codes, native.gather(rows).to_list(), is_categorical)
-        values = native.drop_nulls().unique().cast(str)
-        physical = native.cast(nw.get_native_namespace(series).Enum(values)).to_physical()
-        codes = physical.cast(int).fill_null(MISSING) if native.null_count() else physical
-        return FactorizedColumn(codes.to_numpy(), values.to_list(), is_categorical)
+    if series.implementation.is_polars():
+        return factorize_polars(series.to_native())
     return factorize_objects(series.to_list(), is_categorical=is_categorical)
+
+
+def factorize_polars(series: Any) -> FactorizedColumn:
+    """Factorize a Polars series of strings, or of a categorical type."""
+    is_categorical = type(series.dtype).__name__ != "String"
+    if len(series) < (_FEW_ROWS if is_categorical else _FEW_STRINGS):
+        return factorize_objects(series.to_list(), is_categorical=is_categorical)
+    if not is_categorical:
+        values = series.drop_nulls().unique()
+        return FactorizedColumn(
+            _polars_codes(series.cast(get_polars().Enum(values))), values.to_list()
+        )
+    used, codes = unique_inverse(_polars_codes(series))  # many columns may share one list of levels
+    rows = np.empty(len(used), np.int64)
+    rows[codes] = np.arange(len(codes))
+    is_short = len(rows) <= _FEW_LEVELS
+    values = list(map(series.item, rows.tolist())) if is_short else series.gather(rows).to_list()
+    return FactorizedColumn(codes, values, is_categorical)
+
+
+def _polars_codes(series: Any) -> NDArray[np.integer]:
+    physical = series.to_physical()
+    return (physical.cast(int).fill_null(MISSING) if series.null_count() else physical).to_numpy()
 
 
 def _factorize_arrow(column: Any, *, is_categorical: bool) -> FactorizedColumn:

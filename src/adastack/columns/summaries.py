@@ -6,6 +6,8 @@ as split points do.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
 from typing import Any
 from zlib import crc32
 
@@ -22,10 +24,10 @@ MOST_COLUMNS = 1_000
 
 _MOST_SPARSE_COLUMNS = 100
 _FEWEST_BINS, _MOST_BINS, _ROWS_A_BIN = 3, 10, 10
-_FEWEST_SAMPLED, _MOST_SAMPLED, _SAMPLED_SHARE = 512, 8_192, 1 / 8
-_MOST_SAMPLED_FOR_MISSING = 32_768
+_FEWEST_SAMPLED, _MOST_SAMPLED, _SAMPLED_SHARE = 512, 8_192, 1 / 16
+_FEWEST_TEXTS, _MOST_SAMPLED_FOR_MISSING = 128, 32_768
 _LEAST_RARE_SHARE_OF_TEXT = 0.2  # of the rows; with more, the levels say little of a column
-_MARGIN = 1e-6  # more than float32 rounds a value by
+_MARGIN, _TINY = 1e-6, 1e-38  # more than float32 rounds a value by
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -87,15 +89,17 @@ def is_too_wide(matrix: Matrix) -> bool:
 
 def summarise_numbers(matrix: Matrix, positions: NDArray[np.int64]) -> NumberSummaries:
     """Return the histograms of some columns of an encoded matrix."""
+    if not len(positions):
+        return NumberSummaries(positions, np.empty((0, 1)), np.empty((0, 3), np.int64), np.empty(0))
     n_rows = matrix.shape[0]
-    values = _sample(matrix, positions, _sample_size(n_rows))
+    values = _sample(matrix, positions, _sample_size(n_rows, _FEWEST_SAMPLED))
     values.sort()  # NaN comes last
     n_sampled = values.shape[1]
-    if np.isnan(values[:, -1]).any():
-        n_known = n_sampled - np.isnan(values).sum(axis=1)
-        missing = np.isnan(_sample(matrix, positions, _MOST_SAMPLED_FOR_MISSING)).mean(axis=1)
-    else:
-        n_known, missing = np.full(len(values), n_sampled), np.zeros(len(values))
+    n_known, missing = np.full(len(values), n_sampled), np.zeros(len(values))
+    if len(gappy := np.isnan(values[:, -1]).nonzero()[0]):
+        n_known[gappy] -= np.isnan(values[gappy]).sum(axis=1)
+        is_missing = np.isnan(_sample(matrix, positions[gappy], _MOST_SAMPLED_FOR_MISSING))
+        missing[gappy] = is_missing.sum(axis=1) / is_missing.shape[1]
     n_bins = min(max(n_sampled // _ROWS_A_BIN, _FEWEST_BINS), _MOST_BINS)
     edges, n_below = _quantile_edges(values, n_known[:, np.newaxis], n_bins)
     counts = np.full((len(values), n_bins + 1), n_sampled, np.int64)
@@ -114,9 +118,9 @@ def _quantile_edges(
     """
     flat = values.ravel()
     first = np.arange(0, flat.size, values.shape[1])[:, np.newaxis]
-    starts_run = np.ones(flat.size + 1, bool)
+    starts_run = np.empty(flat.size + 1, bool)
     np.not_equal(flat[1:], flat[:-1], out=starts_run[1:-1])
-    starts_run[first] = True
+    starts_run[:: values.shape[1]] = True
     starts = starts_run.nonzero()[0]
     runs = starts.searchsorted(first + n_known * np.arange(1, n_bins) // n_bins, "right")
     goes_before = np.zeros(runs.shape, bool)
@@ -126,7 +130,7 @@ def _quantile_edges(
     lower = flat.take(first + np.maximum(n_below - 1, 0)).astype(np.float64)
     upper = flat.take(first + np.minimum(n_below, np.maximum(n_known - 1, 0)))
     beyond = (n_below == n_known).astype(np.float64) - (n_below == 0)  # has values on one side only
-    edges = lower / 2 + upper / 2 + beyond * (_MARGIN * np.abs(lower) + np.finfo(np.float32).tiny)
+    edges = lower / 2 + upper / 2 + beyond * (_MARGIN * np.abs(lower) + _TINY)
     edges[np.isnan(edges)] = 0.0  # of an empty column
     return edges, n_below
 
@@ -140,10 +144,10 @@ def summarise_levels(
     n_rare = max(n_singletons, sum(sizes[n_kept:]))
     text = None
     if n_rare > _LEAST_RARE_SHARE_OF_TEXT * n_known and isinstance(next(iter(counts)), str):
-        codes = column.codes[sample_rows(n_rows, _sample_size(n_rows))]
+        codes = column.codes[_sample_rows(n_rows, _sample_size(n_rows, _FEWEST_TEXTS))]
         text = text_histograms([column.values[code] for code in codes[codes >= 0].tolist()])
     return LevelSummary(
-        counts=np.array([counts.get(level, 0) for level in categories], np.int64),
+        counts=np.array(list(map(counts.get, categories, repeat(0))), np.int64),
         most_rows_if_dropped=sizes[n_kept] if len(sizes) > n_kept else 0,
         n_rows=n_rows,
         n_missing=n_rows - n_known,
@@ -163,19 +167,21 @@ def text_histograms(cells: list[Any], n_rows: list[int] | None = None) -> NDArra
     -------
     counts : shape (2, `N_TEXT_BINS`). Lengths have four bins to each doubling.
     """
-    is_text = [isinstance(cell, str) for cell in cells]
     texts = [cell for cell in cells if isinstance(cell, str)]
     lengths = 4 * np.log2(1 + np.fromiter(map(len, texts), np.intp, len(texts)))
     middles = [words[len(words) // 2][:4] if words else "" for words in map(str.split, texts)]
     hashes = [crc32(word.lower().encode(errors="replace")) for word in middles]
     bins = np.minimum(lengths, N_TEXT_BINS - 1), np.array(hashes) % N_TEXT_BINS
-    weights = None if n_rows is None else np.compress(is_text, n_rows)
+    weights = (
+        None if n_rows is None else np.compress([isinstance(cell, str) for cell in cells], n_rows)
+    )
     return np.array(
         [np.bincount(own.astype(np.intp), weights, N_TEXT_BINS) for own in bins], np.int64
     )
 
 
-def sample_rows(n_rows: int, most: int) -> NDArray[np.intp] | slice:
+@lru_cache(maxsize=4)
+def _sample_rows(n_rows: int, most: int) -> NDArray[np.intp] | slice:
     """Return a row from each of `most` equal stretches, at offsets that follow no period."""
     if n_rows <= most:
         return slice(None)
@@ -183,20 +189,20 @@ def sample_rows(n_rows: int, most: int) -> NDArray[np.intp] | slice:
     return ((stretches + stretches * _GOLDEN_RATIO % 1) * (n_rows / most)).astype(np.intp)
 
 
-def _sample_size(n_rows: int) -> int:
-    return min(max(int(n_rows * _SAMPLED_SHARE), _FEWEST_SAMPLED), _MOST_SAMPLED)
+def _sample_size(n_rows: int, fewest: int) -> int:
+    return min(max(int(n_rows * _SAMPLED_SHARE), fewest), _MOST_SAMPLED)
 
 
 def _sample(matrix: Any, positions: NDArray[np.int64], most: int) -> NDArray[np.floating]:
     """Return a copy of some rows of some columns, of shape (columns, rows)."""
-    rows = sample_rows(matrix.shape[0], most)
+    rows = _sample_rows(matrix.shape[0], most)
     if sparse.issparse(matrix):
         matrix = (
             matrix[rows][:, positions] if matrix.format == "csr" else matrix[:, positions][rows]
         )
         return matrix.toarray(order="F").T
     if isinstance(rows, slice):
-        return matrix.T.take(positions, axis=0)
+        return np.ascontiguousarray(matrix.T[positions])
     if matrix.flags.f_contiguous:
         return matrix.ravel("F").take(positions[:, np.newaxis] * len(matrix) + rows)
     return np.ascontiguousarray(matrix[rows[:, np.newaxis], positions].T)

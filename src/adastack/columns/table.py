@@ -12,8 +12,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from adastack.columns.cells import to_level
-from adastack.columns.levels import to_list
-from adastack.columns.readers import Values, pandas_cells, read_numpy, read_pandas, read_series
+from adastack.columns.readers import (
+    Values,
+    factorize_polars,
+    index_values,
+    pandas_cells,
+    read_numpy,
+    read_pandas,
+    read_series,
+)
 
 Matrix: TypeAlias = (
     NDArray[np.floating]
@@ -204,7 +211,7 @@ class _SparseTable(InputTable):
 class _PandasTable(InputTable):
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        labels = frame.columns.tolist()
+        labels = index_values(frame.columns)
         self.shape = len(frame), len(labels)
         if set(map(type, labels)) == {str}:
             self.names = labels
@@ -226,8 +233,10 @@ class _PandasTable(InputTable):
         arrays = self._arrays if positions is None else [self._arrays[at] for at in positions]
         if all(map(_is_sparse_column, arrays)):
             return _SparseTable(self.select(positions).sparse.to_coo()).numbers()
-        dtypes = {array.dtype if isinstance(array, np.ndarray) else None for array in arrays}
-        if len(dtypes) > 1 or (dtype := dtypes.pop()) is None or dtype.kind not in "biuf":
+        if not all(isinstance(array, np.ndarray) for array in arrays):
+            return None
+        dtypes = {array.dtype for array in arrays}
+        if len(dtypes) > 1 or dtypes.pop().kind not in "biuf":
             return None
         return _ArrayTable(self.select(positions).to_numpy()).numbers()
 
@@ -249,7 +258,7 @@ class _PandasTable(InputTable):
         array = self._arrays[position]
         if hasattr(array.dtype, "pyarrow_dtype"):
             return _arrow_order(array.__arrow_array__())
-        return to_list(array.categories) if getattr(array, "ordered", False) else None
+        return index_values(array.categories) if getattr(array, "ordered", False) else None
 
 
 class _NarwhalsTable(InputTable):
@@ -296,7 +305,9 @@ class _PolarsTable(_NarwhalsTable):
 
     def read(self, position: int, *, exact: bool) -> Values:
         series = self.native.to_series(position)
-        if not exact and type(series.dtype).__name__ in _POLARS_NUMBERS:
+        if (kind := type(series.dtype).__name__) in ("String", "Categorical", "Enum"):
+            return factorize_polars(series)
+        if not exact and kind in _POLARS_NUMBERS:
             return series.to_numpy()
         return super().read(position, exact=exact)
 

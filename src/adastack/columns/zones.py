@@ -24,6 +24,8 @@ def time_zone(table: InputTable, position: int, values: Values) -> str | None:
             return None
         return zone_name(table.time_zone(position))
     for value in values.values:  # the first that is not missing decides
+        if type(value) is str:
+            return None
         if is_date(value):
             break
         if to_level(value) is not None:
