@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
-from adastack.explain import NotExplainableError, scorecard
+from adastack.explain import NotExplainableError, reasons, scorecard, trace
 
 SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -118,6 +118,20 @@ def graded(n_rows=600):
 
 def listed(card):
     return ", ".join(card.table["condition"]).split(", ")
+
+
+def test_a_constrained_category_is_listed_in_its_order():
+    X, y = graded()
+    model = AdaBoostClassifier(algorithm="logit", monotonic_cst={"grade": 1}).fit(X, y)
+    card = scorecard(model, decimals=6)
+    assert listed(card) == [*GRADES, "missing"]
+    assert card.table["points"][:-1].is_sorted()
+    assert card.table["condition"][-2] == "B, C, never seen"
+    rows = pd.DataFrame({"grade": [*GRADES, "new", None]})
+    assert_allclose(card.probability(card.points(rows)), model.predict_proba(rows)[:, 1], 1e-6)
+    assert reasons(model, rows, towards=1)["value_1"].to_list()[:6:5] == [None, "C"]
+    first = trace(AdaBoostClassifier(n_estimators=1, monotonic_cst={"grade": 1}), X, y)[0]
+    assert first.learner.question == "grade is AAA, AA, A"
 
 
 def test_any_ordered_category_in_x_is_listed_in_its_order():

@@ -60,7 +60,7 @@ def test_a_long_tail_does_not_squeeze_most_rows_into_a_line(ax, max_depth):
 
 
 @pytest.mark.parametrize("max_depth", [1, 2])
-@pytest.mark.parametrize("constraint", [None])
+@pytest.mark.parametrize("constraint", [None, {"size": -1}])
 def test_ordered_levels_are_drawn_in_their_order(ax, max_depth, constraint):
     sizes = ["S", "M", "L", "XL"]
     X = pl.DataFrame({"size": pl.Series(sizes * 30, dtype=pl.Enum(sizes)), "n": range(120)})

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import mean_pinball_loss, mean_poisson_deviance
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor, plot
-from adastack.explain import trace
-from adastack.plot import error_by_round, weights_by_round
+from adastack.explain import NotExplainableError, trace
+from adastack.plot import error_by_round, learning_curves, weights_by_round
 
 
 def test_error_rates(titanic, ax):
@@ -56,3 +56,13 @@ def test_a_regressor_is_drawn_by_its_own_loss(ax, settings, name, metric):
     plot.error_by_round(model, X[:, None], y, sample_weight=weights, ax=ax)
     expected = [metric(y, each, sample_weight=weights) for each in model.staged_predict(X[:, None])]
     assert (ax.get_ylabel(), ax.lines[0].get_ydata()) == (name, pytest.approx(expected))
+
+
+def test_learning_curves_come_from_the_history(titanic, sales, ax):
+    model = AdaBoostClassifier(early_stopping=True, n_estimators=12, random_state=0).fit(*titanic)
+    (line,) = learning_curves(model, ax=ax).lines
+    assert line.get_ydata().tolist() == model.history_["validation_loss"]
+    assert line.get_markevery() == [np.argmin(line.get_ydata())]
+    assert len(learning_curves(sales[0]).lines) == len(sales[0].history_)
+    with pytest.raises(NotExplainableError, match="no validation loss"):
+        learning_curves(AdaBoostClassifier(n_estimators=2).fit(*titanic))

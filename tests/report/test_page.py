@@ -88,9 +88,12 @@ def test_regression_with_derived_features(sales):
         "actual and expected",
         "actual and expected by feature",
         "fit",
+        "learning curves",
         "residuals",
         "shapes",
     }
+    assert "sold (weekday)" in page.texts
+    assert any(text.startswith(sales[0].leaderboard_[0]["estimator"] + "(") for text in page.texts)
     assert {"sold (weekday)", "Sat", "shop"} <= set(page.pictures["shapes"])
 
 

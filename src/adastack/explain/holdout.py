@@ -40,12 +40,15 @@ def fit_with_holdout(
     if _at_most(2, per_row.get("groups")) < 2:
         del per_row["groups"]
     n_folds = min(stack.cv, _FEWEST_FOLDS) if isinstance(stack.cv, int) else _FEWEST_FOLDS
-    unfitted = clone(copy(stack).set_params(cv=_at_most(n_folds, per_row.get("groups"))))
-    if getattr(unfitted, "random_state", 0) is None:
-        unfitted.set_params(random_state=0)
+    stack = copy(stack).set_params(cv=_at_most(n_folds, per_row.get("groups")))
+    if getattr(stack, "random_state", 0) is None:
+        stack.set_params(random_state=0)
+    # An Auto stack repeats its own choices, unless it is from a file that did not record them.
+    can_refit = callable(stack.refit) and "params" in stack.leaderboard_[0]
+    fit = stack.refit if can_refit else clone(stack).fit
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the stack's own fit has given them
-        return unfitted.fit(take_rows(indexable(X)[0], train), y[train], **per_row), test
+        return fit(take_rows(indexable(X)[0], train), y[train], **per_row), test
 
 
 def _at_most(n_folds: int, groups: Any) -> int:

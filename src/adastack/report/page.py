@@ -163,8 +163,11 @@ def _decisions(model: Any, evaluation: Evaluation, event: Event | None) -> dict[
         return values
     thresholds = event.decisions() if hasattr(model, "predict_proba") else []
     own = own_decision(model, event, labels)
-    thresholds = [own, *(each for each in thresholds if each.n_flagged != own.n_flagged)]
-    thresholds.sort(key=lambda each: each.n_flagged)
+    # One near the model's own adds nothing, and may seem out of order, as folds' thresholds vary.
+    others = [
+        each for each in thresholds if abs(each.n_flagged - own.n_flagged) > own.n_flagged / 10
+    ]
+    thresholds = sorted([own, *others], key=lambda each: each.n_flagged)
     return values | {"own": own, "thresholds": thresholds, "top_share": TOP_SHARE}
 
 

@@ -71,6 +71,9 @@ def scores(
     if event is None and np.ptp(predictions.y_true):
         added = {"balanced_accuracy": usual("balanced_accuracy")["balanced_accuracy"]}
     found |= added
+    if "accuracy" in found:
+        meaning = "the share of correct rows, which says little when one class dominates"
+        found["accuracy"] = found["accuracy"]._replace(meaning=meaning)
     order = [first, *added, "roc_auc", *(name for name in found if name != "accuracy"), "accuracy"]
     return {name: found[name] for name in order if name in found}
 
