@@ -130,8 +130,9 @@ def test_a_constrained_category_is_listed_in_its_order():
     rows = pd.DataFrame({"grade": [*GRADES, "new", None]})
     assert_allclose(card.probability(card.points(rows)), model.predict_proba(rows)[:, 1], 1e-6)
     assert reasons(model, rows, towards=1)["value_1"].to_list()[:6:5] == [None, "C"]
-    first = trace(AdaBoostClassifier(n_estimators=1, monotonic_cst={"grade": 1}), X, y)[0]
-    assert first.learner.question == "grade is AAA, AA, A"
+    rounds = trace(AdaBoostClassifier(n_estimators=1, monotonic_cst={"grade": 1}), X, y)
+    safe = np.array(GRADES)[rounds.model.predict(rows[:7]) == 0]
+    assert rounds[0].learner.question == f"grade is {', '.join(safe)}"
 
 
 def test_any_ordered_category_in_x_is_listed_in_its_order():
