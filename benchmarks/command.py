@@ -1,9 +1,10 @@
 """What the command adds to reading a file and calling the library, in time and in memory.
 
-    python benchmarks/command.py [--rows 1000000] [--part help|fit|predict|memory]...
+    python benchmarks/command.py [--rows 1000000] [--part help|fit|predict|drift|memory|first]...
 
 Each figure is of a whole process. The peer is a script that reads the same CSV with Polars and
 makes the same calls: fit and save, or load, predict and write. Only the command scores its model.
+`first` starts from an empty cache of kernels, as after installing.
 """
 
 import argparse
@@ -27,9 +28,15 @@ import adastack, polars as pl
 labels = adastack.load("model.adastack").predict(pl.read_csv("table.csv"))
 pl.DataFrame({"y": labels}).write_csv("peer.csv")
 """
+DRIFT_SCRIPT = """
+import adastack, polars as pl
+X = pl.read_csv("table.csv").drop("y")
+print(adastack.explain.drift(adastack.load("model.adastack"), X))
+"""
 FIT = [*COMMAND, "fit", "--target", "y", "--model", "adaboost"]
 PREDICT = [*COMMAND, "predict", "model.adastack", "--output", "out.csv"]
-PARTS = ["help", "fit", "predict", "memory"]
+DRIFT = [*COMMAND, "drift", "model.adastack"]
+PARTS = ["help", "fit", "predict", "drift", "memory", "first"]
 
 
 def write_tables(n_rows):
@@ -74,6 +81,14 @@ def compare(name, line, script, repeats):
     )
 
 
+def first_runs():
+    os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
+    fit, predict = (measure([*line, "small.csv"])[0] for line in (FIT, PREDICT))
+    print(f"first fit: {fit:.1f} s; first predict: {predict:.1f} s", flush=True)
+    os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
+    print(f"warmup: {measure([*COMMAND, 'warmup'])[0]:.1f} s")
+
+
 def main(n_rows, parts, repeats):
     if "help" in parts:
         print(f"--help: {min(measure([*COMMAND, 'fit', '--help'])[0] for _ in range(5)):.2f} s")
@@ -85,10 +100,15 @@ def main(n_rows, parts, repeats):
         compare("fit", [*FIT, "table.csv"], FIT_SCRIPT, repeats)
     if "predict" in parts:
         compare("predict", [*PREDICT, "table.csv"], PREDICT_SCRIPT, repeats)
+    if "drift" in parts:
+        compare("drift", [*DRIFT, "table.csv"], DRIFT_SCRIPT, repeats)
     if "memory" in parts:
         apart(repeat_rows, 10)
-        once, tenfold = (measure([*PREDICT, name])[1] for name in ("table.csv", "long.csv"))
-        print(f"predict: {once:,.0f} MB; at ten times the rows {tenfold:,.0f} MB")
+        for name, line in ("predict", PREDICT), ("drift", DRIFT):
+            once, tenfold = (measure([*line, table])[1] for table in ("table.csv", "long.csv"))
+            print(f"{name}: {once:,.0f} MB; at ten times the rows {tenfold:,.0f} MB")
+    if "first" in parts:
+        first_runs()
 
 
 if __name__ == "__main__":
