@@ -190,6 +190,15 @@ def test_an_auto_model_is_judged_at_its_own_threshold(event, threshold):
     assert any(f"Events caught: {is_flagged[y == event].sum()}." in text for text in texts)
 
 
+def test_a_tuned_metric_of_the_common_class_is_kept_apart_from_the_event_s():
+    X, y = rare_events("bad", 400)
+    model = AutoBoostClassifier(scoring="average_precision", cv=2, random_state=0)
+    texts = list(filter(None, Page(report(model.fit(X, y == "good"), X, y == "good")).texts))
+    first = texts.index("average precision of the other class")
+    assert texts[first + 1] == f"{model.cv_score_:.4g}"
+    assert float(texts[texts.index("average precision", first) + 1]) < 0.5
+
+
 def test_rare_classes_among_several_lead_with_balanced_accuracy():
     X, y = rare_events("bad", 600)
     y[::40] = "odd"

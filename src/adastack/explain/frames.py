@@ -144,7 +144,8 @@ def commonest_levels(
         shown = shown[counts[shown] > 1][:most]
     place = {str(level): code for code, level in enumerate(order)}
     place.setdefault(MISSING, len(order) + 1)
-    shown = shown[np.lexsort((shown, [place.get(name, len(order)) for name in names[shown]]))]
+    places = np.array([place.get(name, len(order)) for name in names[shown]], np.intp)
+    shown = shown[np.lexsort((shown, places))]
     groups = np.full(len(names), len(shown))
     groups[shown] = np.arange(len(shown))
     return groups[codes], names[shown].tolist() + [OTHER_LEVELS] * (len(shown) < len(names))
