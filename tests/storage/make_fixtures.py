@@ -25,6 +25,7 @@ VERSION_1 = Path(__file__).parent / "fixtures"
 FOLDER = VERSION_1 / "version2"
 NUMBERS = ["size", "count"]
 DERIVED = ["shop", "aisle", "debt", "income", "remark"]
+ORDERED_AND_ZONED = ["gaps", "colour", "day"]
 N_ROWS, N_CHECKED = 60, 12
 
 
@@ -128,6 +129,11 @@ KINDS = {
     "autoboost_classifier": ("grade", None, lambda: auto("AutoBoostClassifier")),
     "autoboost_regressor": ("value", None, lambda: auto("AutoBoostRegressor")),
     "autoboost_derived": ("value", DERIVED, lambda: auto("AutoBoostRegressor")),
+    "autoboost_ordered_and_zoned": (
+        "value",
+        ORDERED_AND_ZONED,
+        lambda: auto("AutoBoostRegressor", monotonic_cst={"colour": 1}),
+    ),
     "autostack_classifier": ("binary", None, lambda: auto("AutoStackClassifier")),
     "autostack_regressor": ("value", None, lambda: auto("AutoStackRegressor")),
     "autostack_extra": (
@@ -147,6 +153,9 @@ def rows_for(name):
     if columns == DERIVED:
         return make_interacting_table()
     frame, targets = make_table()
+    if columns == ORDERED_AND_ZONED:
+        frame["colour"] = pd.Categorical(frame["colour"], ["green", "grey", "青", "red"], True)
+        frame["day"] = frame["day"].dt.tz_localize("UTC").dt.tz_convert("America/Chicago")
     return frame[columns or frame.columns], targets[task]
 
 

@@ -19,6 +19,7 @@ from storage.editing import Insides, places
 from storage.make_fixtures import VERSION_1
 
 from adastack import load
+from adastack.explain import drift
 from adastack.storage import ModelFileError
 
 N_EDITS = int(os.environ.get("ADASTACK_FUZZ_EDITS", 15))  # of each fixture
@@ -101,6 +102,9 @@ def rows_to_suit(schema):
             for column in schema.columns
         }
     )
+    for column in schema.columns:
+        if column.kind == "date" and column.time_zone:
+            frame[column.name] = frame[column.name].dt.tz_localize("UTC")
     return pd.concat([frame] * 100)  # enough for the kernels that take many rows
 
 
@@ -108,6 +112,8 @@ def use(model):
     X = rows_to_suit(model.schema_)
     for rows in (X[:3], X):
         assert len(model.predict(rows)) == len(rows)
+    if model.schema_.summaries is not None:
+        assert len(drift(model, X)) <= model.n_features_in_
     if hasattr(model, "classes_"):
         assert model.predict_proba(X).shape == (len(X), len(model.classes_))
     if hasattr(model, "ensemble_"):

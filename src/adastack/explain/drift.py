@@ -24,6 +24,7 @@ from adastack.columns.readers import Values
 from adastack.columns.summaries import LevelSummary, NumberSummaries, text_histograms
 from adastack.explain.formatting import MISSING, ColumnFormatter, format_number, one_line
 from adastack.explain.models import NotExplainableError
+from adastack.stacking.arguments.inputs import schema_of
 
 _LEAST_PSI = 0.1  # the customary limit of "no change"
 _CHANCE = 0.05  # the PSI is lowered by what unchanged rows exceed this often
@@ -117,7 +118,7 @@ class DriftCounter:
 
 def _summarised_schema(model: Any) -> Schema:
     check_is_fitted(model)
-    schema = getattr(model, "schema_", None) or getattr(model, "input_schema_", None)
+    schema = schema_of(model)
     if schema is not None and schema.summaries is not None:
         return schema
     if isinstance(model, Pipeline):

@@ -23,9 +23,14 @@ def input_schema(X: Any) -> Schema | None:
     return _without_rare_levels(schema)
 
 
-def as_fitted_input(schema: Schema | None, X: Any) -> Any:
-    """Return dicts as the kind of table that the members were fitted on, and all else as it is."""
-    return schema.select(X) if schema is not None and is_records(X) else X
+def schema_of(model: Any) -> Schema | None:
+    """Return the columns that a stack or any other model was fitted on, if it knows them."""
+    return getattr(model, "schema_", None) or getattr(model, "input_schema_", None)
+
+
+def as_fitted_input(model: Any, X: Any) -> Any:
+    """Return dicts as the kind of table that a model was fitted on, and all else as it is."""
+    return schema.select(X) if is_records(X) and (schema := schema_of(model)) else X
 
 
 def _without_rare_levels(schema: Schema) -> Schema:
