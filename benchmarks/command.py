@@ -30,8 +30,9 @@ pl.DataFrame({"y": labels}).write_csv("peer.csv")
 """
 DRIFT_SCRIPT = """
 import adastack, polars as pl
+from adastack import explain
 X = pl.read_csv("table.csv").drop("y")
-print(adastack.explain.drift(adastack.load("model.adastack"), X))
+print(explain.drift(adastack.load("model.adastack"), X))
 """
 FIT = [*COMMAND, "fit", "--target", "y", "--model", "adaboost"]
 PREDICT = [*COMMAND, "predict", "model.adastack", "--output", "out.csv"]

@@ -97,6 +97,12 @@ def test_class_weights_catch_more(run, loans, kind, weights):
     assert adastack.load("model.adastack").class_weight in ("balanced", {"bad": 10, "good": 1})
 
 
+def test_max_bins_shortens_the_scorecard(run, loans):
+    run(f"{FIT} --max-bins 3")
+    pl.DataFrame({"grade": "poor", "debt": np.linspace(-4, 4, 200)}).write_csv("grid.csv")
+    assert run("predict model.adastack grid.csv --proba").table["probability_bad"].n_unique() == 3
+
+
 def test_reasons_towards_a_class(run, loans):
     run(FIT)
     table = run("explain model.adastack test.csv --towards Bad --top 2").table
@@ -130,6 +136,7 @@ def test_reasons_towards_a_class(run, loans):
         ("--increasing grade=prime,Prime", "each level once"),
         ("--increasing debt --decreasing debt", "more than one"),
         ("--increasing debt --drop debt", "no other role"),
+        ("--max-bins 4 --model auto", "for --model additive"),
         ("--increasing debt --model stack", "cannot keep a direction"),
     ],
 )
@@ -137,7 +144,7 @@ def test_refusals(run, loans, options, message):
     assert message in run(f"{FIT} {options}", fails=True).err
 
 
-@pytest.mark.parametrize("kind", ["additive", "auto"])
+@pytest.mark.parametrize("kind", ["additive --max-bins 4", "auto", "gradient"])
 def test_directions_are_those_of_the_positive_class(run, loans, kind):
     order = 'grade=poor, "Fair, or so", prime'
     run(f"{FIT} --model {kind} --increasing debt --decreasing", order)

@@ -38,6 +38,12 @@ from adastack.cli.messages import noting_compilation, show, show_json
     "each column. stack: several models combined, and slowest. With --scheduler the default is "
     "gradient, whose rows stay on the workers.",
 )
+@click.option(
+    "--max-bins",
+    type=click.IntRange(2, 255),
+    metavar="N",
+    help="For --model additive: at most so many steps for each column, for a short scorecard.",
+)
 @column_option("--drop", multiple=True, help="Leave a column out. Repeatable.")
 @column_option("--categorical", multiple=True, help="Its numbers are codes. Repeatable.")
 @column_option(
@@ -106,6 +112,7 @@ def fit(
     output: Path,
     report: Path | None,
     model: ModelKind | None,
+    max_bins: int | None,
     drop: tuple[str, ...],
     categorical: tuple[str, ...],
     text: tuple[str, ...],
@@ -160,6 +167,8 @@ def fit(
         raise click.UsageError("Choose either --group or --time-column.")
     if time_limit and not model.is_tuned:
         raise click.UsageError(f"--time-limit limits tuning, and --model {model} does none.")
+    if max_bins and model != ModelKind.ADDITIVE:
+        raise click.UsageError("--max-bins is for --model additive.")
     if text and not model.is_tuned:
         raise click.UsageError(f"--model {model} cannot read --text. Use --model auto.")
     if str(output) == "-":
@@ -208,7 +217,7 @@ def fit(
             summary = describe(data)
         if not json:
             show_description(summary)
-        fit_options = FitOptions(model, metric, time_limit, seed, choice, decisions)
+        fit_options = FitOptions(model, metric, time_limit, seed, choice, decisions, max_bins)
         trained = (
             distributed.train_and_score(fit_options)
             if distributed

@@ -31,7 +31,7 @@ class FitOptions:
     seed: int
     loss: LossChoice
     decisions: DecisionOptions
-    max_bins: int | None = None
+    max_bins: int | None
 
     def decision(self, data: TrainingData) -> Decision:
         if data.target.classes is None:
@@ -58,11 +58,9 @@ def parameters_for(data: TrainingData, options: FitOptions) -> dict[str, Any]:
     if data.is_text_named:
         parameters["text_features"] = data.text
     if options.kind == ModelKind.ADDITIVE:
-        parameters["additive"] = True
+        parameters |= {"additive": True, "max_bins": options.max_bins}
     if is_regression and options.kind != ModelKind.ADABOOST:
         parameters |= _checked_loss(data, options).parameters
-    if options.max_bins:
-        parameters["max_bins"] = options.max_bins
     if data.directions:
         parameters["monotonic_cst"] = _monotonic_cst(data, options.decision(data))
     return parameters if is_regression else parameters | _decision_parameters(data, options)
