@@ -11,6 +11,7 @@ import re
 import sys
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,10 @@ def use_a_model():
     y = read_only(np.digitize(y, [1, 2][: n_classes - 1]) if n_classes else y)
     X = one_of(read_only, np.asfortranarray, sparse.csr_array, frame_of, frame_of)(X)
     model.fit(X, y, one_of(None, read_only(RANDOM.random(2 * n_rows))[::2]))
+    if one_of(True, False):  # a loaded model's arrays may be of another kind
+        with TemporaryDirectory() as folder:
+            adastack.save(model, Path(folder) / "model")
+            model = adastack.load(Path(folder) / "model")
     for rows in X[:1], X[:0:-1] if isinstance(X, np.ndarray) else X:
         model.predict(rows)
         if is_tree_sum(model):

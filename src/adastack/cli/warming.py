@@ -14,6 +14,7 @@ from adastack import (
     AdaBoostClassifier,
     AdaBoostRegressor,
     AutoBoostClassifier,
+    AutoStackRegressor,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
     explain,
@@ -87,6 +88,7 @@ def _auto() -> None:
     model = AutoBoostClassifier(text_features=["note"], cv=2, random_state=0)
     _use(model, table, _classes(y, 2))
     explain.reasons(model, table)
+    _use(AutoStackRegressor(cv=2, random_state=0), X, y)
     NeighboursModel.from_training_rows(X, y, 3).predict(X)  # a stack might give it no weight
 
 
