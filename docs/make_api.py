@@ -5,7 +5,14 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-MODULES = ("adastack", "adastack.stacking", "adastack.explain", "adastack.plot", "adastack.dask")
+MODULES = (
+    "adastack",
+    "adastack.stacking",
+    "adastack.explain",
+    "adastack.plot",
+    "adastack.dask",
+    "adastack.mlflow",
+)
 PAGE = Path(__file__).with_name("api.md")
 
 

@@ -31,7 +31,7 @@ F1_OF_BAD = make_scorer(f1_score, pos_label="bad")
 
 @pytest.mark.parametrize(
     ("n_rows", "intercept", "n_tables", "tolerance"),
-    [(300, -3, 5, 0.06), (300, 0, 2, 0.04), (6_000, -4, 1, 0.04)],
+    [(300, -3, 5, 0.06), (300, 0, 2, 0.04), (6_000, -4, 6, 0.04)],
 )
 def test_the_score_is_that_of_new_rows(n_rows, intercept, n_tables, tolerance):
     X_new, y_new, weights_new = loans(20_000, intercept, seed=99)

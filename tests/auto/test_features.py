@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from adastack import AutoBoostClassifier
+from adastack.auto import LeftOutColumnsWarning
 from adastack.auto.preparation.features import Features
 from adastack.columns import learn_schema
 from adastack.validation.data import Data
@@ -78,3 +80,13 @@ def test_no_row_sees_its_own_target_and_none_sees_a_test_rows(shop):
     changed[mixed] = y[mixed[::-1]]
     assert_array_equal(encodings(changed)[mixed], encodings(y)[mixed])
     assert not np.array_equal(encodings(changed), encodings(y))
+
+
+def test_a_row_number_does_not_give_away_a_sorted_target(quick):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"CustomerID": np.arange(200), "year": random.permutation(200) + 1_800})
+    y = np.arange(200) < 100
+    with pytest.warns(LeftOutColumnsWarning, match="'CustomerID': its name and values"):
+        model = AutoBoostClassifier(scoring="roc_auc", cv=3, random_state=0).fit(X, y)
+    assert model.cv_score_ < 0.62
+    assert list(model.left_out_) == list(model.refit(X, y).left_out_) == ["CustomerID"]

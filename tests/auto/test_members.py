@@ -9,6 +9,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.linear_model import Lasso
 
 from adastack import AutoStackRegressor
+from adastack.auto.blending import trials
 from adastack.auto.boosters import fold_fit
 from adastack.auto.members import search
 from adastack.auto.members.defaults import default_members
@@ -34,8 +35,8 @@ def fits(monkeypatch):
 
 @pytest.mark.parametrize("has_trial", [False, True])
 def test_a_useless_member_is_not_fitted_in_full(has_trial, fits, quick, monkeypatch):
-    monkeypatch.setattr(search, "_FEWEST_TRIAL_ROWS", 100 if has_trial else 201)
-    monkeypatch.setattr(search, "_FEWEST_TRIAL_EVENTS", 50)
+    monkeypatch.setattr(trials, "_FEWEST_ROWS", 100 if has_trial else 201)
+    monkeypatch.setattr(trials, "_FEWEST_EVENTS", 50)
     X = np.random.default_rng(0).uniform(-1, 1, (400, 5))
     model = AutoStackRegressor(cv=4, n_jobs=1, random_state=0).fit(X, X.sum(axis=1))
     assert fits["linear"] == 4 + 1

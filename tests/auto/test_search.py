@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_friedman1
 
 from adastack import AutoBoostClassifier, AutoBoostRegressor
+from adastack.auto.blending import trials
 from adastack.auto.boosters import merging
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.search import try_first_booster, try_later_boosters
@@ -43,3 +46,16 @@ def test_separable_classes_also_get_a_booster_with_a_small_penalty(noise, is_tri
     y = X[:, 0] + noise * np.random.default_rng(1).normal(size=300) > 0.5
     names = AutoBoostClassifier(cv=2, random_state=0).fit(X, y).leaderboard_["model"]
     assert any("few features" in name for name in names) == is_tried
+
+
+@pytest.mark.parametrize("has_trial", [False, True])
+def test_a_booster_that_fails_its_trial_is_fitted_no_further(has_trial, monkeypatch):
+    monkeypatch.setattr(trials, "_FEWEST_ROWS", 200 if has_trial else 401)
+    monkeypatch.setattr(trials, "_FEWEST_EVENTS", 100)
+    X = np.random.default_rng(0).normal(size=(800, 4))
+    space = AutoBoostRegressor(cv=4, random_state=0)._set_up(X, X[:, 0], None, None).search_space
+    runner = AutoRunner(1, prefer_threads=True)
+    first, folds = try_first_booster(space, runner), []
+    perfect = first._replace(margins=space.dataset.y[:, None] - space.dataset.oof_baselines, loss=0)
+    later = try_later_boosters(space, perfect, replace(runner, on_result=lambda: folds.append(1)))
+    assert (len(later), len(folds)) == ((0, 2) if has_trial else (2, 8))

@@ -31,7 +31,7 @@ def test_groups_stay_whole_in_folds_and_in_tuning_folds(groups):
 
 @pytest.mark.parametrize(
     ("n_rows", "time_limit", "n_folds"),
-    [(1_000, None, 10), (1_000, 1, 5), (20_000, None, 5), (20_000, 1, 1), (150_000, None, 1)],
+    [(1_000, None, 5), (1_000, 1, 5), (20_000, None, 5), (20_000, 1, 1), (150_000, None, 1)],
 )
 def test_folds_suit_the_size_and_the_time(n_rows, time_limit, n_folds):
     assert len(plan_folds(None, rows(np.arange(n_rows) % 2), 10, time_limit, 0).folds) == n_folds

@@ -56,7 +56,7 @@ def fit_blend(
     return Blend(*_choose(dataset, stacked, counted, scorer, fixed), raw)
 
 
-def trial_weights(dataset: CVDataset, margins: Sequence[RawPredictions]) -> Vector:
+def least_loss_weights(dataset: CVDataset, margins: Sequence[RawPredictions]) -> Vector:
     """Return the weights of least loss on the rows that `dataset` tests."""
     rows = _sample(dataset, dataset.counted)
     return _minimise_loss(dataset, np.stack([each[rows] for each in margins]), rows)[0]

@@ -23,6 +23,7 @@ from adastack.validation.splitters.plan import MOST_ROWS_IF_MEDIUM, MOST_ROWS_TO
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1_000, 100
 _MOST_VALUES = 4_000  # rounds times classes, which a model's size and time grow with
 _SLOWEST, _FASTEST = 0.3, 2.0  # as multiples of the first candidate's learning rate
+_QUICK_RATE, _QUICK_RATE_IF_DEEP, _MOST_SPEEDUP = 0.2, 0.07, 2.5
 _ROWS_AN_EVENT_IF_RARE = 4
 _NEAR_BEST = 3.0  # the greatest `random_strength` that keeps to nearly best thresholds
 _PILOT_ROUNDS, _PILOT_RATE = 100, 0.3
@@ -37,11 +38,15 @@ _SCALE_ROUNDS, _SCALE_RATE = 100, 0.15
 
 
 class Candidate(NamedTuple):
-    """A booster to try. `name` is shown on the leaderboard, and also seeds its fits."""
+    """A booster to try. `name` is shown on the leaderboard, and also seeds its fits.
+
+    Its fit on all rows takes steps that are `speedup` times shorter than those of `params`.
+    """
 
     name: str
     max_depth: int
     params: BoostingParams
+    speedup: float = 1.0
 
 
 class Preset(NamedTuple):
@@ -137,7 +142,7 @@ class SearchSpace:
             [n_rounds / each.reference_rounds for each in presets], _SLOWEST, _FASTEST
         )
         pairs = zip(presets, factors.tolist(), strict=True)
-        return [self._candidate(preset, rate * factor) for preset, factor in pairs]
+        return [self._quickened(preset, rate * factor) for preset, factor in pairs]
 
     @property
     def _has_pilot(self) -> bool:
@@ -186,6 +191,16 @@ class SearchSpace:
             return [STANDARD, SEPARABLE, deep, SHALLOW]
         may_be_robust = dataset.objective.is_free and dataset.loss == SquaredError()
         return [STANDARD, deep, SHALLOW, *[ROBUST] * (may_be_robust and _is_heavy_tailed(dataset))]
+
+    def _quickened(self, preset: Preset, learning_rate: float) -> Candidate:
+        """Below some rate a booster hardly gains, so it is judged at longer steps than it gets.
+
+        That rate is lower for deep trees, whose random cuts need many rounds to average out.
+        """
+        quick_rate = _QUICK_RATE_IF_DEEP if preset.max_depth > STANDARD.max_depth else _QUICK_RATE
+        speedup = float(np.clip(quick_rate / learning_rate, 1, _MOST_SPEEDUP))
+        candidate = self._candidate(preset, learning_rate * speedup, _MOST_ROUNDS / speedup)
+        return candidate._replace(speedup=speedup)
 
     def _candidate(
         self, preset: Preset, learning_rate: float, most_rounds: float = math.inf

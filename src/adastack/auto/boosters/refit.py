@@ -36,11 +36,15 @@ def refit_boosters(
     # More rows bear more rounds. But weights that total over 1 already make up for too few.
     growth = (dataset.n_rows / dataset.plan.most_training_rows) ** 0.5
     growth = max(1.0, growth / max(1.0, float(np.sum(weights))))
-    is_slowed = dataset.plan.n_folds > 1 and not runner.has_deadline
+
+    def final_params(candidate: Candidate, weight: float) -> BoostingParams:
+        if is_settled:
+            return candidate.params
+        slowdown = candidate.speedup * _slowdown(weight * (dataset.plan.n_folds > 1))
+        return _slowed(candidate.params, 1.0 if runner.has_deadline else slowdown, growth)
+
     params = {
-        number: booster.candidate.params
-        if is_settled
-        else _slowed(booster.candidate.params, _slowdown(weight * is_slowed), growth)
+        number: final_params(booster.candidate, weight)
         for number, (booster, weight) in enumerate(zip(boosters, weights, strict=True))
         if weight > 0
     }

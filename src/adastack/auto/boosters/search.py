@@ -1,10 +1,12 @@
 """Cross-validates each candidate booster, and chooses its number of rounds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from adastack.auto.blending.trials import earn_weights, trial_of
 from adastack.auto.boosters.candidates import Candidate, SearchSpace
 from adastack.auto.boosters.fold_fit import BoosterFit, Checkpoint, fit_booster, fit_every_round
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions
@@ -12,6 +14,7 @@ from adastack.auto.runner import AutoRunner
 from adastack.model.ensemble import Ensemble
 
 _LEAST_TIME_SHARE = 0.5  # of the first booster's time; with less, another would add nothing
+_LEAST_TRIAL_SHARE = 0.15  # of the blend's weight
 
 
 class BoosterResult(NamedTuple):
@@ -47,25 +50,49 @@ def try_later_boosters(
     space: SearchSpace, first: BoosterResult, runner: AutoRunner
 ) -> list[BoosterResult]:
     """Try the other candidates while time lasts. If deeper trees do better, skip shallower ones."""
-    dataset, tried = space.dataset, [first]
+    dataset, tried, trial = space.dataset, [first], trial_of(space.dataset)
     needed = _LEAST_TIME_SHARE * first.seconds / min(runner.n_workers, dataset.plan.n_folds)
     for candidate in space.later_candidates(first.candidate.params.n_rounds, first.loss):
         best = min(tried, key=lambda booster: booster.loss)
         is_wrong_way = candidate.max_depth < first.candidate.max_depth < best.candidate.max_depth
-        if runner.seconds_left > needed and not is_wrong_way:
-            tried.append(cross_validate_booster(dataset, candidate, runner))
+        if runner.seconds_left <= needed or is_wrong_way:
+            continue
+        fits = []
+        if trial and not runner.has_deadline:
+            fits = _fit_folds(dataset, candidate, range(trial.plan.n_folds), runner)
+            rivals, margins = [each.margins for each in tried], [_best_margins(trial, fits)]
+            if not any(earn_weights(trial, rivals, margins, _LEAST_TRIAL_SHARE)):
+                continue
+        fits += _fit_folds(dataset, candidate, range(len(fits), dataset.plan.n_folds), runner)
+        tried.append(_result(dataset, candidate, fits))
     return tried[1:]
 
 
 def cross_validate_booster(
     dataset: CVDataset, candidate: Candidate, runner: AutoRunner, chooses_rounds: bool = True
 ) -> BoosterResult:
+    task = fit_booster if chooses_rounds else fit_every_round
+    fits = _fit_folds(dataset, candidate, range(dataset.plan.n_folds), runner, task)
+    return _result(dataset, candidate, fits, chooses_rounds)
+
+
+def _fit_folds(
+    dataset: CVDataset,
+    candidate: Candidate,
+    folds: range,
+    runner: AutoRunner,
+    task: Callable[..., BoosterFit] = fit_booster,
+) -> list[BoosterFit]:
     calls = [
         (candidate.params, fold, seed_of(dataset, candidate.name, fold), deadline)
-        for fold, deadline in enumerate(runner.deadlines(dataset.plan.n_folds))
+        for fold, deadline in zip(folds, runner.deadlines(len(folds)), strict=True)
     ]
-    fits = runner.run_on(dataset, fit_booster if chooses_rounds else fit_every_round, calls)
-    return _result(dataset, candidate, fits, chooses_rounds)
+    return runner.run_on(dataset, task, calls)
+
+
+def _best_margins(trial: CVDataset, fits: list[BoosterFit]) -> RawPredictions:
+    best = (min(fit.checkpoints, key=lambda each: each.losses.sum()) for fit in fits)
+    return trial.out_of_fold([each.margins for each in best])
 
 
 def seed_of(dataset: CVDataset, name: str, fold: int | None) -> int:
@@ -75,7 +102,7 @@ def seed_of(dataset: CVDataset, name: str, fold: int | None) -> int:
 
 
 def _result(
-    dataset: CVDataset, candidate: Candidate, fits: list[BoosterFit], chooses_rounds: bool
+    dataset: CVDataset, candidate: Candidate, fits: list[BoosterFit], chooses_rounds: bool = True
 ) -> BoosterResult:
     """All folds keep the same number of rounds, or all that they have if they stopped before.
 

@@ -6,12 +6,11 @@ Each step is only for those that the step before found useful.
 import math
 import time
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
-from adastack.auto.blending.weights import trial_weights
+from adastack.auto.blending.trials import earn_weights, trial_of
 from adastack.auto.members.defaults import MemberSpec, default_members
 from adastack.auto.members.results import MemberResult, member_result, members_dataset
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions
@@ -20,9 +19,8 @@ from adastack.validation.data import Data
 from adastack.validation.fitting.job import EstimatorSpec, FitJob, FoldFit, run_job
 from adastack.validation.running.cross_validation import CVResult, cross_validate
 from adastack.validation.splitters.folds import Fold
-from adastack.validation.splitters.plan import count_events
 
-_FEWEST_TRIAL_ROWS, _FEWEST_TRIAL_EVENTS = 1_000, 200
+_LEAST_TRIAL_SHARE = 0.08  # of the blend's weight
 _FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS, _PROBE_CELLS = 50, 1_000, 100_000
 _REFIT_COST = 4  # in fits on a fold: a forest on all rows has three times the trees, and deeper
 _LEEWAY = 10
@@ -114,27 +112,12 @@ def _try_members(
     runner: AutoRunner,
 ) -> list[MemberResult]:
     """`own` is the `members_dataset`."""
-    n_trial_folds = _n_trial_folds(dataset)
-    tried = _fit_folds(own, [(member, []) for member in members], n_trial_folds, runner)
-    if n_trial_folds and tried:
-        trial = replace(dataset, plan=dataset.plan.first_folds(n_trial_folds))
+    tried: list[tuple[MemberSpec, list[FoldFit]]] = [(member, []) for member in members]
+    if tried and (trial := trial_of(dataset)):
+        tried = _fit_folds(own, tried, trial.plan.n_folds, runner)
         margins = [_result(trial, *each).margins for each in tried]
-        weights = trial_weights(trial, [*rivals, *margins])[len(rivals) :]
-        tried = [each for each, weight in zip(tried, weights, strict=True) if weight > 0]
+        tried = list(compress(tried, earn_weights(trial, rivals, margins, _LEAST_TRIAL_SHARE)))
     return [_result(dataset, *each) for each in _fit_folds(own, tried, own.plan.n_folds, runner)]
-
-
-def _n_trial_folds(dataset: CVDataset) -> int:
-    """The fewest folds that test enough rows to judge by, or 0 if that takes over half of them.
-
-    The first folds of a time series have too few training rows to tell.
-    """
-    plan = dataset.plan
-    for n_folds in range(1, 0 if plan.is_forward else plan.n_folds // 2 + 1):
-        y = dataset.y[plan.first_folds(n_folds).is_tested & (dataset.weights > 0)]
-        if len(y) >= _FEWEST_TRIAL_ROWS and count_events(y) >= _FEWEST_TRIAL_EVENTS:
-            return n_folds
-    return 0
 
 
 def _fit_folds(

@@ -21,6 +21,7 @@ from adastack.auto.preparation.target_encoding import (
 from adastack.auto.preparation.text import TextFinder, text_positions
 from adastack.columns import MAX_LEVELS, DatePart, Matrix, Schema, uninformative_columns
 from adastack.columns.derived import Derived, SourceColumns
+from adastack.columns.identifiers import is_identifier
 from adastack.columns.uninformative import NEVER_REPEATS
 from adastack.validation.data import Data
 from adastack.validation.splitters.drift import repeats_by_season
@@ -38,6 +39,7 @@ _NO_REPEATS = "none of its values repeats, as with an identifier, and no words i
 _HARDLY_REPEATS = (
     "its values hardly repeat, as with an identifier, and no words in them were of use"
 )
+_NUMBERS_THE_ROWS = "its name and values are those of an identifier. If it is none, rename it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +81,16 @@ class Features:
             return cls(schema, everything.columns, reasons, everything, data, seed)
         targets = EncodingTargets.of(data)
         finder = TextFinder(data, targets, seed, declared, time.time() + _TEXT_SHARE * seconds)
-        chosen = _single_column_features(schema, matrix, data, additive, finder)
+        identifiers = [
+            position
+            for position, column in enumerate(schema.columns if schema.named else ())
+            if column.kind == "number" and position not in ordered
+            if is_identifier(column.name, matrix[:, position])
+        ]
+        chosen = _single_column_features(schema, matrix, data, additive, finder, identifiers)
         chosen = replace(chosen, fixed=_date_parts(schema, matrix, ordered, data))
         left_out = _left_out(schema, matrix, data, chosen)
+        left_out |= {schema.names[position]: _NUMBERS_THE_ROWS for position in identifiers}
         if not chosen.sources(targets):  # a model needs a column, even an empty one
             chosen = FeatureSet(np.zeros(1, np.intp), np.full((data.n_rows, 1), np.nan))
         elif not additive:
@@ -128,10 +137,16 @@ class Features:
 
 
 def _single_column_features(
-    schema: Schema, matrix: NDArray[Any], data: Data, additive: bool, finder: TextFinder
+    schema: Schema,
+    matrix: NDArray[Any],
+    data: Data,
+    additive: bool,
+    finder: TextFinder,
+    identifiers: list[int],
 ) -> FeatureSet:
     """The columns that trees split on, with target encodings and text scores."""
     is_used, encoders = _varies(matrix), list[Encoder]()
+    is_used[identifiers] = False
     for position in np.flatnonzero(schema.is_categorical).tolist():
         is_declared = position in (finder.declared or ())
         if not is_declared and _has_few_levels(schema, matrix, position, additive):

@@ -23,7 +23,7 @@ from adastack.columns.table import as_table
 from adastack.validation.data import Data
 from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds
 
-_SMOOTHING_ROWS = 5.0
+SMOOTHING_ROWS = 5.0
 _MOST_CLASSES = 12
 
 
@@ -220,7 +220,7 @@ def _shrunken_means(sums: NDArray[np.float64]) -> NDArray[np.float32]:
     """Turn sums, which have the levels on their last axis, into target encodings."""
     weights, totals = sums[0], sums[1:]
     means = totals.sum(axis=-1, keepdims=True) / _total_weight(sums)
-    return ((totals - weights * means) / (weights + _SMOOTHING_ROWS)).astype(np.float32)
+    return ((totals - weights * means) / (weights + SMOOTHING_ROWS)).astype(np.float32)
 
 
 def _rounded(values: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -16,8 +16,6 @@ from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds, k_folds,
 MOST_ROWS_TO_CROSS_VALIDATE = 100_000
 # With more rows and events, a fifth of them settles the choices, in a fifth of the time.
 MOST_ROWS_IF_MEDIUM, _FEWEST_EVENTS_TO_HOLD_OUT = 40_000, 10_000
-_N_FOLDS_IF_SMALL = 10  # each model then learns from nearly as many rows as the refit
-_MOST_ROWS_IF_SMALL, _MOST_CELLS_IF_SMALL = 1_000, 400_000
 _FEWEST_ROWS_TO_HOLD_OUT = 5_000
 CELLS_A_SECOND = 100_000  # about what five folds of one booster get through
 _FEWEST_TUNING_FOLDS, _MOST_TUNING_FOLDS = 3, 10
@@ -88,8 +86,7 @@ def plan_folds(
     elif data.n_rows > MOST_ROWS_IF_MEDIUM and _has_many_events(data):
         folds = k_folds(data, N_FOLDS, random)[-1:]
     else:
-        is_small = data.n_rows <= _MOST_ROWS_IF_SMALL and n_cells <= _MOST_CELLS_IF_SMALL
-        folds = k_folds(data, _N_FOLDS_IF_SMALL if is_small and not time_limit else N_FOLDS, random)
+        folds = k_folds(data, N_FOLDS, random)
     if data.times is not None:
         needs_refit = True
     method = describe_folds(data, len(folds), is_own=is_number_of_folds(cv))
