@@ -48,6 +48,25 @@ def test_kernels_run_with_no_folder_to_cache_them_in(tmp_path):
     assert run(tmp_path, 1, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == 2
 
 
+def test_a_cache_that_cannot_be_written_is_still_read(tmp_path):
+    """Permissions do not stop the superuser, so Numba's test for writing is made to fail."""
+    assert run(tmp_path, 1) == 2
+    script = f"""
+import runpy, sys, tempfile
+from adastack._jit.compilations import on_compile
+
+def refuse(*_, **__):
+    raise PermissionError
+
+tempfile.TemporaryFile = refuse
+with on_compile(sys.exit):
+    runpy.run_path({str(tmp_path / "whole.py")!r}, run_name="__main__")
+"""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": ""}
+    line = [sys.executable, "-B", "-c", script]
+    assert subprocess.check_output(line, cwd=tmp_path, env=environment).split() == [b"2"]
+
+
 def test_the_key_follows_imports_into_other_packages_and_no_further(tmp_path, monkeypatch):
     sources = {
         "shap/kernels.py": "import math\nfrom trees import (\n    step,\n)\n",

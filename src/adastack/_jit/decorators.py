@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeAlias
 import numba
 from numpy.typing import NDArray
 
+from adastack._jit.cache import enable_caching
 from adastack._jit.cache_key import source_checksum
 from adastack._jit.linking import HelperCompiler, KernelCompiler
 
@@ -33,8 +34,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         function
     )
     compiled.compile = _collector_paused()(partial(_call_on_large_stack, compiled.compile))
-    with suppress(RuntimeError):  # no writable cache folder: compile in each process
-        compiled.enable_caching()
+    enable_caching(compiled)
     return compiled
 
 
