@@ -92,6 +92,8 @@ def test_dicts_and_few_rows_are_encoded_as_a_long_frame_is(rows, zone, keys):
         {key: [row[key] for row in records] for key in keys},
         {key: [row[key] for row in records * 9] for key in keys},
         frame.to_dict(),
+        {key: values.to_numpy() for key, values in frame.drop("zoned", "count").to_dict().items()}
+        | frame.select("zoned", "count").to_dict(),
         frame,
         frame.select(keys),
         frame.to_pandas(),

@@ -20,7 +20,7 @@ from adastack.columns.zones import NAIVE, require_comparable, time_zone
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 
-_NUMBER_TYPES = frozenset((float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_))
+NUMBER_TYPES = frozenset((float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_))
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class Column:
 
 
 def _encode_number(cell: Any) -> float:
-    return float(cell) if type(cell) in _NUMBER_TYPES else _if_missing(cell)
+    return float(cell) if type(cell) in NUMBER_TYPES else _if_missing(cell)
 
 
 def _if_missing(cell: Any) -> float:

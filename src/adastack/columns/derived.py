@@ -287,7 +287,7 @@ class TextScore(_Labelled):
 
     def compute_one(self, row: SourceColumns) -> float:
         ngrams, scale = row.ngrams_of_one(self.vocabulary)
-        return float(np.float32(sum(self._coefficients[ngrams].tolist()) * scale))
+        return float(np.float32(np.add.reduce(self._coefficients[ngrams]) * scale))
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,8 @@ class FrameType:
             return library.Series(cells, dtype=None if listed is None else kind, strict=False)
         if listed is None:
             return library.array(cells)
-        codes = library.compute.index_in(cells, library.array(levels))
+        code_of: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
+        codes = library.array(map(code_of.get, cells), library.int32())
         return library.DictionaryArray.from_arrays(codes, levels, ordered=is_ordered)
 
     def _times(self, seconds: Any, zone: str | None) -> Any:

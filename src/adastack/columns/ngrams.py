@@ -130,7 +130,7 @@ class Vocabulary:
     def vectorize_one(self, text: str) -> tuple[NDArray[np.intp], float]:
         """Return the `indices` and the scale that `vectorize` gives one text."""
         indices = self._table.search([text], _folded())[1].astype(np.intp)
-        length = math.sqrt(sum(self.squared_idf[indices].tolist()))
+        length = math.sqrt(np.add.reduce(self.squared_idf[indices]))
         return indices, length and 1.0 / length
 
     def read(self, column: FactorizedColumn) -> BagOfNgrams:

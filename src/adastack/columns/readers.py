@@ -83,8 +83,11 @@ def pandas_cells(array: Any) -> list[Any]:
     """Return the few cells of the array behind a pandas column, in Python's own types."""
     if type(array) is np.ndarray:
         return to_list(array)
-    if _is_arrow_text(array.dtype):
+    if _is_arrow_text(dtype := array.dtype):
         return array.__arrow_array__().to_pylist()
+    if dtype.name == "category" and _is_arrow_text(dtype.categories.dtype):
+        levels = dtype.categories.array.__arrow_array__()
+        return [None if code == MISSING else levels[code].as_py() for code in array.codes.tolist()]
     if hasattr(array, "to_pydatetime"):
         return array.to_pydatetime().tolist()
     return [array[row] for row in range(len(array))]  # `tolist` takes ten times as long

@@ -1,5 +1,6 @@
 """Rows as JSON gives them: a dict that is one row, a dict of columns, or a list of dicts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -7,14 +8,15 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from adastack.columns.column import Column
-from adastack.columns.levels import factorize_objects
+from adastack.columns.cells import parse_number
+from adastack.columns.column import NUMBER_TYPES, Column
+from adastack.columns.levels import factorize_objects, to_list
 from adastack.columns.names import find, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.table import InputTable, Matrix
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
-_NUMBERS = _SCALARS - {str}
+_NUMBERS = NUMBER_TYPES | {type(None)}
 
 
 def is_records(X: Any) -> bool:
@@ -118,7 +120,8 @@ def _as_list(value: Any) -> list[Any] | None:
         return None
     if nw.dependencies.is_into_series(value):
         return nw.from_native(value, series_only=True).to_list()
-    return list(np.atleast_1d(value))
+    array = np.atleast_1d(value)
+    return list(array) if array.dtype.kind in "mM" else to_list(array)  # `tolist` drops their unit
 
 
 def _parsed(cell: Any) -> Any:
@@ -127,5 +130,6 @@ def _parsed(cell: Any) -> Any:
         try:
             return datetime.fromisoformat(cell)
         except ValueError:
-            pass
+            if (number := parse_number(cell)) is not None and math.isnan(number):
+                return None
     return cell

@@ -209,12 +209,13 @@ class Schema:
             The estimator's name, for messages.
         """
         table, positions = self._locate(X, owner)
-        if table.shape[0] <= self._most_rows_by_cell(X) and (
-            rows := self._by_row(table, positions)
-        ):
+        matrix = table.numbers(positions) if self._all_numbers else None
+        if matrix is not None and not self.derived:
+            return self._finite(matrix)
+        if table.shape[0] <= _FEW_ROWS and (rows := self._by_row(table, positions)):
             return np.array(rows, np.float64)
-        if self._all_numbers and (matrix := table.numbers(positions)) is not None:
-            return self._with_derived(matrix) if self.derived else self._finite(matrix)
+        if matrix is not None:
+            return self._with_derived(matrix)
         pairs = zip(self.columns, positions or range(table.shape[1]), strict=True)
         return self._assemble([column.read(table, position) for column, position in pairs])
 
@@ -229,24 +230,18 @@ class Schema:
 
     def _locate(self, X: Any, owner: str) -> tuple[InputTable, list[int] | None]:
         """Return X as a table, and where it has each column, or None if that is in order."""
-        positions = None
         if type(X) is not np.ndarray and is_records(X):
-            table: InputTable = self._records(X)
-        elif (
-            not self._is_in_order(table := as_table(X))
-            and (positions := self._match(table)) is None
-        ):
+            return self._records(X), None
+        table, positions = as_table(X), None
+        if not self._is_in_order(table) and (positions := self._match(table)) is None:
             check_positions(self.n_features, self.named, table, owner)
         table.require_rows()
         return table, positions
 
     def _records(self, X: Any) -> RecordsTable:
-        return RecordsTable(X, self.columns, self.labels or self._names)
-
-    def _most_rows_by_cell(self, X: Any) -> int:
-        if self.derived or not self._all_numbers:
-            return _FEW_ROWS
-        return 0 if type(X) is np.ndarray else 1  # floats need no work, once they are an array
+        records = RecordsTable(X, self.columns, self.labels or self._names)
+        records.require_rows()
+        return records
 
     def _by_row(self, table: InputTable, positions: list[int] | None) -> list[list[float]] | None:
         """Encode cell by cell. Return None on anything unusual, which the columns then judge."""
@@ -277,7 +272,7 @@ class Schema:
         Dicts become a frame of the `frame_type`, or an array if the columns have no names.
         """
         if is_records(X):
-            (records := self._records(X)).require_rows()
+            records = self._records(X)
             if not self.named:
                 return np.array(records.rows(), float if self._all_numbers else object)
             frame_type = self.frame_type or FrameType()
