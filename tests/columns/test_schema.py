@@ -131,3 +131,16 @@ def test_a_frame_with_default_labels_goes_by_position_like_an_array():
         assert learn_schema(X)[0].encode(pd.DataFrame(array), "Model").tolist() == [[1, 2]]
     with pytest.raises(ValueError, match="X has 3 features, but Model is expecting 2"):
         learn_schema(pd.DataFrame(array))[0].encode(pd.DataFrame([[0, 1, 2]]), "Model")
+
+
+@pytest.mark.parametrize("n_levels", [0, 3, 40])
+@pytest.mark.parametrize("kind", ["String", "Categorical", "Enum"])
+def test_a_long_polars_column_is_read_as_a_list_is(kind, n_levels):
+    levels = [f"level {number}" for number in range(n_levels)]
+    cells = np.random.default_rng(0).choice([*levels, None], 2_500).tolist()
+    dtype = pl.Enum(["unused", *levels[::-1]]) if kind == "Enum" else getattr(pl, kind)
+    halves = (pl.DataFrame({"x0": pl.Series(own, dtype=dtype)}) for own in (cells[:9], cells[9:]))
+    schema, matrix = learn_schema(pl.concat(halves, rechunk=False))
+    expected_schema, expected = learn_schema([[cell] for cell in cells])
+    assert schema.columns == expected_schema.columns
+    assert_array_equal(matrix, expected)
