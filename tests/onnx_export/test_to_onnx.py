@@ -174,6 +174,21 @@ def test_the_hour_is_that_of_the_columns_zone(zone):
     assert_allclose(values, model.predict(X), rtol=1e-12)
 
 
+@pytest.mark.parametrize("levels", [["low", "unseen", "mid", "high"], [30, 5, 20, 10]])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_an_ordered_category_under_a_constraint(levels, is_named):
+    rng = np.random.default_rng(0)
+    codes, numbers = rng.choice([-1, 0, 2, 3], 200), rng.random((2, 200))
+    grades = pd.Categorical.from_codes(codes, levels, ordered=True)
+    X = pd.DataFrame({0: numbers[0], 1: grades, 2: numbers[1]})
+    X = X.add_prefix("c") if is_named else X
+    model = AdaBoostRegressor(algorithm="gradient", monotonic_cst=[0, 1, 0])
+    model.fit(X, codes + numbers.sum(axis=0))
+    X.isetitem(1, [*levels, levels[0] * 2] * 40)  # with a value that the type did not list
+    is_matrix = not is_named and levels[0] == 30
+    assert_agrees(model, X.to_numpy() if is_matrix else X, dtype=np.float64)
+
+
 def test_the_lowest_int64_is_missing():
     encoding = TargetEncoding(0, "effect", (2**60, 2**60 + 1), np.array([-1, 1], np.float32))
     ensemble = random_ensemble(n_trees=20, n_features=1)
