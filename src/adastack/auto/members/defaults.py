@@ -23,7 +23,8 @@ LOG_SMOOTHING = 0.02
 _TINY = 1e-300
 _MOST_CELLS = 40_000_000  # of a scaled matrix
 _MOST_LEAF_VALUES = 60_000  # in one tree of a forest, which is what its size grows with
-_FEWEST_TREES, _MOST_TREES, _TREES_TIMES_ROWS = 16, 40, 600_000  # on a fold
+_FEWEST_TREES, _MOST_TREES = 16, 40  # on a fold
+_CELLS_OF_A_FOREST = 6_000_000  # trees times rows times the features that a split draws
 _PIECES = 160  # of all numbers together
 
 
@@ -103,10 +104,13 @@ def _logistic_regression(inverse_penalty: float) -> LogisticRegression:
 def _forest(dataset: CVDataset, width: int, is_extra: bool) -> MemberSpec:
     # A regression tree has a leaf for each row, and a tree of classes one for every few.
     n_values = dataset.n_rows * (dataset.n_classes + 8) / (4 if dataset.n_classes else 1)
-    n_trees = int(np.clip(_TREES_TIMES_ROWS // dataset.n_rows, _FEWEST_TREES, _MOST_TREES))
+    n_drawn = math.ceil(min(width / 2, (4 if is_extra else 1) * width**0.5))
+    n_trees = int(
+        np.clip(_CELLS_OF_A_FOREST // (dataset.n_rows * n_drawn), _FEWEST_TREES, _MOST_TREES)
+    )
     forest = Forest(
         n_trees,
-        max_features=math.ceil(min(width / 2, (4 if is_extra else 1) * width**0.5)),
+        max_features=n_drawn,
         min_samples_leaf=math.ceil(n_values / _MOST_LEAF_VALUES),
         is_extra=is_extra,
         random_state=dataset.seed,
