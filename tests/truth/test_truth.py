@@ -17,8 +17,8 @@ from truth_tables import KINDS, draw
 import adastack
 
 N_SEEDS = int(os.environ.get("ADASTACK_TRUTH_SEEDS", "0"))
-# Around the changes from ten folds to five, to best-first trees, and to one held-out part.
-SIZES = (300, 1_900, 2_100, 2_400, 2_600, 39_000, 41_000, 99_000, 101_000)
+# Around the changes to best-first trees, to trials, to three folds and to one held-out part.
+SIZES = (300, 1_900, 2_100, 2_400, 2_600, 9_900, 10_100, 39_000, 41_000, 99_000, 101_000)
 CASES = [("AutoBoost", kind, 1_200, 0) for kind in KINDS]
 CASES += product(["AutoBoost"], KINDS, SIZES, range(1, N_SEEDS + 1))
 CASES += product(["AutoStack"], KINDS, (300, 2_900, 3_100), range(1, N_SEEDS + 1))

@@ -31,7 +31,7 @@ def test_groups_stay_whole_in_folds_and_in_tuning_folds(groups):
 
 @pytest.mark.parametrize(
     ("n_rows", "time_limit", "n_folds"),
-    [(1_000, None, 5), (1_000, 1, 5), (20_000, None, 5), (20_000, 1, 1), (150_000, None, 1)],
+    [(10_000, None, 5), (1_000, 1, 5), (10_001, None, 3), (20_000, 1, 1), (150_000, None, 1)],
 )
 def test_folds_suit_the_size_and_the_time(n_rows, time_limit, n_folds):
     assert len(plan_folds(None, rows(np.arange(n_rows) % 2), 10, time_limit, 0).folds) == n_folds
@@ -51,7 +51,8 @@ def test_what_cannot_be_split_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "one_in", "n_folds"), [(40_000, 2, 5), (40_005, 2, 1), (40_005, 5, 5)]
+    ("n_rows", "one_in", "n_folds"),
+    [(40_000, 2, 3), (40_005, 2, 1), (40_005, 5, 3), (40_005, 21, 5)],
 )
 def test_many_rows_are_held_out_once_if_their_events_are_many(n_rows, one_in, n_folds):
     plan = plan_folds(None, rows(np.arange(n_rows) % one_in == 0), 10, None, seed=0)

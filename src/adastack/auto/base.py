@@ -89,7 +89,7 @@ class Auto(EnsembleModel):
     )
     cv: Any = parameter(
         NONE | integer(2) | _SPLITS,
-        """By default five folds or one holdout, by the table's size. Copies of a row stay in
+        """By default five folds, three or one holdout, by the table's size. Copies of a row stay in
         one fold, and rows in date order whose target drifts are validated forward in time.""",
         default=None,
     )

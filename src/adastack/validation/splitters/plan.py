@@ -16,6 +16,8 @@ from adastack.validation.splitters.k_fold import N_FOLDS, assign_folds, k_folds,
 MOST_ROWS_TO_CROSS_VALIDATE = 100_000
 # With more rows and events, a fifth of them settles the choices, in a fifth of the time.
 MOST_ROWS_IF_MEDIUM, _FEWEST_EVENTS_TO_HOLD_OUT = 40_000, 10_000
+# From these numbers on, three folds make the same choices as five, in half of the time.
+_MOST_ROWS_IF_SMALL, _FEWEST_EVENTS_FOR_FEW_FOLDS, _FEW_FOLDS = 10_000, 2_000, 3
 _FEWEST_ROWS_TO_HOLD_OUT = 5_000
 CELLS_A_SECOND = 100_000  # about what five folds of one booster get through
 _FEWEST_TUNING_FOLDS, _MOST_TUNING_FOLDS = 3, 10
@@ -83,8 +85,10 @@ def plan_folds(
         needs_refit = len(np.unique(np.concatenate([fold.train for fold in folds]))) < data.n_rows
     elif data.n_rows > (_FEWEST_ROWS_TO_HOLD_OUT if is_hurried else MOST_ROWS_TO_CROSS_VALIDATE):
         folds = [single_fold(data, random)]
-    elif data.n_rows > MOST_ROWS_IF_MEDIUM and _has_many_events(data):
+    elif data.n_rows > MOST_ROWS_IF_MEDIUM and _has_events(data, _FEWEST_EVENTS_TO_HOLD_OUT):
         folds = k_folds(data, N_FOLDS, random)[-1:]
+    elif data.n_rows > _MOST_ROWS_IF_SMALL and _has_events(data, _FEWEST_EVENTS_FOR_FEW_FOLDS):
+        folds = k_folds(data, _FEW_FOLDS, random)
     else:
         folds = k_folds(data, N_FOLDS, random)
     if data.times is not None:
@@ -99,10 +103,10 @@ def count_events(y: NDArray[Any]) -> int:
     return len(y) - int(np.unique(y, return_counts=True)[1].max(initial=0))
 
 
-def _has_many_events(data: Data) -> bool:
-    """Not with groups, of which a fifth may be few, or with times, where it is one period."""
+def _has_events(data: Data, fewest: int) -> bool:
+    """Never with groups, of which a fold may have few, or with times, where it is one period."""
     is_shuffled = data.groups is None and data.times is None
-    return is_shuffled and count_events(data.y[data.has_weight]) >= _FEWEST_EVENTS_TO_HOLD_OUT
+    return is_shuffled and count_events(data.y[data.has_weight]) >= fewest
 
 
 def describe_folds(data: Data, n_folds: int, is_own: bool = True) -> str:
