@@ -5,8 +5,16 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBRegressor
 
 import adastack
 from adastack import explain
@@ -33,13 +41,33 @@ def make_table(n_rows=150):
 
 X, Y = make_table()
 RECORDS = json.loads(X.to_json(orient="records", date_format="iso"))
+
+
+def linear():
+    """A pipeline that needs a frame, and tells None from NaN."""
+    filled = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    columns = make_column_transformer((filled, ["town"]), (SimpleImputer(), ["amount", "count"]))
+    return make_pipeline(columns, Ridge())
+
+
 MODELS = {
     "AdaBoostClassifier": lambda: adastack.AdaBoostClassifier(n_estimators=10),
     "AdaBoostRegressor": lambda: adastack.AdaBoostRegressor(n_estimators=10),
     "GradientBoostingClassifier": lambda: adastack.GradientBoostingClassifier(n_estimators=10),
     "GradientBoostingRegressor": lambda: adastack.GradientBoostingRegressor(n_estimators=10),
     "AutoBoostClassifier": lambda: adastack.AutoBoostClassifier(cv=2, random_state=0),
-    "AutoStackRegressor": lambda: adastack.AutoStackRegressor(cv=2, random_state=0),
+    "AutoStackRegressor": lambda: adastack.AutoStackRegressor(
+        cv=2, random_state=0, extra_estimators=[("mine", linear())]
+    ),
+    "a pipeline as the learner": lambda: adastack.AdaBoostRegressor(linear(), n_estimators=2),
+    "StackingRegressor": lambda: adastack.StackingRegressor(
+        [("boost", MODELS["AdaBoostRegressor"]()), ("linear", linear())],
+        cv=2,
+        passthrough=["count"],
+    ),
+    "StackingClassifier": lambda: adastack.StackingClassifier(
+        [("boost", MODELS["AdaBoostClassifier"]())], cv=2, refit=False
+    ),
 }
 
 
@@ -65,6 +93,40 @@ def test_explanations_take_dicts():
     model = adastack.AdaBoostClassifier(n_estimators=20).fit(X, Y > 2)
     assert_array_equal(explain.contributions(model, RECORDS), explain.contributions(model, X))
     assert_frame_equal(explain.reasons(model, RECORDS[3]), explain.reasons(model, X)[3])
+    assert repr(explain.importances(model, RECORDS)) == repr(explain.importances(model, X))
     card = explain.scorecard(model, RECORDS)
     assert_frame_equal(card.table, explain.scorecard(model, X).table)
     assert card.points(RECORDS[0]) == card.points(X)[0]
+
+
+def test_a_stack_gives_other_libraries_their_categorical_types():
+    members = [
+        ("lightgbm", LGBMRegressor(n_estimators=5, min_child_samples=5, verbose=-1, n_jobs=1)),
+        ("xgboost", XGBRegressor(n_estimators=5, enable_categorical=True, n_jobs=1)),
+    ]
+    frame = X[["amount", "count", "flag", "size"]]
+    stack = adastack.StackingRegressor(members, cv=2).fit(frame, Y)
+    assert_allclose([stack.predict(row)[0] for row in RECORDS[:8]], stack.predict(frame[:8]), 1e-6)
+    assert repr(explain.importances(stack, RECORDS, Y)) == repr(
+        explain.importances(stack, frame, Y)
+    )
+
+
+def test_a_stack_holds_no_name_that_its_members_drop():
+    named = X.assign(name=[f"person {row}" for row in range(len(X))])
+    stack = adastack.StackingRegressor([("linear", linear())], cv=2).fit(named, Y)
+    assert stack.input_schema_.columns[-1].categories == ()
+    moved = explain.drift(stack, named.assign(town="Ayr"))
+    assert moved.filter("drifted")["feature"].to_list() == ["town"]
+
+
+@pytest.mark.parametrize(
+    "name", ["AdaBoostClassifier", "GradientBoostingRegressor", "AutoBoostClassifier"]
+)
+def test_a_wide_table_has_the_drift_of_the_columns_in_use(name):
+    noise = sparse.random_array((300, 2_000), density=0.001, rng=0)
+    signal = np.random.default_rng(0).random((300, 1))
+    model = MODELS[name]().fit(sparse.hstack([noise, signal], "csr"), signal[:, 0] > 0.5)
+    table = explain.drift(model, sparse.hstack([noise, signal + 0.5], "csr"))
+    assert len(table) < 50
+    assert table.filter("drifted")["feature"].to_list() == ["x2000"]

@@ -273,6 +273,7 @@ class Auto(EnsembleModel):
         self._keep(setup, models, blend.weights)
         oof_raw = self._finish(setup, blend, started + _FINISHING_SHARE * time_limit)
         self.cv_score_ = score(oof_raw)
+        self._summarise_split_columns(self._trees, setup.data.X)
         return self
 
     def _score(self, setup: Setup, oof_raw: RawPredictions) -> float:

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from adastack.auto.preparation.dataset import CVDataset, Vector
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.auto.runner import AutoRunner
 from adastack.auto.setup import Setup
+from adastack.columns.frames import FrameType
 from adastack.model.ensemble import Ensemble
 from adastack.model.members import Member
 from adastack.model.predict import predict
@@ -149,6 +151,8 @@ class _AutoStack(Auto):
             for m, weight in zip(models, weights.tolist(), strict=True)
             if weight and isinstance(m, MemberResult)
         ]
+        if any(member.is_extra for member in self.members_):
+            self.schema_ = replace(self.schema_, frame_type=FrameType.of(setup.data.X))
 
     def _raw_predict(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()

@@ -112,7 +112,11 @@ class DaskAdaBoost(AdaBoost):
             share = self.validation_fraction
             seed = check_random_state(self.random_state).randint(MAX_SEED)
         encoding = Encoding(
-            training.statistics.schema(level_blocks=True), classes, factors, share, seed
+            training.statistics.schema(level_blocks=True, monotonic_cst=self.monotonic_cst),
+            classes,
+            factors,
+            share,
+            seed,
         )
         loader = Loader(partitions, targets, sizes, encoding)
         if self.early_stopping and not (loader.n_held_out and loader.n_rows):

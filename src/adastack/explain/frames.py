@@ -15,6 +15,7 @@ from adastack.columns.cells import to_level
 from adastack.columns.levels import FactorizedColumn, as_levels, factorize_array
 from adastack.columns.table import as_array, as_table
 from adastack.explain.formatting import MISSING, OTHER_LEVELS, ColumnFormatter
+from adastack.stacking.arguments.inputs import as_fitted_input
 from adastack.validation.data import take_rows
 
 
@@ -33,6 +34,7 @@ class RowSample:
     def __init__(
         self, model: Any, X: Any, limit: int = 0, rows: NDArray[Any] | None = None
     ) -> None:
+        X = as_fitted_input(model, X)
         X = X.tocsr() if sparse.issparse(X) else X if is_into_dataframe(X) else as_array(X)
         self.n_rows_given = X.shape[0]
         self.rows = sample_rows(self.n_rows_given, limit) if rows is None else rows

@@ -24,6 +24,7 @@ from adastack.explain.models import (
 from adastack.explain.permutation import permutation_importance
 from adastack.explain.predictions import encode_target
 from adastack.explain.training_rows import is_training_set, sample_as_new_rows
+from adastack.stacking.arguments.inputs import as_fitted_input
 
 SAMPLE_ROWS = 2_000
 _MOST_REPEATS = 5
@@ -96,6 +97,7 @@ def importances(
     x0                         1
     """
     check_is_fitted(model)
+    X = as_fitted_input(model, X)
     if X is not None and is_tree_sum(model):
         return _by_contributions(model, sample_as_new_rows(model, X, SAMPLE_ROWS))
     if X is not None and y is not None:

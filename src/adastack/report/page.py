@@ -25,6 +25,7 @@ from adastack.losses import TweedieLoss
 from adastack.report.audit import Audit
 from adastack.report.evaluation import Evaluation, evaluate
 from adastack.report.scores import TOP_SHARE, by_class, confusion, own_decision, scores
+from adastack.stacking.arguments.inputs import as_fitted_input
 
 _N_SUSPECTS = 20
 _N_SUSPECT_COLUMNS = 4
@@ -78,6 +79,7 @@ def report(
     True
     """
     check_is_fitted(model)
+    X = as_fitted_input(model, X)
     evaluation = evaluate(model, X, y, cv, sample_weight, groups)
     name = target or getattr(y, "name", None) or "y"
     return write_page(

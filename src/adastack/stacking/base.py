@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from adastack._utils.parameters import BOOLEAN, N_JOBS, VERBOSE, check_parameters
 from adastack.stacking.arguments import routing
 from adastack.stacking.arguments.composition import NamedEstimators
+from adastack.stacking.arguments.inputs import as_fitted_input, input_schema
 from adastack.stacking.members.fitted import FittedMember
 from adastack.stacking.members.ranking import rank_members
 from adastack.stacking.members.scorers import checked_scorers
@@ -231,6 +232,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
         self._n_columns = count_columns(data.X)
         self._passed = passed_positions(self.passthrough, data.X)
         self.text_features_ = text_columns(data.X)
+        self.input_schema_ = input_schema(data.X)
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(data.X):
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -254,7 +256,7 @@ class BaseStacking(TransformerMixin, NamedEstimators, metaclass=ABCMeta):
 
     def _features(self, X: Any) -> Any:
         check_is_fitted(self)
-        blocks = []
+        X, blocks = as_fitted_input(self, X), []
         for number, models in enumerate(self._models()):
             mean = average(
                 predict_columns(model, seen, self.stack_method_[number], X, self._n_classes)

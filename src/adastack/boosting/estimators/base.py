@@ -117,6 +117,7 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         else:
             self._describe_input(schema)
         self._set_fitted(ensemble, result, params, template, scores)
+        self._summarise_split_columns(ensemble, X)
         return self
 
     def _encode(self, X: Any) -> Any:

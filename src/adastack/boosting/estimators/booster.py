@@ -14,7 +14,7 @@ from adastack._utils.threads import thread_count
 from adastack.boosting.algorithms import Status, algorithm_named
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.data.training_set import TrainingSet
-from adastack.boosting.estimators.inputs import encode_for, learner_input
+from adastack.boosting.estimators.inputs import encode_for, learner_input, with_frame_type
 from adastack.boosting.estimators.parameters import BoosterParameters
 from adastack.boosting.estimators.prediction import (
     EnsembleClassifier,
@@ -80,6 +80,7 @@ class Booster(BoosterParameters, EnsembleModel):
                 level_blocks=has_trees,
                 monotonic_cst=self.monotonic_cst if has_trees else None,
             )
+            schema = with_frame_type(schema, X, self._learner(), getattr(self, "init", None))
         X = learner_input(self._learner(), schema, X, matrix) if schema else X
         n_rows, known = matrix.shape[0], getattr(self, "classes_", None) if is_resumed else None
         classes, y = self._encode_target(y, n_rows, known)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from adastack._utils.parameters import BOOLEAN, NONE, Allowed, integer
+from adastack.columns import Schema
 from adastack.stacking import (
     NonNegativeClassifier,
     NonNegativeRegressor,
@@ -21,6 +22,7 @@ from adastack.storage.table.field_types import (
     TEXT,
     array,
     list_of,
+    one,
 )
 from adastack.storage.table.validation import ROWS, check_rows
 
@@ -86,6 +88,7 @@ _STACK: Declared = {
     "passed_columns": Field(list_of(COUNT), "_passed"),
     "feature_names_in": Field(_NAMES, default=ABSENT),
     "text_features": Field(list_of(TEXT), default=[]),
+    "input_schema": Field(NONE | one(Schema), default=None),
     "oof_predictions": array(np.floating, 2),
     "oof_names": list_of(TEXT),
     "leaderboard": Field(ROWS, "_ranking"),

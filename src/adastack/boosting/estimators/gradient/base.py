@@ -136,6 +136,7 @@ class GradientBooster(GradientBoostingParameters, Booster):
             if offsets is not None:
                 shard.raw += offsets.T
             self._boost(algorithm, data, is_resumed, monitor, describe)
+        self._summarise_split_columns(self.ensemble_, X)
         return self
 
     def _hold_out(self, data: TrainingSet, rows: Data) -> TrainingSet:
