@@ -112,6 +112,14 @@ def test_a_stack_gives_other_libraries_their_categorical_types():
     )
 
 
+def test_the_trees_of_a_model_with_an_ordered_column_take_its_levels():
+    frame = X[["size"]].apply(lambda column: column.cat.as_ordered())
+    model = adastack.AdaBoostRegressor(algorithm="gradient", monotonic_cst=[1]).fit(frame, Y)
+    low, unseen, high = model.estimators_[0].predict(pd.DataFrame({"size": ["S", "M", "L"]}))
+    assert low <= unseen <= high
+    assert low < high
+
+
 def test_a_stack_holds_no_name_that_its_members_drop():
     named = X.assign(name=[f"person {row}" for row in range(len(X))])
     stack = adastack.StackingRegressor([("linear", linear())], cv=2).fit(named, Y)

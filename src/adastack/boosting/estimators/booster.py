@@ -202,7 +202,8 @@ class Booster(BoosterParameters, EnsembleModel):
         return tree
 
     def _schema_of_trees(self) -> Any:
-        return self.schema_ if self.schema_.is_categorical.any() else None
+        has_levels = any(column.kind == "category" for column in self.schema_.columns)
+        return self.schema_ if has_levels else None
 
     def _staged_raw_predict(self, X: Any) -> Iterator[NDArray[np.float64]]:
         self._require_fit()

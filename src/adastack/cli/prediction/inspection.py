@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from adastack.columns import Column, Schema
@@ -76,9 +75,10 @@ def expected_input(estimator: Any) -> ExpectedInput:
 def _add_schema(expected: ExpectedInput, schema: Schema) -> None:
     expected.columns |= {column.name: column for column in schema.columns}
     expected.text.update(schema.names[position] for position in schema.text_scores)
-    for position in np.flatnonzero(schema.is_categorical).tolist():
-        name, more = schema.columns[position].name, schema.known_levels(position)
-        expected.levels[name] = tuple(dict.fromkeys((*expected.levels.get(name, ()), *more)))
+    for position, column in enumerate(schema.columns):
+        if column.kind == "category":
+            known = (*expected.levels.get(column.name, ()), *schema.known_levels(position))
+            expected.levels[column.name] = tuple(dict.fromkeys(known))
 
 
 def _models_given_the_columns(estimator: Any) -> Iterator[Any]:
