@@ -123,6 +123,14 @@ def test_partitions_may_lack_classes_categories_and_weight(titanic, assert_same_
     assert models[0].feature_names_in_.tolist() == frame.columns.tolist()
 
 
+def test_an_ordered_category_takes_a_constraint(titanic, assert_same_model):
+    frame, y = titanic
+    frame["embarked"] = pd.Categorical(frame["embarked"], ["S", "unseen", "Q", "C"], ordered=True)
+    models = fit_both(2, frame, y, {"monotonic_cst": {"embarked": 1}}, (0, 300, 900))
+    assert_same_model(*models)
+    assert any(column.ordered for column in models[0].schema_.columns)
+
+
 def test_parquet_files_stay_in_step_with_their_target(titanic, tmp_path, assert_same_model):
     frame, y = titanic
     split(frame.assign(y=y), range(100, 1300, 100)).to_parquet(tmp_path)
