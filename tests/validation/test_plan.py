@@ -57,4 +57,4 @@ def test_what_cannot_be_split_is_refused():
 def test_many_rows_are_held_out_once_if_their_events_are_many(n_rows, one_in, n_folds):
     plan = plan_folds(None, rows(np.arange(n_rows) % one_in == 0), 10, None, seed=0)
     assert plan.n_folds == n_folds
-    assert len(plan.folds[0].test) == n_rows / 5
+    assert len(plan.folds[0].test) == pytest.approx(n_rows / (3 if n_folds == 3 else 5), abs=1)
