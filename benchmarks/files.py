@@ -47,9 +47,9 @@ def cpu_seconds(call, repeats):
 
 
 def measure(model, X, path):
-    """Return megabytes, and the CPU seconds to save, and to load and predict for the first time."""
+    """Return megabytes, and the CPU seconds to save, and to load and predict a first row."""
     saving = cpu_seconds(lambda: adastack.save(model, path), 3)
-    loading = cpu_seconds(lambda: adastack.load(path).predict(X[:10]), 7)
+    loading = cpu_seconds(lambda: adastack.load(path).predict(X[:1]), 7)
     return path.stat().st_size / 1e6, saving, loading
 
 

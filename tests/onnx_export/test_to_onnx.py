@@ -375,3 +375,12 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[onnx\]"'):
         to_onnx(holding(random_ensemble()))
+
+
+@pytest.mark.parametrize("combine", ["sum", "median"])
+def test_many_nodes_are_divided_among_operators(combine, monkeypatch):
+    monkeypatch.setattr("adastack.onnx.trees._MAX_NODES", 50)
+    ensemble = random_ensemble(n_trees=30, combine=combine)
+    kinds = [node.op_type for node in to_onnx(holding(ensemble)).graph.node]
+    assert kinds.count("TreeEnsemble") == 1 + ensemble.tree_start[-2] // 50
+    assert_agrees(holding(ensemble), random_rows(ensemble, 60), dtype=np.float64)

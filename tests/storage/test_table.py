@@ -76,6 +76,22 @@ def test_a_plain_boosters_trees_come_back_to_the_bit(name, tmp_path):
         assert_array_equal(getattr(loaded, field.name), expected, field.name, strict=True)
 
 
+def test_near_copies_are_saved_as_their_differences(tmp_path):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    model = adastack.AdaBoostRegressor(algorithm="gradient", n_estimators=5).fit(X, X[:, 0])
+    fitted = model.ensemble_.value.copy()
+    fitted[::7] = np.nan
+    trees = model.ensemble_ = dataclasses.replace(model.ensemble_, fitted=fitted)
+    save(model, path := tmp_path / "model")
+    loaded = load(path).ensemble_
+    assert_array_equal([loaded.fitted[:, 0], loaded.midpoint], [fitted[:, 0], trees.midpoint])
+    with editing(path) as insides:
+        assert insides.fields("model.Ensemble").keys() >= {"fitted_xor", "midpoint_xor"}
+        insides.set_array("model.Ensemble", "midpoint_xor", np.zeros(1, np.uint64))
+    with pytest.raises(ModelFileError, match="sizes disagree"):
+        load(path)
+
+
 def test_an_auto_model_keeps_only_what_predicts_and_explains():
     manifest = json.loads(unzip(FOLDER / "autoboost_classifier.adastack")["model.json"])
     (trees,) = (each["fields"] for each in manifest["objects"] if each["type"] == "model.Ensemble")

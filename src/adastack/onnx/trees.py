@@ -3,7 +3,8 @@
 A split on categories becomes a split on an indicator column, which is 1 where the row goes right.
 The operator's own set membership test is not used: onnxruntime copies a subtree for each level in
 the set, so deep trees with large sets would not load. Trees are divided among several operators
-where the indicators, or the leaf values of many classes, would take much memory for each row.
+where the indicators, or the leaf values of many classes, would take much memory for each row, and
+where one operator would be slow to open.
 """
 
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
 from adastack.onnx.graph import ML, GraphBuilder
 
 _MAX_CELLS_PER_ROW = 1024
+_MAX_NODES = 1 << 16  # of an operator: onnxruntime's time to open one grows faster than its size
 _BRANCH_LEQ = 0  # the operator's mode for "go left if at most the threshold"
 
 
@@ -45,11 +47,12 @@ def raw_predictions(graph: GraphBuilder, inputs: FeatureSource, ensemble: Ensemb
 
 
 def _tree_groups(ensemble: Ensemble) -> Iterator[Ensemble]:
-    """Runs of trees that each need about `_MAX_CELLS_PER_ROW` intermediate values for a row."""
+    """Runs of trees with about `_MAX_NODES` nodes and `_MAX_CELLS_PER_ROW` values a row at most."""
     on_sets = ensemble.node_tree[ensemble.category_set != NUMERIC]
     width = ensemble.value.shape[1]
     cells = np.bincount(on_sets, minlength=ensemble.n_trees) + (width if width > 1 else 0)
-    _, starts = np.unique(cells.cumsum() // _MAX_CELLS_PER_ROW, return_index=True)
+    group = cells.cumsum() // _MAX_CELLS_PER_ROW + ensemble.tree_start[:-1] // _MAX_NODES
+    _, starts = np.unique(group, return_index=True)
     return (ensemble.take(slice(*span)) for span in pairwise([*starts, ensemble.n_trees]))
 
 
@@ -152,9 +155,11 @@ def _split_columns(
     blocks, width = [inputs.zeros, *inputs.numbers(features)], 1 + len(features)
     for feature in np.unique(trees.feature[is_split & on_sets]).tolist():
         nodes = np.flatnonzero(on_sets & (trees.feature == feature))
-        goes_right, position = np.unique(~trees.goes_left(nodes), axis=0, return_inverse=True)
-        indicators = graph.op("Gather", goes_right.T, inputs.feature(feature))
+        goes_right = ~trees.goes_left(nodes)
+        keys = np.packbits(goes_right, axis=1).view("V32")[:, 0]  # far quicker to sort than rows
+        _, distinct, position = np.unique(keys, return_index=True, return_inverse=True)
+        indicators = graph.op("Gather", goes_right[distinct].T, inputs.feature(feature))
         blocks.append(graph.cast(indicators, np.float64))
-        column[nodes] = width + position.ravel()
-        width += len(goes_right)
+        column[nodes] = width + position
+        width += len(distinct)
     return graph.op("Concat", *blocks, axis=1), column

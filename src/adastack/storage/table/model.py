@@ -2,6 +2,7 @@
 
 A field of the nodes has a value for each node or, where the others' values are 0, for each split
 or each leaf alone. A field is left out where `_unpack` would derive the same from the others.
+One that is nearly a copy of another is saved as the XOR of their bits, which is mostly zeros.
 """
 
 from dataclasses import replace
@@ -21,6 +22,7 @@ _SET_BYTES = 32
 _NODE_BYTES = 64  # in memory, beside its values
 _DROPPED_BITS = 32  # of the 52 in a float64's fraction, which leaves six significant digits
 _AS_THEY_ARE = ("n_features", "combine", "baseline", "tree_weight", "feature", "category_sets")
+_NEAR_COPIES = {"midpoint": "threshold", "fitted": "value"}
 _STATISTICS = ("fitted", "cover", "n_samples", "impurity")
 
 Mask = NDArray[np.bool_]
@@ -51,7 +53,8 @@ def _rounded(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _pack_lean(trees: Ensemble) -> Fields:
-    fields = {name: value for name, value in _pack(trees).items() if name not in _STATISTICS}
+    left_out = (*_STATISTICS, "fitted_xor")
+    fields = {name: value for name, value in _pack(trees).items() if name not in left_out}
     return fields | {"value": trees.value[trees.feature == LEAF]}
 
 
@@ -79,10 +82,26 @@ def _pack(trees: Ensemble) -> Fields:
     for name, derived in derivable.items():
         if not np.array_equal(actual := getattr(trees, name), derived, equal_nan=True):
             fields[name] = _narrowed(actual, is_split) if name == "midpoint" else actual
+    for name, original in _NEAR_COPIES.items():
+        if name in fields and fields[name].shape == fields[original].shape:
+            difference = fields[name].view(np.uint64) ^ fields[original].view(np.uint64)
+            if np.count_nonzero(difference >> 32) < difference.size // 2:  # most start alike
+                del fields[name]
+                fields[f"{name}_xor"] = difference
+    return fields
+
+
+def _with_near_copies(fields: Fields) -> Fields:
+    for name, original in _NEAR_COPIES.items():
+        if (difference := fields.get(f"{name}_xor")) is not None:
+            require(difference.shape == fields[original].shape, "the trees' sizes disagree")
+            bits = difference ^ fields[original].view(np.uint64)
+            fields = fields | {name: bits.view(np.float64)}
     return fields
 
 
 def _unpack(fields: Fields) -> Ensemble:
+    fields = _with_near_copies(fields)
     feature, n_trees = fields["feature"], len(fields["tree_weight"])
     is_split = feature != LEAF
     splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
@@ -268,12 +287,14 @@ TYPES = {
             "left": _derivable(array(np.int32)),
             "threshold": array(np.float64),
             "midpoint": _derivable(array(np.float64)),
+            "midpoint_xor": _derivable(array(np.uint64)),
             "missing_left": array(np.bool_),
             "is_categorical": _derivable(array(np.bool_)),
             "category_set": _derivable(array(np.int32)),
             "category_sets": array(np.uint8, 2),
             "value": array(np.float64, 2),
             "fitted": _derivable(array(np.float64, 2)),
+            "fitted_xor": _derivable(array(np.uint64, 2)),
             "cover": _derivable(array(np.float64)),
             "n_samples": _derivable(array(np.int64)),
             "impurity": _derivable(array(np.float64)),
