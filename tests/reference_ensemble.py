@@ -56,6 +56,7 @@ def random_ensemble(
     tree_per_output=False,
     combine="sum",
     split_chance=0.85,
+    quantized=False,
 ):
     """Lopsided trees with consistent covers. The first `n_categorical` columns hold categories."""
     rng = np.random.default_rng(seed)
@@ -78,6 +79,7 @@ def random_ensemble(
     threshold = np.where(rng.random(n_nodes) < 0.3, np.round(threshold * 2) / 2, threshold)
     threshold[rng.random(n_nodes) < 0.03] = np.inf
     value = rng.normal(size=(n_nodes, 1 if tree_per_output else n_outputs))
+    value = np.round(value * 128) / 128 if quantized else value
     trees_a_round = n_outputs if tree_per_output else 1
     return Ensemble(
         n_features=n_features,
@@ -86,7 +88,7 @@ def random_ensemble(
         tree_start=np.array(tree_start, np.int64),
         tree_round=np.arange(n_trees, dtype=np.int32) // trees_a_round,
         tree_output=np.arange(n_trees, dtype=np.int32) % trees_a_round,
-        tree_weight=rng.uniform(0.1, 2, n_trees),
+        tree_weight=rng.choice([0.3, 0.7], n_trees) if quantized else rng.uniform(0.1, 2, n_trees),
         feature=feature.astype(np.int32),
         left=left,
         threshold=threshold,

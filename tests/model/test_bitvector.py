@@ -10,7 +10,7 @@ from reference_ensemble import random_ensemble, random_rows
 
 from adastack._jit.shuffles import permute_limit
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
-from adastack.model.predict import Forest, bitvector
+from adastack.model.predict import Forest, bitvector, leaf_tables
 from adastack.model.predict.choice import EvaluatorChoice
 from adastack.model.predict.matrix import BLOCK, view_of
 
@@ -51,7 +51,7 @@ def assert_equals_traversal(ensemble, X):
 @pytest.mark.parametrize("n_outputs", [1, 3])
 @pytest.mark.parametrize("most_permuted", [0, 16, 128])
 def test_every_leaf_of_trees_of_every_size(n_outputs, most_permuted, monkeypatch):
-    monkeypatch.setattr(bitvector, "permute_limit", lambda: min(most_permuted, permute_limit()))
+    monkeypatch.setattr(leaf_tables, "permute_limit", lambda: min(most_permuted, permute_limit()))
     sizes = [1, 2, 7, 8, 9, 16, 17, 64, 65, 128, 129, 256, 257, 512, 513, 2047, 2048, 5000, 3]
     ensemble = Ensemble.concatenate([search_tree(size, n_outputs) for size in sizes])
     assert_equals_traversal(ensemble, np.append(np.arange(5000.0), np.nan)[:, None])

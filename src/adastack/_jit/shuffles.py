@@ -18,7 +18,6 @@ PERMUTE_ENTRIES = 16  # float64 values in two registers
 PLANE_ENTRIES = 128  # bytes in two registers
 PLANE_LANES = 64
 _REGISTER_BYTES = 64
-_PLANE_BYTES = 8 * PLANE_ENTRIES
 
 
 def permute_limit() -> int:
@@ -37,6 +36,11 @@ def _shuffle(builder: Any, first: ir.Value, second: ir.Value, lanes: Sequence[in
     """The listed lanes of two vectors that are laid end to end."""
     mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
     return builder.shuffle_vector(first, second, mask)
+
+
+def _halves(builder: Any, vector: ir.Value) -> list[ir.Value]:
+    half = vector.type.count // 2
+    return [_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half)]
 
 
 def _registers(code: _Code, array: Operand, position: ir.Value, element: ir.VectorType) -> ir.Value:
@@ -113,15 +117,28 @@ def _permute_pair(code: _Code, name: str, pair: Sequence[ir.Value], picks: ir.Va
 
 @_operation(lambda table, picks: Vector(types.float64, 8))
 def permute(code: _Code, table: Operand, picks: Operand) -> ir.Value:
-    """`table[picks[lane]]`, for a vector of `PERMUTE_ENTRIES` float64 values and eight bytes."""
+    """`table[picks[lane]]`, for the bytes of `PERMUTE_ENTRIES` float64 values and 8 picks."""
     builder, words = code.builder, Vector(types.uint64, 8)
     if permute_limit() < PERMUTE_ENTRIES:
         return code.context.get_value_type(code.result)(None)
     # Shifts widen the picks, so that the CPU's few shuffle units have only the lookup to do.
     packed = code.spread((builder.bitcast(picks[0], ir.IntType(64)), types.uint64), words)
     wide = builder.lshr(packed, packed.type(list(range(0, 64, 8))))
-    pair = [_shuffle(builder, table[0], table[0], range(start, start + 8)) for start in (0, 8)]
-    return _permute_pair(code, "pd", pair, wide)
+    floats = builder.bitcast(table[0], ir.VectorType(ir.DoubleType(), PERMUTE_ENTRIES))
+    return _permute_pair(code, "pd", _halves(builder, floats), wide)
+
+
+@_operation(lambda low, high, picks: Vector(types.int16, PLANE_LANES))
+def permute_int16(code: _Code, low: Operand, high: Operand, picks: Operand) -> ir.Value:
+    """What `PLANE_LANES` bytes pick from `PLANE_ENTRIES` integers, given as two byte planes."""
+    builder, result = code.builder, code.context.get_value_type(code.result)
+    if permute_limit() < PLANE_ENTRIES:
+        return result(None)
+    parts = [
+        _permute_pair(code, "qi", _halves(builder, plane), picks[0]) for plane, _ in (low, high)
+    ]
+    order = [lane + side for lane in range(PLANE_LANES) for side in (0, PLANE_LANES)]
+    return builder.bitcast(_shuffle(builder, parts[0], parts[1], order), result)
 
 
 @_operation(lambda *arguments: types.void)
@@ -136,21 +153,18 @@ def add_from_planes(
 ) -> ir.Value:
     """Add entry `picks[row]` to `totals[row]`, for `n_rows` rounded up to `PLANE_LANES`.
 
-    The `n_entries` float64 values from `table[start]` on, at most `PLANE_ENTRIES`, are stored as
-    byte planes: first the lowest byte of each, then the next, and so on. One instruction looks up
-    one byte for 64 rows, and three rounds of interleaving put the bytes back together.
+    The `n_entries` float64 values in the bytes `table[start:]`, at most `PLANE_ENTRIES`, are stored
+    as byte planes: first the lowest byte of each, then the next, and so on. One instruction looks
+    up one byte for 64 rows, and three rounds of interleaving put the bytes back together.
     """
     builder, register = code.builder, _of_integers(8)
     if permute_limit() < PLANE_ENTRIES:
         return code.context.get_dummy_value()
-    plane = _registers(code, table, code.cast(start, types.intp), ir.IntType(8))
-    pairs = []
+    position, pairs = code.cast(start, types.intp), []
     for _ in range(8):
-        pair = builder.bitcast(plane, register.as_pointer())
-        pairs.append(
-            [builder.load(builder.gep(pair, [cgutils.intp_t(k)]), align=1) for k in (0, 1)]
-        )
-        plane = builder.gep(plane, [code.cast(n_entries, types.intp)])
+        plane = _registers(code, table, position, _of_integers(8, PLANE_ENTRIES))
+        pairs.append(_halves(builder, builder.load(plane, align=1)))
+        position = builder.add(position, code.cast(n_entries, types.intp))
     # Interleaving stays within each 16 bytes, so the rows are put in the order that it undoes.
     order = [8 * (lane % 16 // 2) + 2 * (lane // 16) + lane % 2 for lane in range(PLANE_LANES)]
     floats = ir.VectorType(ir.DoubleType(), 8)

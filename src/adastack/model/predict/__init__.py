@@ -7,7 +7,8 @@
   `leaf_index`;
 - `traversal`: ordinary descent from node to node, for a few rows; `choice` says how few.
 
-`matrix` reads their input, `lookup` sums their output, and `median` serves AdaBoost.R2.
+`matrix` reads their input and `lookup` sums their output. `quantized` regroups the trees of the
+Auto estimators, and `median` serves AdaBoost.R2.
 """
 
 from adastack.model.predict.interface import apply, predict, staged_predict, step_functions

@@ -2,21 +2,21 @@
 
 Ordinary traversal mispredicts a branch or waits for memory at node after node. Here a split costs a
 few SIMD instructions for a whole block: `bitsets` finds the rows that it sends left, `leaf_index`
-turns those into each row's leaf, and `lookup` adds the leaves' values.
+turns those into each row's leaf, and `lookup` adds the leaves' values, from `leaf_tables`.
 """
 
 import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import fixed_kernel
-from adastack._jit.shuffles import permute_limit, to_uint16
+from adastack._jit.shuffles import to_uint16
 from adastack._jit.simd import fill, load, scratch, store
-from adastack._utils.arrays import aligned_zeros, starts_of
+from adastack._utils.arrays import aligned_zeros
 from adastack.model.ensemble import Ensemble
-from adastack.model.predict.binning import SearchTrees, SortedSplits, starts_run
+from adastack.model.predict.binning import SearchTrees, SortedSplits
 from adastack.model.predict.bitsets import (
     BITSET,
     EVERY_ROW,
@@ -30,22 +30,18 @@ from adastack.model.predict.bitsets import (
     run_selects,
 )
 from adastack.model.predict.leaf_index import SPARE_BITSETS, TreeTops, write_index_byte
+from adastack.model.predict.leaf_tables import INTEGERS, LOOK_UP, PERMUTE, LeafTables, leaf_tables
 from adastack.model.predict.lookup import (
-    GROUP,
     GROUP_INDICES,
     TERM_STRIDE,
     add_lookups,
     add_permuted,
-    permute_table,
-    value_table,
+    add_permuted_integers,
 )
 from adastack.model.predict.matrix import BLOCK, Evaluator, MatrixView
 from adastack.model.predict.traversal import Forest, add_leaves, traverse
 
 _LANES = 64
-
-# What follows a tree's leaf index: `add_permuted`, `add_lookups`, or traversal below its top.
-_PERMUTE, _LOOK_UP, _TRAVERSE = range(3)
 
 
 class BitvectorTrees(NamedTuple):
@@ -59,10 +55,6 @@ class BitvectorTrees(NamedTuple):
     select_start : shape (trees + 1,). Each tree's first select.
     in_pairs : whether the trees' selects are, as `run_selects` means it.
     n_leaves : shape (trees,).
-    groups : shape (groups, 4). The start, stop, output and method of each run of trees that is
-        added at once. A tree that is traversed is alone.
-    entry_start : shape (trees,). Each tree's first entry in the one of the next three that it uses.
-    permuted, table, leaf_node : by leaf index, the `permute_table`, the `value_table` and the node.
     """
 
     search: SearchTrees
@@ -72,28 +64,26 @@ class BitvectorTrees(NamedTuple):
     select_start: NDArray[np.int64]
     in_pairs: bool
     n_leaves: NDArray[np.int64]
-    groups: NDArray[np.int64]
-    entry_start: NDArray[np.int64]
-    permuted: NDArray[np.float64]
-    table: NDArray[np.float64]
-    leaf_node: NDArray[np.uint32]
 
 
-def bitvector_evaluator(ensemble: Ensemble, forest: Forest) -> Evaluator:
-    """Return an evaluator whose results equal those of `forest.add`, to the last bit."""
+def bitvector_evaluator(ensemble: Ensemble, forest: Forest, grid: float | None = None) -> Evaluator:
+    """Return an evaluator whose results equal those of `forest.add`, to the last bit.
+
+    `grid` is that of a `SumsByWeight`, whose sums start at zero and are exact in any order.
+    """
     trees = np.argsort(forest.tree_output, kind="stable")
     sizes = np.diff(ensemble.tree_start)[trees]
     tops = TreeTops.of(forest, trees, sizes)
     splits = SortedSplits(ensemble, tops.splits)
     if splits.search.n_bins.max(initial=0) > MAX_BINS:
-        return _in_halves(ensemble)
+        return _in_halves(ensemble, grid)
     plan = plan_bitsets(ensemble, splits)
     n_bitsets = plan.n_bitsets + tops.n_leaves.max(initial=0) + SPARE_BITSETS
     if n_bitsets > MAX_BITSETS:
-        return _in_halves(ensemble) if len(trees) > 1 else forest.add
+        return _in_halves(ensemble, grid) if len(trees) > 1 else forest.add
     selects, select_stop = tops.selects(plan)
-    method = np.where(tops.n_leaves <= permute_limit(), _PERMUTE, _LOOK_UP)
-    method[2 * tops.n_leaves - 1 < sizes] = _TRAVERSE
+    is_cut = 2 * tops.n_leaves - 1 < sizes
+    tables = leaf_tables(tops, is_cut, forest.tree_output[trees], forest.values, grid)
     layout = BitvectorTrees(
         splits.search,
         plan.plane_start,
@@ -102,8 +92,6 @@ def bitvector_evaluator(ensemble: Ensemble, forest: Forest) -> Evaluator:
         len(plan.selects) + np.append(0, select_stop),
         plan.in_pairs,
         tops.n_leaves,
-        _groups(forest.tree_output[trees], method),
-        *_leaf_tables(tops, forest, method),
     )
 
     of_thread = threading.local()  # new work space for each chunk of rows would cost page faults
@@ -111,16 +99,16 @@ def bitvector_evaluator(ensemble: Ensemble, forest: Forest) -> Evaluator:
     def add(matrix: MatrixView, start: int, stop: int, raw: NDArray[np.float64]) -> None:
         if not hasattr(of_thread, "bitsets"):
             of_thread.bitsets = aligned_zeros(n_bitsets, BITSET, np.uint8)
-        _add_trees(matrix, start, stop, layout, forest, of_thread.bitsets, raw)
+        _add_trees(matrix, start, stop, layout, tables, forest, of_thread.bitsets, raw)
 
     return add
 
 
-def _in_halves(ensemble: Ensemble) -> Evaluator:
+def _in_halves(ensemble: Ensemble, grid: float | None) -> Evaluator:
     """Evaluate the trees in two halves, when two bytes cannot number all bins or all bitsets."""
     middle = ensemble.n_trees // 2
     halves = ensemble.take(slice(middle)), ensemble.take(slice(middle, None))
-    evaluators = [bitvector_evaluator(half, Forest.of(half)) for half in halves]
+    evaluators = [bitvector_evaluator(half, Forest.of(half), grid) for half in halves]
 
     def add(matrix: MatrixView, start: int, stop: int, raw: NDArray[np.float64]) -> None:
         for evaluator in evaluators:
@@ -129,37 +117,13 @@ def _in_halves(ensemble: Ensemble) -> Evaluator:
     return add
 
 
-def _groups(outputs: NDArray[np.int64], method: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Cut the trees into runs of at most `GROUP`, with one output and one method."""
-    is_first = starts_run(outputs) | starts_run(method) | (method == _TRAVERSE)
-    is_first[::GROUP] = True
-    first = np.flatnonzero(is_first)
-    stop = np.append(first, len(method))[1:]
-    return np.stack([first, stop, outputs[first], method[first]], axis=1)
-
-
-def _leaf_tables(
-    tops: TreeTops, forest: Forest, method: NDArray[np.int64]
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """The fields of `BitvectorTrees` from `entry_start` on."""
-    entry_start, leaves = np.empty_like(tops.n_leaves), {}
-    for each in _PERMUTE, _LOOK_UP, _TRAVERSE:
-        entry_start[method == each] = starts_of(tops.n_leaves[method == each])
-        leaves[each] = tops.leaves[(method == each).repeat(tops.n_leaves)]
-    return (
-        entry_start,
-        permute_table(forest.values, leaves[_PERMUTE], tops.n_leaves[method == _PERMUTE]),
-        value_table(forest.values.take(leaves[_LOOK_UP], axis=0)),
-        leaves[_TRAVERSE].astype(np.uint32),
-    )
-
-
 @fixed_kernel
 def _add_trees(
     matrix: MatrixView,
     start: int,
     stop: int,
     layout: BitvectorTrees,
+    tables: LeafTables,
     forest: Forest,
     bitsets: NDArray[np.uint8],
     raw: NDArray[np.float64],
@@ -169,7 +133,8 @@ def _add_trees(
     Parameters
     ----------
     matrix, start, stop : the rows.
-    layout, forest : the top of the trees, and the whole trees for what lies below it.
+    layout, tables : the splits and the leaves in the top of the trees.
+    forest : the whole trees, for what lies below it.
     bitsets : shape (bitsets, `BITSET`). Work space.
     raw : shape (outputs, all rows). Updated in place.
     """
@@ -182,9 +147,10 @@ def _add_trees(
         n_rows = min(BLOCK, stop - first)
         fill_planes(matrix, first, n_rows, layout.search, layout.plane_start, bitsets)
         run_selects(selects, np.int64(0), select_start[0], np.bool_(False), bitsets)
-        for group in layout.groups:
+        for number in range(len(tables.groups)):
+            group = tables.groups[number]
             first_tree, stop_tree, output, method = group[0], group[1], group[2], group[3]
-            starts, sizes = layout.entry_start[first_tree:stop_tree], layout.n_leaves[first_tree:]
+            starts, sizes = tables.entry_start[first_tree:stop_tree], layout.n_leaves[first_tree:]
             for term in range(len(starts)):
                 tree, at = first_tree + term, term * TERM_STRIDE
                 run_selects(
@@ -195,18 +161,29 @@ def _add_trees(
                     write_index_byte(
                         bitsets, layout.first_boundary, sizes[term], unit, index_bytes, at
                     )
-                    for row in range(at, at + (0 if method == _PERMUTE else n_rows), _LANES):
+                    for row in range(at, at + (n_rows if method >= LOOK_UP else 0), _LANES):
                         index = to_uint16(load(index_bytes, row, _LANES)) * unit
                         store(indices, row, index + (load(indices, row, _LANES) & kept))
                     kept = 0xFFFF
                     unit >>= 8
-            if method == _PERMUTE:
-                table = layout.permuted
-                add_permuted(table, starts, sizes, width, index_bytes, raw, output, first, n_rows)
-            elif method == _LOOK_UP:
-                add_lookups(layout.table, starts, indices, raw, output, first, n_rows)
+            targets = raw[output : output + width]
+            if method == INTEGERS:
+                add_permuted_integers(
+                    tables.integers,
+                    tables.units[number],
+                    starts,
+                    sizes,
+                    index_bytes,
+                    targets,
+                    first,
+                    n_rows,
+                )
+            elif method == PERMUTE:
+                add_permuted(tables.floats, starts, sizes, index_bytes, targets, first, n_rows)
+            elif method == LOOK_UP:
+                add_lookups(tables.values, starts, indices, targets, first, n_rows)
             else:
                 for row in range(n_rows):
-                    current[row] = layout.leaf_node[np.uint64(starts[0] + indices[row])]
+                    current[row] = tables.nodes[np.uint64(starts[0] + indices[row])]
                 traverse(matrix, first, n_rows, forest, len(starts), current)
                 add_leaves(forest.values, current, np.int64(0), raw, output, first, n_rows)

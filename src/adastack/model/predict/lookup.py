@@ -17,8 +17,9 @@ from adastack._jit.shuffles import (
     PLANE_LANES,
     add_from_planes,
     permute,
+    permute_int16,
 )
-from adastack._jit.simd import load, look_up, scratch, store
+from adastack._jit.simd import fill, load, look_up, scratch, store
 from adastack._utils.arrays import aligned_zeros
 from adastack.model.predict.matrix import BLOCK
 
@@ -44,7 +45,6 @@ def add_lookups(
     starts: NDArray[np.int64],
     indices: NDArray[Any],
     raw: NDArray[np.float64],
-    output: int,
     first: int,
     n_rows: int,
 ) -> None:
@@ -52,88 +52,105 @@ def add_lookups(
 
     Parameters
     ----------
-    table : a `value_table`, one value wide or with a value for every output.
+    table : a `value_table`, with a value for each of those outputs.
     starts : shape (terms,). Each term's first entry in `table`.
     indices : shape (terms * `TERM_STRIDE`,). Each row's leaf index or bin in each term.
-    raw : shape (outputs, all rows). The raw predictions, updated in place.
-    output : the output that a table one value wide adds to.
+    raw : shape (the terms' outputs, all rows). The raw predictions, updated in place.
     first, n_rows : the block.
     """
     if table.shape[1] == 1:
-        _add_to_one_output(table, starts, indices, raw[output], first, n_rows)
+        _add_to_one_output(table, starts, indices, raw[0], first, n_rows)
     else:
         _add_to_all_outputs(table, starts, indices, raw, first, n_rows)
 
 
-def permute_table(
-    values: NDArray[np.float64], entries: NDArray[np.int64], sizes: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    """Lay out `values[entries]` for `add_permuted`, as terms of `sizes` entries each.
+def permute_table(values: NDArray[Any], sizes: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """Lay out the bytes of `values`, of shape (entries, outputs), as terms of `sizes` entries.
 
-    A term has all its entries for one output, then for the next. If they are more than
-    `PERMUTE_ENTRIES`, they are stored as byte planes.
+    A term has all its entries for one output, then for the next. They are stored as byte planes,
+    unless they are at most `PERMUTE_ENTRIES` floats.
     """
-    table = np.zeros(len(entries) * values.shape[1] + PLANE_ENTRIES)  # loads reach past a term
-    _copy_entries(values.view(np.uint8), entries, sizes, table.view(np.uint8))
+    table = np.zeros(values.nbytes + PLANE_ENTRIES, np.uint8)  # loads reach past a term's end
+    _copy_entries(values.view(np.uint8), values.itemsize, sizes, table)
     return table
 
 
 @fixed_kernel
 def _copy_entries(
-    values: NDArray[np.uint8],
-    entries: NDArray[np.int64],
-    sizes: NDArray[np.int64],
-    table: NDArray[np.uint8],
+    values: NDArray[np.uint8], itemsize: int, sizes: NDArray[np.int64], table: NDArray[np.uint8]
 ) -> None:
-    """The kernel of `permute_table`, on the bytes of its `values` and of its result."""
+    """The kernel of `permute_table`, on the bytes of its `values`."""
     start = 0
     for size in sizes:
-        entry_step, byte_step = (8, 1) if size <= PERMUTE_ENTRIES else (1, size)
-        for entry in range(size):
-            for byte in range(values.shape[1]):
-                place = (byte >> 3) * 8 * size + entry * entry_step + (byte & 7) * byte_step
-                table[start * values.shape[1] + place] = values[entries[start + entry], byte]
+        step, byte_step = (8, 1) if itemsize == 8 and size <= PERMUTE_ENTRIES else (1, size)
+        for column in range(values.shape[1]):
+            byte = column & itemsize - 1
+            at = start * values.shape[1] + (column - byte) * size + byte * byte_step
+            for entry in range(size):
+                table[np.uint64(at + entry * step)] = values[np.uint64(start + entry), column]
         start += size
 
 
 @inlined
 def add_permuted(
-    table: NDArray[np.float64],
+    table: NDArray[np.uint8],
     starts: NDArray[np.int64],
     sizes: NDArray[np.int64],
-    width: int,
     indices: NDArray[np.uint8],
     raw: NDArray[np.float64],
-    output: int,
     first: int,
     n_rows: int,
 ) -> None:
     """As `add_lookups`, for terms so small that their entries fit the CPU's registers.
 
-    `table` is a `permute_table` of values `width` wide, and `sizes` has each term's number of
-    entries, which is at most `permute_limit()`.
+    `table` is a `permute_table` of floats, and `sizes` has each term's number of entries, which is
+    at most `permute_limit()`.
     """
     totals = scratch(np.float64, BLOCK)
-    for offset in range(width):
-        of_output = raw[output + offset]
+    for output in range(len(raw)):
         for row in range(n_rows):
-            totals[row] = of_output[np.uint64(first + row)]
+            totals[row] = raw[output, np.uint64(first + row)]
         for term in range(len(starts)):
-            start, picks = (
-                starts[term] * width + offset * sizes[term],
-                indices[term * TERM_STRIDE :],
-            )
+            start = 8 * (starts[term] * len(raw) + output * sizes[term])
+            picks = indices[term * TERM_STRIDE :]
             if sizes[term] > PERMUTE_ENTRIES:
                 add_from_planes(totals, n_rows, table, start, sizes[term], picks)
                 continue
-            entries = load(table, start, PERMUTE_ENTRIES)
+            entries = load(table, start, PLANE_ENTRIES)
             for run in range(0, n_rows, PLANE_LANES):
                 for step in range(0, PLANE_LANES, LANES):
                     row = run + step
                     values = permute(entries, load(picks, row, LANES))
                     store(totals, row, load(totals, row, LANES) + values)
         for row in range(n_rows):
-            of_output[np.uint64(first + row)] = totals[row]
+            raw[output, np.uint64(first + row)] = totals[row]
+
+
+@inlined
+def add_permuted_integers(
+    table: NDArray[np.uint8],
+    unit: float,
+    starts: NDArray[np.int64],
+    sizes: NDArray[np.int64],
+    indices: NDArray[np.uint8],
+    raw: NDArray[np.float64],
+    first: int,
+    n_rows: int,
+) -> None:
+    """As `add_permuted`, for entries that are int16 multiples of `unit`, as their sum must be."""
+    totals = scratch(np.int16, BLOCK)
+    for output in range(len(raw)):
+        for row in range(0, n_rows, PLANE_LANES):
+            store(totals, row, fill(np.int16(0), PLANE_LANES))
+        for term in range(len(starts)):
+            start = 2 * (starts[term] * len(raw) + output * sizes[term])
+            low = load(table, start, PLANE_ENTRIES)
+            high = load(table, start + sizes[term], PLANE_ENTRIES)
+            for row in range(0, n_rows, PLANE_LANES):
+                picks = load(indices, term * TERM_STRIDE + row, PLANE_LANES)
+                store(totals, row, load(totals, row, PLANE_LANES) + permute_int16(low, high, picks))
+        for row in range(n_rows):
+            raw[output, np.uint64(first + row)] += unit * totals[row]
 
 
 @inlined

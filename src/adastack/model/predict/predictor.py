@@ -16,6 +16,7 @@ from adastack.model.predict.bitvector import bitvector_evaluator
 from adastack.model.predict.choice import EvaluatorChoice
 from adastack.model.predict.matrix import BLOCK, Evaluator, MatrixView, view_of
 from adastack.model.predict.median import bisect_medians, median_buffer
+from adastack.model.predict.quantized import SumsByWeight
 from adastack.model.predict.steps import CollapsedStumps
 from adastack.model.predict.traversal import Forest
 
@@ -126,18 +127,28 @@ class Predictor:
         """The fastest evaluator for a batch. Traversal and bitvector agree to the last bit."""
         if self._collapsed:
             return self.steps.add
-        return self._bitvector if self._choice.takes_bitvector(n_rows) else self._forest.add
+        return self._bitvector if self._choice.takes_bitvector(n_rows) else self._traversal
 
     @cached_property
     def steps(self) -> CollapsedStumps:
         return CollapsedStumps(self._ensemble)
 
     @cached_property
+    def _sums(self) -> SumsByWeight | None:
+        return SumsByWeight.of(self._ensemble)
+
+    @cached_property
     def _forest(self) -> Forest:
-        return Forest.of(self._ensemble)
+        return Forest.of(self._sums.ensemble if self._sums else self._ensemble)
+
+    @cached_property
+    def _traversal(self) -> Evaluator:
+        return self._sums.weighted(self._forest.add) if self._sums else self._forest.add
 
     @cached_property
     def _bitvector(self) -> Evaluator:
+        if sums := self._sums:
+            return sums.weighted(bitvector_evaluator(sums.ensemble, self._forest, sums.grid))
         return bitvector_evaluator(self._ensemble, self._forest)
 
     @cached_property

@@ -166,4 +166,4 @@ def _add_steps(
                 bin_block(
                     matrix, first, n_rows, search, column, last_bin, bins[term * TERM_STRIDE :]
                 )
-            add_lookups(table, terms, bins, raw, np.int64(0), first, n_rows)
+            add_lookups(table, terms, bins, raw, first, n_rows)
