@@ -103,6 +103,17 @@ def prefetch_address(code: _Code, address: Operand) -> ir.Value:
     return code.context.get_dummy_value()
 
 
+@_operation(lambda *nothing: types.void)
+def plain_loop(code: _Code) -> ir.Value:
+    """Keep LLVM from vectorizing and unrolling the enclosing loop, where that only takes its time.
+
+    This is empty assembly code that is marked as not to be copied.
+    """
+    call = code.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+    call.attributes.add("convergent")
+    return code.context.get_dummy_value()
+
+
 def _select_bits(builder: Any, mask: ir.Value, chosen: ir.Value, other: ir.Value) -> ir.Value:
     return builder.xor(other, builder.and_(mask, builder.xor(chosen, other)))
 

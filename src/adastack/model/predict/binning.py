@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import helper, inlined, kernel
-from adastack._jit.shuffles import count_bits
+from adastack._jit.shuffles import count_bits, plain_loop
 from adastack._jit.simd import fill, load, scratch, store, where
 from adastack._utils.arrays import aligned_zeros, starts_of
 from adastack.model.ensemble import MISSING_CODE, NUMERIC, Ensemble
@@ -133,6 +133,7 @@ def _place_pivots(
         n_edges = edge_start[column + 1] - edge_start[column]
         for shift in range(_top_shift(n_edges), -1, -_FANOUT_BITS):
             for pivot in range(_layer_size(n_edges, shift)):
+                plain_loop()
                 edge = ((pivot + 1) << shift) - 1
                 search.pivots[position] = (
                     edges[edge_start[column] + edge] if edge < n_edges else np.inf
@@ -186,8 +187,10 @@ def bin_block(
             pivots = load(search.pivots, position + np.int64(bins[row]) * _FANOUT, _FANOUT)
             store(passed_pivots, row, pivots < values[row])
         for row in range(0, n_rows, _LANES):
+            plain_loop()
             below = load(bins, row, _LANES) << _FANOUT_BITS
             store(bins, row, below + count_bits(load(passed_pivots, row, _LANES)))
     for row in range(0, n_rows, _LANES):
+        plain_loop()
         x, missing = load(values, row, _LANES), fill(np.uint32(missing_bin), _LANES)
         store(bins, row, where(x == x, load(bins, row, _LANES), missing))

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import inlined
 from adastack._jit.intrinsics import prefetch
-from adastack._jit.shuffles import store_transposed
+from adastack._jit.shuffles import plain_loop, store_transposed
 from adastack._jit.simd import load, scratch, store, to_bytes
 from adastack._utils.arrays import starts_of
 from adastack.model.ensemble import Ensemble
@@ -282,6 +282,7 @@ def fill_planes(
         bin_block(matrix, first, n_rows, search, column, np.int64(MAX_BINS - 1), bins)
         for shift in range(0, 16 if search.n_bins[column] > 256 else 8, 8):
             for row in range(0, n_rows, 64):
+                plain_loop()
                 store(digits, row, to_bytes(load(bins, row, 64) >> shift))
             store_transposed(
                 bitsets,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import fixed_kernel
-from adastack._jit.shuffles import to_uint16
+from adastack._jit.shuffles import plain_loop, to_uint16
 from adastack._jit.simd import fill, load, scratch, store
 from adastack._utils.arrays import aligned_zeros
 from adastack.model.ensemble import Ensemble
@@ -162,6 +162,7 @@ def _add_trees(
                         bitsets, layout.first_boundary, sizes[term], unit, index_bytes, at
                     )
                     for row in range(at, at + (n_rows if method >= LOOK_UP else 0), _LANES):
+                        plain_loop()
                         index = to_uint16(load(index_bytes, row, _LANES)) * unit
                         store(indices, row, index + (load(indices, row, _LANES) & kept))
                     kept = 0xFFFF
@@ -184,6 +185,7 @@ def _add_trees(
                 add_lookups(tables.values, starts, indices, targets, first, n_rows)
             else:
                 for row in range(n_rows):
+                    plain_loop()
                     current[row] = tables.nodes[np.uint64(starts[0] + indices[row])]
                 traverse(matrix, first, n_rows, forest, len(starts), current)
                 add_leaves(forest.values, current, np.int64(0), raw, output, first, n_rows)

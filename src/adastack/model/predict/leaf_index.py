@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import fixed_kernel, inlined
-from adastack._jit.shuffles import store_transposed
+from adastack._jit.shuffles import plain_loop, store_transposed
 from adastack._jit.simd import fill, load, store
 from adastack.model.ensemble import LEAF
 from adastack.model.predict.bitsets import BITSET, EVERY_ROW, NO_ROW, BitsetPlan, packed
@@ -92,6 +92,7 @@ def _number_leaves(
     for tree in range(len(roots)):
         root, first_split = roots[tree], n_splits
         for node in range(sizes[tree] - 1, -1, -1):
+            plain_loop()
             left, is_leaf = nodes[root + node].left - root, nodes[root + node].feature == LEAF
             n_below[node] = 1 if is_leaf else n_below[left] + n_below[left + 1]
             role[node] = _OUTSIDE
@@ -105,16 +106,19 @@ def _number_leaves(
             else:
                 n_below[node] = 1
         for split in range(n_splits - 1, first_split - 1, -1):
+            plain_loop()
             left = nodes[tops.splits[split]].left - root
             n_below[tops.splits[split] - root] = n_below[left] + n_below[left + 1]
         tops.n_leaves[tree] = n_below[0]
         for split in range(first_split, n_splits):
+            plain_loop()
             node, left = tops.splits[split] - root, nodes[tops.splits[split]].left - root
             low, high = lowest[node], lowest[node] + n_below[node]
             lowest[left], lowest[left + 1] = low, low + n_below[left]
             tops.boundaries[0, split], tops.boundaries[2, split] = lowest[left + 1], low
             tops.boundaries[1, split] = high if high < n_below[0] else 0
         for node in range(sizes[tree]):
+            plain_loop()
             if role[node] == _TOP_LEAF:
                 tops.leaves[first_split + tree + lowest[node]] = root + node
     return n_splits

@@ -18,6 +18,7 @@ from adastack._jit.shuffles import (
     add_from_planes,
     permute,
     permute_int16,
+    plain_loop,
 )
 from adastack._jit.simd import fill, load, look_up, scratch, store
 from adastack._utils.arrays import aligned_zeros
@@ -87,6 +88,7 @@ def _copy_entries(
             byte = column & itemsize - 1
             at = start * values.shape[1] + (column - byte) * size + byte * byte_step
             for entry in range(size):
+                plain_loop()
                 table[np.uint64(at + entry * step)] = values[np.uint64(start + entry), column]
         start += size
 
@@ -118,6 +120,7 @@ def add_permuted(
                 continue
             entries = load(table, start, PLANE_ENTRIES)
             for run in range(0, n_rows, PLANE_LANES):
+                plain_loop()
                 for step in range(0, PLANE_LANES, LANES):
                     row = run + step
                     values = permute(entries, load(picks, row, LANES))
@@ -141,6 +144,7 @@ def add_permuted_integers(
     totals = scratch(np.int16, BLOCK)
     for output in range(len(raw)):
         for row in range(0, n_rows, PLANE_LANES):
+            plain_loop()
             store(totals, row, fill(np.int16(0), PLANE_LANES))
         for term in range(len(starts)):
             start = 2 * (starts[term] * len(raw) + output * sizes[term])
@@ -170,7 +174,9 @@ def _add_to_one_output(
             total = total + look_up(table, starts[term], indices, term * TERM_STRIDE + row, LANES)
         store(raw, first + row, total)
     for row in range(n_whole, n_rows):
+        plain_loop()
         for term in range(len(starts)):
+            plain_loop()
             raw[first + row] += table[starts[term] + indices[term * TERM_STRIDE + row], 0]
 
 
@@ -190,6 +196,7 @@ def _add_to_all_outputs(
         n_lanes = min(LANES, len(raw) - output)
         for lane in range(LANES):
             for row in range(n_rows):
+                plain_loop()
                 by_row[row * LANES + lane] = (
                     raw[output + lane, first + row] if lane < n_lanes else 0
                 )
@@ -208,4 +215,5 @@ def _add_to_all_outputs(
             store(by_row, other * LANES, other_total)
         for lane in range(n_lanes):
             for row in range(n_rows):
+                plain_loop()
                 raw[output + lane, first + row] = by_row[row * LANES + lane]

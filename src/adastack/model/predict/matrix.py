@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import inlined
-from adastack._jit.shuffles import prefetch_address
+from adastack._jit.shuffles import plain_loop, prefetch_address
 from adastack._jit.simd import peek
 from adastack.model.ensemble import MISSING_CODE
 
@@ -51,6 +51,7 @@ def read_feature(
     address = matrix[0] + first * matrix[1] + feature * matrix[2]
     if matrix[1] != matrix[3]:
         for row in range(n_rows):
+            plain_loop()
             values[row] = read_cell(matrix, first + row, feature)
     elif matrix[3] == 8:
         for row in range(n_rows):

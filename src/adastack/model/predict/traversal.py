@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import fixed_kernel, helper, inlined
 from adastack._jit.intrinsics import prefetch
+from adastack._jit.shuffles import plain_loop
 from adastack._jit.simd import scratch
 from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.predict.matrix import BLOCK, MatrixView, category_code, read_cell
@@ -101,6 +102,7 @@ def traverse(
     n_active = 0
     for nth_tree in range(n_trees):
         for row in range(n_rows):
+            plain_loop()
             pair = np.uint32(nth_tree * n_rows + row)
             row_of[pair], active[np.uint64(n_active)] = first + row, pair
             n_active += nodes[current[pair]].feature != LEAF
@@ -142,6 +144,7 @@ def add_leaves(
     for row in range(n_rows):
         leaf = leaves[np.uint64(position + row)]
         for offset in range(values.shape[1]):
+            plain_loop()
             raw[np.uint64(output + offset), np.uint64(first + row)] += values[leaf, offset]
 
 
@@ -159,9 +162,11 @@ def _add_trees(
                 root = forest.roots[np.uint64(tree + nth_tree)]
                 prefetch(forest.nodes, np.uint64(root))
                 for row in range(n_rows):
+                    plain_loop()
                     current[np.uint64(nth_tree * n_rows + row)] = root
             traverse(matrix, first, n_rows, forest, n_trees, current)
             for pair in range(n_trees * n_rows):
+                plain_loop()
                 prefetch(values, np.uint64(current[pair] * values.shape[1]))
             for nth_tree in range(n_trees):
                 output = forest.tree_output[np.uint64(tree + nth_tree)]
