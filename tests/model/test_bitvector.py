@@ -70,9 +70,10 @@ def test_missing_values_at_each_width_of_bin(n_edges, missing_left):
 
 
 @pytest.mark.parametrize("n_rows", [1, 63, 64, 65, BLOCK - 1, BLOCK, BLOCK + 1])
-def test_the_last_block_may_have_any_size(n_rows):
-    ensemble = random_ensemble(n_trees=40, depth=6, n_categorical=2)
-    assert_equals_traversal(ensemble, random_rows(ensemble, n_rows))
+@pytest.mark.parametrize("order", "CF")
+def test_the_last_block_may_have_any_size(n_rows, order):
+    ensemble = random_ensemble(n_trees=40, depth=6, n_features=35, n_categorical=2)
+    assert_equals_traversal(ensemble, random_rows(ensemble, n_rows).copy(order))
 
 
 @pytest.mark.parametrize("share_left", [0, 0.02, 0.98, 1])

@@ -23,7 +23,7 @@ from adastack._jit.simd import load, scratch, store, to_bytes
 from adastack._utils.arrays import starts_of
 from adastack.model.ensemble import Ensemble
 from adastack.model.predict.binning import SearchTrees, SortedSplits, bin_block, starts_run
-from adastack.model.predict.matrix import BLOCK, MatrixView
+from adastack.model.predict.matrix import BLOCK, MatrixView, rows_at_once
 
 BITSET = BLOCK // 8  # bytes. Bit `k` of byte `j` is row `k * BITSET + j`, which transposes quickly
 NO_ROW, EVERY_ROW = 0, 1  # the numbers of two constant bitsets
@@ -32,6 +32,8 @@ LOOKAHEAD = 24
 # The splits' own bitsets are planned only if trees share them, and if they fit the CPU's caches.
 _MIN_MEAN_USES, _MAX_CONDITIONS = 2, 1 << 15
 _INTERLEAVED_SETS = 16
+_COLUMN_RUN = 16  # columns that share a cache line in C order, and so are binned together
+_RUN_DIGITS = _COLUMN_RUN * 2 * BLOCK
 
 # Shape (selects, 4): the bitset written, and its mask, chosen and other operand.
 Selects = NDArray[np.int64]
@@ -277,22 +279,34 @@ def fill_planes(
     search, plane_start : each column's search tree and first bitset.
     bitsets : the output, `BITSET` bytes each. Bits of rows past `n_rows` are arbitrary.
     """
-    bins, digits = scratch(np.uint32, BLOCK), scratch(np.uint8, BLOCK)
-    for column in range(len(plane_start)):
-        bin_block(matrix, first, n_rows, search, column, np.int64(MAX_BINS - 1), bins)
-        for shift in range(0, 16 if search.n_bins[column] > 256 else 8, 8):
-            for row in range(0, n_rows, 64):
-                plain_loop()
-                store(digits, row, to_bytes(load(bins, row, 64) >> shift))
-            store_transposed(
-                bitsets,
-                (plane_start[column] + shift) * BITSET,
-                load(digits, 0, BITSET),
-                load(digits, BITSET, BITSET),
-                load(digits, 2 * BITSET, BITSET),
-                load(digits, 3 * BITSET, BITSET),
-                load(digits, 4 * BITSET, BITSET),
-                load(digits, 5 * BITSET, BITSET),
-                load(digits, 6 * BITSET, BITSET),
-                load(digits, 7 * BITSET, BITSET),
-            )
+    bins, digits = scratch(np.uint32, BLOCK), scratch(np.uint8, _RUN_DIGITS)
+    n_columns, step = len(plane_start), rows_at_once(matrix)
+    run_length = 1 if step == BLOCK else _COLUMN_RUN
+    for run in range(0, n_columns, run_length):
+        run_stop = min(run + run_length, n_columns)
+        for part in range(0, n_rows, step):
+            n_read = min(step, n_rows - part)
+            for column in range(run, run_stop):
+                bin_block(
+                    matrix, first + part, n_read, search, column, np.int64(MAX_BINS - 1), bins
+                )
+                at = (column - run) * 2 * BLOCK + part
+                for row in range(0, n_read, 64):
+                    plain_loop()
+                    store(digits, at + row, to_bytes(load(bins, row, 64)))
+                    store(digits, at + BLOCK + row, to_bytes(load(bins, row, 64) >> 8))
+        for column in range(run, run_stop):
+            for byte in range(2 if search.n_bins[column] > 256 else 1):
+                at = ((column - run) * 2 + byte) * BLOCK
+                store_transposed(
+                    bitsets,
+                    (plane_start[column] + 8 * byte) * BITSET,
+                    load(digits, at, BITSET),
+                    load(digits, at + BITSET, BITSET),
+                    load(digits, at + 2 * BITSET, BITSET),
+                    load(digits, at + 3 * BITSET, BITSET),
+                    load(digits, at + 4 * BITSET, BITSET),
+                    load(digits, at + 5 * BITSET, BITSET),
+                    load(digits, at + 6 * BITSET, BITSET),
+                    load(digits, at + 7 * BITSET, BITSET),
+                )

@@ -1,8 +1,8 @@
 """Whether a batch is traversed, or goes to the bitvector predictor.
 
 The latter is far quicker on many rows, but has costs up front. Each is paid once traversal has lost
-about as much time, which is never more than twice as slow as knowing the batches to come. Times are
-rough nanoseconds: only their ratios matter, and both evaluators give the same results.
+about as much time, as in the ski rental problem. Times are rough nanoseconds: only their ratios
+matter, and both evaluators give the same results.
 """
 
 import math

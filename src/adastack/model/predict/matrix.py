@@ -32,6 +32,15 @@ def view_of(X: NDArray[Any]) -> MatrixView:
 
 
 @inlined
+def rows_at_once(matrix: MatrixView) -> int:
+    """The rows to read of one feature before the next.
+
+    Where features share cache lines, as in C order, those lines should fit the CPU's first cache.
+    """
+    return BLOCK if matrix[1] == matrix[3] else BLOCK // 2
+
+
+@inlined
 def read_cell(matrix: MatrixView, row: int, feature: int) -> Any:
     """One cell, as a float64."""
     address = matrix[0] + row * matrix[1] + feature * matrix[2]
@@ -50,9 +59,14 @@ def read_feature(
     """
     address = matrix[0] + first * matrix[1] + feature * matrix[2]
     if matrix[1] != matrix[3]:
-        for row in range(n_rows):
+        # Unrolled by hand, or the compiler would use gather instructions, which are slower.
+        for row in range(0, n_rows - 3, 4):
             plain_loop()
-            values[row] = read_cell(matrix, first + row, feature)
+            for step in range(4):
+                values[np.uint64(row + step)] = read_cell(matrix, first + row + step, feature)
+        for row in range(n_rows & -4, n_rows):
+            plain_loop()
+            values[np.uint64(row)] = read_cell(matrix, first + row, feature)
     elif matrix[3] == 8:
         for row in range(n_rows):
             values[row] = peek(address, np.float64, row)

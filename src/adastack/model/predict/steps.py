@@ -17,7 +17,7 @@ from adastack.model.predict.lookup import (
     add_lookups,
     value_table,
 )
-from adastack.model.predict.matrix import BLOCK, MatrixView
+from adastack.model.predict.matrix import MatrixView, rows_at_once
 
 
 class StepFunction(NamedTuple):
@@ -157,8 +157,8 @@ def _add_steps(
     raw : shape (outputs, all rows). Updated in place.
     """
     bins = scratch(np.uint32, GROUP_INDICES)
-    for first in range(start, stop, BLOCK):
-        n_rows = min(BLOCK, stop - first)
+    for first in range(start, stop, rows_at_once(matrix)):
+        n_rows = min(rows_at_once(matrix), stop - first)
         for group in range(0, len(starts), GROUP):
             terms = starts[group : group + GROUP]
             for term in range(len(terms)):
