@@ -129,8 +129,7 @@ def _mean_of_neighbours(graph: GraphBuilder, X: str, model: NeighboursModel) -> 
     """Points are ranked by `|p|²/2 - x·p`, which is in the order of their distances to `x`."""
     points = model.grid_points
     steps = graph.op("Round", graph.op("Mul", X, GRID_STEPS))
-    half_norms = np.einsum("pf,pf->p", points, points) / 2
-    distances = graph.op("Sub", half_norms, graph.op("MatMul", steps, points.T / GRID_STEPS))
+    distances = graph.op("Sub", model.half_norms, graph.op("MatMul", steps, points.T / GRID_STEPS))
     _, nearest = graph.op_with_outputs(2, "TopK", distances, [model.n_neighbours], largest=0)
     return graph.op("ReduceMean", graph.op("Gather", model.targets, nearest), [1], keepdims=0)
 

@@ -1,7 +1,6 @@
 """Kernel ridge models that choose their own penalty, at a cost linear in the rows."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from adastack.auto.members.estimators import target_columns
 from adastack.losses import ScaledLogLoss, fit_scale
-from adastack.model.members.kernel import KernelModel, gaussian_kernel, row_blocks
+from adastack.model.members.kernel import GaussianKernel, KernelModel, row_blocks
 
 _PENALTIES = (0.003, 0.03, 0.3, 3.0)
 _JITTER = 1e-10
@@ -49,7 +48,7 @@ class KernelRidge:
         order = np.random.default_rng(self.random_state).permutation(len(X))
         landmarks, validated = X[order[: self.n_landmarks]], order[-_MOST_VALIDATED_ROWS:]
         gamma = float(self.sharpness / (2 * X.var(axis=0).sum() or 1.0))
-        kernel = partial(gaussian_kernel, landmarks=landmarks, gamma=gamma)
+        kernel = GaussianKernel(landmarks, gamma)
         intercept = np.average(targets, axis=0, weights=weights)
         roots = np.sqrt(weights)[:, np.newaxis]
         centred = (targets - intercept) * roots

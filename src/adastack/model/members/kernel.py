@@ -1,6 +1,7 @@
 """Kernel ridge regression with a Gaussian (RBF) kernel."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ _BLOCK_ROWS = 2_000  # bounds the memory of a kernel matrix
 
 @dataclass(frozen=True, eq=False)
 class KernelModel:
-    """`gaussian_kernel(X, landmarks, gamma) @ coefficients + intercept`.
+    """`GaussianKernel(landmarks, gamma)(X) @ coefficients + intercept`.
 
     Attributes
     ----------
@@ -35,22 +36,27 @@ class KernelModel:
             self.landmarks, self.gamma, self.coefficients * factor, self.intercept * factor
         )
 
+    @cached_property
+    def _kernel(self) -> "GaussianKernel":
+        return GaussianKernel(self.landmarks, self.gamma)
+
     def predict(self, X: NDArray[np.float64], n_threads: int = 1) -> NDArray[np.float64]:
-        blocks = [
-            gaussian_kernel(X[rows], self.landmarks, self.gamma) @ self.coefficients
-            for rows in row_blocks(len(X))
-        ]
-        return np.vstack(blocks) + self.intercept
+        blocks = [self._kernel(X[rows]) @ self.coefficients for rows in row_blocks(len(X))]
+        return np.concatenate(blocks) + self.intercept
 
 
-def gaussian_kernel(
-    X: NDArray[np.float64], landmarks: NDArray[np.float64], gamma: float
-) -> NDArray[np.float64]:
-    """Return the kernel between each row and each landmark, of shape (rows, landmarks)."""
-    exponents = X @ (2 * gamma * landmarks.T)
-    exponents -= gamma * (X**2).sum(axis=1, keepdims=True)
-    exponents -= gamma * (landmarks**2).sum(axis=1)
-    return np.exp(np.maximum(exponents, LEAST_EXPONENT, out=exponents), out=exponents)
+class GaussianKernel:
+    """A function from rows to their kernel with each landmark, of shape (rows, landmarks)."""
+
+    def __init__(self, landmarks: NDArray[np.float64], gamma: float) -> None:
+        self._gamma, self._slopes = gamma, 2 * gamma * landmarks.T
+        self._offsets = gamma * (landmarks**2).sum(axis=1)
+
+    def __call__(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+        exponents = X @ self._slopes
+        exponents -= self._gamma * (X**2).sum(axis=1, keepdims=True)
+        exponents -= self._offsets
+        return np.exp(np.maximum(exponents, LEAST_EXPONENT, out=exponents), out=exponents)
 
 
 def row_blocks(n_rows: int) -> list[slice]:

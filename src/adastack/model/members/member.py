@@ -1,12 +1,15 @@
 """A member of a blend, and how its predictions become a part of the blend's raw predictions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit, softmax
 
-from adastack.losses import logits_of, probabilities
+from adastack.losses import probabilities
 from adastack.model.members.forest import ForestModel
 from adastack.model.members.kernel import KernelModel
 from adastack.model.members.linear import LinearModel
@@ -94,13 +97,29 @@ class Member:
 
     def predict(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         """Return what the member adds to the stack's raw predictions: (rows, outputs)."""
-        total: Any = 0.0
-        for model in self.models:
-            predictions = model.predict(X, self.n_classes, n_threads)
-            total = total + margins_of(
-                predictions, model.baseline, self.n_classes, self.smoothing, self.link
-            )
-        return self.weight * total
+        if self.is_extra or X.shape[0] <= self._block_rows:
+            return self._predict_block(X, n_threads)
+        starts = range(0, X.shape[0], self._block_rows)
+        X = X.tocsr() if sparse.issparse(X) else X
+        return np.concatenate(
+            [self._predict_block(X[at : at + self._block_rows], n_threads) for at in starts]
+        )
+
+    @cached_property
+    def _block_rows(self) -> int:
+        """A scaled row is far wider than its features. Only a forest gains from large batches."""
+        return 16_384 if isinstance(self.models[0].estimator, ForestModel) else 512
+
+    @cached_property
+    def _baselines(self) -> NDArray[np.float64]:
+        return np.array([model.baseline for model in self.models])[:, np.newaxis]
+
+    def _predict_block(self, X: Any, n_threads: int) -> NDArray[np.float64]:
+        predictions = np.array([each.predict(X, self.n_classes, n_threads) for each in self.models])
+        margins = margins_of(
+            predictions, self._baselines, self.n_classes, self.smoothing, self.link
+        )
+        return self.weight * margins.sum(axis=0)
 
 
 def margins_of(
@@ -114,13 +133,16 @@ def margins_of(
 
     `smoothing` times the baseline's probabilities is first added to probabilities, so that none is
     0 and every logit is finite. So it is to values under a log link. Of two classes, only the last
-    column is read. One column of values serves for each of several quantiles.
+    column is read. One column of values serves for each of several quantiles. Leading axes, as
+    for several models, are broadcast.
     """
     if link == "log":
         return np.log(np.maximum(predictions, 0) * np.exp(-baseline) + smoothing)
     if not n_classes:
         return predictions - baseline
     if n_classes == 2:
-        predictions = np.hstack([1 - predictions[:, -1:], predictions[:, -1:]])
-    floor = smoothing * probabilities(baseline[np.newaxis].copy(), n_classes)
-    return logits_of(np.maximum(predictions, 0) + floor) - baseline
+        second, prior = predictions[..., -1:], expit(baseline)
+        odds = np.maximum(second, 0) + smoothing * prior
+        return np.log(odds / (np.maximum(1 - second, 0) + smoothing * expit(-baseline))) - baseline
+    logs = np.log(np.maximum(predictions, 0) + smoothing * softmax(baseline, axis=-1))
+    return logs - logs.mean(axis=-1, keepdims=True) - baseline

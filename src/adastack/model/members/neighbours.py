@@ -46,11 +46,14 @@ class NeighboursModel:
     def grid_points(self) -> NDArray[np.float64]:
         return on_grid(self.points)
 
+    @cached_property
+    def half_norms(self) -> NDArray[np.float64]:
+        return np.einsum("pf,pf->p", self.grid_points, self.grid_points) / 2
+
     def predict(self, X: NDArray[np.float64], n_threads: int = 1) -> NDArray[np.float64]:
         if not 1 <= self.n_neighbours <= len(self.points):
             raise ValueError(f"Cannot find {self.n_neighbours} of {len(self.points)} neighbours.")
-        X, points = on_grid(X), self.grid_points
-        half_norms = np.einsum("pf,pf->p", points, points) / 2
+        X, points, half_norms = on_grid(X), self.grid_points, self.half_norms
         outputs = np.empty((len(X), self.targets.shape[1]))
         n_rows = max(1, _BLOCK_CELLS // len(self.points))
         for start in range(0, len(X), n_rows):
