@@ -24,7 +24,7 @@ def test_the_rare_class_is_the_event_and_its_thresholds_can_be_applied(
 ):
     predictions = draw(n_rows, seed, position, decimals)
     weights = np.random.default_rng(seed).integers(1, 3, n_rows) * 1.0
-    event = Event.of(predictions._replace(weights=weights))
+    event = Event.of(predictions._replace(weights=weights), [0, 1])
     assert (event.position, event.is_rare) == (position, True)
     y_true, decisions = predictions.y_true == position, event.decisions()
     assert np.all(np.diff([each.n_flagged for each in decisions]) > 0)
@@ -38,7 +38,7 @@ def test_the_rare_class_is_the_event_and_its_thresholds_can_be_applied(
 
 
 def test_ks_and_gains():
-    event = Event.of(draw(2_000, 0))
+    event = Event.of(draw(2_000, 0), [0, 1])
     sides = event.probability[event.y_true], event.probability[~event.y_true]
     assert event.ks == pytest.approx(ks_2samp(*sides).statistic)
     top = np.argsort(-event.probability)[:200]
@@ -46,9 +46,9 @@ def test_ks_and_gains():
 
 
 def test_a_constant_prediction_has_no_lift_in_sorted_rows():
-    event = Event.of(Predictions((np.arange(100) < 5) * 1, np.tile([0.95, 0.05], (100, 1))))
+    event = Event.of(Predictions((np.arange(100) < 5) * 1, np.tile([0.95, 0.05], (100, 1))), [0, 1])
     assert (event.recall_in_top(0.1), event.ks) == pytest.approx((0.1, 0))
 
 
 def test_rows_of_one_class_have_no_event():
-    assert Event.of(Predictions(np.zeros(4, int), np.full((4, 2), 0.5))) is None
+    assert Event.of(Predictions(np.zeros(4, int), np.full((4, 2), 0.5)), [0, 1]) is None

@@ -17,7 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor, AutoBoostClassifier, StackingClassifier
-from adastack.explain import report
+from adastack.explain import report, scorecard
 from adastack.plot import style
 from adastack.validation.leaderboard import Leaderboard
 
@@ -218,3 +218,21 @@ def test_the_audit_keeps_names_as_text(sales):
     assert "i" not in page.tags
     assert f"Booster(loss={name!r})" in page.texts
     assert name in page.pictures["learning curves"]
+
+
+@pytest.mark.parametrize("is_stack", [False, True])
+def test_dicts_give_the_page_of_their_frame(titanic, is_stack):
+    X, y = titanic
+    X, model = X[["sex", "age"]], AdaBoostClassifier(n_estimators=5)
+    model = (StackingClassifier([("ada", model)], cv=2) if is_stack else model).fit(X, y)
+    assert report(model, X[:300].to_dict("records"), y[:300]) == report(model, X[:300], y[:300])
+
+
+def test_the_event_can_be_named_and_stumps_get_their_scorecard(titanic):
+    X, y = titanic
+    model = AdaBoostClassifier(n_estimators=3).fit(X, y)
+    page = Page(report(model, X, y, cv=None, positive=model.classes_[0]))
+    assert f"{y.name} = {model.classes_[0]}" in page.texts
+    assert str(scorecard(model, X, y)) in page.texts
+    with pytest.raises(ValueError, match="positive must be one of"):
+        report(model, X, y, positive="other")

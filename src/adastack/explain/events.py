@@ -1,14 +1,16 @@
 """How well a model of two classes finds one of them, the event, at each threshold."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_curve
 
+from adastack.validation.decisions import positive_class
 from adastack.validation.metrics import Predictions
 
 RARE_SHARE = 0.2  # below it, always predicting the other class is accurate enough to mislead
@@ -40,14 +42,15 @@ class Event:
     predictions: Predictions
 
     @classmethod
-    def of(cls, predictions: Predictions) -> "Event | None":
-        """Of two classes, the first if it is rare, and else the second. None for other rows."""
-        if not predictions.has_classes or predictions.y_pred.shape[1] != 2:
+    def of(
+        cls, predictions: Predictions, classes: Sequence[Any] | None, positive: int | None = None
+    ) -> "Event | None":
+        """The class at `positive`, or else the `positive_class`. None unless the rows have two."""
+        if classes is None or len(classes) != 2:
             return None
-        first = cls(0, predictions)
-        if not 0 < first.rate < 1:
+        if not (totals := np.bincount(predictions.y_true, predictions.weights, 2)).all():
             return None
-        return first if first.is_rare else cls(1, predictions)
+        return cls(positive_class(classes, totals) if positive is None else positive, predictions)
 
     @cached_property
     def y_true(self) -> NDArray[np.bool_]:

@@ -1,42 +1,80 @@
 """The rows behind each line of a scorecard or a rating table, and their mean target."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from adastack.columns import encode_weights
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import encode
 from adastack.explain.predictions import encode_target
-from adastack.explain.shapes import Shapes
+from adastack.explain.shapes import Shapes, shape_functions
 
 
-def with_evidence(
-    shapes: Shapes, model: Any, X: Any, y: Any, sample_weight: Any, positive: int = 1
-) -> Shapes:
-    """Return the shapes with their `evidence`, if there is a y.
+@dataclass(frozen=True, eq=False)
+class StepTotals:
+    """Sums over some labelled rows. Those of several batches add up.
+
+    Attributes
+    ----------
+    overall : ndarray of shape (3,)
+        The number of rows, their weight, and their weighted target, which is 1 for the second of
+        two classes.
+    by_step : dict of ndarray of shape (3, n_steps + 1)
+        For each shape, the same of the rows on each step, and last of those with a missing value.
+    is_weighted : bool
+        Whether the rows had weights.
+    """
+
+    overall: NDArray[np.float64]
+    by_step: dict[str, NDArray[np.float64]]
+    is_weighted: bool
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, sample_weight: Any) -> "StepTotals":
+        if X is None or y is None:
+            raise ValueError("Counting the rows of each line takes both X and y.")
+        matrix = encode(model, X)
+        n_rows = matrix.shape[0]
+        y_true, weights = encode_target(model, y, n_rows), encode_weights(sample_weight, n_rows)
+        amounts = None, weights, y_true if weights is None else y_true * weights
+
+        def sums(steps: NDArray[np.intp], n_steps: int) -> NDArray[np.float64]:
+            return np.array([np.bincount(steps, each, n_steps) for each in amounts], np.float64)
+
+        by_step = {}
+        for name, shape in shape_functions(model).items():
+            steps = shape.step_of(feature_cells(model.schema_, matrix, shape.position))
+            by_step[name] = sums(steps, len(shape.values) + 1)
+        return cls(sums(np.zeros(n_rows, np.intp), 1)[:, 0], by_step, weights is not None)
+
+    def __add__(self, other: "StepTotals") -> "StepTotals":
+        by_step = {name: each + other.by_step[name] for name, each in self.by_step.items()}
+        return StepTotals(self.overall + other.overall, by_step, self.is_weighted)
+
+    def fit_into(self, shapes: Shapes) -> bool:
+        """Whether they have the steps of these shapes, as those from a damaged file may not."""
+        sizes = {name: each.shape for name, each in self.by_step.items()}
+        return self.overall.shape == (3,) and all(
+            sizes.get(name) == (3, len(shape.values) + 1) for name, shape in shapes.items()
+        )
+
+
+def with_evidence(shapes: Shapes, model: Any, totals: StepTotals, positive: int = 1) -> Shapes:
+    """Return the shapes with their `evidence`.
 
     A classifier's rate is that of the class at the position `positive`.
     """
-    if y is None and sample_weight is None:
-        return shapes
-    if X is None or y is None:
-        raise ValueError("Counting the rows of each line takes both X and y.")
-    matrix = encode(model, X)
-    n_rows = matrix.shape[0]
-    y_true, weights = encode_target(model, y, n_rows), encode_weights(sample_weight, n_rows)
-    targets = (y_true == positive) * 1.0 if is_classifier(model) else y_true
-    amounts = None, weights, targets if weights is None else targets * weights
-    sums = [[np.bincount(np.zeros(n_rows, np.intp), each)[0] for each in amounts]]
-    for shape in shapes.values():
-        steps = shape.step_of(feature_cells(model.schema_, matrix, shape.position))
-        by_step = np.array([np.bincount(steps, each, len(shape.values) + 1) for each in amounts])
-        sums += [by_step[:, line.steps].sum(axis=1).tolist() for line in shape.lines()]
-    counts, weight, total = np.array(sums, np.float64).T
+    sums = [totals.overall]
+    for name, shape in shapes.items():
+        sums += [totals.by_step[name][:, line.steps].sum(axis=1) for line in shape.lines()]
+    counts, weight, total = np.transpose(sums)
+    total = total if positive else weight - total
     means = np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)
-    columns = {"rows": counts.astype(np.int64)} | ({} if weights is None else {"weight": weight})
+    columns = {"rows": counts.astype(np.int64)} | ({"weight": weight} if totals.is_weighted else {})
     columns["rate" if is_classifier(model) else "mean"] = means
     return replace(shapes, evidence=pl.DataFrame(columns, nan_to_null=True))

@@ -36,6 +36,11 @@ def is_stump_sum(model: Any) -> bool:
     return is_tree_sum(model) and model.ensemble_.is_additive
 
 
+def has_scorecard(model: Any) -> bool:
+    """Whether `scorecard` can give a fitted model as points or as factors."""
+    return is_stump_sum(model) and (has_log_link(model) or len(classes_of(model) or ()) == 2)
+
+
 def is_stack(model: Any) -> bool:
     """Whether a fitted model is a `Stacking*` or an `AutoStack*`."""
     return hasattr(model, "leaderboard_") and not hasattr(model, "ensemble_")
@@ -94,6 +99,17 @@ def encode(model: Any, X: Any) -> Any:
 def classes_of(model: Any) -> list[Any] | None:
     """A classifier's classes as Python values, or None for a regressor."""
     return np.asarray(model.classes_).tolist() if is_classifier(model) else None
+
+
+def position_of_positive(model: Any, positive: Any) -> int | None:
+    """Where the label that a user gave as `positive`, if any, is in a model's two classes."""
+    if positive is None:
+        return None
+    if len(classes := classes_of(model) or []) != 2:
+        raise ValueError("positive is for a model of two classes.")
+    if positive not in classes:
+        raise ValueError(f"positive must be one of the classes {classes}. Got {positive!r}.")
+    return classes.index(positive)
 
 
 def threshold_of(model: Any) -> float:

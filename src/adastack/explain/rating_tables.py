@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from adastack.explain.evidence import with_evidence
+from adastack.explain.evidence import StepTotals, with_evidence
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import bounds_of, encode
 from adastack.explain.shapes import UNLISTED_LEVELS, Shapes, shape_functions
@@ -46,17 +46,20 @@ class RatingTable:
             products *= shape.at(feature_cells(self.model.schema_, matrix, shape.position))[:, 0]
         return products.clip(*bounds_of(self.model))
 
+    def with_evidence(self, totals: StepTotals) -> "RatingTable":
+        """Return the table with the rows on each line, and their mean target."""
+        return replace(self, shapes=with_evidence(self.shapes, self.model, totals))
+
     def __repr__(self) -> str:
         guide = f"Multiply the start by one line of each feature. {UNLISTED_LEVELS}"
         guide = f"{textwrap.fill(guide, 88)}\n{self.shapes.note}"
         return f"{replace(self.shapes, note='').text(start='start')}\n\n{guide.rstrip()}"
 
 
-def rating_table(model: Any, X: Any, y: Any, sample_weight: Any) -> RatingTable:
+def rating_table(model: Any, X: Any) -> RatingTable:
     logs = shape_functions(model, X, scale="log")
     start, lines = logs.baseline, {}
     for name, shape in logs.items():
         lowest = np.vstack([shape.values, shape.missing]).min(axis=0)
         start, lines[name] = start + lowest, shape.shifted(-lowest).as_factors()
-    shapes = Shapes(np.exp(start), ["factor"], lines, logs.note)
-    return RatingTable(model, with_evidence(shapes, model, X, y, sample_weight))
+    return RatingTable(model, Shapes(np.exp(start), ["factor"], lines, logs.note))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 from sklearn.utils import check_scalar
 
-from adastack.explain.evidence import with_evidence
+from adastack.explain.evidence import StepTotals, with_evidence
 from adastack.explain.formatting import one_line
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import (
@@ -20,6 +20,7 @@ from adastack.explain.models import (
     classes_of,
     encode,
     has_log_link,
+    position_of_positive,
     require_stump_sum,
     threshold_of,
 )
@@ -85,6 +86,11 @@ class Scorecard:
     def probability(self, points: ArrayLike) -> NDArray[np.float64]:
         """Return the probability of `positive` at each total."""
         return expit((np.asarray(points) - self._even_odds) * math.log(2) / self.points_to_double)
+
+    def with_evidence(self, totals: StepTotals) -> "Scorecard":
+        """Return the card with the rows on each line, and their rate of `positive`."""
+        position = int(self.positive == self.model.classes_[1])
+        return replace(self, shapes=with_evidence(self.shapes, self.model, totals, position))
 
     def __repr__(self) -> str:
         show = f"{{:.{self.decimals}f}}".format
@@ -152,8 +158,25 @@ def scorecard(
     array([0.12, 0.12, 0.88, 0.88])
     """
     require_stump_sum(model, "points")
-    if has_log_link(model):
-        return rating_table(model, X, y, sample_weight)
+    card = (
+        rating_table(model, X)
+        if has_log_link(model)
+        else _points(model, X, positive, base_points, base_odds, points_to_double, decimals)
+    )
+    if y is None and sample_weight is None:
+        return card
+    return card.with_evidence(StepTotals.of(model, X, y, sample_weight))
+
+
+def _points(
+    model: Any,
+    X: Any,
+    positive: Any,
+    base_points: float,
+    base_odds: float,
+    points_to_double: float,
+    decimals: int,
+) -> Scorecard:
     negative, positive = _negative_and_positive(model, positive)
     _check_scaling(base_points, base_odds, points_to_double)
     check_scalar(decimals, "decimals", Integral, min_val=0, max_val=12)
@@ -169,7 +192,6 @@ def scorecard(
             lines[name] = _with_points(shape, points.round(decimals))
     error += np.abs(start - start.round(decimals)).max()
     shapes = Shapes(start.round(decimals), ["points"], lines)
-    shapes = with_evidence(shapes, model, X, y, sample_weight, int(factor > 0))
     scaling = base_points, base_odds, points_to_double
     return Scorecard(model, shapes, positive, negative, *scaling, decimals, float(error))
 
@@ -183,9 +205,7 @@ def _negative_and_positive(model: Any, positive: Any) -> list[Any]:
             "another, so it must have two classes. shape_functions(model) gives the same table in "
             "the model's own units."
         )
-    if positive is not None and positive not in classes:
-        raise ValueError(f"positive must be one of the classes {classes}. Got {positive!r}.")
-    return classes[::-1] if positive == classes[0] else classes
+    return classes[::-1] if position_of_positive(model, positive) == 0 else classes
 
 
 def _check_scaling(base_points: float, base_odds: float, points_to_double: float) -> None:

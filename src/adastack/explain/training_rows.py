@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.auto.preparation.target_encoding import SMOOTHING_ROWS
 from adastack.columns import CrossEncoding, Schema, TargetEncoding
 from adastack.columns.crosses import ColumnLevels
 from adastack.columns.derived import SourceColumns
@@ -18,11 +19,11 @@ from adastack.columns.levels import MISSING
 from adastack.columns.matching import UNKNOWN
 from adastack.columns.table import as_table
 from adastack.explain.frames import RowSample, column_of
+from adastack.stacking.arguments.inputs import as_fitted_input
 from adastack.validation.metrics import covered, predict_response
 
 Encoding: TypeAlias = TargetEncoding | CrossEncoding
 
-_SMOOTHING_ROWS = 5  # a target encoding is its rows' sum over their number plus this
 _LEAST_Z_SCORE = 3
 
 
@@ -31,6 +32,7 @@ def sample_as_new_rows(model: Any, X: Any, limit: int) -> RowSample:
 
     Each is the mean over the rows of its level, which takes their number and not their labels.
     """
+    X = as_fitted_input(model, X)
     sample, schema = RowSample(model, X, limit), model.schema_
     derived = enumerate(schema.derived, schema.n_features)
     encodings = {feature: each for feature, each in derived if isinstance(each, Encoding)}
@@ -97,4 +99,4 @@ def _leave_one_out_share(encoding: Encoding, counts: NDArray[Any]) -> Any:
     share = (counts - 1) / counts
     if encoding.label == "count":
         return share
-    return share * (counts + _SMOOTHING_ROWS) / (counts - 1 + _SMOOTHING_ROWS)
+    return share * (counts + SMOOTHING_ROWS) / (counts - 1 + SMOOTHING_ROWS)

@@ -20,10 +20,12 @@ _Z = 1.96
 _OWN_THRESHOLD = "the model's threshold"
 
 
-def calibration(predictions: Predictions, classes: list[Any], *, ax: Axes) -> Axes:
+def calibration(
+    predictions: Predictions, classes: list[Any], positive: int | None = None, *, ax: Axes
+) -> Axes:
     """A reliability diagram of the event of two classes or, with more, of the most probable."""
     y_true, y_pred, weights, _ = predictions
-    if event := Event.of(predictions):
+    if event := Event.of(predictions, classes, positive):
         name = class_label(classes[event.position])
         probability, is_positive = event.probability, event.y_true
         ax.set(xlabel=f"predicted probability of {name}", ylabel=f"share that is {name}")

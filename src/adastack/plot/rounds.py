@@ -17,6 +17,7 @@ from adastack.explain.models import NotExplainableError
 from adastack.explain.predictions import encode_target
 from adastack.explain.tracing import Trace
 from adastack.plot.style import BLUE, ORANGE, colours, finish, label, one_axes
+from adastack.stacking.arguments.inputs import as_fitted_input
 from adastack.validation.metrics import METRICS, Predictions, loss_of
 
 _LOSS = "validation_loss"
@@ -138,6 +139,7 @@ def require_rounds(model: Any) -> None:
 
 def _staged_errors(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NDArray[Any], str]:
     """The error after each round, and its name."""
+    X = as_fitted_input(model, X)
     n_rows, stages = as_table(X).shape[0], model.staged_predict(X)
     y_true, weights = encode_target(model, y, n_rows), encode_weights(sample_weight, n_rows)
     if is_classifier(model):

@@ -38,6 +38,8 @@ class Evaluation(NamedTuple):
     method : how they were predicted. It finishes the sentence "The scores are ...".
     metric : the one of `METRICS` to show first.
     labels : the classes from the model's `predict`, by position. By default the most probable.
+    positive : the position of the one of two classes that is the event, if it has been chosen.
+    metric_class : the position of the class that `metric` judges, if it judges only one.
     """
 
     predictions: Predictions
@@ -45,6 +47,8 @@ class Evaluation(NamedTuple):
     method: str
     metric: str | None = None
     labels: NDArray[Any] | None = None
+    positive: int | None = None
+    metric_class: int = 1
 
     def predicted_labels(self) -> NDArray[Any] | None:
         """Each row's predicted class, or None for a regressor."""

@@ -64,8 +64,8 @@ def draw_figures(
             by_feature = _by_feature(model, X, evaluation, features[:_N_CHECKED_FEATURES], target)
             figures["actual_and_expected_by_feature"] = _as_data_uri(by_feature)
         if hasattr(model, "predict_proba"):
-            add("calibration", calibration, predictions, classes)
-            if (event := Event.of(predictions)) and event.is_rare:
+            add("calibration", calibration, predictions, classes, evaluation.positive)
+            if (event := Event.of(predictions, classes, evaluation.positive)) and event.is_rare:
                 own = event.decision(np.asarray(evaluation.predicted_labels()) == event.position)
                 add("gains", gains, event, own)
                 add("precision_and_recall", precision_against_recall, event, own)

@@ -18,7 +18,16 @@ from adastack.explain.events import Event
 from adastack.explain.formatting import format_number, format_share, one_line
 from adastack.explain.frames import RowSample
 from adastack.explain.importance import importances
-from adastack.explain.models import classes_of, has_log_link, is_stack, is_stump_sum, is_tree_sum
+from adastack.explain.models import (
+    classes_of,
+    has_log_link,
+    has_scorecard,
+    is_stack,
+    is_stump_sum,
+    is_tree_sum,
+    position_of_positive,
+)
+from adastack.explain.scorecards import scorecard
 from adastack.explain.suspect_rows import is_atypical, rank_rows
 from adastack.explain.words import has_text, words_by_direction
 from adastack.losses import TweedieLoss
@@ -43,6 +52,7 @@ def report(
     sample_weight: Any = None,
     groups: Any = None,
     target: str | None = None,
+    positive: Any = None,
 ) -> str:
     """Describe a fitted model on one HTML page, which loads nothing and runs no script.
 
@@ -65,6 +75,9 @@ def report(
         Weights or exposures for the scores and the copies, and groups for the folds to keep whole.
     target : str, optional
         What to call y: by default its own name.
+    positive : label, optional
+        The one of two classes that is the event, whose precision and recall are shown. By default
+        a class that has under a fifth of the rows; or else 1, "yes" or True; or else the rarer.
 
     Returns
     -------
@@ -79,8 +92,8 @@ def report(
     True
     """
     check_is_fitted(model)
-    X = as_fitted_input(model, X)
-    evaluation = evaluate(model, X, y, cv, sample_weight, groups)
+    X, position = as_fitted_input(model, X), position_of_positive(model, positive)
+    evaluation = evaluate(model, X, y, cv, sample_weight, groups)._replace(positive=position)
     name = target or getattr(y, "name", None) or "y"
     return write_page(
         model, X, y, evaluation, str(name), path, sample_weight=sample_weight, groups=groups
@@ -104,7 +117,7 @@ def write_page(
     from adastack.report.figures import draw_figures  # Matplotlib is slow to import
 
     classes, predictions = classes_of(model), evaluation.predictions
-    event = Event.of(predictions)
+    event = Event.of(predictions, classes, evaluation.positive)
     predicts_mean = classes is None and not predictions.quantiles
     deciles = by_prediction(predictions) if predicts_mean else None
     ranking = importances(model, X, y, sample_weight=sample_weight, groups=groups)
@@ -137,6 +150,7 @@ def write_page(
         ranking=ranking,
         most_features=_MOST_FEATURES,
         is_additive=is_stump_sum(model),
+        card=scorecard(model, X, y, sample_weight=sample_weight) if has_scorecard(model) else None,
         is_tree_sum=is_tree_sum(model),
         is_stack=is_stack(model),
         telling_words=words_by_direction(model) if has_text(model) else [],

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from adastack.explain.events import RARE_SHARE, Decision, Event
 from adastack.explain.models import threshold_of
 from adastack.report.evaluation import Evaluation
-from adastack.validation.metrics import METRICS, Predictions
+from adastack.validation.decisions import with_classes_swapped
+from adastack.validation.metrics import METRICS, OF_SECOND_CLASS, Predictions
 
 TOP_SHARE = 0.1
 _MOST_CLASSES_IN_A_GRID = 15
@@ -19,7 +20,7 @@ _MEANINGS = {
     "accuracy": "the share of rows that are predicted correctly",
     "balanced_accuracy": "the mean recall of the classes, so that rare ones count as much",
     "f1": "precision and recall in one number, averaged over the classes",
-    "binary_f1": "precision and recall of the second class, in one number",
+    "binary_f1": "precision and recall of the event, in one number",
     "mcc": "the correlation between the given and the predicted class",
     "log_loss": "the error of the probabilities",
     "roc_auc": "the chance that two rows of different classes are ranked correctly",
@@ -48,9 +49,12 @@ def scores(
     Where one class is nearly all the rows, accuracy says little, and comes last.
     """
     predictions, labels = evaluation.predictions, evaluation.predicted_labels()
+    judged, y_pred = predictions, labels
+    if labels is not None and evaluation.metric_class == 0:
+        judged, y_pred = with_classes_swapped(predictions, labels)
 
     def usual(first: str | None) -> dict[str, Score]:
-        found = predictions.beside_naive(first, has_probabilities=has_probabilities, labels=labels)
+        found = judged.beside_naive(first, has_probabilities=has_probabilities, labels=y_pred)
         return {
             name: Score(METRICS[name].title, *values, _MEANINGS.get(name, ""), METRICS[name].better)
             for name, values in found.items()
@@ -61,8 +65,8 @@ def scores(
         return found
     added = _event_scores(event, labels, has_probabilities) if event else {}
     first = evaluation.metric
-    if first in found and first in added and event and event.position == 0:
-        # The model was tuned for this metric of the second class, which is not the event.
+    is_of_other_class = event is not None and event.position != evaluation.metric_class
+    if first in found and first in OF_SECOND_CLASS and is_of_other_class:
         title = f"{found[first].title} of the other class"
         found = {title: found.pop(first)._replace(title=title, meaning="")} | found
         first = title

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.validation.metrics import Predictions
+
 Threshold: TypeAlias = float | NDArray[np.float64]
 DEFAULT_THRESHOLD = 0.5
 _RARE_SHARE_OF_MEAN = 0.4
@@ -38,21 +40,34 @@ def decide(probabilities: NDArray[np.float64], threshold: Threshold) -> NDArray[
     return (probabilities[:, 1] >= threshold).astype(np.intp)
 
 
-def positive_class(classes: Sequence[Any], totals: NDArray[Any]) -> int:
+def positive_class(classes: Sequence[Any], totals: NDArray[Any], *, by_name: bool = False) -> int:
     """Return the position of the one of two classes that is the event, given their sizes.
 
-    That is 1, true or yes beside its opposite, and otherwise the rarer class.
+    That is 1, true or yes beside its opposite, and otherwise the rarer class. But the precision and
+    recall of nearly all the rows say little, so a rare class is the event under any name, unless
+    the choice is to go `by_name`.
 
-    >>> positive_class(["bad", "good"], np.array([5, 95]))
+    >>> positive_class(["bad", "good"], np.array([30, 70]))
     0
-    >>> positive_class(["No", "Yes"], np.array([5, 95]))
+    >>> positive_class(["No", "Yes"], np.array([30, 70]))
     1
+    >>> positive_class([0, 1], np.array([5, 95])), positive_class([0, 1], [5, 95], by_name=True)
+    (0, 1)
     """
-    words = tuple(str(label).lower().removesuffix(".0") for label in classes)
-    for position in 1, 0:
-        if (words[1 - position], words[position]) in _NEGATIVE_AND_POSITIVE:
-            return position
+    if by_name or not has_rare_class(totals):
+        words = tuple(str(label).lower().removesuffix(".0") for label in classes)
+        for position in 1, 0:
+            if (words[1 - position], words[position]) in _NEGATIVE_AND_POSITIVE:
+                return position
     return int(totals[1] <= totals[0])
+
+
+def with_classes_swapped(
+    predictions: Predictions, labels: NDArray[Any]
+) -> tuple[Predictions, NDArray[Any]]:
+    """For judging the first of two classes, since the metrics take the second to be positive."""
+    y_true, y_pred, weights, _ = predictions
+    return Predictions(1 - y_true, y_pred[:, ::-1], weights), 1 - labels
 
 
 def has_rare_class(totals: NDArray[Any]) -> bool:

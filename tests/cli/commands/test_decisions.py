@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -67,6 +69,32 @@ def test_the_positive_class_by_default(run, rare, common, positive):
     assert result.json["positive"] == positive
 
 
+@pytest.mark.parametrize(
+    ("options", "positive"), [("", "0"), ("--threshold 0.5", "1"), ("--increasing x", "1")]
+)
+def test_a_rare_class_is_positive_unless_an_option_speaks_of_the_other(run, options, positive):
+    content = "x,y\n" + ("1,0\n" + "2,1\n" * 9) * 6
+    result = run(f"fit - -t y --model adaboost --json {options}", stdin=content.encode())
+    assert result.json["positive"] == positive
+
+
+@pytest.mark.parametrize(("options", "event"), [("", "bad"), ("--positive good", "good")])
+def test_the_report_is_of_the_printed_positive_class(run, options, event):
+    random = np.random.default_rng(0)
+    debt = random.normal(size=200)
+    status = np.where(debt + random.normal(size=200) > 0.7, "bad", "good")
+    pl.DataFrame({"debt": debt, "status": status}).write_csv("train.csv")
+    line = f"{FIT} --model adaboost --metric binary_f1 --report r.html --json {options}"
+    fitted, page = run(line).json, Path("r.html").read_text(encoding="utf-8")
+    assert fitted["positive"] == event
+    assert f"status = {event}" in page
+    assert f"F1</th><td>{fitted['scores']['binary_f1']:.4g}</td>" in page
+
+
+def test_an_untuned_model_takes_a_metric_of_labels_with_a_warning(run, loans):
+    assert "needs a tuned threshold" in run(f"{FIT} --model adaboost --metric f1").err
+
+
 def test_costs_tune_the_threshold_and_stay_with_the_model(run, loans):
     fitted = run(f"{FIT} --cost bad=9 --json").json
     assert fitted["threshold"] == pytest.approx(0.1, abs=0.02)
@@ -117,7 +145,6 @@ def test_reasons_towards_a_class(run, loans):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--model adaboost --metric f1", "needs a tuned threshold"),
         ("--model gradient --cost bad=2", "always predicts the most probable"),
         ("--model adaboost --threshold 0.2", "always predicts the most probable"),
         ("--cost bad=2 --metric f1", "either --cost or --metric"),

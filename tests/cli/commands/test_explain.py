@@ -3,14 +3,37 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from adastack import load
+from adastack import load, save
 from adastack.explain import reasons, scorecard
+from adastack.storage import load_with_metadata
 
 
 def test_a_model_alone_is_described(run, fitted):
     out = run("explain model.adastack").out
     assert "AdaBoostClassifier, 50 trees" in out
-    assert str(scorecard(load("model.adastack"))) in out
+    X = pl.read_csv("train.csv")
+    assert str(scorecard(load("model.adastack"), X, X["survived"])) in out
+
+
+def test_the_scorecard_counts_the_rows_of_a_table(run, fitted):
+    X, model = pl.read_csv("train.csv")[::3], load("model.adastack")
+    X.write_csv("some.csv")
+    card = str(scorecard(model, X, X["survived"]))
+    assert card in run("explain model.adastack some.csv --scorecard").out
+    save(model, "python.adastack")
+    out = run("explain python.adastack").out
+    assert str(scorecard(model)) in out
+    assert "DATA --scorecard" in out
+    assert "--target" in run("explain python.adastack some.csv --scorecard", fails=True).error
+    assert card in run("explain python.adastack some.csv --scorecard -t survived").out
+
+
+@pytest.mark.parametrize("by_step", [None, {}, {"sex": "x"}, {"sex": [[1, 2], [3]]}])
+def test_damaged_evidence_is_left_out(run, fitted, by_step):
+    model, metadata = load_with_metadata("model.adastack")
+    metadata["command"]["evidence"]["by_step"] = by_step
+    save(model, "model.adastack", metadata=metadata)
+    assert str(scorecard(model)) in run("explain model.adastack").out
 
 
 def test_each_row_gets_its_prediction_and_reasons(run, fitted):

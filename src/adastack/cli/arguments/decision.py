@@ -56,7 +56,7 @@ def _class_weight(context: Any, option: Any, entries: tuple[str, ...]) -> Any:
 positive_option = click.option(
     "--positive",
     metavar="LABEL",
-    help="The one of two classes to catch. By default 1, yes or true, or else the rarer.",
+    help="The one of two classes to catch. By default the rare one, if any, or 1, yes or true.",
 )
 threshold_option = click.option(
     "--threshold",

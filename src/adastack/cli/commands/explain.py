@@ -24,6 +24,13 @@ from adastack.cli.messages import noting_compilation
     help="Only the reasons that push towards this class, such as a lender's adverse reasons. For "
     "a number: up or down.",
 )
+@click.option(
+    "--scorecard",
+    is_flag=True,
+    help="In place of reasons, print the scorecard with the rows of DATA on each line, and their "
+    "rate. DATA must include the target.",
+)
+@options.column_option("-t", "--target", help="For --scorecard; by default, as in training.")
 @options.trust_option
 @options.any_version_option
 @options.dialect_options
@@ -35,6 +42,8 @@ def explain(
     ids: tuple[str, ...],
     top: int | None,
     towards: str | None,
+    scorecard: bool,
+    target: str | None,
     trust: tuple[str, ...],
     any_version: bool,
     dialect: Dialect,
@@ -49,6 +58,10 @@ def explain(
       adastack explain model.adastack
       adastack explain model.adastack test.csv --id PassengerId --output reasons.csv
     """
+    if scorecard and (data is None or output or ids or top or towards):
+        raise click.UsageError("--scorecard takes a table, and none of the options for reasons.")
+    if target and not scorecard:
+        raise click.UsageError("--target is for --scorecard.")
     if data is None and (output or ids or top or towards):
         raise click.UsageError(
             "--output, --id, --top and --towards are for the reasons: name a table too."
@@ -62,11 +75,17 @@ def explain(
         show_model,
     )
     from adastack.cli.prediction.saved import load_model
+    from adastack.cli.prediction.scorecard import card_of_table
     from adastack.cli.prediction.streaming import write_outputs
+    from adastack.cli.tables import open_table
 
     saved = load_model(model, trust, any_version)
     if data is None:
         show_model(saved)
+        return
+    if scorecard:
+        with open_table(data, dialect, saved.profile) as table:
+            print(card_of_table(saved, table, dialect, target))
         return
     require_reasons(saved)
     outputs = partial(reason_columns, top=top or 3, towards=direction_of(saved, towards))

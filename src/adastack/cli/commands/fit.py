@@ -1,5 +1,6 @@
 """`adastack fit`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -224,9 +225,12 @@ def fit(
             else train_and_score(data, fit_options)
         )
     estimator, named = without_code(trained.estimator), data.target
-    save_model(
-        SavedModel(estimator, named.name, data.profile, named.per, metric, trained.decision), output
-    )
+    saved = SavedModel(estimator, named.name, data.profile, named.per, metric, trained.decision)
+    if model in (ModelKind.ADDITIVE, ModelKind.ADABOOST) and distributed is None:
+        from adastack.cli.prediction.scorecard import training_evidence
+
+        saved = replace(saved, evidence=training_evidence(estimator, data.X, named.y, data.weights))
+    save_model(saved, output)
     if json:
         show_json(result_as_json(summary, model, trained) | {"output": str(output)})
     else:

@@ -3,20 +3,18 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from adastack.cli.arguments.choices import MetricName, TaskType
 from adastack.cli.arguments.decision import DecisionOptions
 from adastack.cli.arguments.dialect import Dialect
-from adastack.cli.cells.categories import level_positions
-from adastack.cli.messages import InputError, quote, some, working
+from adastack.cli.messages import InputError, quote
 from adastack.cli.prediction.features import FeatureReader
+from adastack.cli.prediction.labelled import LabelledRows, labelled_batches
 from adastack.cli.prediction.saved import SavedModel
 from adastack.cli.results.decision import Decision
 from adastack.cli.results.scores import Scores, score
-from adastack.cli.tables import LINE, Table
-from adastack.cli.training.target import note_unlabelled, read_rates, read_weights
+from adastack.cli.tables import Table
 from adastack.validation.metrics import (
     Predictions,
     loss_of,
@@ -42,20 +40,8 @@ def score_table(
         raise InputError("--positive and --cost are for classification, not regression.")
     features = FeatureReader(model, table, dialect)
     target = table.find(target) if target else features.find_target()
-    features.reader.link(target, model.target or target)
     weight = weight and table.find(weight)
-    batches, unlabelled, n_rows = [], [], 0
-    with working("Scoring") as reach:
-        for rows in table.batches():
-            n_rows += rows.height
-            y_true = _read_target(features, rows, target)
-            unlabelled.append(rows[LINE].filter(y_true.is_null()))
-            rows = rows.filter(y_true.is_not_null())
-            if rows.height:
-                batches.append(_predict_batch(features, rows, y_true.drop_nulls(), weight))
-            reach(table.share_read())
-    note_unlabelled(table, target, pl.concat(unlabelled), n_rows)
-    features.note_unknown_levels()
+    batches = [_predict_batch(model, rows) for rows in labelled_batches(features, target, weight)]
     features.note_exposure()
     columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
     if not columns["weights"].any():
@@ -81,34 +67,10 @@ def score_table(
     return scores, decision
 
 
-def _predict_batch(
-    features: FeatureReader, rows: pl.DataFrame, y_true: pl.Series, weight: str | None
-) -> dict[str, NDArray[Any]]:
-    """The arguments of `score` for some rows. With an exposure, they are of rates."""
-    reader, estimator, X = features.reader, features.model.estimator, features.read(rows)
-    weights = read_weights(reader, rows, weight) if weight else np.ones(rows.height)
-    batch = {"y_true": y_true.to_numpy(), "weights": weights}
-    if features.exposure is not None:
-        batch["y_true"], batch["exposure"] = read_rates(reader, rows, y_true, features.exposure)
-        batch["weights"] = weights * batch["exposure"]
-    with features.model.predicting():
-        batch["y_pred"] = predict_response(estimator, X)
-        if (labels := predict_labels(estimator, X)) is not None:
-            batch["labels"] = labels
-    return batch
-
-
-def _read_target(features: FeatureReader, rows: pl.DataFrame, target: str) -> pl.Series:
-    classes = features.model.classes
-    if classes is None:
-        return features.reader.numbers(rows, target)
-    words = features.reader.words(rows, target, tuple(classes))
-    positions = level_positions(words, classes)
-    if len(unknown := (positions.is_null() & words.is_not_null()).arg_true()):
-        label = quote(words[unknown[0]])
-        raise InputError(
-            f"{features.table.place(rows[LINE][unknown[0]])}: the model knows no class {label}, "
-            f"only {some(map(quote, classes))}. "
-            f"To leave such rows out, pass --missing {label}."
-        )
-    return positions.cast(pl.Int64)
+def _predict_batch(model: SavedModel, rows: LabelledRows) -> dict[str, NDArray[Any]]:
+    """The arguments of `score` for some rows."""
+    with model.predicting():
+        y_pred = predict_response(model.estimator, rows.X)
+        labels = predict_labels(model.estimator, rows.X)
+    batch = rows._asdict() | {"X": None, "y_pred": y_pred, "labels": labels}
+    return {name: values for name, values in batch.items() if values is not None}

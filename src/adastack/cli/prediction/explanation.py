@@ -8,12 +8,13 @@ import polars as pl
 
 from adastack.cli.messages import InputError, count, quote, show
 from adastack.cli.prediction.saved import SavedModel
+from adastack.cli.prediction.scorecard import card_of_training_rows
 from adastack.cli.results.decision import Decision, find_class, show_decision
-from adastack.explain import importances, reasons, scorecard, shape_functions
+from adastack.explain import importances, reasons, shape_functions
 from adastack.explain.formatting import format_number, text_table
 from adastack.explain.models import (
-    has_log_link,
     has_only_trees,
+    has_scorecard,
     is_stack,
     is_stump_sum,
     is_tree_sum,
@@ -50,8 +51,8 @@ def show_model(saved: SavedModel) -> None:
 
 
 def _whole(saved: SavedModel) -> str:
-    if len(saved.classes or ()) == 2 or has_log_link(saved.estimator):
-        return str(scorecard(saved.estimator))
+    if has_scorecard(saved.estimator):
+        return card_of_training_rows(saved)
     outcome = "the prediction" if saved.classes is None else "each class's score: the highest wins"
     shapes = shape_functions(saved.estimator)
     guide = f"The baseline plus one line of each feature is {outcome}. {shapes.note}"

@@ -40,6 +40,8 @@ class SavedModel:
     """The column that the target was a total over. The estimator then predicts the rate."""
     metric: MetricName | None = None
     decision: Decision = field(default_factory=Decision)
+    evidence: Any = None
+    """For a scorecard, the training rows on each step, as JSON values."""
 
     @property
     def classes(self) -> list[Any] | None:
@@ -127,6 +129,7 @@ def save_model(model: SavedModel, path: Path) -> None:
         "metric": model.metric,
         "positive": model.decision.positive,
         "costs": list(model.decision.costs),
+        "evidence": model.evidence,
         "layout": profile.names,
         "decimal": dialect.decimal,
         "dates": dialect.dates,
@@ -159,6 +162,7 @@ def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedMo
                 _read_exposure(record),
                 _read_metric(record),
                 _read_decision(record, len(getattr(estimator, "classes_", ()))),
+                record.get("evidence"),
             )
     return SavedModel(estimator, None, FileProfile())
 

@@ -23,16 +23,21 @@ class Decision:
     costs: tuple[float, ...] = ()
 
     def updated(
-        self, options: DecisionOptions, classes: Sequence[Any], totals: NDArray[Any]
+        self,
+        options: DecisionOptions,
+        classes: Sequence[Any],
+        totals: NDArray[Any],
+        *,
+        by_name: bool = False,
     ) -> "Decision":
-        """Return it with what the options say, and with a positive class if there are two."""
+        """Return it with what the options say, and with a `positive_class` if there are two."""
         positive, costs = self.positive, self.costs
         if options.positive is not None:
             if len(classes) != 2:
                 raise InputError(f"--positive is for two classes, and there are {len(classes):,}.")
             positive = find_class(options.positive, classes, "--positive")
         elif positive is None and len(classes) == 2:
-            positive = positive_class(classes, totals)
+            positive = positive_class(classes, totals, by_name=by_name)
         if options.costs:
             costs = tuple(for_each_class(options.costs, classes, "--cost"))
         return Decision(positive, costs)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from adastack.cli.arguments.choices import TaskType
 from adastack.cli.messages import note, show
 from adastack.cli.results.decision import Decision, mean_cost
-from adastack.validation.decisions import has_rare_class
+from adastack.validation.decisions import has_rare_class, with_classes_swapped
 from adastack.validation.metrics import METRICS, Predictions
 
 _COST = "cost"
@@ -67,9 +67,8 @@ def score(
             has_rare_class(totals) or (labels != likeliest).any()
         ):
             usual = _OF_RARE_EVENTS
-        if decision.positive == 0:  # the metrics take the second class to be positive
-            y_true, y_pred, weights, _ = predictions
-            predictions, labels = Predictions(1 - y_true, y_pred[:, ::-1], weights), 1 - labels
+        if decision.positive == 0:
+            predictions, labels = with_classes_swapped(predictions, labels)
     naive, naive_prediction = predictions.naive(), predictions.naive_prediction
     if exposure is not None:
         predictions, naive = _totals(predictions, exposure), _totals(naive, exposure)

@@ -11,7 +11,7 @@ import adastack
 from adastack.cli.arguments.choices import LossName, MetricName, ModelKind, TaskType
 from adastack.cli.arguments.decision import DecisionOptions
 from adastack.cli.arguments.loss import LossChoice
-from adastack.cli.messages import InputError
+from adastack.cli.messages import InputError, tell
 from adastack.cli.results.decision import Decision, for_each_class, mean_cost
 from adastack.cli.training.data import TrainingData
 from adastack.engine import MAX_BINS
@@ -36,7 +36,10 @@ class FitOptions:
     def decision(self, data: TrainingData) -> Decision:
         if data.target.classes is None:
             return Decision()
-        return Decision().updated(self.decisions, data.target.classes.tolist(), data.class_totals)
+        # Who gives a threshold or a direction for a target of 0 and 1 means those of 1.
+        by_name = self.decisions.threshold is not None or bool(data.directions)
+        classes = data.target.classes.tolist()
+        return Decision().updated(self.decisions, classes, data.class_totals, by_name=by_name)
 
 
 def make_estimator(data: TrainingData, options: FitOptions) -> Any:
@@ -97,7 +100,7 @@ def _decision_parameters(data: TrainingData, options: FitOptions) -> dict[str, A
     parameters: dict[str, Any] = {"class_weight": weights}
     if not options.kind.is_tuned:
         if threshold is None and weights is None:
-            _refuse_untuned_threshold(data, options)
+            _warn_of_untuned_threshold(data, options)
         return parameters
     if threshold is not None:
         parameters["threshold"] = 1 - threshold if decision.positive == 0 else threshold
@@ -115,15 +118,16 @@ def _decision_parameters(data: TrainingData, options: FitOptions) -> dict[str, A
     return parameters
 
 
-def _refuse_untuned_threshold(data: TrainingData, options: FitOptions) -> None:
+def _warn_of_untuned_threshold(data: TrainingData, options: FitOptions) -> None:
     """Among even classes the most probable one suits any metric. A rare one would never be it."""
     metric = options.metric
     needs_threshold = metric and METRICS[metric].judges_labels and metric != MetricName.ACCURACY
     if needs_threshold and has_rare_class(data.class_totals):
-        raise InputError(
-            f"A class is rare, so {metric} needs a tuned threshold, and --model {options.kind} has "
-            "none. Use --model auto, additive or stack; or pass --class-weight balanced; or "
-            "--threshold 0.5, to predict the most probable class all the same."
+        tell(
+            "warning",
+            f"A class is rare, so {metric} needs a tuned threshold. --model {options.kind} has "
+            "none, and may never predict that class. Use --model auto, additive or stack, or pass "
+            "--class-weight balanced.",
         )
 
 

@@ -7,7 +7,7 @@ from adastack.cli.messages import note
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.models import OF_TOTALS, Trained
 from adastack.report import Evaluation, write_page
-from adastack.validation.metrics import OF_SECOND_CLASS, tuned_metric
+from adastack.validation.metrics import tuned_metric
 
 
 def write_report(
@@ -16,10 +16,16 @@ def write_report(
     """It judges the model by the held-back predictions that gave the printed score."""
     model, target = trained.estimator, data.target
     method = trained.scores.method.replace(OF_TOTALS, ", of the rates")
-    first = metric or tuned_metric(model)
-    if first in OF_SECOND_CLASS and trained.decision.positive == 0:
-        first = None  # the page would compute it for the other class
-    evaluation = Evaluation(trained.predictions, trained.tested, method, first, trained.labels)
+    positive = trained.decision.positive
+    evaluation = Evaluation(
+        trained.predictions,
+        trained.tested,
+        method,
+        metric or tuned_metric(model),
+        trained.labels,
+        positive,
+        metric_class=1 if positive is None else positive,
+    )
     write_page(
         model,
         data.X,
