@@ -110,3 +110,11 @@ def test_scores_that_ignore_one_kind_of_error(scoring, expected):
 def test_rows_of_one_class_leave_the_default():
     raw, y = calibrated(50)
     assert tune_threshold(scorer_of("f1", 0 * y, classes=[0, 1]), raw) == 0.5
+
+
+@pytest.mark.parametrize("classes", [["bad", "good"], ["yes", "no"], [7, 8]])
+def test_f1_by_name_is_of_the_positive_class_where_no_label_is_1(classes):
+    raw, y = calibrated(500)
+    expected = 1 - tune_threshold(scorer_of("f1", y), raw)
+    found = tune_threshold(scorer_of("f1", 1 - y, classes=classes), -raw)
+    assert found == pytest.approx(expected)

@@ -1,6 +1,7 @@
 """Shape functions and Shapley dependence plots: what each feature adds, against its value."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from adastack.explain.models import (
     classes_of,
     has_log_link,
     output_names,
+    position_of_positive,
     require_tree_sum,
 )
 from adastack.explain.scales import additive_scale
@@ -50,7 +52,12 @@ OutputColours = dict[int, Any]  # the colour of each output that is drawn
 
 
 def shapes(
-    model: Any, X: Any = None, *, features: Sequence[str | int] | None = None, ax: Any = None
+    model: Any,
+    X: Any = None,
+    *,
+    features: Sequence[str | int] | None = None,
+    positive: Any = None,
+    ax: Any = None,
 ) -> NDArray[Any]:
     """Draw what each feature adds to the log-odds, or to a regressor's prediction.
 
@@ -66,6 +73,8 @@ def shapes(
         each row's own label is left out of its target encodings.
     features : list of names or positions, optional
         By default the twelve that matter most, or as many as `ax` has room for.
+    positive : label, optional
+        The one of two classes whose log-odds are drawn: by default the second.
     ax : Axes, or one for each feature, optional
 
     Returns
@@ -79,10 +88,11 @@ def shapes(
             "row. Pass X."
         )
     sample = None if X is None else sample_as_new_rows(model, X, SAMPLE_ROWS)
+    sign = -1 if position_of_positive(model, positive) == 0 else 1
     views = (
-        _StepPanels(model, sample)
+        _StepPanels(model, sample, sign)
         if is_additive or sample is None
-        else _ScatterPanels(model, sample)
+        else _ScatterPanels(model, sample, sign)
     )
     chosen = _choose_panels(views, features, _DEFAULT_PANELS if ax is None else np.size(ax))
     axes, palette = (
@@ -93,7 +103,7 @@ def shapes(
         each.axhline(0, color=GREY, lw=0.6, zorder=0)
         views.draw(each, position, palette)
         each.set_title(label(views.names[position]), size="medium")
-    _share_scale(axes, _y_label(model))
+    _share_scale(axes, _y_label(model, positive))
     if has_log_link(model):
         _label_as_factors(axes)
     legend = _add_legend(axes, model, palette)
@@ -103,10 +113,13 @@ def shapes(
 class _StepPanels:
     """The panels of a model of stumps. `sizes[panel, output]` is how much each matters."""
 
-    def __init__(self, model: Any, sample: RowSample | None) -> None:
+    def __init__(self, model: Any, sample: RowSample | None, sign: int) -> None:
         by_name = shape_functions(model, sample and sample.X, scale=additive_scale(model))
         self._sample, self.names = sample, [column.name for column in model.schema_.features]
-        self._shapes = {shape.position: shape for shape in by_name.values()}
+        self._shapes = {
+            shape.position: replace(shape, values=sign * shape.values, missing=sign * shape.missing)
+            for shape in by_name.values()
+        }
         self.sizes = np.zeros((len(self.names), model.ensemble_.n_outputs))
         for position, shape in self._shapes.items():
             values = shape.values if sample is None else shape.at(sample.column(position))
@@ -152,7 +165,8 @@ class _StepPanels:
 class _ScatterPanels:
     """The panels of a model of deeper trees: one point for each row and output."""
 
-    def __init__(self, model: Any, sample: RowSample) -> None:
+    def __init__(self, model: Any, sample: RowSample, sign: int) -> None:
+        self._sign = sign
         self._sample, self._effects = sample, CentredEffects(model, sample.matrix)
         self.names, self.sizes = model.schema_.names, self._effects.mean_sizes()
 
@@ -172,7 +186,7 @@ class _ScatterPanels:
             places = _place_numbers(ax, column, cells)
         rows = np.random.default_rng(0).permutation(len(cells))[: _MOST_POINTS // len(palette)]
         # The classes' points are interleaved, so that none hides the others.
-        values = self._effects.of_column(position)[rows][:, list(palette)].ravel()
+        values = self._sign * self._effects.of_column(position)[rows][:, list(palette)].ravel()
         colour = list(palette.values()) * len(rows) if len(palette) > 1 else BLUE
         x = (places[rows, np.newaxis] + offsets).ravel()
         ax.scatter(x, values, 6, colour, alpha=0.5, lw=0, rasterized=True)
@@ -293,11 +307,13 @@ def _draw_histogram(ax: Axes, edges: NDArray[Any], counts: NDArray[Any]) -> None
     ax.add_artist(StepPatch(heights, edges, transform=foot, color=GREY, alpha=0.35, lw=0))
 
 
-def _y_label(model: Any) -> str:
+def _y_label(model: Any, positive: Any) -> str:
     classes = classes_of(model)
     if classes is None:
         return f"{'factor' if has_log_link(model) else 'effect'} on the prediction"
-    return f"log-odds of {class_label(classes[1])}" if len(classes) == 2 else "effect on log-odds"
+    if len(classes) > 2:
+        return "effect on log-odds"
+    return f"log-odds of {class_label(classes[1] if positive is None else positive)}"
 
 
 def _share_scale(axes: list[Axes], unit: str) -> None:

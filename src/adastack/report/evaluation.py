@@ -40,6 +40,7 @@ class Evaluation(NamedTuple):
     labels : the classes from the model's `predict`, by position. By default the most probable.
     positive : the position of the one of two classes that is the event, if it has been chosen.
     metric_class : the position of the class that `metric` judges, if it judges only one.
+    cost : if mistakes have costs, their mean for a row, and that of the cheapest constant class.
     """
 
     predictions: Predictions
@@ -49,6 +50,7 @@ class Evaluation(NamedTuple):
     labels: NDArray[Any] | None = None
     positive: int | None = None
     metric_class: int = 1
+    cost: tuple[float, float] | None = None
 
     def predicted_labels(self) -> NDArray[Any] | None:
         """Each row's predicted class, or None for a regressor."""

@@ -46,6 +46,7 @@ def draw_figures(
 ) -> dict[str, str]:
     """Each picture that suits the model, as a data URI."""
     figures, classes, predictions = {}, classes_of(model), evaluation.predictions
+    event = Event.of(predictions, classes, evaluation.positive)
 
     def add(name: str, draw: Callable[..., Any], *arguments: Any) -> None:
         figure = Figure(_HALF_PAGE, layout="constrained")
@@ -65,14 +66,15 @@ def draw_figures(
             figures["actual_and_expected_by_feature"] = _as_data_uri(by_feature)
         if hasattr(model, "predict_proba"):
             add("calibration", calibration, predictions, classes, evaluation.positive)
-            if (event := Event.of(predictions, classes, evaluation.positive)) and event.is_rare:
+            if event and event.is_rare:
                 own = event.decision(np.asarray(evaluation.predicted_labels()) == event.position)
                 add("gains", gains, event, own)
                 add("precision_and_recall", precision_against_recall, event, own)
         with suppress(NotExplainableError):
             add("learning_curves", plot.learning_curves, model)
         if is_tree_sum(model) and features:
-            figures["shapes"] = _as_data_uri(_shapes(model, X, features))
+            positive = classes[event.position] if classes and event else None
+            figures["shapes"] = _as_data_uri(_shapes(model, X, features, positive))
         if is_stack(model):
             for draw in plot.leaderboard, plot.member_weights, plot.member_correlation:
                 with suppress(NotExplainableError):  # a final model without weights, say
@@ -113,9 +115,9 @@ def _by_feature(
     return figure
 
 
-def _shapes(model: Any, X: Any, features: list[str]) -> Figure:
+def _shapes(model: Any, X: Any, features: list[str], positive: Any) -> Figure:
     figure, axes = _grid(len(features), _SHAPE_PANEL)
-    plot.shapes(model, X, features=features, ax=axes)
+    plot.shapes(model, X, features=features, positive=positive, ax=axes)
     return figure
 
 

@@ -65,6 +65,9 @@ def scores(
         return found
     added = _event_scores(event, labels, has_probabilities) if event else {}
     first = evaluation.metric
+    if evaluation.cost:
+        meaning = "the mean cost of mistakes; the baseline names the class that costs least"
+        first, found = "cost", {"cost": Score("cost", *evaluation.cost, meaning, "lower")} | found
     is_of_other_class = event is not None and event.position != evaluation.metric_class
     if first in found and first in OF_SECOND_CLASS and is_of_other_class:
         title = f"{found[first].title} of the other class"

@@ -5,8 +5,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import make_scorer
 
+from adastack.validation.data import Data
 from adastack.validation.metrics import Predictions
+from adastack.validation.scorers import metric_of
 
 Threshold: TypeAlias = float | NDArray[np.float64]
 DEFAULT_THRESHOLD = 0.5
@@ -15,6 +18,10 @@ _NEGATIVE_AND_POSITIVE = {
     *(("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")),
     ("negative", "positive"),
 }
+_OF_ONE_CLASS = {
+    **dict.fromkeys(["f1", "precision", "recall", "jaccard"], "predict"),
+    "average_precision": "predict_proba",
+}  # the scorers' names, and the methods that they call
 
 
 def is_default(threshold: Threshold) -> bool:
@@ -60,6 +67,21 @@ def positive_class(classes: Sequence[Any], totals: NDArray[Any], *, by_name: boo
             if (words[1 - position], words[position]) in _NEGATIVE_AND_POSITIVE:
                 return position
     return int(totals[1] <= totals[0])
+
+
+def scorer_of_class(name: str, label: Any) -> Any:
+    """Return the scorer that a name such as "f1" stands for, with `label` as its positive class."""
+    return make_scorer(metric_of(name)[0], response_method=_OF_ONE_CLASS[name], pos_label=label)
+
+
+def with_positive_label(scoring: Any, data: Data) -> Any:
+    """Names such as "f1" judge the label 1. Of two classes without it, judge the positive one."""
+    classes = [] if data.classes is None else data.classes.tolist()
+    is_of_one_class = isinstance(scoring, str) and scoring in _OF_ONE_CLASS
+    if not is_of_one_class or len(classes) != 2 or 1 in classes:
+        return scoring
+    position = positive_class(classes, np.bincount(data.y, minlength=2), by_name=True)
+    return scorer_of_class(scoring, classes[position])
 
 
 def with_classes_swapped(

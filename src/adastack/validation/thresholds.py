@@ -18,7 +18,7 @@ from sklearn.metrics import accuracy_score, get_scorer, precision_score
 
 from adastack.losses import log_probabilities
 from adastack.validation.data import Data, take_rows
-from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold
+from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, with_positive_label
 from adastack.validation.scorers import PrecomputedClassifier, accepts_sample_weight, metric_of
 
 Floats = NDArray[Any]
@@ -45,6 +45,7 @@ class LabelScorer:
 
     def __init__(self, scoring: Any, data: Data, rows: NDArray[np.intp]) -> None:
         assert data.classes is not None
+        scoring = with_positive_label(scoring, data)
         self.scoring, self.classes, self.y_true = scoring, data.classes, data.y[rows]
         self._scorer, self._X = get_scorer(scoring), take_rows(data.X, rows)
         self.weights = None

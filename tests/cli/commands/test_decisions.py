@@ -96,7 +96,9 @@ def test_an_untuned_model_takes_a_metric_of_labels_with_a_warning(run, loans):
 
 
 def test_costs_tune_the_threshold_and_stay_with_the_model(run, loans):
-    fitted = run(f"{FIT} --cost bad=9 --json").json
+    fitted = run(f"{FIT} --cost bad=9 --json --report r.html").json
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert f"cost</th><td>{fitted['scores']['cost']:.4g}</td>" in page
     assert fitted["threshold"] == pytest.approx(0.1, abs=0.02)
     assert fitted["scores"]["cost"] == pytest.approx(-adastack.load("model.adastack").cv_score_)
     is_wrong = run("predict model.adastack test.csv").table["status"] != loans["status"]

@@ -12,7 +12,7 @@ from adastack.cli.results.decision import Decision, mean_cost
 from adastack.validation.decisions import has_rare_class, with_classes_swapped
 from adastack.validation.metrics import METRICS, Predictions
 
-_COST = "cost"
+COST = "cost"
 _OF_RARE_EVENTS = (
     *("average_precision", "roc_auc", "log_loss"),
     *("precision", "recall", "binary_f1", "accuracy"),
@@ -61,7 +61,7 @@ def score(
         likeliest = predictions.y_pred.argmax(axis=1)
         labels = likeliest if labels is None else labels
         if decision.costs:
-            pairs[_COST] = _costs(predictions, labels, decision.costs)
+            pairs[COST] = _costs(predictions, labels, decision.costs)
         totals = np.bincount(predictions.y_true, predictions.weights, 2)
         if decision.positive is not None and (
             has_rare_class(totals) or (labels != likeliest).any()
@@ -111,7 +111,7 @@ def show_scores(scores: Scores, label: str = "Score") -> None:
     show("", f"{'':<18}{'model':>11}{'baseline':>11}")
     for metric, value in scores.model.items():
         cells = "".join(f"{_format_score(each):>11}" for each in (value, scores.baseline[metric]))
-        better = "lower" if metric == _COST else METRICS[metric].better
+        better = "lower" if metric == COST else METRICS[metric].better
         show("", f"{metric:<18}{cells}   {better} is better")
     if {"f1", "binary_f1"} <= scores.model.keys():
         show("", "f1 is the mean over both classes, and binary_f1 that of the positive one.")

@@ -16,9 +16,8 @@ from adastack.cli.results.decision import Decision, for_each_class, mean_cost
 from adastack.cli.training.data import TrainingData
 from adastack.engine import MAX_BINS
 from adastack.losses import regression_loss
-from adastack.validation.decisions import DEFAULT_THRESHOLD, has_rare_class
+from adastack.validation.decisions import DEFAULT_THRESHOLD, has_rare_class, scorer_of_class
 from adastack.validation.metrics import METRICS, OF_SECOND_CLASS
-from adastack.validation.scorers import metric_of
 
 _FEWEST_ROWS_TO_STOP_EARLY = 500  # with fewer, the validation rows would stop it at random
 
@@ -108,13 +107,9 @@ def _decision_parameters(data: TrainingData, options: FitOptions) -> dict[str, A
         parameters["scoring"] = make_scorer(
             mean_cost, greater_is_better=False, labels=classes, costs=decision.costs
         )
-    elif options.metric in OF_SECOND_CLASS:  # by name, these would judge the label 1
-        metric = METRICS[options.metric]
-        parameters["scoring"] = make_scorer(
-            metric_of(metric.scorer)[0],
-            response_method="predict" if metric.judges_labels else "predict_proba",
-            **({} if decision.positive is None else {"pos_label": classes[decision.positive]}),
-        )
+    elif options.metric in OF_SECOND_CLASS:  # above two classes, scikit-learn requires the label 1
+        label = 1 if decision.positive is None else classes[decision.positive]
+        parameters["scoring"] = scorer_of_class(METRICS[options.metric].scorer, label)
     return parameters
 
 

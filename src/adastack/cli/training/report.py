@@ -4,6 +4,7 @@ from pathlib import Path
 
 from adastack.cli.arguments.choices import MetricName
 from adastack.cli.messages import note
+from adastack.cli.results.scores import COST
 from adastack.cli.training.data import TrainingData
 from adastack.cli.training.models import OF_TOTALS, Trained
 from adastack.report import Evaluation, write_page
@@ -16,7 +17,7 @@ def write_report(
     """It judges the model by the held-back predictions that gave the printed score."""
     model, target = trained.estimator, data.target
     method = trained.scores.method.replace(OF_TOTALS, ", of the rates")
-    positive = trained.decision.positive
+    positive, scores = trained.decision.positive, trained.scores
     evaluation = Evaluation(
         trained.predictions,
         trained.tested,
@@ -25,6 +26,7 @@ def write_report(
         trained.labels,
         positive,
         metric_class=1 if positive is None else positive,
+        cost=(scores.model[COST], scores.baseline[COST]) if trained.decision.costs else None,
     )
     write_page(
         model,
