@@ -74,9 +74,7 @@ def test_ordered_levels_are_drawn_in_their_order(ax, max_depth, constraint):
 def test_the_first_class_s_log_odds_mirror_the_second_s(max_depth):
     X, y = np.arange(40.0).reshape(20, 2), ["good"] * 15 + ["bad"] * 5
     model = AdaBoostClassifier(max_depth=max_depth, algorithm="logit", n_estimators=3).fit(X, y)
-    good, bad = (
-        plot.shapes(model, X, positive=label, ax=Figure().subplots())[0] for label in (None, "bad")
-    )
+    good, bad = (shapes(model, X, features=[0], positive=label)[0] for label in (None, "bad"))
     assert bad.get_ylabel() == "log-odds of bad"
     assert bad.dataLim.y1 == pytest.approx(-good.dataLim.y0)
     assert bad.dataLim.y1 > good.dataLim.y1

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from adastack.columns import encode_weights
+from adastack.explain.formatting import ColumnFormatter
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import encode
 from adastack.explain.predictions import encode_target
@@ -28,11 +29,14 @@ class StepTotals:
         For each shape, the same of the rows on each step, and last of those with a missing value.
     is_weighted : bool
         Whether the rows had weights.
+    whole_days : frozenset of str
+        The shapes of dates that had no time of day.
     """
 
     overall: NDArray[np.float64]
     by_step: dict[str, NDArray[np.float64]]
     is_weighted: bool
+    whole_days: frozenset[str]
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, sample_weight: Any) -> "StepTotals":
@@ -46,15 +50,19 @@ class StepTotals:
         def sums(steps: NDArray[np.intp], n_steps: int) -> NDArray[np.float64]:
             return np.array([np.bincount(steps, each, n_steps) for each in amounts], np.float64)
 
-        by_step = {}
+        by_step, whole_days = {}, set()
         for name, shape in shape_functions(model).items():
-            steps = shape.step_of(feature_cells(model.schema_, matrix, shape.position))
-            by_step[name] = sums(steps, len(shape.values) + 1)
-        return cls(sums(np.zeros(n_rows, np.intp), 1)[:, 0], by_step, weights is not None)
+            cells = feature_cells(model.schema_, matrix, shape.position)
+            by_step[name] = sums(shape.step_of(cells), len(shape.values) + 1)
+            if ColumnFormatter.of(shape.formatter.column, cells).whole_days:
+                whole_days.add(name)
+        overall = sums(np.zeros(n_rows, np.intp), 1)[:, 0]
+        return cls(overall, by_step, weights is not None, frozenset(whole_days))
 
     def __add__(self, other: "StepTotals") -> "StepTotals":
         by_step = {name: each + other.by_step[name] for name, each in self.by_step.items()}
-        return StepTotals(self.overall + other.overall, by_step, self.is_weighted)
+        whole_days = self.whole_days & other.whole_days
+        return StepTotals(self.overall + other.overall, by_step, self.is_weighted, whole_days)
 
     def fit_into(self, shapes: Shapes) -> bool:
         """Whether they have the steps of these shapes, as those from a damaged file may not."""
@@ -77,4 +85,10 @@ def with_evidence(shapes: Shapes, model: Any, totals: StepTotals, positive: int 
     means = np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)
     columns = {"rows": counts.astype(np.int64)} | ({"weight": weight} if totals.is_weighted else {})
     columns["rate" if is_classifier(model) else "mean"] = means
+    dated = {
+        name: replace(shape, formatter=replace(shape.formatter, whole_days=True))
+        for name, shape in shapes.items()
+        if name in totals.whole_days
+    }
+    shapes = replace(shapes, by_name=shapes.by_name | dated)
     return replace(shapes, evidence=pl.DataFrame(columns, nan_to_null=True))

@@ -19,7 +19,6 @@ from adastack.columns.levels import MISSING
 from adastack.columns.matching import UNKNOWN
 from adastack.columns.table import as_table
 from adastack.explain.frames import RowSample, column_of
-from adastack.stacking.arguments.inputs import as_fitted_input
 from adastack.validation.metrics import covered, predict_response
 
 Encoding: TypeAlias = TargetEncoding | CrossEncoding
@@ -32,7 +31,6 @@ def sample_as_new_rows(model: Any, X: Any, limit: int) -> RowSample:
 
     Each is the mean over the rows of its level, which takes their number and not their labels.
     """
-    X = as_fitted_input(model, X)
     sample, schema = RowSample(model, X, limit), model.schema_
     derived = enumerate(schema.derived, schema.n_features)
     encodings = {feature: each for feature, each in derived if isinstance(each, Encoding)}

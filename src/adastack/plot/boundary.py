@@ -29,7 +29,6 @@ from adastack.plot.style import (
     name_ticks,
     panels,
 )
-from adastack.stacking.arguments.inputs import as_fitted_input
 from adastack.validation.metrics import loss_of, most_central, quantiles_of
 
 _MOST_POINTS = 2_000
@@ -69,7 +68,7 @@ def decision_boundary(
     -------
     ax : Axes, or an array of them if `rounds` is a list
     """
-    sample, classes = RowSample(model, as_fitted_input(model, X), _MOST_POINTS), classes_of(model)
+    sample, classes = RowSample(model, X, _MOST_POINTS), classes_of(model)
     x_axis, y_axis = _grid_axes(sample, features)
     stages = [None] if rounds is None else _checked_rounds(model, rounds)
     grid = _grid(sample, x_axis, y_axis)

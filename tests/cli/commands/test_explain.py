@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -26,6 +27,18 @@ def test_the_scorecard_counts_the_rows_of_a_table(run, fitted):
     assert "DATA --scorecard" in out
     assert "--target" in run("explain python.adastack some.csv --scorecard", fails=True).error
     assert card in run("explain python.adastack some.csv --scorecard -t survived").out
+
+
+def test_a_rating_table_has_its_exposure_and_plain_dates(run):
+    random = np.random.default_rng(0)
+    days, years = random.integers(0, 99, 300), random.integers(1, 4, 300)
+    claims = random.poisson(years * (1 + 3 * (days > 50)))
+    X = pl.DataFrame({"day": np.datetime64("2024-01-01") + days})
+    X.with_columns(claims=claims, years=years).write_csv("t.csv")
+    run("fit t.csv -t claims --exposure years --model additive --max-bins 2")
+    card = str(scorecard(load("model.adastack"), X, claims / years, sample_weight=years))
+    assert card in run("explain model.adastack").out
+    assert card in run("explain model.adastack t.csv --scorecard").out
 
 
 @pytest.mark.parametrize("by_step", [None, {}, {"sex": "x"}, {"sex": [[1, 2], [3]]}])

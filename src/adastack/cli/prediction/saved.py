@@ -153,7 +153,8 @@ def load_model(path: Path, trusted: Sequence[str], any_version: bool) -> SavedMo
         message = str(error).replace("load(..., check_versions=False)", "--any-version")
         message = message.replace(", or give each to the command's --trust", "")
         raise InputError(re.sub(r"trusted=\[.*\]", _as_options, message)) from None
-    match record := metadata.get(_METADATA_KEY):
+    record: Any = metadata.get(_METADATA_KEY)
+    match record:
         case {"target": str(target), "layout": list(), "missing": list()}:
             return SavedModel(
                 estimator,

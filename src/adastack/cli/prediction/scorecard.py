@@ -22,8 +22,12 @@ def training_evidence(estimator: Any, X: Any, y: Any, weights: Any) -> dict[str,
     if not has_scorecard(estimator):
         return None
     totals = StepTotals.of(estimator, X, y, weights)
-    by_step = {name: each.tolist() for name, each in totals.by_step.items()}
-    return {"overall": totals.overall.tolist(), "by_step": by_step, "weighted": totals.is_weighted}
+    return {
+        "overall": totals.overall.tolist(),
+        "by_step": {name: each.tolist() for name, each in totals.by_step.items()},
+        "weighted": totals.is_weighted,
+        "whole_days": sorted(totals.whole_days),
+    }
 
 
 def card_of_training_rows(saved: SavedModel) -> str:
@@ -63,6 +67,8 @@ def _read_totals(record: Any) -> StepTotals | None:
     try:
         by_step = {name: np.array(each, np.float64) for name, each in record["by_step"].items()}
         overall = np.array(record["overall"], np.float64)
-        return StepTotals(overall, by_step, bool(record["weighted"]))
+        return StepTotals(
+            overall, by_step, bool(record["weighted"]), frozenset(record["whole_days"])
+        )
     except (TypeError, ValueError, KeyError, AttributeError, OverflowError):
         return None

@@ -109,7 +109,7 @@ def _decision_parameters(data: TrainingData, options: FitOptions) -> dict[str, A
         )
     elif options.metric in OF_SECOND_CLASS:  # above two classes, scikit-learn requires the label 1
         label = 1 if decision.positive is None else classes[decision.positive]
-        parameters["scoring"] = scorer_of_class(METRICS[options.metric].scorer, label)
+        parameters["scoring"] = scorer_of_class(str(METRICS[options.metric].scorer), label)
     return parameters
 
 
