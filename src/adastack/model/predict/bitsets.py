@@ -239,6 +239,15 @@ def _selected(bitsets: NDArray[np.uint8], mask: Any, select: np.uint64) -> Any:
 
 
 @inlined
+def _mask(selects: NDArray[np.uint64], number: int, bitsets: NDArray[np.uint8]) -> Any:
+    """The bitset of a select's mask. That of a later select is prefetched meanwhile."""
+    later_mask = _offset(selects[np.uint64(number + LOOKAHEAD)], np.int64(1))
+    prefetch(bitsets, np.uint64(later_mask))
+    prefetch(bitsets, np.uint64(later_mask + BITSET // 2))
+    return load(bitsets, _offset(selects[np.uint64(number)], np.int64(1)), BITSET)
+
+
+@inlined
 def run_selects(
     selects: NDArray[np.uint64], start: int, stop: int, in_pairs: bool, bitsets: NDArray[np.uint8]
 ) -> None:
@@ -248,14 +257,15 @@ def run_selects(
     Masks are scattered over more memory than the CPU's first cache holds, so they are prefetched.
     For that, `LOOKAHEAD` more selects must follow.
     """
-    for number in range(start, stop, 1 + in_pairs):
-        later_mask = _offset(selects[np.uint64(number + LOOKAHEAD)], np.int64(1))
-        prefetch(bitsets, np.uint64(later_mask))
-        prefetch(bitsets, np.uint64(later_mask + BITSET // 2))
-        select = selects[np.uint64(number)]
-        mask = load(bitsets, _offset(select, np.int64(1)), BITSET)
-        if in_pairs:
-            mask, select = _selected(bitsets, mask, select), selects[np.uint64(number + 1)]
+    if in_pairs:
+        for pair in range((stop - start) >> 1):
+            number = start + 2 * pair
+            mask = _selected(bitsets, _mask(selects, number, bitsets), selects[np.uint64(number)])
+            select = selects[np.uint64(number + 1)]
+            store(bitsets, _offset(select, np.int64(0)), _selected(bitsets, mask, select))
+        return
+    for number in range(start, stop):
+        mask, select = _mask(selects, number, bitsets), selects[np.uint64(number)]
         store(bitsets, _offset(select, np.int64(0)), _selected(bitsets, mask, select))
 
 
