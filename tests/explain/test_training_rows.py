@@ -7,9 +7,15 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold
 
-from adastack import AutoBoostRegressor, AutoStackRegressor, StackingRegressor, plot
+from adastack import (
+    AutoBoostClassifier,
+    AutoBoostRegressor,
+    AutoStackRegressor,
+    StackingRegressor,
+    plot,
+)
 from adastack.auto.preparation.target_encoding import CategoricalColumn, EncodingTargets
-from adastack.explain import contributions, importances
+from adastack.explain import contributions, importances, scorecard
 from adastack.explain.frames import RowSample
 from adastack.explain.training_rows import is_training_set, sample_as_new_rows
 
@@ -96,3 +102,13 @@ def test_what_a_member_has_memorised_is_not_important():
     for options in {}, {"groups": groups % 2}, {"groups": groups, "sample_weight": 1 + groups % 2}:
         found = by_name(importances(stack, features, y, **options))
         assert abs(found["x1"]) < 0.1 < found["x0"]
+
+
+def test_a_card_of_many_levels_is_brief_and_warns_of_its_training_rows():
+    model = AutoBoostClassifier(additive=True, max_bins=2, cv=2, text_features=[], random_state=0)
+    card = scorecard(model.fit(X, Y > 0), X, Y > 0)
+    conditions = card.table.filter(feature="shop")["condition"].str.split(", ").to_list()
+    printed = set(str(card).split("\nshop")[1].split("missing")[0].replace(",", " ").split())
+    for levels in conditions[:2]:
+        assert printed.isdisjoint(levels) if "any other" in levels else printed >= set(levels)
+    assert "Judge shop" in str(card)

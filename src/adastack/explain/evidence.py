@@ -1,5 +1,6 @@
 """The rows behind each line of a scorecard or a rating table, and their mean target."""
 
+import textwrap
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from adastack.columns import encode_weights
-from adastack.explain.formatting import ColumnFormatter
+from adastack.columns import CrossEncoding, Schema, TargetEncoding, TextScore, encode_weights
+from adastack.explain.formatting import ColumnFormatter, one_line
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import encode
 from adastack.explain.predictions import encode_target
@@ -90,5 +91,19 @@ def with_evidence(shapes: Shapes, model: Any, totals: StepTotals, positive: int 
         for name, shape in shapes.items()
         if name in totals.whole_days
     }
-    shapes = replace(shapes, by_name=shapes.by_name | dated)
+    note = f"{shapes.note} {_warning_of_own_targets(shapes, model.schema_)}".strip()
+    shapes = replace(shapes, by_name=shapes.by_name | dated, note=textwrap.fill(note, 88))
     return replace(shapes, evidence=pl.DataFrame(columns, nan_to_null=True))
+
+
+def _warning_of_own_targets(shapes: Shapes, schema: Schema) -> str:
+    features = (*schema.columns, *schema.derived)
+    names = [
+        one_line(name)
+        for name, shape in shapes.items()
+        if isinstance(features[shape.position], TargetEncoding | CrossEncoding | TextScore)
+    ]
+    return bool(names) * (
+        f"Judge {', '.join(names)} on held-out rows. A training row's own target helped to choose "
+        "its line, so on those rows the lines differ more than they will on new ones."
+    )

@@ -116,6 +116,12 @@ class Shape:
         """Return each of `lines` in words, with its values."""
         return [(", ".join(line.words), line.values) for line in self.lines()]
 
+    def in_brief(self, line: Line) -> list[str]:
+        """Return a line's words, without the levels that "any other" would cover unlisted."""
+        is_target_encoded = self.keys is not None and self.order is None
+        has_new_levels = is_target_encoded and len(self.values) - 1 in line.steps
+        return [NEW_LEVEL] if has_new_levels else line.words
+
     def _in_words(self, steps: list[int]) -> list[str]:
         if self.edges is None:
             return [self.formatter.among([step]) for step in steps]
@@ -179,7 +185,7 @@ class Shapes(Mapping[str, Shape]):
         lines = [(start, [""], tuple(self.baseline.tolist()))]
         for name, shape in self.items():
             lines += [
-                ("" if number else name, line.words, line.values)
+                ("" if number else name, shape.in_brief(line), line.values)
                 for number, line in enumerate(shape.lines())
             ]
         header, evidence = ["feature", "condition", *self.outputs], [list[str]()] * len(lines)
