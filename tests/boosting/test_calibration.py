@@ -2,12 +2,19 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, softmax
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
+from adastack.boosting.calibration import calibrator
+from adastack.boosting.calibration.logits import calibrated_logits
+from adastack.boosting.calibration.platt import PlattLoss
+from adastack.losses import probabilities
 
 
 def fit_and_test(n_rows, intercept, slope, weights=None, **settings):
@@ -37,6 +44,57 @@ def test_a_rare_class_keeps_its_rate(n_rows, intercept):
 def test_logit_at_its_defaults_is_no_worse_than_a_constant(n_rows, depth, intercept, slope, most):
     predicted, truth = fit_and_test(n_rows, intercept, slope, algorithm="logit", max_depth=depth)
     assert expected_loss(predicted, truth) < most * expected_loss(truth.mean(), truth)
+
+
+@pytest.mark.parametrize(("n_rows", "n_copies"), [(100, 1), (200, 3), (400, 1), (1000, 1)])
+@pytest.mark.parametrize(("n_classes", "strength"), [(2, 0), (2, 1), (2, 4), (4, 0), (4, 2)])
+def test_stumps_are_calibrated_without_a_second_fit(
+    n_rows, n_copies, n_classes, strength, monkeypatch
+):
+    monkeypatch.delattr(calibrator, "boost")
+    ratios = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(n_rows + 2000, 12))
+        logits = strength * X[:, :n_classes]
+        y = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+        rows, truth = np.arange(n_rows).repeat(n_copies), softmax(logits[n_rows:], axis=1)
+        model = AdaBoostClassifier().fit(X[rows], y[rows])
+        raw = model.decision_function(X[n_rows:])
+        raw = raw if n_classes > 2 else np.column_stack([0 * raw, raw])
+        scales = model.probability_scale_ * np.geomspace(0.1, 10, 15)
+        best = max(np.vdot(truth, log_softmax(scale * raw, axis=1)) for scale in scales)
+        ratios.append(np.vdot(truth, model.predict_log_proba(X[n_rows:])) / best)
+    assert np.mean(ratios) < 1.07
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_platt_scaling_finds_what_a_general_optimiser_does(n_classes):
+    random, rows = np.random.default_rng(0), np.arange(500)
+    raw, base = random.normal(size=(500, n_classes)), -np.arange(n_classes, dtype=float)
+    raw[:, 0], weights, smoothing = 0, random.random(500), random.random(500) / 10
+    y = (raw + 2 * base + random.gumbel(size=raw.shape)).argmax(axis=1)
+    targets = smoothing[:, None] * softmax(0.5 * raw, axis=1)
+    targets[rows, y] += 1 - smoothing
+
+    def reference(point):
+        return -weights @ (targets * log_softmax(point[0] * raw + point[1] * base, axis=1)).sum(1)
+
+    first = int(n_classes == 2)
+    loss = PlattLoss(raw[:, first:], base[first:], y, weights, smoothing, (0.5, 0.0))
+    scale, least = loss.fit_scale(3.0, 1e-3)
+    assert least == pytest.approx(reference([scale, 0]), rel=1e-5)
+    assert_allclose(loss.fit_both(1e-3, 1e-6), minimize(reference, [1, 1]).x, rtol=1e-3)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(2, 5), st.floats(1e-3, 50), st.integers(0, 1000))
+def test_an_offset_never_changes_the_likeliest_class(n_classes, scale, seed):
+    random, n_outputs = np.random.default_rng(seed), n_classes if n_classes > 2 else 1
+    raw, offset = random.integers(-3, 4, (50, n_outputs)) / 4, 3 * random.normal(size=n_outputs)
+    predicted = raw.argmax(axis=1) if n_classes > 2 else raw[:, 0] > 0
+    shares = probabilities(calibrated_logits(raw.copy(), scale, offset), n_classes)
+    assert_array_equal(shares.argmax(axis=1), predicted)
 
 
 def test_logit_in_small_steps_is_left_alone():

@@ -36,7 +36,8 @@ def assert_same_model():
             assert_allclose(
                 getattr(ours, name), getattr(theirs, name), tolerance, tolerance, err_msg=name
             )
-        for name in ("estimator_errors_", "validation_score_", "probability_scale_"):
+        calibration = "probability_scale_", "probability_offset_"
+        for name in ("estimator_errors_", "validation_score_", *calibration):
             assert_allclose(
                 getattr(model, name, 0), getattr(expected, name, 0), tolerance, err_msg=name
             )

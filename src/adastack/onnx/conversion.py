@@ -13,7 +13,7 @@ from adastack.onnx import members, regression, trees
 from adastack.onnx.graph import GraphBuilder
 from adastack.onnx.inputs import GraphInputs
 from adastack.onnx.precision import matrix_dtype
-from adastack.onnx.probabilities import class_logits, probabilities
+from adastack.onnx.probabilities import calibrated_probabilities, class_logits
 from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, is_default
 from adastack.validation.metrics import loss_of, quantiles_of
 
@@ -65,7 +65,8 @@ def _regressor(
 def _classifier(graph: GraphBuilder, raw: str, model: Any) -> onnx.ModelProto:
     labels = _labels(model.classes_)
     n_classes = len(labels)
-    proba = probabilities(graph, graph.op("Mul", raw, float(model.probability_scale_)), n_classes)
+    scale, offset = float(model.probability_scale_), model.probability_offset_
+    proba = calibrated_probabilities(graph, raw, scale, offset, n_classes)
     metadata = {"classes": json.dumps(labels.tolist())}
     if is_default(threshold := getattr(model, "threshold_", DEFAULT_THRESHOLD)):
         best = graph.op("ArgMax", class_logits(graph, raw, n_classes), axis=1, keepdims=0)

@@ -36,15 +36,13 @@ def find_duplicates(
 ) -> Duplicates:
     """`X`, `weights` and `groups` are those of a sample of `n_rows` rows."""
     size = len(weights)
-    labels = fingerprints(X) if groups is None else groups
-    _, first, inverse, counts = np.unique(labels, True, True, True)
-    first_equal = first[inverse]
-    if groups is None and len(first) >= FEWEST_DISTINCT_ROWS and counts.max() > COMMON_SHARE * size:
+    first_equal = _first_equal(fingerprints(X) if groups is None else groups)
+    counts = np.bincount(first_equal)
+    n_distinct = int(np.count_nonzero(counts))
+    if groups is None and n_distinct >= FEWEST_DISTINCT_ROWS and counts.max() > COMMON_SHARE * size:
         is_common = counts > COMMON_SHARE * size
-        first_equal, counts = (
-            np.where(is_common[inverse], np.arange(size), first_equal),
-            counts[~is_common],
-        )
+        first_equal = np.where(is_common[first_equal], np.arange(size), first_equal)
+        counts = counts[~is_common]
     others = float(counts @ (counts - 1)) / size * n_rows / size  # a row's equals in the table
     # Whole weights are counts. Other weights are worth as much as their mean says of one row.
     are_counts = bool((weights == np.floor(weights)).all()) and weights.max() < 2**53
@@ -52,12 +50,24 @@ def find_duplicates(
     total, heaviness = n_rows * shares.mean(), float(shares @ shares / shares.sum())
     repeats, by_chance = heaviness - 1 + others * shares.mean(), 0.0
     if groups is None and repeats > _NEGLIGIBLE:
-        is_complete = len(first) < FEWEST_DISTINCT_ROWS and others > 0
+        is_complete = n_distinct < FEWEST_DISTINCT_ROWS and others > 0
         by_chance = np.inf if is_complete else CHANCE_MARGIN * total * _coincidence(X)
     n_observations = total / max(1.0, (1 + repeats) / (1 + by_chance))
     are_copies = others > _NEGLIGIBLE and others * shares.mean() > by_chance
-    n_sampled = min(n_observations, len(first) if are_copies else n_observations * size / n_rows)
+    n_sampled = min(n_observations, n_distinct if are_copies else n_observations * size / n_rows)
     return Duplicates(first_equal, are_copies, n_observations, n_sampled)
+
+
+def _first_equal(keys: NDArray[np.integer]) -> NDArray[np.intp]:
+    """For each key, the position of the first that equals it. `np.unique` sorts far more slowly."""
+    order = keys.argsort()
+    in_order, is_new = keys.take(order), np.ones(len(keys), bool)
+    np.not_equal(in_order[1:], in_order[:-1], out=is_new[1:])
+    if is_new.all():
+        return np.arange(len(keys))
+    first_equal = np.empty(len(keys), np.intp)
+    first_equal[order] = np.minimum.reduceat(order, is_new.nonzero()[0]).take(is_new.cumsum() - 1)
+    return first_equal
 
 
 def fingerprints(X: Any) -> NDArray[np.uint64]:

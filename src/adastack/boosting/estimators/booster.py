@@ -280,7 +280,7 @@ class BoosterClassifier(EnsembleClassifier, Booster):
         yield from map(self._as_labels, self._staged_raw_predict(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """Yield `predict_proba` after each round, with the final model's `probability_scale_`."""
+        """Yield `predict_proba` after each round, with the final model's calibration."""
         yield from map(self._as_probabilities, self._staged_raw_predict(X))
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

@@ -37,6 +37,8 @@ class AdaBoostClassifier(BoosterClassifier, AdaBoost):
     n_classes_ : int
     probability_scale_ : float
         The factor from `decision_function` to log-odds.
+    probability_offset_ : ndarray of shape (n_classes_,), or (1,) with two classes
+        What is then added to them. It is 0 unless the classes are imbalanced and it fits better.
 
     Examples
     --------
@@ -62,8 +64,8 @@ class AdaBoostClassifier(BoosterClassifier, AdaBoost):
     )
     probability: str = parameter(
         one_of("calibrated", "sklearn"),
-        """Probabilities are the softmax of `decision_function` times a fitted number, or a fixed
-        one as in scikit-learn.""",
+        """Probabilities are the softmax of `decision_function` with a fitted scale and offset,
+        or with a fixed scale as in scikit-learn.""",
         default="calibrated",
     )
     class_weight: Any = parameter(
@@ -97,11 +99,12 @@ class AdaBoostClassifier(BoosterClassifier, AdaBoost):
     def _calibrated(
         self, ensemble: Any, classes: Any, params: BoostingParams, fit: Callable[[], Calibration]
     ) -> Any:
-        scale, shrinkage = params.algorithm.default_scale(params.n_classes), 1.0
+        scale, shrinkage, offset = Calibration(params.algorithm.default_scale(params.n_classes))
         is_validated = params.algorithm.is_calibrated and self.early_stopping
         if self.probability == "calibrated" and params.n_classes > 1 and not is_validated:
-            scale, shrinkage = fit()
+            scale, shrinkage, offset = fit()
         self.classes_, self.n_classes_, self.probability_scale_ = classes, params.n_classes, scale
+        self.probability_offset_ = np.zeros(params.n_outputs) if offset is None else offset
         if shrinkage == 1:
             return ensemble
         return replace(ensemble, tree_weight=shrinkage * ensemble.tree_weight)

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from adastack._utils.threads import thread_count
+from adastack.boosting.calibration.logits import calibrated_logits
 from adastack.boosting.foreign_ensemble import raw_predict
 from adastack.columns.summaries import MOST_COLUMNS, Summaries, summarise_numbers
 from adastack.losses import log_probabilities, probabilities, regression_values
@@ -67,10 +68,11 @@ class EnsembleModel(BaseEstimator):
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleModel):
-    """Probabilities are the softmax of the raw predictions times `probability_scale_`."""
+    """Probabilities are the softmax of the raw predictions' `calibrated_logits`."""
 
     classes_: NDArray[Any]
     probability_scale_: float
+    probability_offset_: NDArray[np.float64] = np.zeros(1)
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return each class's raw prediction, or with two classes the second's minus the first's.
@@ -91,7 +93,7 @@ class EnsembleClassifier(ClassifierMixin, EnsembleModel):
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the logarithms of `predict_proba`, which stay finite where it rounds to 0."""
-        return log_probabilities(self._raw_predict(X) * self.probability_scale_, len(self.classes_))
+        return log_probabilities(self._as_logits(self._raw_predict(X)), len(self.classes_))
 
     def _as_decision(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
         return raw[:, 0] if len(self.classes_) == 2 else raw
@@ -100,9 +102,11 @@ class EnsembleClassifier(ClassifierMixin, EnsembleModel):
         best = raw[:, 0] > 0 if len(self.classes_) == 2 else raw.argmax(axis=1)
         return self.classes_.take(best)
 
+    def _as_logits(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
+        return calibrated_logits(raw, self.probability_scale_, self.probability_offset_)
+
     def _as_probabilities(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
-        raw *= self.probability_scale_
-        return probabilities(raw, len(self.classes_))
+        return probabilities(self._as_logits(raw), len(self.classes_))
 
 
 class EnsembleRegressor(RegressorMixin, EnsembleModel):

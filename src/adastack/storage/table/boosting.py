@@ -86,6 +86,14 @@ def _check_booster(booster: Any) -> None:
     require(is_consistent, "a booster and its learners disagree")
 
 
+def _check_adaboost_classifier(booster: Any) -> None:
+    _check_booster(booster)
+    require(
+        len(booster.probability_offset_) in (1, len(booster.ensemble_.baseline)),
+        "a booster and its probability offset disagree",
+    )
+
+
 def _check_gradient_booster(booster: Any) -> None:
     _check_booster(booster)
     trees, n_rounds = booster.ensemble_, booster.n_estimators_
@@ -143,6 +151,9 @@ _CLASSIFIER: Declared = {
     "classes": LABELS,
     "probability_scale": NON_NEGATIVE,
 }
+_OFFSET: Declared = {
+    "probability_offset": Field(array(np.float64, finite=True), default=np.zeros(1))
+}
 _CLASS_COUNT = {"n_classes_": lambda booster: len(booster.classes_)}
 _REGRESSOR: Declared = {
     "algorithm": _OF_REGRESSORS,
@@ -154,7 +165,10 @@ _REGRESSOR: Declared = {
 
 TYPES = {
     "AdaBoostClassifier": SavedEstimator(
-        AdaBoostClassifier, _ADABOOST | _CLASSIFIER, _check_booster, derived=_DERIVED | _CLASS_COUNT
+        AdaBoostClassifier,
+        _ADABOOST | _CLASSIFIER | _OFFSET,
+        _check_adaboost_classifier,
+        derived=_DERIVED | _CLASS_COUNT,
     ),
     "AdaBoostRegressor": SavedEstimator(
         AdaBoostRegressor, _ADABOOST | _REGRESSOR, _check_booster, derived=_DERIVED

@@ -1,8 +1,9 @@
-"""Calibrates a classifier by temperature scaling: one factor from its raw predictions to logits.
+"""Chooses the rows and raw predictions that a calibration is fitted on, and fits it.
 
 A model looks too good on its training rows, unless they far outnumber its leaves. So a *proxy
-model* with the same settings is fitted on a sample, and the factor is fitted on held-out rows.
-This draws nothing from the fit's own random stream.
+model* with the same settings is fitted on a sample, and the scale is fitted on held-out rows.
+SAMME's stumps need none, as their optimism can be estimated. This draws nothing from the fit's
+own random stream.
 """
 
 import math
@@ -14,13 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
+from adastack.boosting.calibration.optimism import can_leave_one_out, leave_one_out
+from adastack.boosting.calibration.platt import PlattLoss
 from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.foreign_ensemble import raw_predict
 from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import boost, start
 from adastack.boosting.params import BoostingParams
 from adastack.engine import MAX_BINS, bin_sorted
-from adastack.losses import ScaledLogLoss, fit_scale
+from adastack.losses.links import logits_of
 from adastack.model.predict import predict_once
 from adastack.validation.duplicates import find_duplicates
 from adastack.validation.splitters.calibration_sample import (
@@ -31,7 +34,7 @@ from adastack.validation.splitters.calibration_sample import (
 )
 
 _ROWS_PER_LEAF = 12  # with this many, the training rows themselves can calibrate a model
-_NEWTON_LEAVES = 10
+_STEP_LEAVES = 10  # a leaf that holds a value can overfit as much as so many that vote
 _FEW_ROWS = 1_000
 _MAX_PREDICTIONS = 2_000_000  # rows times classes
 _PRIOR_ROWS = 3  # how much the default scale counts beside the rows
@@ -39,14 +42,17 @@ _IN_SAMPLE_ROWS = 10  # what training rows are worth, where no proxy can be fitt
 _COMMON_SHARE = 0.05  # classes that together hold less than this share of the rows are rare
 _EFFECTIVE_SHARE, _CAP_QUANTILE = 0.2, 0.75  # weights worth fewer rows are cut at that quantile
 _CLEAR_GAIN = 1.0  # in log likelihood
+_OFFSET_GAIN = 0.01  # the share of the log loss that an offset must save
+_IMBALANCE = 2  # an offset needs a class that weighs so many times as much as another
 _MIN_SCALE = 0.01  # above 0, so that the probabilities keep the raw predictions' order
 
 
 class Calibration(NamedTuple):
-    """The logits are `scale * (baseline + shrinkage * trees)`. One of the two factors is 1."""
+    """The logits are `offset + scale * (baseline + shrinkage * trees)`; see `calibrated_logits`."""
 
     scale: float
     shrinkage: float = 1.0
+    offset: NDArray[np.float64] | None = None
 
 
 def calibrate(
@@ -92,9 +98,10 @@ class Calibrator:
         # A split that chooses among many categories can fit as much noise as many leaves.
         splits = ensemble.feature[ensemble.feature >= 0]
         n_leaves = ensemble.n_trees + (1 + self._data.n_categories[splits] // 4).sum()
-        if params.algorithm.is_calibrated:
-            # A full Newton step fits all of its leaf's noise, and a shrunken one far less.
-            n_leaves *= _NEWTON_LEAVES * min(1.0, params.learning_rate) ** 2
+        if not params.algorithm.votes:
+            # A full step fits all of its leaf's noise, and a shrunken one far less.
+            factor = _STEP_LEAVES * min(1.0, params.learning_rate) ** 2
+            n_leaves *= factor if params.algorithm.is_calibrated else max(1.0, factor)
         # Beside a class that holds nearly all rows, it is the other rows that can be memorised.
         n_observations = self._duplicates.n_observations * self._rarity.min()
         return bool(n_observations < _ROWS_PER_LEAF * n_leaves)
@@ -110,20 +117,33 @@ class Calibrator:
     def fit(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> Calibration:
         n_effective, every_row = self._n_effective, np.arange(len(self._data.y))
         if self.may_overfit(params, ensemble):
+            copies, n_observations = self._copies(), self._duplicates.n_observations
+            if copies is not None and can_leave_one_out(params, ensemble, n_observations):
+                raw = leave_one_out(params, ensemble, self._data, self._sample.n_rows, copies)
+                return self._fit_on(raw, every_row, n_effective, params, ensemble)
             proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1, has_callbacks=False)
             # Deep trees on few rows vary so much that each fold needs its turn.
             varies = params.tree and params.tree.max_depth > 1 and len(every_row) < _FEW_ROWS
             folds = [self._fold(number, params) for number in range(3 if varies else 1)]
-            raw = [self._proxy_predictions(proxy, *fold, pool) for fold in folds]
-            if all(own is not None for own in raw):
+            parts = [self._proxy_predictions(proxy, *fold, pool) for fold in folds]
+            if all(own is not None for own in parts):
                 tested = np.concatenate([test for _, test in folds])
-                return self._fit_on(np.concatenate(raw), tested, n_effective, params, ensemble)
+                return self._fit_on(np.concatenate(parts), tested, n_effective, params, ensemble)
             n_effective = min(n_effective, _IN_SAMPLE_ROWS)
         elif params.algorithm.is_calibrated:
             return Calibration(1.0)
         rows = _thinned(every_row, params)
         X = self._data.X if len(rows) == len(every_row) else self._data.rows_of_X(rows)
         return self._fit_on(raw_predict(ensemble, X), rows, n_effective, params, ensemble)
+
+    def _copies(self) -> Any:
+        """How often each row is in the table, or None if weights, groups or sampling hide that."""
+        if self._is_weighted or self._data.groups is not None:
+            return None
+        if not self._duplicates.are_copies:
+            return 1
+        first = self._duplicates.first_equal
+        return np.bincount(first)[first] if len(first) == self._sample.n_rows else None
 
     def _fold(self, number: int, params: BoostingParams) -> tuple[NDArray[Any], NDArray[Any]]:
         """The proxy's training rows and test rows. Copies of a row stay on one side."""
@@ -192,18 +212,21 @@ class Calibrator:
         # Smoothing a common class's labels in full would invent rows of a very rare one.
         smoothing = _PRIOR_ROWS / (_PRIOR_ROWS + n_effective) * self._rarity[y]
         prior_scale, lowest = min(default, 1 / spread), _MIN_SCALE / spread
-        loss = ScaledLogLoss(raw.T.copy(), y, weights, smoothing, prior_scale)
-        scale, least = fit_scale(loss, 2 / spread, lowest)
-        if not params.algorithm.is_calibrated:
-            return Calibration(float(scale))
-        # Overfitted logits shrink either towards equal odds or towards the base rates. The second
-        # moves the decision boundary, so it has to fit clearly better.
-        trees = (raw - ensemble.baseline).T.copy()
-        loss = ScaledLogLoss(trees, y, weights, smoothing, prior_scale, ensemble.baseline)
-        shrinkage, other = fit_scale(loss, min(1.0, scale), lowest)
-        if shrinkage < 1 and (least - other) * n_effective / weights.sum() > _CLEAR_GAIN:
-            return Calibration(1.0, float(shrinkage))
-        return Calibration(min(1.0, float(scale)))
+        clear_gain = _CLEAR_GAIN * weights.sum() / n_effective
+        sizes = np.bincount(y, weights, params.n_classes) + weights.sum() / n_effective / 2
+        base = logits_of(sizes[np.newaxis])[0]
+        loss = PlattLoss(raw, base, y, weights, smoothing, (prior_scale, 0.0))
+        scale, least = loss.fit_scale(2 / spread, lowest)
+        if params.algorithm.is_calibrated:
+            # Overfitted logits shrink either towards equal odds or towards the base rates. The
+            # second moves the decision boundary, so it has to fit clearly better.
+            base = ensemble.baseline
+            loss = PlattLoss(raw - base, base, y, weights, smoothing, (prior_scale, 1.0))
+            shrinkage, other = loss.fit_scale(min(1.0, scale), lowest, multiple=1.0)
+            if shrinkage < 1 and least - other > clear_gain:
+                return Calibration(1.0, float(shrinkage))
+            return Calibration(min(1.0, float(scale)))
+        return Calibration(float(scale))
 
 
 def _winsorized(weights: NDArray[np.float64], labels: NDArray[np.int32]) -> NDArray[np.float64]:
