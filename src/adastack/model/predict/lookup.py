@@ -28,7 +28,8 @@ GROUP = 32  # terms that are added in one pass over the raw predictions
 TERM_STRIDE = BLOCK + 64  # between their indices; a power of two would cause cache conflicts
 GROUP_INDICES = GROUP * TERM_STRIDE
 LANES = 8  # float64 values in a SIMD vector
-_WIDE_BLOCK = BLOCK * LANES
+_WIDE_ROWS = 32
+_WIDE_CELLS = _WIDE_ROWS * LANES
 
 
 def value_table(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -189,31 +190,33 @@ def _add_to_all_outputs(
     first: int,
     n_rows: int,
 ) -> None:
-    """`add_lookups` vectorized over outputs, on a transposed copy of the block's `raw`."""
-    by_row = scratch(np.float64, _WIDE_BLOCK)
-    width = table.shape[1]
+    """`add_lookups` vectorized over outputs, on a transposed copy of a few rows of `raw`."""
+    by_row, width = scratch(np.float64, _WIDE_CELLS), table.shape[1]
     for output in range(0, width, LANES):
         n_lanes = min(LANES, len(raw) - output)
-        for lane in range(LANES):
-            for row in range(n_rows):
-                plain_loop()
-                by_row[row * LANES + lane] = (
-                    raw[output + lane, first + row] if lane < n_lanes else 0
-                )
-        for row in range(0, n_rows, 2):  # two independent sums hide the latency of addition
-            other = min(row + 1, n_rows - 1)
-            total, other_total = (
-                load(by_row, row * LANES, LANES),
-                load(by_row, other * LANES, LANES),
-            )
-            for term in range(len(starts)):
-                at, start = term * TERM_STRIDE, starts[term] * width + output
-                total = total + load(table, start + indices[np.uint64(at + row)] * width, LANES)
-                entry = start + indices[np.uint64(at + other)] * width
-                other_total = other_total + load(table, entry, LANES)
-            store(by_row, row * LANES, total)
-            store(by_row, other * LANES, other_total)
-        for lane in range(n_lanes):
-            for row in range(n_rows):
-                plain_loop()
-                raw[output + lane, first + row] = by_row[row * LANES + lane]
+        store(by_row, 0, fill(0.0, _WIDE_CELLS))
+        for part in range(0, n_rows, _WIDE_ROWS):
+            n_part = min(_WIDE_ROWS, n_rows - part)
+            for lane in range(n_lanes):
+                for row in range(n_part):
+                    plain_loop()
+                    by_row[np.uint64(row * LANES + lane)] = raw[
+                        np.uint64(output + lane), np.uint64(first + part + row)
+                    ]
+            for row in range(0, n_part, 2):  # two independent sums hide the latency of addition
+                other = min(row + 1, n_part - 1)
+                total = load(by_row, row * LANES, LANES)
+                other_total = load(by_row, other * LANES, LANES)
+                for term in range(len(starts)):
+                    at, start = term * TERM_STRIDE + part, starts[term] * width + output
+                    total = total + load(table, start + indices[np.uint64(at + row)] * width, LANES)
+                    entry = start + indices[np.uint64(at + other)] * width
+                    other_total = other_total + load(table, entry, LANES)
+                store(by_row, row * LANES, total)
+                store(by_row, other * LANES, other_total)
+            for lane in range(n_lanes):
+                for row in range(n_part):
+                    plain_loop()
+                    raw[np.uint64(output + lane), np.uint64(first + part + row)] = by_row[
+                        np.uint64(row * LANES + lane)
+                    ]
