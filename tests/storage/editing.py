@@ -37,7 +37,9 @@ class Insides:
         self.manifest = json.loads(entries["model.json"])
         self.objects, self.version = self.manifest["objects"], self.manifest["version"]
         self._key = "attributes" if self.version == 1 else "fields"
-        reader = ArrayReader(entries.get("arrays.bin", b""), SizeBudget())
+        reader = ArrayReader(
+            entries.get("arrays.bin", b""), SizeBudget(), entries.get("stored.bin", b"")
+        )
         self.contents, self._names, self._bytes = {}, {}, {}
         for number, each in enumerate(self.objects):
             fields = each[self._key]

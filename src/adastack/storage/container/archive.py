@@ -45,11 +45,16 @@ def pack(entries: Mapping[str, bytes], compression: int = zipfile.ZIP_DEFLATED) 
     return buffer
 
 
+def store(buffer: io.BytesIO, name: str, content: bytes) -> None:
+    """Add an entry that is not compressed."""
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr(_undated(name), content)
+
+
 def pad(buffer: io.BytesIO, size: int) -> None:
     """Bring a zip up to `size`, so that a model that compresses very well passes for no bomb."""
     if (missing := size - buffer.getbuffer().nbytes) > 0:
-        with zipfile.ZipFile(buffer, "a") as archive:
-            archive.writestr(_undated("padding"), bytes(missing))
+        store(buffer, "padding", bytes(missing))
 
 
 def _undated(name: str) -> zipfile.ZipInfo:

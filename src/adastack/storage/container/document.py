@@ -8,14 +8,14 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from adastack import __version__
-from adastack.storage.container.archive import SizeBudget, json_bytes, pack, read_entry
+from adastack.storage.container.archive import SizeBudget, json_bytes, pack, read_entry, store
 from adastack.storage.container.arrays import ArrayReader, ArrayWriter, read_npy
 from adastack.storage.container.values import Record, from_json, to_json
 from adastack.storage.errors import ModelFileError, require
 
 FORMAT = "adastack model"
 VERSION = 2
-_MANIFEST, _ARRAYS = "model.json", "arrays.bin"
+_MANIFEST, _ARRAYS, _STORED = "model.json", "arrays.bin", "stored.bin"
 _NOT_OURS = "it is not an adastack model file"
 
 
@@ -30,7 +30,7 @@ class Document(NamedTuple):
 def write_document(document: Document) -> io.BytesIO:
     objects: list[dict[str, Any]] = []
     numbers: dict[int, int] = {}
-    arrays = ArrayWriter()
+    arrays = ArrayWriter(may_store=True)
 
     def number_of(value: Any) -> int:
         if id(value) not in numbers:
@@ -50,8 +50,11 @@ def write_document(document: Document) -> io.BytesIO:
         "model": to_json(document.model, number_of),
         "objects": objects,
     }
-    SizeBudget().spend(sum(map(len, arrays.chunks)))  # refuse before the slow step
-    return pack({_MANIFEST: json_bytes(manifest), _ARRAYS: b"".join(arrays.chunks)})
+    SizeBudget().spend(sum(map(len, arrays.chunks + arrays.stored)))  # refuse before the slow step
+    buffer = pack({_MANIFEST: json_bytes(manifest), _ARRAYS: b"".join(arrays.chunks)})
+    if any(arrays.stored):
+        store(buffer, _STORED, b"".join(arrays.stored))
+    return buffer
 
 
 def read_document(file: IO[bytes], budget: SizeBudget) -> Document:
@@ -84,7 +87,8 @@ def _version_of(manifest: Any) -> int:
 
 
 def _read_objects(items: list[Any], archive: zipfile.ZipFile, budget: SizeBudget) -> list[Any]:
-    arrays = ArrayReader(read_entry(archive, _ARRAYS, budget), budget)
+    stored = read_entry(archive, _STORED, budget) if _STORED in archive.namelist() else b""
+    arrays = ArrayReader(read_entry(archive, _ARRAYS, budget), budget, stored)
     objects: list[Any] = []
     for item in items:
         kind, fields = item["type"], item["fields"]
