@@ -140,3 +140,15 @@ def test_any_ordered_category_in_x_is_listed_in_its_order():
     model = AdaBoostClassifier(algorithm="logit").fit(X, y)
     assert listed(scorecard(model, X)) == [*GRADES[:-1], "missing"]
     assert listed(scorecard(model))[:3] == ["AAA", "A", "AA"]
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+@pytest.mark.parametrize("offset", [-1.5, 1.5])
+def test_the_card_follows_a_calibration_s_offset(offset, positive):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    model = AdaBoostClassifier().fit(X[:, :2], (X.sum(axis=1) > 0) * 1)
+    model.probability_offset_ = np.array([offset])
+    card = scorecard(model, positive=positive, decimals=6)
+    points, chances = card.points(X[:, :2]), model.predict_proba(X[:, :2])[:, positive]
+    assert card.probability(points) == pytest.approx(chances, abs=1e-5)
+    assert ((points > card.cutoff) == (model.predict(X[:, :2]) == positive)).all()

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 from sklearn.utils import check_scalar
 
+from adastack.boosting.calibration.logits import calibrated_logits
 from adastack.explain.evidence import StepTotals, with_evidence
 from adastack.explain.formatting import one_line
 from adastack.explain.frames import feature_cells
@@ -63,9 +64,20 @@ class Scorecard:
 
     @property
     def cutoff(self) -> float:
-        log_odds = logit(threshold_of(self.model))
-        log_odds *= 1 if self.positive == self.model.classes_[1] else -1
+        log_odds = self._sign * logit(threshold_of(self.model))
+        # Calibration keeps the trees' own class the likelier, so its offset moves the even point.
+        offset = float(self._offset[0])
+        if log_odds * (offset - log_odds) >= 0:
+            log_odds = offset
         return float(self._even_odds + self.points_to_double * log_odds / math.log(2))
+
+    @property
+    def _sign(self) -> int:
+        return 1 if self.positive == self.model.classes_[1] else -1
+
+    @property
+    def _offset(self) -> NDArray[np.float64]:
+        return self._sign * self.model.probability_offset_
 
     @property
     def _even_odds(self) -> float:
@@ -85,11 +97,13 @@ class Scorecard:
 
     def probability(self, points: ArrayLike) -> NDArray[np.float64]:
         """Return the probability of `positive` at each total."""
-        return expit((np.asarray(points) - self._even_odds) * math.log(2) / self.points_to_double)
+        log_odds = (np.asarray(points) - self._even_odds) * math.log(2) / self.points_to_double
+        logits = calibrated_logits(np.reshape(log_odds, (-1, 1)) - self._offset, 1.0, self._offset)
+        return expit(logits.reshape(np.shape(log_odds)))
 
     def with_evidence(self, totals: StepTotals) -> "Scorecard":
         """Return the card with the rows on each line, and their rate of `positive`."""
-        position = int(self.positive == self.model.classes_[1])
+        position = int(self._sign > 0)
         return replace(self, shapes=with_evidence(self.shapes, self.model, totals, position))
 
     def __repr__(self) -> str:

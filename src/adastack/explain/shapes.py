@@ -247,6 +247,8 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
     # In an additive model a Shapley value is the shape less a constant, which any one row reveals.
     if_missing = shapley_values(ensemble, np.full((1, ensemble.n_features), np.nan))[0]
     schema, baseline, shapes = model.schema_, constant * factor, {}
+    if scale == "log_odds":
+        baseline = baseline + model.probability_offset_
     for position, own in _by_position(functions, schema).items():
         cells = None if matrix is None else feature_cells(schema, matrix, position)
         column = (schema.columns if position < schema.n_features else schema.features)[position]
