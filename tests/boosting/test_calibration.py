@@ -14,7 +14,10 @@ from adastack import AdaBoostClassifier, AdaBoostRegressor
 from adastack.boosting.calibration import calibrator
 from adastack.boosting.calibration.logits import calibrated_logits
 from adastack.boosting.calibration.platt import PlattLoss
+from adastack.boosting.calibration.stumps import sample_raw_predict
 from adastack.losses import probabilities
+from adastack.model.predict import predict
+from adastack.validation.duplicates import find_duplicates
 
 
 def fit_and_test(n_rows, intercept, slope, weights=None, **settings):
@@ -120,6 +123,25 @@ def test_a_perfect_fit_is_perfect(algorithm):
             assert_allclose(model.predict(y[:, None]), y, atol=1e-12)
             n_late += model.n_estimators_ > 1
     assert n_late
+
+
+@pytest.mark.parametrize("algorithm", ["SAMME", "SAMME.R", "gentle", "logit"])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_stumps_by_column_give_the_raw_predictions(algorithm, n_classes):
+    random = np.random.default_rng(0)
+    X, y = random.integers(6, size=(300, 4)).astype(float), random.integers(n_classes, size=300)
+    X[random.random(X.shape) < 0.1] = np.nan
+    for limits in ({}, {"min_samples_leaf": 200, "n_estimators": 1}):  # the second cannot split
+        model = AdaBoostClassifier(algorithm=algorithm, categorical_features=[0, 1], **limits)
+        trees, matrix = model.fit(X, y).ensemble_, model.schema_.encode(X, "")
+        assert_allclose(sample_raw_predict(trees, matrix), predict(trees, matrix), atol=1e-12)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.lists(st.integers(0, 20), min_size=1, max_size=40))
+def test_each_row_is_paired_with_its_first_equal(cells):
+    found = find_duplicates(np.array(cells, float)[:, None], None, len(cells))
+    assert found.first_equal.tolist() == [cells.index(cell) for cell in cells]
 
 
 def test_a_perfect_learner_that_is_not_outvoted_keeps_scikit_learns_weight():

@@ -32,30 +32,37 @@ class Duplicates(NamedTuple):
 
 
 def find_duplicates(
-    X: Any, weights: NDArray[np.float64], n_rows: int, groups: Any = None
+    X: Any, weights: NDArray[np.float64] | None, n_rows: int, groups: Any = None
 ) -> Duplicates:
     """`X`, `weights` and `groups` are those of a sample of `n_rows` rows."""
-    size = len(weights)
+    size = X.shape[0]
     first_equal = _first_equal(fingerprints(X) if groups is None else groups)
     counts = np.bincount(first_equal)
-    n_distinct = int(np.count_nonzero(counts))
-    if groups is None and n_distinct >= FEWEST_DISTINCT_ROWS and counts.max() > COMMON_SHARE * size:
-        is_common = counts > COMMON_SHARE * size
+    n_distinct, squares = int(np.count_nonzero(counts)), int(counts @ counts)
+    may_be_common = groups is None and n_distinct >= FEWEST_DISTINCT_ROWS
+    if may_be_common and squares > size and (is_common := counts > COMMON_SHARE * size).any():
         first_equal = np.where(is_common[first_equal], np.arange(size), first_equal)
-        counts = counts[~is_common]
-    others = float(counts @ (counts - 1)) / size * n_rows / size  # a row's equals in the table
-    # Whole weights are counts. Other weights are worth as much as their mean says of one row.
-    are_counts = bool((weights == np.floor(weights)).all()) and weights.max() < 2**53
-    shares = weights if are_counts else weights / weights.max() / (weights / weights.max()).mean()
-    total, heaviness = n_rows * shares.mean(), float(shares @ shares / shares.sum())
-    repeats, by_chance = heaviness - 1 + others * shares.mean(), 0.0
+        squares -= int(counts[is_common] @ (counts[is_common] - 1))
+    others = (squares - size) / size * n_rows / size  # a row's equals in the table
+    mean, heaviness = (1.0, 1.0) if weights is None else _worth_of(weights)
+    total, repeats, by_chance = n_rows * mean, heaviness - 1 + others * mean, 0.0
     if groups is None and repeats > _NEGLIGIBLE:
         is_complete = n_distinct < FEWEST_DISTINCT_ROWS and others > 0
         by_chance = np.inf if is_complete else CHANCE_MARGIN * total * _coincidence(X)
     n_observations = total / max(1.0, (1 + repeats) / (1 + by_chance))
-    are_copies = others > _NEGLIGIBLE and others * shares.mean() > by_chance
+    are_copies = others > _NEGLIGIBLE and others * mean > by_chance
     n_sampled = min(n_observations, n_distinct if are_copies else n_observations * size / n_rows)
     return Duplicates(first_equal, are_copies, n_observations, n_sampled)
+
+
+def _worth_of(weights: NDArray[np.float64]) -> tuple[float, float]:
+    """The observations that a row stands for on average: over the rows, and over observations.
+
+    Whole weights are counts. Other weights are worth as much as their mean says of one row.
+    """
+    are_counts = bool((weights == np.floor(weights)).all()) and weights.max() < 2**53
+    shares = weights if are_counts else weights / weights.max() / (weights / weights.max()).mean()
+    return float(shares.mean()), float(shares @ shares / shares.sum())
 
 
 def _first_equal(keys: NDArray[np.integer]) -> NDArray[np.intp]:

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from adastack._jit.thread_pool import ThreadPool
 from adastack.boosting.calibration.optimism import can_leave_one_out, leave_one_out
 from adastack.boosting.calibration.platt import PlattLoss
+from adastack.boosting.calibration.stumps import sample_raw_predict
 from adastack.boosting.data.training_set import TrainingSet
-from adastack.boosting.foreign_ensemble import raw_predict
 from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import boost, start
 from adastack.boosting.params import BoostingParams
@@ -75,21 +75,22 @@ class Calibrator:
     """Fits the calibration on a `sample`, which is the `rows` of `data`."""
 
     def __init__(self, data: TrainingSet, rows: NDArray[np.intp], sample: StratifiedSample) -> None:
-        own = np.ones(len(rows)) if data.sample_weight is None else data.sample_weight[rows]
-        self._sample, self._weights = sample, sample.weights * own
+        own = None if data.sample_weight is None else data.sample_weight[rows]
+        self._sample = sample
+        self._weights = sample.weights if own is None else sample.weights * own
         self._data = data.take(rows, self._weights)
         self._duplicates = find_duplicates(
             self._data.as_numbers(), own, sample.n_rows, self._data.groups
         )
-        self._is_weighted = own.min() < own.max()
+        self._is_weighted = own is not None and own.min() < own.max()
         self._test_weights, self._n_effective = self._weights, self._duplicates.n_sampled
-        if self._is_weighted and self._n_effective < _EFFECTIVE_SHARE * len(rows):
+        is_uneven = self._is_weighted and self._n_effective < _EFFECTIVE_SHARE * len(rows)
+        if own is not None and is_uneven:
             # A few heavy rows would settle the factor alone, and too unsurely to be of use.
             own = _winsorized(own, self._data.y)
             tamed = find_duplicates(self._data.as_numbers(), own, sample.n_rows, self._data.groups)
             self._test_weights, self._n_effective = sample.weights * own, tamed.n_sampled
-        shares = np.bincount(self._data.y, sample.weights) / sample.weights.sum()
-        self._rarity = np.minimum(1.0, (1 - shares) / _COMMON_SHARE)
+        self._rarity = np.minimum(1.0, (1 - sample.sizes / sample.n_rows) / _COMMON_SHARE)
 
     def may_overfit(self, params: BoostingParams, ensemble: Any) -> bool:
         """Whether the model is large enough to have memorised its training rows."""
@@ -134,7 +135,7 @@ class Calibrator:
             return Calibration(1.0)
         rows = _thinned(every_row, params)
         X = self._data.X if len(rows) == len(every_row) else self._data.rows_of_X(rows)
-        return self._fit_on(raw_predict(ensemble, X), rows, n_effective, params, ensemble)
+        return self._fit_on(sample_raw_predict(ensemble, X), rows, n_effective, params, ensemble)
 
     def _copies(self) -> Any:
         """How often each row is in the table, or None if weights, groups or sampling hide that."""

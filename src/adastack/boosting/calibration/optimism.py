@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack.boosting.calibration.stumps import sample_raw_predict
 from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.params import BoostingParams
 from adastack.model.ensemble import LEAF, Ensemble
-from adastack.model.predict import predict
 
 _SEARCH_COST = 0.7  # degrees of freedom for each unit of the logarithm of the candidates
 _LASTING_SHARE = 0.75  # later rounds undo the rest of a round's optimism
@@ -44,7 +44,7 @@ def leave_one_out(
     The sample's weights make it stand for all `n_rows` training rows, which weigh the same.
     `copies` is 1, or how often each row is in the table: its copies are left out with it.
     """
-    raw, y, weights = predict(ensemble, sample.X), sample.y, sample.sample_weight
+    raw, y, weights = sample_raw_predict(ensemble, sample.X), sample.y, sample.sample_weight
     assert weights is not None
     n_classes, own = params.n_classes, (np.arange(len(y)), y)
     chance, errors = 1 / n_classes, _errors(ensemble)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._utils.arrays import starts_of
-
 SAMPLE_ROWS = 2_250
 _MIN_ROWS_PER_CLASS, _MIN_ROWS_IF_RARE = 30, 300
 _MAX_ROWS = 100_000
@@ -19,7 +17,8 @@ class StratifiedSample(NamedTuple):
     positions: NDArray[np.intp]  # among the training rows, once sorted stably by class
     weights: NDArray[np.float64]
     fold_ids: NDArray[np.intp]  # 0, 1 or 2
-    n_rows: int  # drawn from
+    sizes: NDArray[np.int64]  # of the classes that it is drawn from
+    n_rows: int  # their total
 
 
 def stratified_sample(sizes: NDArray[np.int64], n_wanted: int = SAMPLE_ROWS) -> StratifiedSample:
@@ -28,17 +27,22 @@ def stratified_sample(sizes: NDArray[np.int64], n_wanted: int = SAMPLE_ROWS) -> 
     A rare class gets more than its share of rows, and their weights make up for that. The rarer
     it is, the fewer rows of the common class resemble it, so the sample grows until it has some.
     """
-    n_rows = int(sizes.sum())
-    enough = _MIN_ROWS_PER_CLASS * n_rows // max(1, n_rows - int(sizes.max()))
+    counts = sizes.tolist()  # for a few classes, Python is quicker than NumPy
+    n_rows = sum(counts)
+    enough = _MIN_ROWS_PER_CLASS * n_rows // max(1, n_rows - max(counts))
     fewest = _MIN_ROWS_PER_CLASS if enough <= SAMPLE_ROWS else _MIN_ROWS_IF_RARE
     n_wanted = max(n_wanted, min(enough, _MAX_ROWS))
-    fewest = min(fewest, 3 + n_wanted // len(sizes))
-    quotas = np.minimum(sizes, np.maximum(sizes * n_wanted // n_rows, fewest))
-    random, starts = np.random.default_rng(SEED), starts_of(sizes)
-    picks = [
-        first + (random.choice(size, quota, False) if quota < size else random.permutation(size))
-        for first, size, quota in zip(starts.tolist(), sizes.tolist(), quotas.tolist(), strict=True)
-    ]
-    fold_ids = (np.arange(quotas.sum()) - starts_of(quotas).repeat(quotas) + 2) % 3
-    weights = (sizes / np.maximum(quotas, 1) * (quotas.sum() / n_rows)).repeat(quotas)
-    return StratifiedSample(np.concatenate(picks), weights, fold_ids, n_rows)
+    fewest = min(fewest, 3 + n_wanted // len(counts))
+    quotas = [min(size, max(size * n_wanted // n_rows, fewest)) for size in counts]
+    random, n_sampled = np.random.default_rng(SEED), sum(quotas)
+    picks, weights, first = [], [], 0
+    for size, quota in zip(counts, quotas, strict=True):
+        own = random.choice(size, quota, False) if quota < size else random.permutation(size)
+        picks.append(first + own)
+        weights.append(size / max(quota, 1) * (n_sampled / n_rows))
+        first += size
+    thirds = np.arange(2, 2 + max(quotas)) % 3
+    fold_ids = np.concatenate([thirds[:quota] for quota in quotas])
+    return StratifiedSample(
+        np.concatenate(picks), np.array(weights).repeat(quotas), fold_ids, sizes, n_rows
+    )
