@@ -99,10 +99,9 @@ class Calibrator:
         # A split that chooses among many categories can fit as much noise as many leaves.
         splits = ensemble.feature[ensemble.feature >= 0]
         n_leaves = ensemble.n_trees + (1 + self._data.n_categories[splits] // 4).sum()
-        if not params.algorithm.votes:
+        if params.algorithm.is_calibrated:
             # A full step fits all of its leaf's noise, and a shrunken one far less.
-            factor = _STEP_LEAVES * min(1.0, params.learning_rate) ** 2
-            n_leaves *= factor if params.algorithm.is_calibrated else max(1.0, factor)
+            n_leaves *= _STEP_LEAVES * min(1.0, params.learning_rate) ** 2
         # Beside a class that holds nearly all rows, it is the other rows that can be memorised.
         n_observations = self._duplicates.n_observations * self._rarity.min()
         return bool(n_observations < _ROWS_PER_LEAF * n_leaves)
