@@ -28,18 +28,17 @@ def load(source, y, weights, shards=None):
             shard.load_classes(weights[rows], scale)
         return
     negative_gradients = np.ascontiguousarray(y.T * weights)
-    hessian, _, absolute, square = gradient_totals(weights, negative_gradients)
-    scales = source.choose_gradient_scales(hessian, absolute, square)
+    scales = source.choose_gradient_scales(gradient_totals(weights, negative_gradients))
     for shard, rows in shards:
         shard.load_gradients(weights[rows], negative_gradients[:, rows].copy(), scales)
 
 
 def fit_tree(data, params, y, weights, n_threads=1, seed=0):
-    """One thread takes the compiled loop over depths, and several take the one in Python."""
+    """Two threads take the loop in Python, as a cluster does, and others the compiled one."""
     with ThreadPool(n_threads) as workers:
         source = MemorySource(data, params, y, workers)
         load(source, y, weights)
-        tree = source.grow(seed) if n_threads == 1 else RowSource.grow(source, seed)
+        tree = RowSource.grow(source, seed) if n_threads == 2 else source.grow(seed)
         return tree, source.leaves()
 
 

@@ -8,7 +8,7 @@ from engine_cases import assert_same_tree, bin_data, fit_on_shards, fit_tree, ra
 from reference_trees import apply_tree
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from adastack.engine import TreeParams, memory, state
+from adastack.engine import TreeParams, state, tasks
 
 LIMITS = [
     {"max_leaf_nodes": 2},
@@ -75,8 +75,8 @@ def test_rows_reach_their_leaves_whatever_the_threads_shards_and_pool(seed, monk
     np.testing.assert_array_equal(tree.nodes["parent"][tree.nodes["left"][parents] + 1], parents)
 
     monkeypatch.setattr(state, "_HISTOGRAM_POOL_BYTES", 0)
-    monkeypatch.setattr(memory, "_WORK_PER_THREAD", 1)
-    monkeypatch.setattr(memory, "_ROWS_PER_THREAD", 1)
+    monkeypatch.setattr(tasks, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(tasks, "_ROWS_PER_THREAD", 1)
     others = [fit_tree(data, params, y, weights, n_threads=2)]
     if kind == "binned":
         others.append(fit_on_shards(X, is_categorical, edges, params, y, weights))

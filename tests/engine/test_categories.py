@@ -6,7 +6,7 @@ from engine_cases import assert_same_tree, fit_on_shards, fit_tree, load
 from reference_trees import apply_tree, random_weights
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack.engine import MemorySource, TreeParams, bin_by_edges, bin_sorted, find_edges, memory
+from adastack.engine import MemorySource, TreeParams, bin_by_edges, bin_sorted, find_edges, tasks
 
 WORKERS = ThreadPool(1)
 LAST_IS_CATEGORICAL = np.array([False, True])
@@ -125,7 +125,7 @@ def test_leaves_hold_their_rows_true_means_whatever_the_threads_and_shards(seed,
         assert tree.nodes["n_samples"][leaf] == np.count_nonzero(own) >= params.min_samples_leaf
         np.testing.assert_allclose(tree.values[leaf], own @ targets / own.sum(), atol=1e-6)
 
-    monkeypatch.setattr(memory, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(tasks, "_WORK_PER_THREAD", 1)
     assert_same_tree(tree, fit_tree(data, params, y, weights, n_threads=2)[0])
     assert_same_tree(tree, fit_on_shards(X, LAST_IS_CATEGORICAL, edges, params, y, weights, 100)[0])
 

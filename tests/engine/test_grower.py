@@ -13,8 +13,8 @@ from adastack.engine import (
     TreeParams,
     bin_by_edges,
     find_edges,
-    memory,
     state,
+    tasks,
 )
 
 N_TABLES = int(os.environ.get("ADASTACK_TEST_TABLES", "150"))
@@ -33,8 +33,8 @@ def test_every_node_takes_the_best_split(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(0, N_TABLES, 4))
 def test_threads_change_nothing(seed, monkeypatch):
-    monkeypatch.setattr(memory, "_WORK_PER_THREAD", 1)
-    monkeypatch.setattr(memory, "_ROWS_PER_THREAD", 1)
+    monkeypatch.setattr(tasks, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(tasks, "_ROWS_PER_THREAD", 1)
     kind, X, is_categorical, params, y, weights = random_case(seed)
     data, _ = bin_data(kind, X, is_categorical)
     (one, leaves), (three, same) = (fit_tree(data, params, y, weights, n) for n in (1, 3))

@@ -8,8 +8,7 @@ from adastack.engine import MemorySource, TreeParams, bin_matrix, gradient_total
 
 def grow(source, weights, y):
     negative_gradients = (weights * y)[None, :]
-    hessian, _, absolute, square = gradient_totals(weights, negative_gradients)
-    scales = source.choose_gradient_scales(hessian, absolute, square)
+    scales = source.choose_gradient_scales(gradient_totals(weights, negative_gradients))
     source.load_gradients(weights, negative_gradients, scales)
     tree = source.grow(seed=0)
     return tree.values[source.leaves()]

@@ -60,21 +60,30 @@ def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
             entry_points[variant] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
         return entry_points[variant](*arguments)
 
-    vars(call)["_numba_type_"] = numba.typeof(dispatcher)  # so that kernels can call it too
+    as_helper = helper(function)  # what other kernels call; its type holds it only weakly
+    vars(call).update(as_helper=as_helper, _numba_type_=numba.typeof(as_helper))
     return call
 
 
-def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+def helper(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that only other kernels call.
 
     Each constant that a caller passes compiles it once more, unless written as `int64(constant)`.
     """
-    return numba.njit(**_HELPER_OPTIONS)(function)
+    return numba.njit(**_HELPER_OPTIONS | options)(function)
+
+
+def summing(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `helper` whose sums of floats may be taken in any fixed order, so that they vectorize."""
+    return helper(function, fastmath={"reassoc"})
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a small helper into each of its callers, for use in inner loops."""
-    return numba.njit(forceinline=True, **_HELPER_OPTIONS)(function)
+    """Compile a small helper into each of its callers, for use in inner loops.
+
+    Its floats are exact to IEEE 754, even in a caller that is `summing`.
+    """
+    return helper(function, forceinline=True, fastmath=False)
 
 
 def _refuse_to_run(*arguments: Any) -> NoReturn:

@@ -134,6 +134,15 @@ def store(code: _Code, array: Operand, position: Operand, vector: Operand) -> ir
     return code.context.get_dummy_value()
 
 
+@_operation(lambda array, position, vector: types.void)
+def add_to(code: _Code, array: Operand, position: Operand, vector: Operand) -> ir.Value:
+    """Add a vector of integers to the elements from `position` on."""
+    pointer = code.pointer(array, position, vector[1])
+    total = code.builder.add(code.builder.load(pointer, align=1), vector[0])
+    code.builder.store(total, pointer, align=1)
+    return code.context.get_dummy_value()
+
+
 @_operation(lambda array, position, stride, vector: types.void)
 def store_column(
     code: _Code, array: Operand, position: Operand, stride: Operand, vector: Operand
@@ -173,12 +182,16 @@ def look_up(
     return result
 
 
+def _has_avx512(context: Any) -> bool:
+    _, _, features = context.codegen().magic_tuple()
+    return "+avx512f" in features
+
+
 def _permutes_quickly(typing_context: Any) -> Any:
-    """Whether `permute` beats `look_up` on the CPU that the kernel is compiled for."""
+    """Whether the CPU that the kernel is compiled for has `compress`, and a quick `permute`."""
 
     def generate(context: Any, *unused: Any) -> ir.Value:
-        _, _, features = context.codegen().magic_tuple()
-        return context.get_constant(types.boolean, "+avx512f" in features)
+        return context.get_constant(types.boolean, _has_avx512(context))
 
     return types.boolean(), generate
 
@@ -199,6 +212,24 @@ def permute(code: _Code, table: Operand, picks: Operand) -> ir.Value:
         entry = builder.extract_element(table[0], builder.extract_element(wide, lane))
         result = builder.insert_element(result, entry, lane)
     return result
+
+
+@_operation(lambda mask, vector: vector)
+def compress(code: _Code, mask: Operand, vector: Operand) -> ir.Value:
+    """The lanes of `mask`, moved to the front of 16 of 32 bits. Only if `permutes_quickly`."""
+    kind = vector[0].type
+    if not _has_avx512(code.context):
+        return kind(ir.Undefined)
+    signature, name = ir.FunctionType(kind, [kind, kind, mask[0].type]), "x86.avx512.mask.compress"
+    function = cgutils.get_or_insert_function(code.builder.module, signature, f"llvm.{name}.v16i32")
+    return code.builder.call(function, [vector[0], vector[0], mask[0]])
+
+
+@_operation(lambda vector: vector)
+def reverse(code: _Code, vector: Operand) -> ir.Value:
+    """The lanes from last to first."""
+    numbers = ir.VectorType(_INT32, vector[1].lanes)(list(range(vector[1].lanes))[::-1])
+    return code.builder.shuffle_vector(vector[0], vector[0], numbers)
 
 
 @_operation(lambda first, second, *picks: Vector(first.dtype, len(picks)))

@@ -22,17 +22,17 @@ class ClusterSource(DistributedSource):
 
     def __init__(self, rows: ExactDataset, data: BinnedData, params: TreeParams) -> None:
         super().__init__(data, params, rows.n_rows)
-        self._rows = rows
+        self._dataset = rows
         rows.apply(_open_source, params, rows.n_rows)
 
     def reduce_root(self) -> Sums:
-        return self._rows.exact_total(_call_source, ShardSource.build_root)
+        return self._dataset.exact_total(_call_source, ShardSource.build_root)
 
     def reduce_histograms(self, snapshot: bytes) -> Sums:
-        return self._rows.exact_total(_call_source, ShardSource.build_histograms, snapshot)
+        return self._dataset.exact_total(_call_source, ShardSource.build_histograms, snapshot)
 
     def broadcast_splits(self, depth: int, snapshot: bytes) -> None:
-        self._rows.apply(_call_source, ShardSource.partition, depth, snapshot)
+        self._dataset.apply(_call_source, ShardSource.partition, depth, snapshot)
 
 
 def check_size(data: BinnedData, params: TreeParams, n_rows: int) -> None:

@@ -4,7 +4,7 @@ The stages, in the order in which a fit runs them (docs/engine.md has the method
 
 binning/       once per fit: sort or bin each feature
 quantization   once per tree: weights and gradients into fixed point (`reweighting` for SAMME)
-histograms     per node: sum the quantized statistics by bin
+histograms     per node: sum the quantized statistics by bin (`packing`, `small_nodes`)
 splitting/     per node: find the best split from the histogram
 nodes          per step: apply the best splits (`leaf_queue` for best-first growth)
 partition      per step: send the rows to the children
@@ -20,7 +20,7 @@ from adastack.engine.distributed import DistributedSource, ShardSource
 from adastack.engine.grower import RowSource, Tree
 from adastack.engine.memory import ONCE_EACH, MemorySource
 from adastack.engine.params import MAX_CLASSES, TreeParams
-from adastack.engine.quantization import gradient_totals
+from adastack.engine.quantization import GradientScales, GradientTotals, gradient_totals
 from adastack.engine.state import NODE
 
 __all__ = [
@@ -32,6 +32,8 @@ __all__ = [
     "BinnedData",
     "DistributedSource",
     "Edges",
+    "GradientScales",
+    "GradientTotals",
     "MemorySource",
     "RowSource",
     "ShardSource",

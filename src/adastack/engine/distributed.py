@@ -91,7 +91,9 @@ class DistributedSource(RowSource):
     def __init__(self, data: BinnedData, params: TreeParams, n_rows: int) -> None:
         params, no_labels = _with_counts(params), np.empty(0, np.int32)
         self._searcher = _Searcher(data, params, no_labels, ThreadPool(1), n_rows, keep_all=True)
-        super().__init__(params, self._searcher._tree)
+        super().__init__(
+            params, self._searcher._tree, self._searcher._rows, n_rows, self._searcher.may_pack
+        )
         _pool_every_node(self._tree)
 
     @staticmethod
@@ -129,8 +131,9 @@ class DistributedSource(RowSource):
         self.broadcast_splits(step, _snapshot(self._tree))
 
     def _finalize(self) -> None:
-        self.broadcast_splits(_FINAL_STEP, _snapshot(self._tree))
-        self._searcher._finalize()
+        if self._needs_finalizing:
+            self.broadcast_splits(_FINAL_STEP, _snapshot(self._tree))
+            self._searcher._finalize()
 
 
 def _with_counts(params: TreeParams) -> TreeParams:
@@ -141,6 +144,7 @@ def _with_counts(params: TreeParams) -> TreeParams:
 def _pool_every_node(tree: TreeState) -> None:
     """The process that searches has no rows, so it needs the whole histogram of every node."""
     tree.settings["small_node_rows"] = tree.settings["rebuilt_node_rows"] = 0
+    tree.settings["is_distributed"] = True
 
 
 def _nodes_to_build(tree: TreeState) -> NDArray[np.intp]:

@@ -10,21 +10,24 @@ with small hessians have large residuals. Only the shrinkage of categories needs
 """
 
 import math
-from functools import partial
 
 import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import Records, fixed_kernel, helper, kernel
+from adastack._jit.decorators import Records, fixed_kernel, helper, summing
+from adastack._jit.parallel import Team, for_row_chunks
 from adastack.engine.params import FIRST_GRADIENT_STAT, HESSIAN_STAT, SQUARE_STAT
 from adastack.engine.splitting.gains import total_weight
 from adastack.engine.state import TreeState
 
 
-@partial(kernel, fastmath={"reassoc"})
+@fixed_kernel
 def sum_weighted_stats(
-    quantized: NDArray[np.int64], labels: NDArray[np.uint16], weighted_totals: NDArray[np.float64]
+    team: Team,
+    quantized: NDArray[np.int64],
+    labels: NDArray[np.uint16],
+    weighted_totals: NDArray[np.float64],
 ) -> None:
     """Fill `weighted_totals` (n_stats,) with the sums of each statistic times the row's weight.
 
@@ -36,15 +39,23 @@ def sum_weighted_stats(
     for row in range(labels.size):
         weighted_totals[labels[row]] += np.float64(quantized[row]) * quantized[row]
     for stat in range(FIRST_GRADIENT_STAT, 0 if labels.size else n_stats):
-        hessians, squares, gradients = 0.0, 0.0, 0.0
-        for row in range(quantized.size // n_stats):
-            first = uint64(row * n_stats)
-            hessian = np.float64(quantized[first + uint64(HESSIAN_STAT)])
-            hessians += hessian * hessian
-            squares += hessian * quantized[first + uint64(SQUARE_STAT)]
-            gradients += hessian * quantized[first + uint64(stat)]
-        weighted_totals[HESSIAN_STAT], weighted_totals[SQUARE_STAT] = hessians, squares
-        weighted_totals[stat] = gradients
+        arguments = quantized, n_stats, stat
+        sums = for_row_chunks(team, quantized.size // n_stats, _sum_times_hessians, arguments)
+        weighted_totals[HESSIAN_STAT], weighted_totals[SQUARE_STAT], weighted_totals[stat] = sums
+
+
+@summing
+def _sum_times_hessians(
+    quantized: NDArray[np.int64], n_stats: int, stat: int, start: int, stop: int
+) -> tuple[float, float, float]:
+    hessians, squares, gradients = 0.0, 0.0, 0.0
+    for row in range(start, stop):
+        first = uint64(row * n_stats)
+        hessian = np.float64(quantized[first + uint64(HESSIAN_STAT)])
+        hessians += hessian * hessian
+        squares += hessian * quantized[first + uint64(SQUARE_STAT)]
+        gradients += hessian * quantized[first + uint64(stat)]
+    return hessians, squares, gradients
 
 
 @fixed_kernel

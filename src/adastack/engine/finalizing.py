@@ -27,8 +27,9 @@ def finalize_tree(rows: RowState, tree: TreeState, params: TreeParams) -> None:
         _collapse_subtrees(rows, tree, costs + params.ccp_alpha, np.arange(len(nodes)))
     order = np.empty(len(nodes), np.int64)
     n_nodes = _link_breadth_first(tree, order)
-    for by_node in (tree.nodes, tree.sums, tree.values, rows.ranges):
+    for by_node in (tree.nodes, tree.sums, tree.values):
         by_node[:n_nodes] = by_node.take(order[:n_nodes], axis=0)
+    rows.ranges[:, :n_nodes] = rows.ranges.take(order[:n_nodes], axis=1)
 
 
 @fixed_kernel
@@ -80,6 +81,7 @@ def _collapse_subtrees(
         if node.left == LEAF and owner:  # the root's rows are never overwritten
             source = rows.indices[buffer_of(node.depth)]
             target = rows.indices[buffer_of(nodes[owner].depth)]
-            for kind in range(2):
-                for at in range(rows.ranges[node_id, kind, 0], rows.ranges[node_id, kind, 1]):
-                    target[at] = source[at]
+            for block in range(len(rows.ranges)):
+                for span in rows.ranges[block, node_id]:
+                    for at in range(span[0], span[1]):
+                        target[at] = source[at]

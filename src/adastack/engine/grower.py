@@ -14,9 +14,16 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import Records
 from adastack.engine.nodes import advance_frontier, apply_splits, init_root
 from adastack.engine.params import TreeParams
-from adastack.engine.quantization import FULL_BITS, REWEIGHTING_BITS, scale_for, set_gradient_scales
+from adastack.engine.quantization import (
+    FULL_BITS,
+    REWEIGHTING_BITS,
+    GradientScales,
+    GradientTotals,
+    scale_for,
+    set_gradient_scales,
+)
 from adastack.engine.reweighting import misclassified_share, rescale_classes
-from adastack.engine.state import NODE, REBUILD, TreeState
+from adastack.engine.state import NODE, REBUILD, RowState, TreeState
 
 _NODE_SIZE = NODE.itemsize
 
@@ -44,10 +51,17 @@ class Tree(NamedTuple):
 
 
 class RowSource(ABC):
-    """The grower. A subclass says where the rows are, by the methods that read them."""
+    """The grower. A subclass says where the rows are, by the methods that read them.
 
-    def __init__(self, params: TreeParams, tree: TreeState) -> None:
-        self.params, self._tree = params, tree
+    `n_rows` is the most that a tree is grown on, counting each as often as it is drawn. With
+    `may_pack`, statistics are rounded for packing where that is safe.
+    """
+
+    def __init__(
+        self, params: TreeParams, tree: TreeState, rows: RowState, n_rows: int, may_pack: bool
+    ) -> None:
+        self._n_rows, self._multiple = n_rows, 1 << n_rows.bit_length() if may_pack else 1
+        self.params, self._tree, self._rows = params, tree, rows
         # Views, since slicing an array of records is slow beside a small tree.
         self._n_nodes = tree.settings["n_nodes"]
         self._node_bytes = tree.nodes.view(np.uint8).data
@@ -59,7 +73,7 @@ class RowSource(ABC):
 
     @abstractmethod
     def _find_splits(self, step: int) -> int:
-        """Build and search the frontier's histograms. Return how many threads searched."""
+        """Build and search the frontier's histograms. Return the number of feature ranges."""
 
     @abstractmethod
     def _partition(self, step: int) -> None:
@@ -67,22 +81,21 @@ class RowSource(ABC):
 
     @abstractmethod
     def _finalize(self) -> None:
-        """Run `finalize_tree` wherever there are nodes or rows."""
+        """Complete a grown tree. If it needs `finalize_tree`, run that wherever it has nodes."""
 
     def grow(self, seed: int) -> Tree:
         """Grow a tree on the statistics that were loaded last. `seed` drives its random choices."""
         tree = self._tree
         is_open = init_root(tree, *self._root_sums(), seed)
         for step in count():
-            apply_splits(tree, self._find_splits(step) if is_open else 0)
+            apply_splits(tree, self._find_splits(step) if is_open else 0, self._rows)
             self._partition(step)
             if not advance_frontier(tree):
                 break
         return self._final_tree(seed)
 
     def _final_tree(self, seed: int) -> Tree:
-        if self._needs_finalizing:
-            self._finalize()
+        self._finalize()
         n_nodes = self._n_nodes.item()
         node_bytes = self._node_bytes[: n_nodes * _NODE_SIZE].tobytes()
         return Tree(node_bytes, self._tree.values[:n_nodes].tobytes(), seed)
@@ -93,12 +106,10 @@ class RowSource(ABC):
         self._tree.scales[: self.params.n_classes] = scale
         return scale
 
-    def choose_gradient_scales(
-        self, hessian: float, absolute_gradient: float, square: float
-    ) -> NDArray[np.float64]:
+    def choose_gradient_scales(self, totals: GradientTotals) -> GradientScales:
         """Choose the fixed-point scales from `gradient_totals`, for `load_gradients`."""
-        set_gradient_scales(self._tree.scales, hessian, absolute_gradient, square)
-        return self._tree.scales.copy()
+        multiples = set_gradient_scales(self._tree.scales, totals, self._n_rows, self._multiple)
+        return GradientScales(self._tree.scales.copy(), *multiples)
 
     def class_scales(self) -> NDArray[np.float64]:
         """The weight that one fixed-point step stands for in each class."""

@@ -1,8 +1,8 @@
 """Builds a node's histogram: the sum of each quantized statistic in each bin of each feature.
 
-A histogram is flat, of shape (total_bins * n_stats,), with a bin's statistics side by side. Each
-thread fills the part that belongs to its range of features, `first_feature` to `stop_feature`, so
-no two threads write to the same place.
+A histogram is flat, of shape (total_bins * n_words,), with a bin's words side by side. They are its
+statistics, or fewer if those are packed. Throughout, `features` (n, 2) lists the features to work
+on, in order, each with its first bin. For classes or sparse data they are consecutive.
 """
 
 import numpy as np
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from adastack._jit import simd
 from adastack._jit.decorators import Records, helper, inlined
 from adastack._jit.intrinsics import prefetch
-from adastack.engine.binning.data import BinnedData
-from adastack.engine.state import REBUILD, RowState, TreeState
+from adastack.engine.binning.data import EVEN_STRIDE, BinnedData
+from adastack.engine.state import ACTIVE, RowState, TreeState
 
 _PREFETCH_DISTANCE = 24
 _CACHED_ROWS = 4096  # so few stay in the cache, and prefetching them would only cost time
@@ -31,90 +31,102 @@ def buffer_of(depth: int) -> int:
 
 
 @inlined
-def bin_range(data: BinnedData, first_feature: int, stop_feature: int) -> tuple[int, int]:
-    """The range of bins, counted over all features, that a range of features has."""
-    last = data.columns[stop_feature - 1]
-    return data.columns[first_feature].first_bin, last.first_bin + last.n_bins + 1
+def bin_range(data: BinnedData, span: tuple[int, int]) -> tuple[int, int]:
+    """The range of bins, counted over all features, that a (start, stop) range of features has."""
+    last = data.columns[span[1] - 1]
+    return data.columns[span[0]].first_bin, last.first_bin + last.n_bins + 1
 
 
 @helper
-def build_histogram(
-    data: BinnedData,
-    rows: RowState,
-    tree: TreeState,
-    node_id: int,
-    without: int,
-    first_feature: int,
-    stop_feature: int,
-    features: NDArray[np.uint32],
+def clear_histogram(
+    data: BinnedData, histogram: NDArray[np.int64], n_words: int, features: NDArray[np.uint32]
 ) -> None:
-    """Build a node's histogram from its active rows, into the node's slot of the pool.
-
-    After `reweight_rows`, the root's histogram is only updated, with the rows that changed.
-
-    without : if not 0, a small sibling. The slot holds their parent's histogram, and only the
-        sibling's rows are taken out of it.
-    features : those in the thread's range that are needed. A regression tree on dense data skips
-        the others.
-    """
-    settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
-    histogram = tree.histograms[node.slot]
-    n_pending = rows.status[0].n_pending if node_id == 0 else REBUILD
-    is_update = n_pending != REBUILD
-    if is_update:
-        row_ids, quantized = rows.pending_rows[:n_pending], rows.pending_deltas
-    else:
-        span, quantized = rows.ranges[without or node_id, 0], rows.quantized
-        row_ids = rows.indices[buffer_of(node.depth)][span[0] : span[1]]
-        start, end = bin_range(data, first_feature, stop_feature)
-        is_all = (
-            settings.n_classes or data.is_sparse or len(features) == stop_feature - first_feature
-        )
-        for j in range(0 if without else 1 if is_all else len(features)):
-            if not is_all:
-                start, end = bin_range(data, int64(features[j, 0]), features[j, 0] + 1)
-            for i in range(start * n_stats, end * n_stats):
-                histogram[uint64(i)] = 0
-
-    if not settings.n_classes:
-        _add_gradients(
-            data,
-            histogram,
-            n_stats,
-            row_ids,
-            quantized,
-            without > 0,
-            first_feature,
-            stop_feature,
-            features,
-        )
-    else:
-        labels, stat = rows.labels, int64(_BY_CLASS)
-        for _ in range(1 + (settings.count_stat >= 0 and not is_update)):
-            _add_weights(
-                data,
-                histogram,
-                n_stats,
-                row_ids,
-                quantized,
-                is_update,
-                labels,
-                stat,
-                first_feature,
-                stop_feature,
-            )
-            quantized, stat = rows.counts, settings.count_stat
-    if data.is_sparse:
-        _fill_zero_bins(data.columns[first_feature:stop_feature], histogram, tree.sums[node_id])
+    """Set the bins of `features` to zero."""
+    run = len(features) if _are_consecutive(features) else 1
+    for j in range(0, len(features), run):
+        start, end = bin_range(data, (int64(features[j, 0]), features[j, 0] + run))
+        for i in range(start * n_words, end * n_words):
+            histogram[uint64(i)] = 0
 
 
 @inlined
-def _entries_of(data: BinnedData, row: int, start: int, end: int) -> tuple[int, int]:
-    """The range of `row_bins` that holds a sparse row's bins from `start` to `end`."""
+def _are_consecutive(features: NDArray[np.uint32]) -> bool:
+    return len(features) > 0 and features[-1, 0] - features[0, 0] < len(features)
+
+
+@inlined
+def _are_even(features: NDArray[np.uint32]) -> bool:
+    """Whether the features are consecutive, and their first bins EVEN_STRIDE apart."""
+    distance = int64(features[-1, 1] - features[0, 1])
+    return _are_consecutive(features) and distance == EVEN_STRIDE * (len(features) - 1)
+
+
+@helper
+def add_node_rows(
+    data: BinnedData,
+    rows: RowState,
+    tree: TreeState,
+    histogram: NDArray[np.int64],
+    node_id: int,
+    share: tuple[float, float],
+    sign: int,
+    is_update: bool,
+    features: NDArray[np.uint32],
+) -> None:
+    """Add a node's active rows to a histogram or, for a regression tree, subtract them (`sign`).
+
+    share : which of the rows, as a range within 0 to 1.
+    is_update : take the changes that `reweight_rows` recorded, in place of the rows.
+    """
+    settings, n_words = tree.settings[0], tree.settings[0].n_words
+    source = rows.pending_rows if is_update else rows.indices[buffer_of(tree.nodes[node_id].depth)]
+    n_rows, n_blocks = 0, len(rows.ranges) if len(features) else 0
+    for block in range(n_blocks):
+        span = rows.pending_ranges[block] if is_update else rows.ranges[block, node_id, ACTIVE]
+        n_rows += span[1] - span[0]
+    low, high = int64(share[0] * n_rows), int64(share[1] * n_rows)
+    for block in range(n_blocks):
+        span = rows.pending_ranges[block] if is_update else rows.ranges[block, node_id, ACTIVE]
+        start, stop = span[0] + max(low, 0), min(span[0] + max(high, 0), span[1])
+        low, high = low - (span[1] - span[0]), high - (span[1] - span[0])
+        row_ids, quantized = source[start:stop], rows.quantized
+        if settings.n_classes:
+            weights, stat = (
+                rows.pending_deltas[start:] if is_update else quantized,
+                int64(_BY_CLASS),
+            )
+            for _ in range(1 + (settings.count_stat >= 0 and not is_update)):
+                _add_weights(
+                    data,
+                    histogram,
+                    n_words,
+                    row_ids,
+                    weights,
+                    is_update,
+                    rows.labels,
+                    stat,
+                    features,
+                )
+                weights, stat = rows.counts, settings.count_stat
+        elif data.is_sparse:
+            _add_sparse_rows(data, histogram, n_words, row_ids, quantized, features)
+        elif n_words == 1:
+            _add_rows(data, histogram, int64(1), row_ids, quantized, sign, features, 1)
+        elif n_words == 2:
+            _add_rows(data, histogram, int64(2), row_ids, quantized, sign, features, 2)
+        elif n_words == 4:
+            _add_rows(data, histogram, int64(4), row_ids, quantized, sign, features, 4)
+        else:
+            _add_rows(data, histogram, n_words, row_ids, quantized, sign, features, 4)
+
+
+@inlined
+def _entries_of(data: BinnedData, row: int, bins: tuple[int, int]) -> tuple[int, int]:
+    """The range of `row_bins` that holds those of a sparse row's bins that are in a range."""
     low, high = data.row_start[row], data.row_start[row + 1]
-    while low < high and data.row_bins[low] < start:
+    while low < high and data.row_bins[low] < bins[0]:
         low += 1
-    while low < high and data.row_bins[high - 1] >= end:
+    while low < high and data.row_bins[high - 1] >= bins[1]:
         high -= 1
     return uint64(low), uint64(high)
 
@@ -129,8 +141,7 @@ def _add_weights(
     by_position: bool,
     labels: NDArray[np.uint16],
     fixed_stat: int,
-    first_feature: int,
-    stop_feature: int,
+    features: NDArray[np.uint32],
 ) -> None:
     """Add one number per row to one statistic of its bins, for a classification tree.
 
@@ -139,92 +150,167 @@ def _add_weights(
     labels : (n_rows,), the classes.
     fixed_stat : the statistic to add to, or _BY_CLASS for that of the row's class.
     """
-    binned, columns, stride = data.binned, data.columns[first_feature:stop_feature], uint64(n_stats)
-    width, offset = uint64(data.columns.size), uint64(first_feature)
-    start, end = bin_range(data, first_feature, stop_feature)
+    binned, width, stride = (
+        data.binned[features[0, 0] :],
+        uint64(data.columns.size),
+        uint64(n_stats),
+    )
+    bins, row_bins = bin_range(data, (int64(features[0, 0]), features[-1, 0] + 1)), data.row_bins
+    is_even = n_stats == 2 and _are_even(features)
     for i in range(row_ids.size):
         row = uint64(row_ids[i])
         value = quantized[uint64(i) if by_position else row]
         stat = uint64(labels[row]) if fixed_stat == _BY_CLASS else uint64(fixed_stat)
         if data.is_sparse:
-            low, high = _entries_of(data, row_ids[i], start, end)
+            low, high = _entries_of(data, row_ids[i], bins)
             for entry in range(low, high):
-                histogram[uint64(data.row_bins[entry]) * stride + stat] += value
+                histogram[uint64(row_bins[entry]) * stride + stat] += value
             continue
         upcoming = uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))])
-        prefetch(binned, upcoming * width + offset)
-        prefetch(binned, upcoming * width + uint64(stop_feature - 1))
+        prefetch(binned, upcoming * width)
+        prefetch(binned, upcoming * width + uint64(len(features) - 1))
         prefetch(labels, upcoming)
-        base = row * width + offset
-        for j in range(columns.size):
-            bin_index = uint64(columns[j].first_bin) + uint64(binned[base + uint64(j)])
+        if not by_position:
+            prefetch(quantized, upcoming)
+        if is_even:
+            firsts = 2 * bins[0] + int64(stat), int64(row * width)
+            _add_even_row(histogram, int64(2), binned, firsts, len(features), simd.fill(value, 1))
+            continue
+        for j in range(len(features)):
+            bin_index = uint64(features[j, 1]) + uint64(binned[row * width + uint64(j)])
             histogram[bin_index * stride + stat] += value
 
 
 @inlined
-def _add_gradients(
+def _add_rows(
+    data: BinnedData,
+    histogram: NDArray[np.int64],
+    n_words: int,
+    row_ids: NDArray[np.uint32],
+    quantized: NDArray[np.int64],
+    sign: int,
+    features: NDArray[np.uint32],
+    lanes: int,
+) -> None:
+    """Add `sign` times each dense row's words to its bins, for a regression tree.
+
+    Unless the features are evenly spaced, four rows share the work of finding each one's bins.
+
+    quantized : (n_rows * n_words,), row by row.
+    lanes : a constant, the number of words that one instruction adds.
+    """
+    binned, width, n_rows = data.binned, data.columns.size, row_ids.size
+    first, last = int64(features[0, 0]), int64(features[-1, 0])
+    n_prefetched, ahead = n_rows if data.n_rows > _CACHED_ROWS else 0, 0
+    is_even = n_words == lanes and _are_even(features)
+    first_word, n_features = features[0, 1] * n_words, len(features)
+    for i in range(0, n_rows, 4):
+        while ahead < min(i + _PREFETCH_DISTANCE, n_prefetched):
+            upcoming, ahead = int64(row_ids[uint64(ahead)]), ahead + 1
+            prefetch(binned, uint64(upcoming * width + first))
+            prefetch(binned, uint64(upcoming * width + last))
+            prefetch(quantized, uint64(upcoming * n_words))
+        for at in range(i, min(i + 4, n_rows) if is_even else 0):
+            start, own = _row_at(data, row_ids, quantized, n_words, sign, at, lanes)
+            _add_even_row(histogram, n_words, binned, (first_word, start + first), n_features, own)
+        for word in range(0, 0 if is_even else n_words, lanes):
+            words = quantized[word:]
+            bins_a, a = _row_at(data, row_ids, words, n_words, sign, i, lanes)
+            bins_b, b = _row_at(data, row_ids, words, n_words, sign, i + 1, lanes)
+            bins_c, c = _row_at(data, row_ids, words, n_words, sign, i + 2, lanes)
+            bins_d, d = _row_at(data, row_ids, words, n_words, sign, i + 3, lanes)
+            for j in range(len(features)):
+                feature, start = features[j, 0], features[j, 1] * n_words + word
+                at_a, at_b, at_c, at_d = (
+                    binned[uint64(bins_a + feature)],
+                    binned[uint64(bins_b + feature)],
+                    binned[uint64(bins_c + feature)],
+                    binned[uint64(bins_d + feature)],
+                )
+                simd.add_to(histogram, start + at_a * n_words, a)
+                simd.add_to(histogram, start + at_b * n_words, b)
+                simd.add_to(histogram, start + at_c * n_words, c)
+                simd.add_to(histogram, start + at_d * n_words, d)
+
+
+@inlined
+def _add_even_row(
+    histogram: NDArray[np.int64],
+    n_words: int,
+    binned: NDArray[np.uint8],
+    firsts: tuple[int, int],
+    n_features: int,
+    words: simd.Vector,
+) -> None:
+    """Add a row's words to its bins of evenly spaced features, in runs of constant lengths.
+
+    firsts : where the first feature is in `histogram`, and the row's bin of it in `binned`.
+    """
+    for start in range(0, n_features & -8, 8):
+        _add_run(histogram, n_words, binned, firsts, start, int64(8), words)
+    if n_features & 4:
+        _add_run(histogram, n_words, binned, firsts, n_features & -8, int64(4), words)
+    if n_features & 2:
+        _add_run(histogram, n_words, binned, firsts, n_features & -4, int64(2), words)
+    if n_features & 1:
+        _add_run(histogram, n_words, binned, firsts, n_features & -2, int64(1), words)
+
+
+@inlined
+def _add_run(
+    histogram: NDArray[np.int64],
+    n_words: int,
+    binned: NDArray[np.uint8],
+    firsts: tuple[int, int],
+    start: int,
+    length: int,
+    words: simd.Vector,
+) -> None:
+    for j in range(length):
+        place = (start + j) * EVEN_STRIDE + binned[uint64(firsts[1] + start + j)]
+        simd.add_to(histogram, firsts[0] + place * n_words, words)
+
+
+@inlined
+def _row_at(
+    data: BinnedData,
+    row_ids: NDArray[np.uint32],
+    quantized: NDArray[np.int64],
+    n_words: int,
+    sign: int,
+    i: int,
+    lanes: int,
+) -> tuple[int, simd.Vector]:
+    """Where row `row_ids[i]` has its bins, and `sign` times its words: zeros, past the end."""
+    row = row_ids[uint64(min(i, row_ids.size - 1))]
+    words = simd.load(quantized, row * n_words, lanes) * (sign if i < row_ids.size else 0)
+    return row * data.columns.size, words
+
+
+@inlined
+def _add_sparse_rows(
     data: BinnedData,
     histogram: NDArray[np.int64],
     n_stats: int,
     row_ids: NDArray[np.uint32],
     quantized: NDArray[np.int64],
-    subtracts: bool,
-    first_feature: int,
-    stop_feature: int,
     features: NDArray[np.uint32],
 ) -> None:
-    """Add all statistics of each row to its bins, four per instruction, for a regression tree.
-
-    row_ids : the rows to add.
-    quantized : (n_rows * n_stats,), row by row.
-    features : as in `build_histogram`.
-    """
-    binned, columns, stride = data.binned, data.columns[first_feature:stop_feature], uint64(n_stats)
-    width, offset = uint64(data.columns.size), uint64(first_feature)
-    start, end = bin_range(data, first_feature, stop_feature)
-    # One output and all features is the usual case, and needs fewer instructions for each bin.
-    is_plain = n_stats == 4 and len(features) == columns.size and not data.is_sparse
-    sign = 1 - 2 * subtracts
-    n_prefetched = row_ids.size - _PREFETCH_DISTANCE if data.n_rows > _CACHED_ROWS else 0
+    """Add sparse rows' statistics to the bins of their non-zero values, for a regression tree."""
+    bins, row_bins = bin_range(data, (int64(features[0, 0]), features[-1, 0] + 1)), data.row_bins
     for i in range(row_ids.size):
-        row = uint64(row_ids[i])
-        if i < n_prefetched:
-            upcoming = uint64(row_ids[uint64(i + _PREFETCH_DISTANCE)])
-            prefetch(binned, upcoming * width + offset)
-            prefetch(binned, upcoming * width + uint64(stop_feature - 1))
-            prefetch(quantized, upcoming * stride)
-        base = row * width
-        if is_plain:
-            stats = simd.load(quantized, row * stride, 4) * sign
-            for j in range(columns.size):
-                bin_index = columns[j].first_bin + binned[base + offset + uint64(j)]
-                add_four(histogram, bin_index * 4, stats)
-            continue
+        low, high = _entries_of(data, row_ids[i], bins)
         for stat in range(0, n_stats, 4):
-            stats = simd.load(quantized, row_ids[i] * n_stats + stat, 4) * sign
-            if data.is_sparse:
-                low, high = _entries_of(data, row_ids[i], start, end)
-                for entry in range(low, high):
-                    add_four(histogram, data.row_bins[entry] * n_stats + stat, stats)
-                continue
-            for j in range(len(features)):
-                bin_index = features[j, 1] + binned[base + features[j, 0]]
-                add_four(histogram, int64(bin_index) * n_stats + stat, stats)
-
-
-@inlined
-def add_four(histogram: NDArray[np.int64], position: int, stats: simd.Vector) -> None:
-    """Add four statistics to a histogram, from `position` on."""
-    simd.store(histogram, position, simd.load(histogram, position, 4) + stats)
+            stats = simd.load(quantized, row_ids[i] * n_stats + stat, 4)
+            for entry in range(low, high):
+                simd.add_to(histogram, row_bins[entry] * n_stats + stat, stats)
 
 
 @helper
-def _fill_zero_bins(
-    columns: Records, histogram: NDArray[np.int64], sums: NDArray[np.int64]
-) -> None:
+def fill_zero_bins(columns: Records, histogram: NDArray[np.int64], sums: NDArray[np.int64]) -> None:
     """Complete a histogram of sparse data: a feature's zeros hold what its other bins do not.
 
-    columns : the COLUMN records of the thread's features.
+    columns : the COLUMN records of the features to complete.
     sums : (n_stats,), the node's.
     """
     n_stats = sums.size
@@ -238,22 +324,21 @@ def _fill_zero_bins(
 
 
 @helper
-def subtract_histograms(
-    histograms: NDArray[np.int64], slots: tuple[int, int, int], start: int, end: int
+def combine_histograms(
+    histograms: NDArray[np.int64], slots: tuple[int, int, int], sign: int, words: tuple[int, int]
 ) -> None:
-    """Histogram subtraction: a node's histogram is its parent's minus its sibling's.
+    """Set the first of three `slots` to the second plus `sign` times the third.
 
-    So only the smaller child is built from rows. In integers the difference is exact.
+    With a sign of -1 this is histogram subtraction: a node's histogram is its parent's minus its
+    sibling's, so only the smaller child is built from rows. In integers the difference is exact.
 
-    histograms : (n_slots, total_bins * n_stats), the pool.
-    slots : those of the node, its parent and its sibling. The first two may be the same.
-    start, end : the thread's range within a histogram.
+    histograms : (n_slots, at least total_bins * n_words), the pool. The first two slots may be one.
+    words : the range to work on within each histogram.
     """
-    result, sibling = histograms[slots[0]][start:], histograms[slots[2]][start:]
-    if slots[0] == slots[1]:  # a loop of its own, as overlapping arrays would not be vectorized
-        for i in range(end - start):
-            result[i] -= sibling[i]
-    else:
-        parent = histograms[slots[1]][start:]
-        for i in range(end - start):
-            result[i] = parent[i] - sibling[i]
+    result, one, other = histograms[slots[0]], histograms[slots[1]], histograms[slots[2]]
+    flip = sign >> 1  # negating by `(x ^ -1) + 1` is quicker than multiplying
+    rest = words[1] - (words[1] - words[0]) % 8
+    for i in range(words[0], rest, 8):
+        simd.store(result, i, simd.load(one, i, 8) + ((simd.load(other, i, 8) ^ flip) - flip))
+    for i in range(rest, words[1]):
+        result[uint64(i)] = one[uint64(i)] + sign * other[uint64(i)]

@@ -1,4 +1,6 @@
-"""Grows trees on rows in this process. Threads search by feature and partition by node."""
+"""Grows trees on rows in this process."""
+
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,19 +10,28 @@ from adastack.engine import quantization, reweighting
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.effective_weight import set_root_row_weight, sum_weighted_stats
 from adastack.engine.finalizing import finalize_tree
-from adastack.engine.frontier import BUILD_HISTOGRAMS, FIND_SPLITS, GROW_TREE, run_stages
+from adastack.engine.frontier import (
+    BUILD_HISTOGRAMS,
+    FIND_SPLITS,
+    GROW_TREE,
+    START_TREE,
+    run_stages,
+)
 from adastack.engine.grower import RowSource, Tree
 from adastack.engine.params import TreeParams
 from adastack.engine.partition import NOT_SORTED, assign_leaves, partition_rows
+from adastack.engine.quantization import GradientScales
 from adastack.engine.splitting.shrinkage import MOST_UNSHRUNK_LEVELS
-from adastack.engine.state import is_refined, new_row_state, new_tree_state, new_workspaces
+from adastack.engine.state import (
+    max_leaves,
+    new_row_state,
+    new_tree_state,
+    new_workspaces,
+    with_pool_for,
+)
+from adastack.engine.tasks import is_refined, plan_tasks
 
 ONCE_EACH = np.empty(0, np.int32)  # as `counts`: every row was drawn once
-# Below these sizes, waking a thread costs more than it saves.
-_WORK_PER_THREAD = 200_000
-_ROWS_PER_THREAD = 20_000
-_ENTRIES_IN_ONE_CALL = 3_000_000  # Ctrl-C has to wait for a kernel
-_BLOCK = 264  # rows quantized at a time; not a power of two, which would cause cache conflicts
 
 
 class MemorySource(RowSource):
@@ -32,7 +43,7 @@ class MemorySource(RowSource):
     params : the trees to grow.
     labels : each row's class, for classification trees.
     workers : the threads to use.
-    n_all_rows : if `data` has only some of the rows, how many there are in all.
+    n_all_rows : how many rows the trees are grown on, if not those of `data`; see `RowSource`.
     keep_all : give every node's histogram a slot of its own, whatever memory that takes.
     """
 
@@ -47,23 +58,33 @@ class MemorySource(RowSource):
         n_all_rows: int = 0,
         keep_all: bool = False,
     ) -> None:
-        self._data, self._workers = data, workers
-        self._feature_ranges = _divide_features(data, params, workers.count)
-        n_threads = len(self._feature_ranges)
-        tree = new_tree_state(data, params, n_all_rows or int(data.n_rows), n_threads, keep_all)
-        super().__init__(params, tree)
-        self._rows = new_row_state(data, params, labels, len(tree.nodes))
-        self._workspaces = new_workspaces(data, params.n_stats, n_threads)
-        self._block = np.empty(_BLOCK), np.zeros((params.n_stats, _BLOCK), np.int64)
-        self._n_partition_threads = min(workers.count, int(data.n_rows) // _ROWS_PER_THREAD)
+        self._data = data
+        n_rows, self._is_exact = n_all_rows or int(data.n_rows), is_refined(data, params) or None
+        is_whole = self._stages == MemorySource._stages
+        plan = plan_tasks(data, params, max(2, max_leaves(params, n_rows)), workers.count, is_whole)
+        self._team, self._n_ranges = (
+            partial(workers.team, plan.n_threads),
+            len(plan.feature_starts) - 1,
+        )
+        n_levels = data.columns["n_bins"][data.columns["is_categorical"]]
+        self._shrinks_levels = n_levels.size > 0 and n_levels.max() > MOST_UNSHRUNK_LEVELS
+        # Shrinkage and pruning need sums of squares that packing leaves out.
+        needs_squares = self._shrinks_levels or params.ccp_alpha
+        is_plain = data.bin_edge.size > 0 and params.n_values == 1  # dense, with `max_bins`
+        self.may_pack = params.may_round and is_plain and not needs_squares
+        self._fewest_words = 1 if is_whole else params.n_stats
+        tree = new_tree_state(data, params, n_rows, plan, keep_all)
+        rows = new_row_state(data, params, labels, len(tree.nodes), plan.n_blocks)
+        super().__init__(params, tree, rows, n_rows, self.may_pack)
+        self._workspaces = new_workspaces(data, params.n_stats, plan.n_threads)
+        self._n_stats, self._histogram_places = (
+            params.n_stats,
+            tree.histograms.shape[1] // params.n_stats,
+        )
         # Views, as looking a field up by name is slow beside a small tree.
         status = self._rows.status
         self._n_active, self._sorted_by = status["n_active"], status["sorted_by"]
-        self._has_leaves = False
-        self._is_exact = is_refined(data, params) or None
-        n_levels = data.columns["n_bins"][data.columns["is_categorical"]]
-        self._shrinks_levels = n_levels.size > 0 and n_levels.max() > MOST_UNSHRUNK_LEVELS
-        self._grows_in_one_call = n_threads == 1 and _n_entries(data) < _ENTRIES_IN_ONE_CALL
+        self._has_leaves = self._is_packed = False
 
     def load_classes(
         self,
@@ -78,14 +99,14 @@ class MemorySource(RowSource):
         """
         self._tree.scales[: self.params.n_classes] = scale
         self._rows.status["is_lazy"] = will_reweight and self.params.max_depth == 1
-        quantization.load_classes(self._rows, weights, counts, scale)
+        quantization.load_classes(self._team(), self._rows, weights, counts, scale)
         self._sum_weighted_stats()
 
     def load_gradients(
         self,
         hessians: NDArray[np.float64],
         negative_gradients: NDArray[np.float64],
-        scales: NDArray[np.float64],
+        scales: GradientScales,
         counts: NDArray[np.int32] = ONCE_EACH,
     ) -> None:
         """Quantize hessians (n_rows,) and negative gradients (n_outputs, n_rows).
@@ -93,15 +114,26 @@ class MemorySource(RowSource):
         To fit weighted targets, pass the weights, and the weights times the targets. `scales`
         comes from `choose_gradient_scales`, and `counts` says how often each row was drawn.
         """
-        self._tree.scales[:] = scales
-        quantization.load_gradients(
-            self._rows, hessians, negative_gradients, counts, scales, *self._block
-        )
+        self._tree.scales[:] = scales.scales
+        loaded = self._rows, self._tree.settings, hessians, negative_gradients, counts, scales
+        while not quantization.load_gradients(
+            self._team(), *loaded, n_words := self._n_words(scales)
+        ):
+            self._fewest_words = 2  # hessians that differ once are likely to differ again
+        if self.may_pack:
+            self._is_packed = n_words < self._n_stats
+            self._tree = with_pool_for(self._tree, n_words, self._histogram_places)
         self._sum_weighted_stats()
+
+    def _n_words(self, scales: GradientScales) -> int:
+        if self._fewest_words == 1 and scales.gradient_multiple > 1:
+            return 1
+        return 2 if self._fewest_words <= 2 and scales.hessian_multiple > 1 else self._n_stats
 
     def _sum_weighted_stats(self) -> None:
         if self._shrinks_levels:
-            sum_weighted_stats(self._rows.quantized, self._rows.labels, self._rows.weighted_totals)
+            rows = self._rows
+            sum_weighted_stats(self._team(), rows.quantized, rows.labels, rows.weighted_totals)
 
     def _set_row_weight(self, totals: NDArray[np.int64], weighted: NDArray[np.float64]) -> None:
         if self._shrinks_levels:
@@ -112,17 +144,16 @@ class MemorySource(RowSource):
 
         Each of `weights` is measured in its class's scale (`class_scales`).
         """
-        reweighting.reweight_rows(self._data, self._rows, self._tree, weights, common_class, factor)
+        reweighting.reweight_rows(
+            self._team(), self._data, self._rows, self._tree, weights, common_class, factor
+        )
 
     def grow(self, seed: int) -> Tree:
-        if not self._grows_in_one_call:
-            return super().grow(seed)
-        self._set_row_weight(self._rows.totals, self._rows.weighted_totals)
-        state = self._data, self._rows, self._tree, self._workspaces[0]
-        run_stages(
-            *state, 0, *self._feature_ranges[0], self._stages | GROW_TREE, seed, self._is_exact
-        )
-        self._has_leaves = False
+        if self._shrinks_levels:
+            self._set_row_weight(self._rows.totals, self._rows.weighted_totals)
+        stages = START_TREE | self._stages | GROW_TREE
+        while self._run_stages(stages, seed):
+            stages &= ~START_TREE
         return self._final_tree(seed)
 
     def leaves(self) -> NDArray[np.int32]:
@@ -130,8 +161,8 @@ class MemorySource(RowSource):
         if not self._has_leaves:
             if self._sorted_by.item() != NOT_SORTED:
                 self._rows.status["is_lazy"] = False  # whoever asks once will ask every round
-                partition_rows(self._data, self._rows, self._tree, 0, 1)
-            assign_leaves(self._rows, self._tree)
+                self._partition(0)
+            assign_leaves(self._team(), self._rows, self._tree)
             self._has_leaves = True
         return self._rows.node_ids
 
@@ -140,46 +171,28 @@ class MemorySource(RowSource):
         return self._rows.totals, self._n_active.item()
 
     def _find_splits(self, step: int) -> int:
-        n_threads = len(self._feature_ranges)
-        if n_threads == 1:
-            self._run_stages(0)
-        else:
-            self._workers.run(self._run_stages, n_threads)
-        return n_threads
+        self._run_stages(self._stages, 0)
+        return self._n_ranges
 
-    def _run_stages(self, thread: int) -> None:
-        state = self._data, self._rows, self._tree, self._workspaces[thread]
-        run_stages(*state, thread, *self._feature_ranges[thread], self._stages, 0, self._is_exact)
+    def _run_stages(self, stages: int, seed: int) -> bool:
+        return run_stages(
+            self._team(),
+            self._data,
+            self._rows,
+            self._tree,
+            self._workspaces,
+            stages,
+            seed,
+            self._is_exact,
+        )
 
     def _partition(self, step: int) -> None:
-        state, n_threads = (self._data, self._rows, self._tree), self._n_partition_threads
+        partition_rows(self._team(), self._data, self._rows, self._tree)
         self._has_leaves = False
-        is_one_node = step == 0 or self._tree.queue.size
-        if is_one_node or n_threads < 2 or self._data.is_sparse:
-            partition_rows(*state, 0, 1)
-        else:
-            self._workers.run(lambda thread: partition_rows(*state, thread, n_threads), n_threads)
 
     def _finalize(self) -> None:
-        finalize_tree(self._rows, self._tree, self.params)
+        if self._needs_finalizing:
+            finalize_tree(self._rows, self._tree, self.params)
         self._has_leaves = False
-
-
-def _n_entries(data: BinnedData) -> int:
-    return len(data.ranks) + len(data.small_ranks)
-
-
-def _divide_features(
-    data: BinnedData, params: TreeParams, max_threads: int
-) -> list[tuple[int, int]]:
-    """Ranges of features with about equal work, one for each thread that is worth waking."""
-    n_features = len(data.columns)
-    work = _n_entries(data) * (1 if params.n_classes and params.max_depth == 1 else 3)
-    work += len(data.bin_start) * params.n_stats * min(params.max_depth, 8) ** 2
-    n_threads = max(1, min(max_threads, n_features, work // _WORK_PER_THREAD))
-    if n_threads == 1:
-        return [(0, n_features)]
-    load = (data.columns["n_entries"] + data.columns["n_bins"]).cumsum()
-    targets = np.arange(1, n_threads) * load[-1] / n_threads
-    starts = np.unique([0, *load.searchsorted(targets, "right")]).tolist()
-    return list(zip(starts, [*starts[1:], n_features], strict=True))
+        if self._is_packed:
+            self.leaves()  # which sets the impurities

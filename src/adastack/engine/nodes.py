@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import Record, fixed_kernel, helper, inlined
 from adastack.engine.leaf_queue import EMPTY, set_priority
+from adastack.engine.packing import is_packed, least_square, sum_squares
 from adastack.engine.params import SQUARE_STAT
 from adastack.engine.splitting.gains import (
     NO_SPLIT,
@@ -13,7 +14,7 @@ from adastack.engine.splitting.gains import (
     rounding_noise,
     total_weight,
 )
-from adastack.engine.state import LEAF, ROOT_SLOT, SHARED_SLOT, TreeState
+from adastack.engine.state import LEAF, ROOT_SLOT, SHARED_SLOT, RowState, TreeState
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _MIN_LEAF_WEIGHT = 1e-100  # above zero and below any row
@@ -27,7 +28,7 @@ def init_root(tree: TreeState, totals: NDArray[np.int64], n_rows: int, seed: int
     seed : for the tree's random choices.
     """
     settings, root = tree.settings[0], tree.nodes[0]
-    settings.seed, settings.next_slot = seed, SHARED_SLOT + 1
+    settings.seed, settings.next_slot = seed, SHARED_SLOT + 2 * tree.partial_nodes.size
     settings.frontier_start, settings.frontier_stop, settings.n_nodes = 0, 1, 1
     for at in range(tree.queue.size):
         tree.queue[at] = EMPTY
@@ -74,7 +75,10 @@ def advance_frontier(tree: TreeState) -> bool:
         small.is_built &= not is_small(settings, small)
         small.slot = SHARED_SLOT
         has_slot = settings.next_slot < tree.histograms.shape[0]
-        if small.is_built and has_slot and small.n_samples > settings.rebuilt_node_rows:
+        # A slot serves the node's children, or groups that share out its rows.
+        needs_slot = small.depth + 1 < settings.max_depth or tree.partial_nodes.size > 1
+        needs_slot &= small.is_built and small.n_samples > settings.rebuilt_node_rows
+        if has_slot and (needs_slot or (small.is_built and settings.is_distributed)):
             small.slot = settings.next_slot
             settings.next_slot += 1
     return any_open
@@ -95,11 +99,13 @@ def _can_split(settings: Record, node: Record) -> bool:
 
 
 @fixed_kernel
-def apply_splits(tree: TreeState, n_threads: int) -> None:
-    """Take the best split that any thread found for each open node of the frontier.
+def apply_splits(tree: TreeState, n_ranges: int, rows: RowState) -> None:
+    """Take the best split in any range of features for each open node of the frontier.
 
     Depth-wise growth applies them all. Best-first growth queues them, and applies the one split in
     the queue that lowers the impurity most.
+
+    rows : read only if they are packed.
     """
     settings, nodes, queue = tree.settings[0], tree.nodes, tree.queue
     start, stop = settings.frontier_start, settings.frontier_stop
@@ -107,11 +113,11 @@ def apply_splits(tree: TreeState, n_threads: int) -> None:
     for node_id in range(start, stop):
         node, priority = nodes[node_id], EMPTY
         if node.is_open:
-            node.thread = 0
-            for other in range(1, n_threads):
-                if tree.splits[other, node_id].gain > tree.splits[node.thread, node_id].gain:
-                    node.thread = other
-            priority = _priority(tree, node_id, tree.splits[node.thread, node_id].gain)
+            node.feature_range = 0
+            for other in range(1, n_ranges):
+                if tree.splits[other, node_id].gain > tree.splits[node.feature_range, node_id].gain:
+                    node.feature_range = other
+            priority = _priority(tree, rows, node_id, tree.splits[node.feature_range, node_id].gain)
         node.is_open = priority != EMPTY
         if queue.size:
             first_in_queue = set_priority(queue, node_id, priority)
@@ -125,7 +131,7 @@ def apply_splits(tree: TreeState, n_threads: int) -> None:
 
 
 @helper
-def _priority(tree: TreeState, node_id: int, gain: int) -> int:
+def _priority(tree: TreeState, rows: RowState, node_id: int, gain: int) -> int:
     """The quantized impurity decrease of a split with this quantized gain, or EMPTY to refuse it.
 
     A regression tree's split must lower the penalized loss. But with no L2 penalty, a split that
@@ -137,9 +143,12 @@ def _priority(tree: TreeState, node_id: int, gain: int) -> int:
     for stat in range(settings.first_output_stat, settings.stop_output_stat):
         total = sums[stat] * scales[stat]
         penalty += total * total * l2 / (node.weight + l2)
-    highest_refused = NO_SPLIT
-    if not settings.n_classes and (l2 != 0 or node.impurity <= 0):
-        highest_refused = quantize_gain(penalty + 2 * rounding_noise(settings, sums, scales))
+    highest_refused = quantize_gain(penalty + 2 * rounding_noise(settings, sums, scales))
+    if is_packed(settings) and l2 == 0 and NO_SPLIT < gain <= highest_refused:
+        sums[SQUARE_STAT] = sum_squares(rows, node_id, node.depth)
+        set_impurity(tree, node_id)
+    if settings.n_classes or (l2 == 0 and node.impurity > 0):
+        highest_refused = NO_SPLIT
     decrease = max(0.0, dequantize_gain(gain) - penalty) / (node.weight + 2 * l2)
     decrease *= settings.impurity_per_gain / tree.nodes[0].weight
     if gain <= highest_refused or decrease * (1 + 1e-10) < settings.min_impurity_decrease:
@@ -155,18 +164,20 @@ def _split_node(tree: TreeState, node_id: int) -> None:
     children's values by their midpoint, as in scikit-learn and XGBoost.
     """
     settings, nodes, sums, node = tree.settings[0], tree.nodes, tree.sums, tree.nodes[node_id]
-    best = tree.splits[node.thread, node_id]
+    best = tree.splits[node.feature_range, node_id]
     node.gain, node.feature, node.cut = best.gain, best.feature, best.cut
     for byte in range(32):
         node.categories[byte] = best.categories[byte]
     left = node.left = settings.n_nodes
     settings.n_nodes += 2
     for stat in range(sums.shape[1]):
-        sums[left, stat] = tree.split_sums[node.thread, node_id, stat]
+        sums[left, stat] = tree.split_sums[node.feature_range, node_id, stat]
         sums[left + 1, stat] = sums[node_id, stat] - sums[left, stat]
     for child in range(left, left + 2):
         nodes[child].parent, nodes[child].depth = node_id, node.depth + 1
         nodes[child].lower_bound, nodes[child].upper_bound = node.lower_bound, node.upper_bound
+        if is_packed(settings):
+            sums[child, SQUARE_STAT] = least_square(sums[child], tree.scales)
         _init_leaf(tree, child)
     left_is_heavier = nodes[left].weight > nodes[left + 1].weight * (1 + 1e-12)
     node.missing_left = best.missing_left if best.saw_missing else left_is_heavier
@@ -188,23 +199,35 @@ def _init_leaf(tree: TreeState, node_id: int) -> None:
     weight = node.weight = total_weight(settings, sums, scales)
     if settings.count_stat >= 0:
         node.n_samples = sums[settings.count_stat]
-    first, explained = settings.stop_output_stat - values.size, 0.0
+    set_impurity(tree, node_id)
+    first = settings.stop_output_stat - values.size
     for output in range(values.size):
         total = sums[first + output] * scales[first + output]
         values[output] = total / (weight + settings.l2)
-        explained += (total / weight) * (total / weight)
     if not node.lower_bound <= values[-1] <= node.upper_bound:
         values[-1] = min(max(values[-1], node.lower_bound), node.upper_bound)
         if settings.n_classes:
             values[0] = 1 - values[1]
     if not settings.n_classes:
-        # Each row's square was rounded up by less than one step.
-        square = (sums[SQUARE_STAT] - node.n_samples) * scales[SQUARE_STAT] / weight
-        node.impurity = square - explained if square > explained * (1 + 1e-13) else 0.0
         return
-    node.impurity = max(0.0, 1 - explained)
     for output in range(1, values.size):
         if values[output] > values[node.majority_class] + 1e-13:
             node.majority_class = output
         else:  # a tie goes to the first class, also when rounding breaks it
             values[output] = min(values[output], values[node.majority_class])
+
+
+@helper
+def set_impurity(tree: TreeState, node_id: int) -> None:
+    """Set a node's Gini impurity or variance, from its sums, weight and number of rows."""
+    settings, node, sums = tree.settings[0], tree.nodes[node_id], tree.sums[node_id]
+    explained, stop = 0.0, settings.stop_output_stat
+    for stat in range(stop - tree.values.shape[1], stop):
+        mean = sums[stat] * tree.scales[stat] / node.weight
+        explained += mean * mean
+    if settings.n_classes:
+        node.impurity = max(0.0, 1 - explained)
+        return
+    # Each row's square was rounded up by less than one step.
+    square = (sums[SQUARE_STAT] - node.n_samples) * tree.scales[SQUARE_STAT] / node.weight
+    node.impurity = square - explained if square > explained * (1 + 1e-13) else 0.0

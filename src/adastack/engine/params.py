@@ -30,6 +30,8 @@ class TreeParams:
     monotonic : a constraint of -1, 0 or 1 for each feature.
     needs_counts : keep row counts in a classification tree's histograms. That is required when
         rows are drawn several times, or are not all in this process.
+    may_round : with `max_bins`, round a regression tree's statistics where that lets them be
+        packed (packing.py), and changes them by next to nothing.
     """
 
     n_classes: int = 0
@@ -47,6 +49,7 @@ class TreeParams:
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    may_round: bool = True
 
     @property
     def is_best_first(self) -> bool:

@@ -1,101 +1,151 @@
 """Sends the rows of each split node to its children, and turns the split's cut into a threshold.
 
 As in LightGBM, an array of row indices is kept grouped by node, and a node owns a range of it. Here
-it owns two: one of active rows, and one of inactive rows.
+it owns two in each block of rows (tasks.py): one of active rows, and one of inactive rows.
 """
 
 import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
+from adastack._jit import simd
 from adastack._jit.decorators import Record, fixed_kernel, helper, inlined
+from adastack._jit.parallel import Team, for_each_task
 from adastack.engine.binning.data import BinnedData, value_at
 from adastack.engine.histograms import buffer_of
-from adastack.engine.state import LEAF, RowState, TreeState
+from adastack.engine.nodes import set_impurity
+from adastack.engine.packing import is_packed
+from adastack.engine.params import SQUARE_STAT
+from adastack.engine.state import ACTIVE, INACTIVE, LEAF, RowState, TreeState
 
-ACTIVE, INACTIVE = 0, 1
 NOT_SORTED = -1
+_RANGES_PER_TASK = 64
 
 
 @fixed_kernel
-def partition_rows(
-    data: BinnedData, rows: RowState, tree: TreeState, thread: int, n_threads: int
-) -> None:
-    """Partition the nodes that were split last. Threads divide them by where their rows lie.
+def partition_rows(team: Team, data: BinnedData, rows: RowState, tree: TreeState) -> None:
+    """Partition the nodes that were split last, and complete them and their children.
 
-    With `is_lazy`, a stump on a sorted feature moves no rows, since `data.order` already lists its
-    two sides. `sorted_by` then names that feature.
-
-    thread, n_threads : which share of the nodes to partition, of how many.
+    Inactive rows go second, since on a sorted feature the active rows settle the threshold.
     """
-    settings, nodes, ranges = tree.settings[0], tree.nodes, rows.ranges
-    rows.status[0].sorted_by = NOT_SORTED
-    for node_id in range(settings.split_start, settings.split_stop):
-        node = nodes[node_id]
-        middle = (ranges[node_id, ACTIVE, 0] + ranges[node_id, ACTIVE, 1]) // 2
-        if node.feature == LEAF or middle * n_threads // (rows.status[0].n_active + 1) != thread:
-            continue
-        column, left = data.columns[node.feature], node.left
-        missing = int64(data.bin_start[column.first_bin + column.n_bins])
-        in_order = column.is_sorted and not data.is_sparse
-        in_order &= missing == data.n_rows or not node.missing_left
-        if rows.status[0].is_lazy and in_order and rows.status[0].n_active == data.n_rows:
-            rows.status[0].sorted_by = node.feature
-            _split_range(ranges, node_id, left, int64(ACTIVE), node.cut)
-            _set_threshold(data, node, node.cut - 1, node.cut, missing, np.bool_(False))
-        else:
-            _partition_node(data, rows, node, node_id, missing)
-        if not (column.is_sorted or column.is_categorical):
-            node.threshold = node.midpoint = data.bin_edge[column.first_bin + node.cut - 1]
-        for child in range(left, left + 2):
-            if settings.count_stat < 0:
-                nodes[child].n_samples = ranges[child, ACTIVE, 1] - ranges[child, ACTIVE, 0]
-            if node.depth < settings.node_ids_depth:
-                _assign_node(
-                    rows.indices, ranges[child, ACTIVE], nodes[child], child, rows.node_ids
-                )
-
-
-@helper
-def _split_range(
-    ranges: NDArray[np.int64], node_id: int, left: int, kind: int, boundary: int
-) -> None:
-    """Divide a node's ACTIVE or INACTIVE (`kind`) range between its children at `boundary`."""
-    ranges[left, kind, 0], ranges[left, kind, 1] = ranges[node_id, kind, 0], boundary
-    ranges[left + 1, kind, 0], ranges[left + 1, kind, 1] = boundary, ranges[node_id, kind, 1]
+    settings, n_blocks = tree.settings[0], len(rows.ranges)
+    if not _partition_lazily(data, rows, tree):
+        for_each_task(team, n_blocks, _partition_block, (data, rows, tree, int64(ACTIVE)))
+    n_nodes = settings.split_stop - settings.split_start
+    n_tasks = min(n_blocks, 1 + n_nodes * n_blocks // _RANGES_PER_TASK)
+    for_each_task(team, n_tasks, _complete_splits, (data, rows, tree, n_tasks))
+    if rows.status[0].n_active < data.n_rows:
+        for_each_task(team, n_blocks, _partition_block, (data, rows, tree, int64(INACTIVE)))
 
 
 @inlined
-def _partition_node(
-    data: BinnedData, rows: RowState, node: Record, node_id: int, missing: int
-) -> None:
-    """Partition one node's rows and, on a sorted feature, set its threshold.
+def _missing_rank(data: BinnedData, column: Record) -> int:
+    return int64(data.bin_start[column.first_bin + column.n_bins])
 
-    missing : the rank of the split feature's missing values.
+
+@helper
+def _partition_lazily(data: BinnedData, rows: RowState, tree: TreeState) -> bool:
+    """With `is_lazy`, a stump on a sorted feature moves no rows. Return whether it is such a one.
+
+    `data.order` already lists its two sides, so each block is given a share of each side there, and
+    `sorted_by` names the feature.
     """
-    column, ranges = data.columns[node.feature], rows.ranges
-    source, target = rows.indices[buffer_of(node.depth)], rows.indices[buffer_of(node.depth + 1)]
-    ranks = data.ranks[column.first_entry :]
-    if data.is_sparse:
-        zero = data.bin_start[column.first_bin + column.zero_bin]
-        for kind in range(2):
-            for position in range(ranges[node_id, kind, 0], ranges[node_id, kind, 1]):
-                rows.column_ranks[source[position]] = zero
-        for position in range(column.n_entries):
-            rows.column_ranks[data.order[column.first_entry + position]] = ranks[position]
-        ranks = rows.column_ranks
-    for kind in range(2):
+    status, root, n_blocks = rows.status[0], tree.nodes[0], len(rows.ranges)
+    status.sorted_by = NOT_SORTED
+    if not status.is_lazy or root.feature == LEAF or status.n_active < data.n_rows:
+        return False
+    column = data.columns[root.feature]
+    has_missing_left = root.missing_left and _missing_rank(data, column) < data.n_rows
+    if data.is_sparse or has_missing_left or not column.is_sorted:
+        return False
+    status.sorted_by = root.feature
+    for block in range(n_blocks):
+        rows.nearest_ranks[block, 0].below, rows.nearest_ranks[block, 0].above = (
+            root.cut - 1,
+            root.cut,
+        )
+        for side in range(2):
+            start, size = (root.cut, data.n_rows - root.cut) if side else (0, root.cut)
+            for end in range(2):
+                rows.ranges[block, 1 + side, ACTIVE, end] = start + size * (block + end) // n_blocks
+                rows.ranges[block, 1 + side, INACTIVE, end] = 0
+    return True
+
+
+@helper
+def _partition_block(
+    data: BinnedData, rows: RowState, tree: TreeState, kind: int, block: int
+) -> None:
+    """Partition a block's ACTIVE or INACTIVE (`kind`) rows of the nodes that were split last."""
+    settings, nodes, ranges = tree.settings[0], tree.nodes, rows.ranges[block]
+    for node_id in range(settings.split_start, settings.split_stop):
+        node = nodes[node_id]
+        if node.feature == LEAF:
+            continue
+        column, left = data.columns[node.feature], node.left
         start, stop = ranges[node_id, kind, 0], ranges[node_id, kind, 1]
-        row_ids, placed = source[start:stop], target[start:stop]
+        row_ids = rows.indices[buffer_of(node.depth)][start:stop]
+        placed, missing = (
+            rows.indices[buffer_of(node.depth + 1)][start:stop],
+            _missing_rank(data, column),
+        )
         if data.small_ranks.size:
             small = data.small_ranks[column.first_entry :]
             n_left, below, above = _partition_indices(row_ids, placed, small, node, column, missing)
         else:
+            ranks = data.ranks[column.first_entry :]
+            if data.is_sparse:
+                _densify_ranks(data, column, row_ids, rows.column_ranks)
+                ranks = rows.column_ranks
             n_left, below, above = _partition_indices(row_ids, placed, ranks, node, column, missing)
-        _split_range(ranges, node_id, node.left, kind, start + n_left)
-        if kind == ACTIVE and column.is_sorted:
-            has_inactive = ranges[node_id, INACTIVE, 1] > ranges[node_id, INACTIVE, 0]
-            _set_threshold(data, node, below, above, missing, has_inactive)
+        ranges[left, kind, 0], ranges[left, kind, 1] = start, start + n_left
+        ranges[left + 1, kind, 0], ranges[left + 1, kind, 1] = start + n_left, stop
+        if kind == INACTIVE:
+            continue
+        found = rows.nearest_ranks[block, left // 2]
+        found.below, found.above = below, above
+        for child in range(left, left + 2):
+            ranges[child, INACTIVE, 0] = ranges[child, INACTIVE, 1] = 0
+            if node.depth < settings.node_ids_depth:
+                _assign_node(rows, ranges[child, ACTIVE], nodes[child], int64(child))
+
+
+@helper
+def _densify_ranks(
+    data: BinnedData, column: Record, row_ids: NDArray[np.uint32], ranks: NDArray[np.uint32]
+) -> None:
+    """Set `ranks` (n_rows + 1,) to a sparse feature's, for the rows in `row_ids` at least."""
+    for i in range(row_ids.size):
+        ranks[row_ids[i]] = data.bin_start[column.first_bin + column.zero_bin]
+    for entry in range(
+        column.first_entry, column.first_entry + column.n_entries * (row_ids.size > 0)
+    ):
+        ranks[data.order[uint64(entry)]] = data.ranks[uint64(entry)]
+
+
+@helper
+def _complete_splits(
+    data: BinnedData, rows: RowState, tree: TreeState, n_tasks: int, task: int
+) -> None:
+    """Set the thresholds and, if histograms do not count rows, the children's numbers of rows."""
+    settings, nodes = tree.settings[0], tree.nodes
+    for node_id in range(settings.split_start + task, settings.split_stop, n_tasks):
+        node = nodes[node_id]
+        if node.feature == LEAF:
+            continue
+        column, left = data.columns[node.feature], int64(node.left)
+        below, above, n_left = -1, _missing_rank(data, column), 0
+        for block in range(len(rows.ranges)):
+            found, span = rows.nearest_ranks[block, left // 2], rows.ranges[block, left, ACTIVE]
+            below, above = max(below, found.below), min(above, found.above)
+            n_left += span[1] - span[0]
+        if column.is_sorted:
+            has_inactive = rows.status[0].n_active < data.n_rows
+            _set_threshold(data, node, below, above, _missing_rank(data, column), has_inactive)
+        elif not column.is_categorical:
+            node.threshold = node.midpoint = data.bin_edge[column.first_bin + node.cut - 1]
+        if settings.count_stat < 0:
+            nodes[left].n_samples, nodes[left + 1].n_samples = n_left, node.n_samples - n_left
 
 
 @helper
@@ -110,30 +160,47 @@ def _partition_indices(
     """Copy the row indices in `source` to `target`: left rows from the front, right from the back.
 
     Return the number of left rows and, for a sorted feature, the ranks next to the cut below and
-    above it.
+    above it: -1 and `missing` if there are none.
 
     ranks : (n_rows,), of the split feature.
     node, column : the NODE record, and its feature's COLUMN record.
     missing : the rank of missing values.
     """
-    cut, bitset = int64(node.cut), node.categories
-    low, high = uint64(0), uint64(source.size - 1)
-    # As unsigned numbers, ranks below the cut are the furthest from it, and the nearest is largest.
-    nearest, furthest = uint64(missing - cut), uint64(0)
+    cut, bitset, also_left = int64(node.cut), node.categories, missing * node.missing_left
+    low, high, below, above, n_placed = uint64(0), uint64(source.size - 1), -1, missing, 0
     if column.is_categorical:
         for i in range(source.size):
             rank = ranks[source[i]]
             low, high = place_row(target, source[i], bitset[rank >> 3] >> (rank & 7) & 1, low, high)
-    elif column.is_sorted or node.missing_left:
-        also_left = missing if node.missing_left else -1
-        for i in range(source.size):
-            rank = int64(ranks[source[i]])
+        return int64(low), below, above
+    if simd.permutes_quickly() and source.size >= 32:
+        # Sixteen rows at a time. Unused lanes land in the free middle, so that must have room.
+        n_placed = (source.size - 16) & -16
+        under = over = zeros = simd.fill(ranks[0], 16) & 0
+        for start in range(0, n_placed, 16):
+            own, row_ids = simd.look_up(ranks, 0, source, start, 16), simd.load(source, start, 16)
+            under = simd.maximum(under, simd.where(own < cut, own + 1, zeros))
+            over = simd.maximum(over, simd.where(own < cut, zeros, (zeros + missing) - own))
+            are_left = (own < cut) | (own == also_left)
+            simd.store(target, low, simd.compress(are_left, row_ids))
+            simd.store(target, int64(high) - 15, simd.reverse(simd.compress(are_left ^ 1, row_ids)))
+            low, high = low + uint64(simd.count(are_left)), high - uint64(16 - simd.count(are_left))
+        below, above = int64(simd.highest(under)) - 1, missing - int64(simd.highest(over))
+    rest = source[n_placed:]
+    if column.is_sorted:
+        # As unsigned numbers, ranks below the cut are furthest from it, and the nearest is largest.
+        nearest, furthest = uint64(above - cut), uint64(below - cut)
+        for i in range(rest.size):
+            rank = int64(ranks[rest[i]])
             nearest, furthest = min(nearest, uint64(rank - cut)), max(furthest, uint64(rank - cut))
-            low, high = place_row(target, source[i], (rank < cut) | (rank == also_left), low, high)
-    else:
-        for i in range(source.size):
-            low, high = place_row(target, source[i], ranks[source[i]] < cut, low, high)
-    return int64(low), cut + int64(furthest), cut + int64(nearest)
+            low, high = place_row(target, rest[i], (rank < cut) | (rank == also_left), low, high)
+        below, above = cut + int64(furthest), cut + int64(nearest)
+    else:  # ranks are bins, and a shift wraps that of missing values around to 0 if they go left
+        shift = (256 - missing) * node.missing_left
+        for i in range(rest.size):
+            goes_left = np.uint8(ranks[rest[i]] + shift) <= np.uint8(cut + shift - 1)
+            low, high = place_row(target, rest[i], goes_left, low, high)
+    return int64(low), below, above
 
 
 @inlined
@@ -142,37 +209,43 @@ def place_row(
 ) -> tuple[int, int]:
     """Put a row at the front (`low`) or back (`high`) free place of `target`. Return the new two.
 
-    It writes to both and advances one, because a branch here would often be mispredicted.
+    The place is chosen by a mask, because a branch here would often be mispredicted.
     """
-    target[low] = target[high] = row
+    target[high ^ ((low ^ high) & uint64(-int64(goes_left)))] = row
     return low + uint64(goes_left), high + uint64(goes_left) - uint64(1)
 
 
 @fixed_kernel
-def assign_leaves(rows: RowState, tree: TreeState) -> None:
-    """Set `rows.node_ids` to each row's leaf."""
-    for node_id in range(tree.settings[0].n_nodes):
-        if tree.nodes[node_id].feature == LEAF:
-            for kind in range(2):
-                _assign_node(
-                    rows.indices,
-                    rows.ranges[node_id, kind],
-                    tree.nodes[node_id],
-                    node_id,
-                    rows.node_ids,
-                )
+def assign_leaves(team: Team, rows: RowState, tree: TreeState) -> None:
+    """Set `rows.node_ids` to each row's leaf and, if rows are packed, the nodes' impurities."""
+    for_each_task(team, len(rows.ranges), _assign_block, (rows, tree))
+    settings, sums = tree.settings[0], tree.sums
+    for node_id in range(settings.n_nodes - 1 if is_packed(settings) else -1, -1, -1):
+        left, total = tree.nodes[node_id].left, 0
+        for block in range(len(rows.ranges) if left == LEAF else 0):
+            total += rows.leaf_squares[block, node_id]
+        if left != LEAF:
+            total = sums[left, SQUARE_STAT] + sums[left + 1, SQUARE_STAT]
+        sums[node_id, SQUARE_STAT] = total
+        set_impurity(tree, node_id)
 
 
 @helper
-def _assign_node(
-    indices: NDArray[np.uint32],
-    span: NDArray[np.int64],
-    node: Record,
-    node_id: int,
-    node_ids: NDArray[np.int32],
-) -> None:
-    """Set `node_ids` (n_rows,) to `node_id` for the rows in `span`, a range of `indices`."""
-    row_ids = indices[buffer_of(node.depth)][span[0] : span[1]]
+def _assign_block(rows: RowState, tree: TreeState, block: int) -> None:
+    totals, node_ids, squares = rows.leaf_squares[block], rows.node_ids, rows.squares
+    for node_id in range(tree.settings[0].n_nodes):
+        totals[node_id] = 0
+        for kind in range(2 if tree.nodes[node_id].feature == LEAF else 0):
+            _assign_node(rows, rows.ranges[block, node_id, kind], tree.nodes[node_id], node_id)
+    if is_packed(tree.settings[0]):
+        for row in range(uint64(rows.block_starts[block]), uint64(rows.block_starts[block + 1])):
+            totals[uint64(node_ids[row])] += squares[row]
+
+
+@helper
+def _assign_node(rows: RowState, span: NDArray[np.int64], node: Record, node_id: int) -> None:
+    """Set `rows.node_ids` to `node_id` for the node's rows in `span`, a range of `rows.indices`."""
+    row_ids, node_ids = rows.indices[buffer_of(node.depth)][span[0] : span[1]], rows.node_ids
     for i in range(row_ids.size):
         node_ids[row_ids[i]] = node_id
 

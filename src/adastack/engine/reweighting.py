@@ -9,16 +9,17 @@ the rows in the remaining leaves are touched, and their changes are added to the
 import math
 
 import numpy as np
-from numba import int64, uint64
+from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import fixed_kernel, inlined
+from adastack._jit.decorators import fixed_kernel, helper, inlined
 from adastack._jit.intrinsics import prefetch
+from adastack._jit.parallel import Team, for_each_task
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.histograms import buffer_of
-from adastack.engine.partition import ACTIVE, NOT_SORTED
+from adastack.engine.partition import NOT_SORTED
 from adastack.engine.quantization import quantize_weight
-from adastack.engine.state import LEAF, REBUILD, RowState, TreeState
+from adastack.engine.state import ACTIVE, LEAF, REBUILD, RowState, TreeState
 
 _MAX_SCALE = 2.0**-53  # with a coarser scale, weights that total 1 would lose precision
 _LARGEST_SUM = 2.0**62  # int64 overflows at twice this
@@ -78,6 +79,7 @@ def _relative_factor(label: int, majority_class: int, common_class: int, factor:
 
 @fixed_kernel
 def reweight_rows(
+    team: Team,
     data: BinnedData,
     rows: RowState,
     tree: TreeState,
@@ -90,8 +92,38 @@ def reweight_rows(
     weights : (n_rows,), each measured in its class's scale; updated in place.
     common_class, factor : the result and the argument of `rescale_classes`.
     """
+    status, n_blocks, count = rows.status[0], len(rows.ranges), 0
+    for_each_task(
+        team, n_blocks, _reweight_block, (data, rows, tree, weights, common_class, factor)
+    )
+    for block in range(n_blocks):
+        count += rows.pending_ranges[block, 1] - rows.pending_ranges[block, 0]
+        for stat in range(rows.totals.size):
+            rows.totals[stat] += rows.block_totals[block, stat]
+            rows.weighted_totals[stat] += rows.block_weighted_totals[block, stat]
+    status.ks_margin += math.log(factor) / 4
+    status.n_pending = count if tree.nodes[0].is_built else REBUILD
+
+
+@helper
+def _reweight_block(
+    data: BinnedData,
+    rows: RowState,
+    tree: TreeState,
+    weights: NDArray[np.float64],
+    common_class: int,
+    factor: float,
+    block: int,
+) -> None:
+    """`reweight_rows` for one block, whose totals become the changes to those of all rows."""
     status, quantized, labels = rows.status[0], rows.quantized, rows.labels
-    count = uint64(0)
+    totals, weighted_totals = rows.block_totals[block], rows.block_weighted_totals[block]
+    for stat in range(rows.totals.size):
+        totals[stat] = weighted_totals[stat] = 0
+    pending_rows, pending_deltas = rows.pending_rows, rows.pending_deltas
+    # A block's share of a lazy stump's side can be one row more than the block has.
+    count = uint64(rows.block_starts[block] + block)
+    rows.pending_ranges[block, 0] = count
     for node_id in range(tree.settings[0].n_nodes):
         node = tree.nodes[node_id]
         if node.feature != LEAF or node.majority_class == common_class:
@@ -99,7 +131,9 @@ def reweight_rows(
         row_ids = rows.indices[buffer_of(node.depth)]
         if status.sorted_by != NOT_SORTED:
             row_ids = data.order[data.columns[status.sorted_by].first_entry :]
-        row_ids = row_ids[rows.ranges[node_id, ACTIVE, 0] : rows.ranges[node_id, ACTIVE, 1]]
+        row_ids = row_ids[
+            rows.ranges[block, node_id, ACTIVE, 0] : rows.ranges[block, node_id, ACTIVE, 1]
+        ]
         majority_class, majority_change, common_change = node.majority_class, 0, 0
         majority_squares, common_squares = 0.0, 0.0
         for i in range(row_ids.size):
@@ -113,15 +147,14 @@ def reweight_rows(
             change = quantize_weight(weights[row], 1.0) - quantized[row]
             square_change = np.float64(change) * (2.0 * quantized[row] + change)
             quantized[row] += change
-            rows.pending_rows[count], rows.pending_deltas[count] = row, change
+            pending_rows[count], pending_deltas[count] = row, change
             count += uint64(change != 0)
             majority_change += change * is_majority
             common_change += change * is_common
             majority_squares += square_change * is_majority
             common_squares += square_change * is_common
-        rows.totals[majority_class] += majority_change
-        rows.totals[common_class] += common_change
-        rows.weighted_totals[majority_class] += majority_squares
-        rows.weighted_totals[common_class] += common_squares
-    status.ks_margin += math.log(factor) / 4
-    status.n_pending = int64(count) if tree.nodes[0].is_built else REBUILD
+        totals[majority_class] += majority_change
+        totals[common_class] += common_change
+        weighted_totals[majority_class] += majority_squares
+        weighted_totals[common_class] += common_squares
+    rows.pending_ranges[block, 1] = count

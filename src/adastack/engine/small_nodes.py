@@ -8,48 +8,47 @@ The split is the one that the full histogram would give.
 
 import numpy as np
 from numba import int64, uint64
-from numpy.typing import NDArray
 
 from adastack._jit import simd
 from adastack._jit.decorators import helper, inlined
 from adastack.engine.binning.data import BinnedData
-from adastack.engine.histograms import add_four
-from adastack.engine.state import MOST_SMALL_NODE_ROWS, Workspace
+from adastack.engine.histograms import buffer_of
+from adastack.engine.packing import unpack
+from adastack.engine.state import ACTIVE, MOST_SMALL_NODE_ROWS, RowState, TreeState, Workspace
 
 _POSITION_BITS = 8
 
 
 @helper
-def sum_by_bin(
-    data: BinnedData,
-    quantized: NDArray[np.int64],
-    row_ids: NDArray[np.uint32],
-    feature: int,
-    n_stats: int,
-    bins: NDArray[np.int64],
-) -> None:
-    """Fill `bins` (MAX_EDGES * n_stats,) with one feature's plain histogram of some rows.
+def gather_rows(rows: RowState, tree: TreeState, work: Workspace, node_id: int) -> int:
+    """Put a small node's active rows in `work.row_ids` and `work.row_stats`. Count them."""
+    settings, count = tree.settings[0], 0
+    indices = rows.indices[buffer_of(tree.nodes[node_id].depth)]
+    for block in range(len(rows.ranges)):
+        span = rows.ranges[block, node_id, ACTIVE]
+        for position in range(span[0], span[1]):
+            row = work.row_ids[count] = indices[position]
+            words = rows.quantized[row * settings.n_words :]
+            unpack(settings, words, int64(1), work.row_stats[count * tree.scales.size :])
+            count += 1
+    return count
 
-    quantized : (n_rows * n_stats,), the statistics of a regression tree's rows.
-    """
+
+@inlined
+def sum_by_bin(data: BinnedData, work: Workspace, n_rows: int, feature: int, n_stats: int) -> None:
+    """Fill `work.node_bins` with a feature's plain histogram of the `n_rows` gathered rows."""
     binned, width = data.binned[feature:], uint64(data.columns.size)
+    bins, row_ids, row_stats = work.node_bins, work.row_ids[:n_rows], work.row_stats
     for at in range(0, (data.columns[feature].n_bins + 1) * n_stats, 4):
         simd.store(bins, at, simd.fill(int64(0), 4))
     for stat in range(0, n_stats, 4):
         for i in range(row_ids.size):
-            stats = simd.load(quantized, row_ids[i] * n_stats + stat, 4)
-            add_four(bins, binned[row_ids[i] * width] * n_stats + stat, stats)
+            stats = simd.load(row_stats, i * n_stats + stat, 4)
+            simd.add_to(bins, binned[row_ids[i] * width] * n_stats + stat, stats)
 
 
 @inlined
-def sort_by_bin(
-    data: BinnedData,
-    quantized: NDArray[np.int64],
-    row_ids: NDArray[np.uint32],
-    feature: int,
-    n_stats: int,
-    work: Workspace,
-) -> int:
+def sort_by_bin(data: BinnedData, work: Workspace, n_rows: int, feature: int, n_stats: int) -> int:
     """Fill `work.node_bins` with a histogram that has a bin for each row, in the feature's order.
 
     Return the number of those bins, or 0 if all rows share a value. One more holds the missing
@@ -60,6 +59,7 @@ def sort_by_bin(
     """
     binned, width = data.binned[feature:], uint64(data.columns.size)
     keys, bins, first_edges = work.sort_keys, work.node_bins, work.first_edges
+    row_ids, row_stats = work.row_ids[:n_rows], work.row_stats
     simd.store(keys, 0, simd.fill(np.uint16(0xFFFF), MOST_SMALL_NODE_ROWS))
     for i in range(row_ids.size):
         keys[i] = binned[row_ids[i] * width] << _POSITION_BITS | i
@@ -67,11 +67,11 @@ def sort_by_bin(
     if simd.count(all_keys ^ keys[0] < 1 << _POSITION_BITS) >= row_ids.size:
         return 0
     for i in range(row_ids.size):
-        place, source = simd.count(all_keys < keys[i]), row_ids[i] * n_stats
+        place, source = simd.count(all_keys < keys[i]), i * n_stats
         first_edges[uint64(place + 1)] = (keys[i] >> _POSITION_BITS) + 1
-        simd.store(bins, place * n_stats, simd.load(quantized, source, 4))
+        simd.store(bins, place * n_stats, simd.load(row_stats, source, 4))
         for stat in range(4, n_stats, 4):
-            simd.store(bins, place * n_stats + stat, simd.load(quantized, source + stat, 4))
+            simd.store(bins, place * n_stats + stat, simd.load(row_stats, source + stat, 4))
     n_present = simd.count(all_keys < missing << _POSITION_BITS)
     first_edges[n_present + 1] = missing + 1
     for stat in range(0, n_stats, 4):

@@ -13,6 +13,8 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.parallel import Team
+
 Floats: TypeAlias = NDArray[np.float64]
 Link: TypeAlias = Literal["identity", "log", "logit"]
 
@@ -78,6 +80,12 @@ class Loss(ABC):
 
         The result may use `buffers`, of shape (2, outputs, rows), so that no round allocates.
         """
+
+    def parallel_derivatives(
+        self, team: Team, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
+    ) -> Derivatives:
+        """`derivatives` on the threads of a team, for a loss that has a kernel for them."""
+        return self.derivatives(y, raw, weights, buffers)
 
     @abstractmethod
     def target_summary(self, y: NDArray[Any], weights: Floats) -> Floats:

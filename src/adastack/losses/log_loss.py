@@ -8,12 +8,16 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel
+from adastack._jit import simd
+from adastack._jit.decorators import inlined, kernel, summing
+from adastack._jit.exponential import clipped_exp
+from adastack._jit.parallel import ALONE, Team, for_row_chunks
 from adastack.losses.base import Derivatives, Floats, Link, Loss
-from adastack.losses.links import MAX_EXPONENT, log_probabilities, logits_of, probabilities
-from adastack.losses.sums import absolute_sum, weighted_sum
+from adastack.losses.links import log_probabilities, logits_of, probabilities
+from adastack.losses.sums import weighted_sum
 
 _MIN_HESSIAN = 1e-12
+_SOFTMAX_ROWS = 256  # at a time, so that their exponentials stay in the cache
 _MIN_SHARE = 1e-12
 _PRIOR_ROWS_PER_CLASS = 0.5  # so that a class that a fold lacks is unlikely, not impossible
 
@@ -54,17 +58,16 @@ class LogLoss(Loss):
     def derivatives(
         self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
     ) -> Derivatives:
+        return self.parallel_derivatives(ALONE, y, raw, weights, buffers)
+
+    def parallel_derivatives(
+        self, team: Team, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
+    ) -> Derivatives:
         """The error is the probability given to wrong classes."""
-        logits, exponentials, hessians = raw.T, buffers[0], buffers[1]
-        if self.n_classes == 2:
-            np.exp(np.minimum(logits, MAX_EXPONENT, out=exponentials), out=exponentials)
-            _binary_derivatives(exponentials, hessians, y, weights)
-            return Derivatives(exponentials, hessians, absolute_sum(exponentials[0]))
-        np.subtract(logits, logits.max(axis=0), out=exponentials)
-        np.exp(exponentials, out=exponentials)  # NumPy's is vectorised, and Numba's is not
-        totals = exponentials.sum(axis=0)
-        _derivatives(exponentials, hessians, totals, y, weights)
-        return Derivatives(exponentials, hessians, float(totals.sum()))
+        negative_gradients, hessians = buffers[0], buffers[1]
+        differentiate = _binary_derivatives if self.n_classes == 2 else _softmax_derivatives
+        error = differentiate(team, negative_gradients, hessians, raw.T, y, weights)
+        return Derivatives(negative_gradients, hessians, error)
 
     def target_summary(self, y: NDArray[Any], weights: Floats) -> Floats:
         return np.bincount(y, weights, self.n_classes).astype(np.float64)
@@ -97,38 +100,100 @@ def _split_softplus(
 
 
 @kernel
-def _binary_derivatives(
-    values: Floats, hessians: Floats, labels: NDArray[np.int32], weights: Floats
-) -> None:
-    """`_derivatives` for two classes, in one pass: `values`, of shape (1, rows), holds the odds."""
-    own, hessian = values[0], hessians[0]
-    for row in range(labels.size):
-        probability = own[row] * (1 / (own[row] + 1))
-        own[row] = (labels[row] - probability) * weights[row]
-        hessian[row] = max(probability * (1 - probability), _MIN_HESSIAN) * weights[row]
+def _softmax_derivatives(
+    team: Team,
+    negative_gradients: Floats,
+    hessians: Floats,
+    logits: Floats,
+    labels: NDArray[np.int32],
+    weights: Floats,
+) -> float:
+    """Fill in the weighted derivatives. Return the weighted probability of the wrong classes.
+
+    negative_gradients, hessians, logits : (outputs, rows).
+    labels, weights : (rows,).
+    """
+    arguments = negative_gradients, hessians, logits, labels, weights
+    return for_row_chunks(team, labels.size, _softmax_rows, arguments)[0]
 
 
 @kernel
-def _derivatives(
-    values: Floats, hessians: Floats, totals: Floats, labels: NDArray[np.int32], weights: Floats
-) -> None:
-    """Compute the weighted gradients and hessians in place, without temporaries.
+def _binary_derivatives(
+    team: Team,
+    negative_gradients: Floats,
+    hessians: Floats,
+    logits: Floats,
+    labels: NDArray[np.int32],
+    weights: Floats,
+) -> float:
+    """`_softmax_derivatives` for two classes, and so one output."""
+    arguments = negative_gradients[0], hessians[0], logits[0], labels, weights
+    return for_row_chunks(team, labels.size, _binary_rows, arguments)[0]
 
-    Parameters
-    ----------
-    values : (outputs, rows). The exponentials of the logits; on return, the negative gradients.
-    hessians : (outputs, rows). Output.
-    totals : (rows,). The softmax's denominators; on return, the weighted probability of the wrong
-        classes.
-    labels, weights : (rows,).
-    """
-    for row in range(labels.size):
-        totals[row] = 1 / totals[row]
-    for output in range(values.shape[0]):
-        own, hessian = values[output], hessians[output]
-        for row in range(labels.size):
-            probability = own[row] * totals[row]
-            own[row] = ((labels[row] == output) - probability) * weights[row]
-            hessian[row] = max(probability * (1 - probability), _MIN_HESSIAN) * weights[row]
-    for row in range(labels.size):
-        totals[row] = abs(values[uint64(labels[row]), row])
+
+@inlined
+def _derivatives(is_own_class: bool, probability: float, weight: float) -> tuple[float, float]:
+    hessian = max(probability * (1 - probability), _MIN_HESSIAN)
+    return (is_own_class - probability) * weight, hessian * weight
+
+
+@summing
+def _binary_rows(
+    negative_gradients: Floats,
+    hessians: Floats,
+    logits: Floats,
+    labels: NDArray[np.int32],
+    weights: Floats,
+    start: int,
+    stop: int,
+) -> tuple[float]:
+    error = 0.0
+    for row in range(uint64(start), uint64(stop)):
+        odds = clipped_exp(logits[row])
+        gradient, hessians[row] = _derivatives(labels[row] > 0, odds / (odds + 1), weights[row])
+        negative_gradients[row] = gradient
+        error += abs(gradient)
+    return (error,)
+
+
+@summing
+def _softmax_rows(
+    negative_gradients: Floats,
+    hessians: Floats,
+    logits: Floats,
+    labels: NDArray[np.int32],
+    weights: Floats,
+    first_row: int,
+    stop: int,
+) -> tuple[float]:
+    highest, totals = (
+        simd.scratch(np.float64, _SOFTMAX_ROWS),
+        simd.scratch(np.float64, _SOFTMAX_ROWS),
+    )
+    error = 0.0
+    for start in range(first_row, stop, _SOFTMAX_ROWS):
+        size, own_labels, own_weights = (
+            min(_SOFTMAX_ROWS, stop - start),
+            labels[start:],
+            weights[start:],
+        )
+        for i in range(size):
+            highest[i], totals[i] = -np.inf, 0.0
+        for output in range(len(logits)):
+            source = logits[output][start:]
+            for i in range(size):
+                highest[i] = max(highest[i], source[i])
+        for output in range(len(logits)):
+            source, exponentials = logits[output][start:], negative_gradients[output][start:]
+            for i in range(size):
+                exponentials[i] = exponential = clipped_exp(source[i] - highest[i])
+                totals[i] += exponential
+        for i in range(size):
+            totals[i] = 1 / totals[i]
+        for output in range(len(logits)):
+            own, own_hessians = negative_gradients[output][start:], hessians[output][start:]
+            for i in range(size):
+                is_own = own_labels[i] == output
+                own[i], own_hessians[i] = _derivatives(is_own, own[i] * totals[i], own_weights[i])
+                error += own[i] * is_own
+    return (error,)

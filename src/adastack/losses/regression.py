@@ -8,10 +8,11 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel
+from adastack._jit.decorators import kernel, summing
+from adastack._jit.parallel import ALONE, Team, for_row_chunks
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
-from adastack.losses.sums import absolute_sum, squared_distance
+from adastack.losses.sums import squared_distance
 
 
 class ResidualLoss(Loss):
@@ -48,10 +49,15 @@ class SquaredError(ResidualLoss):
         return squared_distance(y, raw[:, 0], weights) / 2
 
     def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
-        """The same as for any loss of the residual, in fewer passes."""
+        return self.parallel_derivatives(ALONE, y, raw, weights, buffers)
+
+    def parallel_derivatives(
+        self, team: Team, y: Floats, raw: Floats, weights: Floats, buffers: Floats
+    ) -> Derivatives:
+        """The same as for any loss of the residual, in one pass."""
         residuals = buffers[0]
-        _weighted_residuals(residuals, y, raw.T, weights)
-        return Derivatives(residuals, weights[np.newaxis], absolute_sum(residuals[0]))
+        error = _weighted_residuals(team, residuals, y, raw.T, weights)
+        return Derivatives(residuals, weights[np.newaxis], error)
 
     def negative_gradient(self, residuals: Floats) -> Floats:
         return residuals
@@ -227,7 +233,23 @@ class HuberLoss(ResidualLoss):
 
 
 @kernel
-def _weighted_residuals(residuals: Floats, y: Floats, predictions: Floats, weights: Floats) -> None:
-    """Set `residuals` to `(y - predictions) * weights`. It and `predictions` are (1, rows)."""
-    for row in range(y.size):
-        residuals[0, row] = (y[row] - predictions[0, row]) * weights[row]
+def _weighted_residuals(
+    team: Team, residuals: Floats, y: Floats, predictions: Floats, weights: Floats
+) -> float:
+    """Set `residuals` to `(y - predictions) * weights`, and return the sum of their sizes.
+
+    `residuals` and `predictions` have shape (1, rows).
+    """
+    arguments = residuals[0], y, predictions[0], weights
+    return for_row_chunks(team, y.size, _residuals_of_rows, arguments)[0]
+
+
+@summing
+def _residuals_of_rows(
+    residuals: Floats, y: Floats, predictions: Floats, weights: Floats, start: int, stop: int
+) -> tuple[float]:
+    total = 0.0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        residuals[row] = residual = (y[row] - predictions[row]) * weights[row]
+        total += abs(residual)
+    return (total,)

@@ -16,15 +16,6 @@ def weighted_sum(values: Floats, weights: Floats) -> float:
 
 
 @partial(kernel, fastmath={"reassoc"})
-def absolute_sum(values: Floats) -> float:
-    """Return the sum of `abs(values)`, of shape (rows,)."""
-    total = 0.0
-    for row in range(values.size):
-        total += abs(values[row])
-    return total
-
-
-@partial(kernel, fastmath={"reassoc"})
 def squared_distance(y: Floats, predictions: Floats, weights: Floats) -> float:
     """Return the sum of `(y - predictions) ** 2 * weights`, all of shape (rows,)."""
     total = 0.0

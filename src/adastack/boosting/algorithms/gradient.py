@@ -131,8 +131,8 @@ def _loss_for_round(shard: Shard, loss: Loss) -> Loss:
 
 
 def _differentiate(shard: Shard, loss: Loss) -> float:
-    derivatives = loss.derivatives(
-        shard.y, shard.raw.T, shard.sample_weight, shard.state["buffers"]
+    derivatives = loss.parallel_derivatives(
+        shard.team(), shard.y, shard.raw.T, shard.sample_weight, shard.state["buffers"]
     )
     shard.state["derivatives"] = derivatives
     return derivatives.error

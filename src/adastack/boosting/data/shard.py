@@ -6,16 +6,19 @@ a cluster there is a shard for each partition. The functions and their arguments
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.parallel import Team
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine import ONCE_EACH, BinnedData, MemorySource, RowSource, TreeParams
 
 ShardFunction = Callable[..., Any]
 NO_ROWS = np.empty(0, np.intp)
+_ROWS_PER_THREAD = 8_000
 
 
 class Dataset(Protocol):
@@ -85,6 +88,8 @@ class Shard:
         self.held_out, self.held_out_weight = held_out, self.sample_weight[held_out]
         self.sample_weight[held_out] = 0
         self.n_rows = len(y) - len(held_out)
+        # The threads for a kernel that passes over the rows.
+        self.team: Callable[[], Team] = partial(pool.team, len(y) // _ROWS_PER_THREAD)
         self.state: dict[Any, Any] = {}  # whatever else an algorithm keeps
         self.given_leaves: NDArray[np.int32] | None = None  # of a learner that was not grown here
 
@@ -95,7 +100,7 @@ class Shard:
 
     def open_source(self, tree_params: TreeParams) -> MemorySource:
         assert self.binned is not None
-        self.source = MemorySource(self.binned, tree_params, self.y, self.pool)
+        self.source = MemorySource(self.binned, tree_params, self.y, self.pool, self.n_rows)
         return self.source
 
     def leaves(self) -> NDArray[np.int32]:

@@ -12,7 +12,7 @@ from adastack.boosting.data.shard import Dataset, Shard, ShardFunction
 from adastack.boosting.learners.base import LeafUpdate
 from adastack.boosting.learners.monotonic import clip_to_monotonic
 from adastack.boosting.params import BoostingParams
-from adastack.engine import Tree, gradient_totals
+from adastack.engine import GradientScales, GradientTotals, Tree, gradient_totals
 
 _SAFE_SIZE = 1e60
 _MIN_VARIANCE = 1e-6  # as a share of the mean square
@@ -26,7 +26,11 @@ class TreeLearner:
     ) -> None:
         assert params.tree is not None
         self.dataset, self.params, self.random = dataset, params, random
-        self.tree_params = replace(params.tree, l2=params.tree.l2 / total_weight)
+        # A later tree fits what rounding leaves of a gradient, but not of a reweighted target.
+        may_round = not params.algorithm.has_row_weights
+        self.tree_params = replace(
+            params.tree, l2=params.tree.l2 / total_weight, may_round=may_round
+        )
         self._refits_leaves = params.refits_leaves
         self.source = dataset.open_source(self.tree_params)
 
@@ -41,12 +45,13 @@ class TreeLearner:
         while not weight:  # a small subsample can be empty
             seed, draws = self.random.seed(), self.random.draws()
             sampling = self.params, seed, draws, equal_classes
-            weight, *sums = self.dataset.total(_sample, sampling, make_targets, arguments).tolist()
+            sums = self.dataset.total(_sample, sampling, make_targets, arguments).tolist()
+            weight = sums[0]
         centre, scale = 0.0, 1.0
         if self.tree_params.n_classes:
             self.load_classes(weight)
         else:
-            centre, scale = self._load_gradients(weight, *sums)
+            centre, scale = self._load_gradients(tuple(sums))
         tree = self.source.grow(seed)
 
         # The one place where leaf values change after growth.
@@ -73,27 +78,23 @@ class TreeLearner:
         scale = self.source.choose_class_scale(total_weight, will_reweight)
         self.dataset.apply(_load_classes, scale, will_reweight)
 
-    def _load_gradients(
-        self, weight: float, total: float, size: float, square: float
-    ) -> tuple[float, float]:
+    def _load_gradients(self, totals: GradientTotals) -> tuple[float, float]:
         """The same for a regression tree. Return the centre and scale taken out of the targets.
-
-        The arguments are the `gradient_totals` of the sampled rows.
 
         Squares of very large or small targets leave the range of floats, and those of targets far
         from zero lose their variance to rounding. Both are rare, so they are mended on demand.
         """
         centre, scale = 0.0, 1.0
+        _, _, size = totals[:3]
         if size and not 1 / _SAFE_SIZE < size < _SAFE_SIZE:
             scale = math.ldexp(1.0, max(math.frexp(size)[1] - 1, -1000))
-            weight, total, size, square = self.dataset.total(_standardize, scale, 0.0).tolist()
+            totals = tuple(self.dataset.total(_standardize, scale, 0.0).tolist())
+        weight, total, _, square = totals[:4]
         is_offset = total**2 > weight * square * (1 - _MIN_VARIANCE)
         if is_offset and not self.tree_params.l2 and not self.params.is_multi_output:
             centre = total / weight
-            weight, total, size, square = self.dataset.total(_standardize, 1.0, centre).tolist()
-        self.dataset.apply(
-            _load_gradients, self.source.choose_gradient_scales(weight, size, square)
-        )
+            totals = tuple(self.dataset.total(_standardize, 1.0, centre).tolist())
+        self.dataset.apply(_load_gradients, self.source.choose_gradient_scales(totals))
         return centre, scale
 
     def _values_of_all_rows(
@@ -115,8 +116,8 @@ def _sample(
 ) -> NDArray[np.float64]:
     weights, negative_gradients, _ = sample_rows(shard, make_targets(shard, *arguments), *sampling)
     if negative_gradients is None:
-        return np.array([weights.sum(), 0.0, 0.0, 0.0])
-    return np.array(gradient_totals(weights, negative_gradients))
+        return np.array([weights.sum()])
+    return np.array(gradient_totals(weights, negative_gradients, shard.team()))
 
 
 def _leaf_sums(
@@ -138,7 +139,7 @@ def _standardize(shard: Shard, scale: float, centre: float) -> NDArray[np.float6
     assert negative_gradients is not None
     negative_gradients = negative_gradients / scale - centre * weights
     shard.targets = shard.targets._replace(negative_gradients=negative_gradients)
-    return np.array(gradient_totals(weights, negative_gradients))
+    return np.array(gradient_totals(weights, negative_gradients, shard.team()))
 
 
 def _load_classes(shard: Shard, scale: float, will_reweight: bool) -> None:
@@ -147,7 +148,7 @@ def _load_classes(shard: Shard, scale: float, will_reweight: bool) -> None:
     shard.source.load_classes(weights, scale, counts, will_reweight)
 
 
-def _load_gradients(shard: Shard, scales: NDArray[np.float64]) -> None:
+def _load_gradients(shard: Shard, scales: GradientScales) -> None:
     shard.given_leaves = None
     weights, negative_gradients, counts = shard.targets
     assert negative_gradients is not None

@@ -18,6 +18,9 @@ from adastack._jit.structs import struct
 
 MAX_BINS = 255
 MAX_ROWS = 2**31 - 2
+EVEN_STRIDE = 264  # see `bin_capacities`
+_FEWEST_MEAN_BINS_IF_EVEN = 170
+_SPARES = np.where(np.arange(MAX_BINS + 1) % 64 == 63, 9, 1)
 
 COLUMN = np.dtype(
     [
@@ -109,6 +112,18 @@ def value_at(data: BinnedData, feature: int, position: int) -> float:
     if not data.is_sparse:
         index = data.order[index] * matrix.row_stride + feature * matrix.column_stride
     return read_value(matrix, index)
+
+
+def bin_capacities(n_bins: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The places that each feature takes in a histogram: its bins, missing values, and spares.
+
+    If most features have many bins, all take EVEN_STRIDE places, so that the loop that builds
+    histograms has their addresses as constants. No stride is a large power of two: the features'
+    bins of a common value, such as 0, would evict each other from the cache, at ten times the time.
+    """
+    if n_bins.sum() >= _FEWEST_MEAN_BINS_IF_EVEN * len(n_bins):
+        return np.full(len(n_bins), EVEN_STRIDE)
+    return n_bins + _SPARES[n_bins]
 
 
 def dense_columns(n_rows: int, is_categorical: NDArray[np.bool_]) -> Records:

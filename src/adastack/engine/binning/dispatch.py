@@ -11,6 +11,8 @@ from adastack.engine.binning.data import MAX_ROWS, BinnedData
 from adastack.engine.binning.edges import bin_by_edges, find_edges, sample_edge_rows
 from adastack.engine.binning.sorting import bin_sorted, bin_sparse
 
+_VALUES_PER_THREAD = 50_000
+
 
 def bin_matrix(
     X: Any,
@@ -36,12 +38,27 @@ def bin_matrix(
     n_rows = len(X if edge_rows is None else edge_rows)
     rows = sample_edge_rows(n_rows, 0, n_rows)
     rows = rows if edge_rows is None else edge_rows[rows]
-    edges = find_edges(_take_rows(X, rows), n_categories > 0, max_bins, workers, len(rows) < n_rows)
+    edges = find_edges(
+        _take_rows(X, rows, workers), n_categories > 0, max_bins, workers, len(rows) < n_rows
+    )
     return bin_by_edges(X, edges, n_categories, workers)
 
 
-def _take_rows(X: NDArray[np.floating], rows: NDArray[np.intp]) -> NDArray[np.floating]:
+def _take_rows(
+    X: NDArray[np.floating], rows: NDArray[np.intp], workers: ThreadPool
+) -> NDArray[np.floating]:
     """Some distinct rows of `X`, copied along its layout; `X` itself if they are all."""
     if len(rows) == len(X):
         return X
-    return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X.take(rows, axis=0)
+    is_by_column = X.flags.f_contiguous
+    sample = np.empty((len(rows), X.shape[1]), X.dtype, order="F" if is_by_column else "C")
+
+    def take(start: int, stop: int) -> None:  # "clip" saves NumPy a copy
+        if is_by_column:
+            X.T[start:stop].take(rows, 1, sample.T[start:stop], "clip")
+        else:
+            X.take(rows[start:stop], 0, sample[start:stop], "clip")
+
+    size = X.shape[1] if is_by_column else len(rows)
+    workers.split(take, size, size * _VALUES_PER_THREAD // sample.size if X.flags.forc else size)
+    return sample

@@ -6,13 +6,17 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel
+from adastack._jit import simd
+from adastack._jit.decorators import fixed_kernel, helper
+from adastack._jit.parallel import Team, for_each_task
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.arrays import starts_of
 from adastack.engine.binning.data import (
+    EVEN_STRIDE,
     MAX_BINS,
     BinnedData,
     FloatMatrix,
+    bin_capacities,
     dense_columns,
     read_value,
 )
@@ -21,7 +25,8 @@ from adastack.engine.binning.quantiles import bin_quantiles
 SAMPLE_ROWS = 200_000
 _SMALLEST_BLOCK = 3  # a larger share of the rows would cost time, and hardly move the edges
 _VALUES_PER_THREAD = 30_000
-_BLOCK = 256
+_BLOCK = 1024
+_FANOUT = 16
 
 Edges = Sequence[NDArray[np.float64]]
 
@@ -106,8 +111,11 @@ def _quantile_cuts(values: NDArray[np.floating], n_bins: int) -> NDArray[np.intp
     positions = (bin_quantiles(n_bins, len(values)) * len(values)).astype(np.intp)
     quantiles = values[positions]
     repeated = quantiles[1:][quantiles[1:] == quantiles[:-1]]
-    cuts = np.union1d(values.searchsorted(quantiles), values.searchsorted(repeated, "right"))
-    return cuts[(cuts > 0) & (cuts < len(values))]
+    cuts = np.concatenate(
+        [[0], values.searchsorted(quantiles), values.searchsorted(repeated, "right")]
+    )
+    cuts.sort()
+    return cuts[1:][(cuts[1:] > cuts[:-1]) & (cuts[1:] < len(values))]
 
 
 def bin_by_edges(
@@ -122,15 +130,17 @@ def bin_by_edges(
         cuts = np.arange(n_codes - 1) + 0.5 if n_codes else edges[feature]
         padded[feature, : len(cuts)] = cuts
         sizes[feature] = len(cuts) + 2
-    columns["n_bins"], columns["first_bin"] = sizes - 1, starts_of(sizes)
-    features, bins = np.nonzero(np.arange(MAX_BINS + 1) < sizes[:, None])
+    columns["n_bins"] = sizes - 1
+    sizes = bin_capacities(columns["n_bins"])
+    columns["first_bin"] = starts_of(sizes)
+    features, bins = np.nonzero(np.arange(EVEN_STRIDE) < sizes[:, None])
     data = BinnedData(
         n_rows=np.int64(n_rows),
         is_sparse=np.False_,
         columns=columns,
         bin_start=bins.astype(np.uint32),
         bin_is_splittable=np.zeros(len(bins), np.bool_),
-        bin_edge=padded[features, bins],
+        bin_edge=padded[features, np.minimum(bins, MAX_BINS)],
         ranks=np.empty(0, np.uint32),
         order=np.empty(0, np.uint32),
         binned=np.empty(X.size, np.uint8),
@@ -139,51 +149,51 @@ def bin_by_edges(
         matrix=FloatMatrix.of(X[:0].copy()),
         small_ranks=np.empty(X.size, np.uint8),
     )
-    matrix, grain = FloatMatrix.of(X), _VALUES_PER_THREAD // n_features
-
-    def assign(start: int, stop: int) -> None:
-        _assign_bins(
-            data, matrix, padded, np.empty(_BLOCK), np.empty(_BLOCK, np.uint32), start, stop
-        )
-
-    workers.split(assign, n_rows, grain)
+    coarse = padded[:, _FANOUT - 1 :: _FANOUT].copy()
+    team = workers.team(X.size // _VALUES_PER_THREAD)
+    _assign_bins(team, data, FloatMatrix.of(X), coarse, padded)
     return data
 
 
-@kernel
+@fixed_kernel
 def _assign_bins(
+    team: Team,
     data: BinnedData,
     matrix: FloatMatrix,
+    coarse: NDArray[np.float64],
     edges: NDArray[np.float64],
-    values: NDArray[np.float64],
-    ranks: NDArray[np.uint32],
-    start: int,
-    stop: int,
 ) -> None:
-    """Fill `data.binned` and `data.small_ranks` for the rows from `start` to `stop`.
+    """Fill `data.binned` and `data.small_ranks`.
 
+    A bin is the number of edges below a value. Two comparisons of vectors count them, as in a
+    B-tree: one finds the run of _FANOUT edges that the value is in, and one its place there.
+
+    coarse : (n_features, _FANOUT), the last edge of each run.
     edges : (n_features, MAX_BINS + 1), padded with infinity.
-    values, ranks : (_BLOCK,), temporary.
     """
-    n_features = data.columns.size
-    for block_start in range(start, stop, _BLOCK):
-        size = min(_BLOCK, stop - block_start)
-        for feature in range(n_features):
-            column, column_edges = data.columns[feature], edges[feature]
-            stored, missing = data.small_ranks[column.first_entry + block_start :], column.n_bins
-            first = block_start * matrix.row_stride + feature * matrix.column_stride
-            for i in range(size):
-                values[i] = read_value(matrix, first + i * matrix.row_stride)
-                ranks[i] = 0
-            # A branchless binary search, a step at a time for the whole block, so loads overlap.
-            step = 128
-            while step:
-                if step < missing:
-                    for i in range(size):
-                        ranks[i] += step * (values[i] > column_edges[uint64(ranks[i] + step - 1)])
-                step >>= 1
-            for i in range(size):
-                bin_index = ranks[i] if values[i] == values[i] else missing
-                stored[i] = data.binned[uint64((block_start + i) * n_features + feature)] = (
-                    bin_index
-                )
+    for_each_task(team, -(-data.n_rows // _BLOCK), _assign_block, (data, matrix, coarse, edges))
+
+
+@helper
+def _assign_block(
+    data: BinnedData,
+    matrix: FloatMatrix,
+    coarse: NDArray[np.float64],
+    edges: NDArray[np.float64],
+    block: int,
+) -> None:
+    start, n_features, binned = block * _BLOCK, data.columns.size, data.binned
+    size, values = min(_BLOCK, int(data.n_rows) - start), simd.scratch(np.float64, _BLOCK)
+    for feature in range(n_features):
+        column, own_edges = data.columns[feature], edges[feature]
+        stored, missing = data.small_ranks[column.first_entry + start :], column.n_bins
+        first = start * matrix.row_stride + feature * matrix.column_stride
+        for i in range(size):
+            values[i] = read_value(matrix, first + i * matrix.row_stride)
+        last_edges = simd.load(coarse, feature * _FANOUT, _FANOUT)
+        for i in range(size):
+            value = values[i]
+            run = _FANOUT * simd.count(last_edges < value)
+            bin_index = run + simd.count(simd.load(own_edges, run, _FANOUT) < value)
+            bin_index = bin_index if value == value else missing
+            stored[i] = binned[uint64((start + i) * n_features + feature)] = bin_index

@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import Records
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.arrays import starts_of
-from adastack.engine.binning.data import COLUMN, MAX_BINS, BinnedData, FloatMatrix, dense_columns
+from adastack.engine.binning.data import (
+    COLUMN,
+    EVEN_STRIDE,
+    MAX_BINS,
+    BinnedData,
+    FloatMatrix,
+    bin_capacities,
+    dense_columns,
+)
 from adastack.engine.binning.quantiles import bin_quantiles
 from adastack.engine.binning.ranking import (
     LOSSY,
@@ -50,7 +58,7 @@ def bin_sorted(
         workers.split(lambda *rows: transpose(by_row, ranks, rows, features), n_rows, grain)
         source = FloatMatrix.of(ranks.view(np.float32).T)
     first_value = np.arange(n_features) * source.column_stride
-    capacity = np.full(n_features, MAX_BINS + 1)
+    capacity = np.full(n_features, EVEN_STRIDE)
     quantiles = (
         bin_quantiles(max_bins, n_rows) if max_bins else _search_quantiles(_n_bins_for(n_rows))
     )
@@ -145,10 +153,9 @@ def _rank(
             else:
                 rank_categories(buffers, feature)
 
-    # Short columns spend their time in Python, where threads only get in each other's way. And a
-    # thread's keys take two columns' worth of memory, so each thread gets several columns.
+    # Short columns spend their time in Python, where threads only get in each other's way.
     is_long = len(ranks) > max(4_000 * len(sizes), _VALUES_PER_THREAD)
-    workers.split(rank_columns, len(sizes), min(6, len(sizes) // 2) if is_long else len(sizes))
+    workers.split(rank_columns, len(sizes), 1 if is_long else len(sizes))
     return buffers
 
 
@@ -173,7 +180,7 @@ def _column_arrays(
     columns = buffers.columns
     if max_bins:
         columns["has_splittable_bins"] = False
-    sizes = columns["n_bins"] + 1
+    sizes = columns["n_bins"] + 1 if buffers.is_sparse else bin_capacities(columns["n_bins"])
     first_bin = starts_of(sizes)
     used = np.arange(sizes.sum()) + (columns["first_bin"] - first_bin).repeat(sizes)
     columns["first_bin"] = first_bin

@@ -33,7 +33,7 @@ from adastack.engine.splitting.gains import (
     cumulative_sums,
     total_weight,
 )
-from adastack.engine.state import LANES, MAX_EDGES, RowState, TreeState, Workspace
+from adastack.engine.state import ACTIVE, LANES, MAX_EDGES, RowState, TreeState, Workspace
 
 _MAX_BLOCKS = 256
 _MIN_BLOCK = 24
@@ -48,19 +48,17 @@ def refine_node(
     tree: TreeState,
     work: Workspace,
     node_id: int,
-    thread: int,
-    first_feature: int,
-    stop_feature: int,
+    feature_range: int,
+    histogram: NDArray[np.int64],
+    span: tuple[int, int],
 ) -> None:
-    """Improve the split that `search_edges` found for the same node, thread and features."""
+    """Improve the split that `search_edges` found, given the same arguments."""
+    node = tree.nodes[node_id]
     # With a constant target all gains tie, so no bound would prune a bin.
-    if tree.settings[0].n_classes or not _has_constant_target(
-        rows, node_id, tree.nodes[node_id].depth
-    ):
-        for i in range(
-            _list_candidates(data, tree, work, node_id, thread, first_feature, stop_feature)
-        ):
-            _refine_candidate(data, rows, tree, work, node_id, thread, work.candidates[i])
+    if tree.settings[0].n_classes or not _has_constant_target(rows, node_id, node.depth):
+        search = node_id, feature_range, histogram
+        for i in range(_list_candidates(data, tree, work, *search, span)):
+            _refine_candidate(data, rows, tree, work, *search, work.candidates[i])
 
 
 @helper
@@ -69,19 +67,19 @@ def _list_candidates(
     tree: TreeState,
     work: Workspace,
     node_id: int,
-    thread: int,
-    first_feature: int,
-    stop_feature: int,
+    feature_range: int,
+    histogram: NDArray[np.int64],
+    span: tuple[int, int],
 ) -> int:
     """Put the bins whose bound reaches the best gain so far in `work.candidates`. Count them."""
     settings, node, n_stats = tree.settings[0], tree.nodes[node_id], tree.scales.size
     # Threads tell each other of their best through the node. A lost write only costs time.
-    node.gain = max(tree.splits[thread, node_id].gain, node.gain)
-    histogram, min_gain, count = tree.histograms[node.slot], max(node.gain, 0), 0
+    node.gain = max(tree.splits[feature_range, node_id].gain, node.gain)
+    min_gain, count = max(node.gain, 0), 0
     candidates = work.candidates
-    for feature in range(first_feature, stop_feature):
+    for feature in range(span[0], span[1]):
         column = data.columns[feature]
-        if not (column.has_splittable_bins and work.is_sampled[feature]):
+        if not (column.has_splittable_bins and work.is_sampled[node_id & 1, feature]):
             continue
         end = column.first_bin + column.n_bins
         has_missing = total_weight(settings, histogram[end * n_stats :], tree.scales) > 0
@@ -121,15 +119,19 @@ def _has_constant_target(rows: RowState, node_id: int, depth: int) -> bool:
     Targets are ratios of gradient to hessian, and are compared by cross-multiplying.
     """
     row_ids, quantized, n_stats = rows.indices[buffer_of(depth)], rows.quantized, rows.totals.size
-    one = row_ids[rows.ranges[node_id, 0, 0]] * n_stats
-    for position in range(rows.ranges[node_id, 0, 0], rows.ranges[node_id, 0, 1]):
-        other = row_ids[position] * n_stats
-        for stat in range(FIRST_GRADIENT_STAT, n_stats):
-            a = np.float64(quantized[one + stat]) * quantized[other]
-            b = np.float64(quantized[other + stat]) * quantized[one]
-            rounding = quantized[one] + quantized[other] + 1e-15 * abs(a)
-            if abs(a - b) > rounding + abs(quantized[one + stat]) + abs(quantized[other + stat]):
-                return False
+    one = -1
+    for block in range(len(rows.ranges)):
+        span = rows.ranges[block, node_id, ACTIVE]
+        for position in range(span[0], span[1]):
+            other = row_ids[position] * n_stats
+            one = other if one < 0 else one
+            for stat in range(FIRST_GRADIENT_STAT, n_stats):
+                a = np.float64(quantized[one + stat]) * quantized[other]
+                b = np.float64(quantized[other + stat]) * quantized[one]
+                rounding = quantized[one] + quantized[other] + 1e-15 * abs(a)
+                rounding += abs(quantized[one + stat]) + abs(quantized[other + stat])
+                if abs(a - b) > rounding:
+                    return False
     return True
 
 
@@ -140,10 +142,11 @@ def _refine_candidate(
     tree: TreeState,
     work: Workspace,
     node_id: int,
-    thread: int,
+    feature_range: int,
+    histogram: NDArray[np.int64],
     candidate: Record,
 ) -> None:
-    """Update a node's best split in `tree.splits[thread]` with the splits inside a candidate.
+    """Update a node's best split in a range of features with the splits inside a candidate.
 
     candidate : a CANDIDATE record.
     """
@@ -152,7 +155,7 @@ def _refine_candidate(
     missing_left = candidate.missing_left
     settings, node, column = tree.settings[0], tree.nodes[node_id], data.columns[feature]
     sums, scales, n_stats = tree.sums[node_id], tree.scales, tree.scales.size
-    best, best_sums = tree.splits[thread, node_id], tree.split_sums[thread, node_id]
+    best, best_sums = tree.splits[feature_range, node_id], tree.split_sums[feature_range, node_id]
     prefix, floats, gains, bounds = work.prefix, work.floats, work.gains[0], work.gains[1]
     blocks, row_stats, base_sums = work.histograms[0], work.histograms[1], work.base_sums[1]
 
@@ -163,7 +166,7 @@ def _refine_candidate(
     n_positions = _find_positions(rows, order, int64(start), int64(stop), node_id, positions)
     if n_positions < 2:
         return
-    bins = tree.histograms[node.slot][column.first_bin * n_stats :]
+    bins = histogram[column.first_bin * n_stats :]
     _sum_left_bins(base_sums, bins, first_bin - column.first_bin, column.n_bins, missing_left)
     size, n_blocks, direction = n_positions, 1, int64(tree.monotonic[feature])
     bounds[0] = np.iinfo(np.int64).max

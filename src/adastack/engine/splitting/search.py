@@ -9,20 +9,23 @@ from adastack._jit.decorators import Record, helper
 from adastack._jit.random import uniform
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.effective_weight import node_row_weight
-from adastack.engine.histograms import buffer_of
 from adastack.engine.nodes import is_small
-from adastack.engine.small_nodes import sort_by_bin, sum_by_bin
+from adastack.engine.packing import cumulative_packed_sums, is_packed, may_reach_gain, unpack
+from adastack.engine.small_nodes import gather_rows, sort_by_bin, sum_by_bin
 from adastack.engine.splitting.best_split import update_best_split
 from adastack.engine.splitting.categorical import complete_category_split, sort_categories
 from adastack.engine.splitting.gains import (
     HALVING,
+    INFINITE_MARGIN,
     LEFT,
     NO_SPLIT,
     RIGHT,
     bound_bins,
     compute_gains,
     cumulative_sums,
+    dequantize_gain,
     edge_counts,
+    rounding_noise,
     total_weight,
 )
 from adastack.engine.state import LANES, RowState, TreeState, Workspace
@@ -32,7 +35,7 @@ from adastack.engine.state import LANES, RowState, TreeState, Workspace
 def sample_features(settings: Record, node_id: int, is_sampled: NDArray[np.bool_]) -> None:
     """Mark `max_features` features in `is_sampled` (n_features,), by selection sampling.
 
-    The draws depend only on the seed and the node, so every thread gets the same features.
+    The draws depend only on the seed and the node, so every task gets the same features.
     """
     n_needed, n_features = settings.max_features, is_sampled.size
     for feature in range(n_features if n_needed < n_features else 0):
@@ -48,43 +51,49 @@ def search_edges(
     tree: TreeState,
     work: Workspace,
     node_id: int,
-    thread: int,
-    first_feature: int,
-    stop_feature: int,
-    ks_margin: float,
+    feature_range: int,
+    histogram: NDArray[np.int64],
+    span: tuple[int, int],
 ) -> bool:
     """Scan a node's histogram for the best edge of each sampled feature.
 
-    Missing values are tried on the right and then on the left. The best split goes to
-    `tree.splits[thread]`, and an upper bound on the gain inside each bin to `work.bounds`. Return
-    whether any feature has bins that a split could fall inside.
+    Missing values are tried on the right and then on the left. A better split replaces that in
+    `tree.splits[feature_range]`, and an upper bound on the gain inside each bin goes to
+    `work.bounds`. Return whether any feature has bins that a split could fall inside.
 
-    first_feature, stop_feature : this thread's range of features.
-    ks_margin : what to add to the bins' stored KS distances; see refine.py.
+    histogram : the node's, unless it is small.
+    span : the (start, stop) features to search.
     """
     settings, sums, scales = tree.settings[0], tree.sums[node_id], tree.scales
-    best, best_sums = tree.splits[thread, node_id], tree.split_sums[thread, node_id]
-    n_stats, row_weight = scales.size, node_row_weight(tree, node_id)
-    node = tree.nodes[node_id]
-    histogram, row_ids = tree.histograms[node.slot], rows.indices[buffer_of(node.depth)]
-    row_ids = row_ids[rows.ranges[node_id, 0, 0] : rows.ranges[node_id, 0, 1]]
+    best, best_sums = tree.splits[feature_range, node_id], tree.split_sums[feature_range, node_id]
+    n_stats, n_words, row_weight = scales.size, settings.n_words, node_row_weight(tree, node_id)
+    ks_margin = INFINITE_MARGIN if node_id else rows.status[0].ks_margin  # see refine.py
+    n_rows = (
+        gather_rows(rows, tree, work, node_id) if is_small(settings, tree.nodes[node_id]) else 0
+    )
     prefix, floats, gains, order = work.prefix, work.floats, work.gains[0], work.gains[2]
-    best.gain, any_splittable = NO_SPLIT, False
-    for feature in range(first_feature, stop_feature):
-        if not work.is_sampled[feature]:
+    is_sampled, any_splittable = work.is_sampled[node_id & 1], False
+    for feature in range(span[0], span[1]):
+        if not is_sampled[feature]:
             continue
-        column = data.columns[feature]
+        column, has_words = data.columns[feature], False
         bins, n_bins, first_edges = work.node_bins, column.n_bins, work.every_edge
-        if not is_small(settings, node):
-            bins = histogram[column.first_bin * n_stats :]
-        elif column.is_categorical or n_bins < row_ids.size:
-            sum_by_bin(data, rows.quantized, row_ids, feature, n_stats, bins)
+        if n_rows and (column.is_categorical or n_bins < n_rows):
+            sum_by_bin(data, work, n_rows, feature, n_stats)
+        elif n_rows:
+            n_bins, first_edges = (
+                sort_by_bin(data, work, n_rows, feature, n_stats),
+                work.first_edges,
+            )
+        elif column.is_categorical and is_packed(settings):
+            unpack(settings, histogram[column.first_bin * n_words :], n_bins + 1, bins)
         else:
-            n_bins = sort_by_bin(data, rows.quantized, row_ids, feature, n_stats, work)
-            first_edges = work.first_edges
-        own_bins = bins
-        missing = bins[n_bins * n_stats : (n_bins + 1) * n_stats]
-        has_missing = total_weight(settings, missing, scales) > 0
+            bins, has_words = histogram[column.first_bin * n_words :], is_packed(settings)
+        own_bins, missing = bins, bins[n_bins * n_stats : (n_bins + 1) * n_stats]
+        if has_words:  # the first word holds the count
+            has_missing = bins[n_bins * n_words] != 0
+        else:
+            has_missing = total_weight(settings, missing, scales) > 0
         if n_bins + has_missing < 2:
             continue
         if column.is_categorical:
@@ -104,7 +113,16 @@ def search_edges(
             )
             bins, has_missing = ordered, False
         for side in range(1 + has_missing if n_bins else 0):
-            cumulative_sums(prefix, missing if side else work.base_sums[0], bins, n_bins)
+            if has_words:
+                # A quantized gain stands for those within half a step, and includes the noise.
+                least = dequantize_gain(max(best.gain, 1) - 1) - 2 * rounding_noise(
+                    settings, sums, scales
+                )
+                if not may_reach_gain(settings, sums, scales, bins, n_bins, side == 1, least):
+                    continue
+                cumulative_packed_sums(settings, prefix, bins, n_bins, side == 1)
+            else:
+                cumulative_sums(prefix, missing if side else work.base_sums[0], bins, n_bins)
             direction = int64(tree.monotonic[feature])
             # Shrunk sums are rounded, so past the last category the right side may not seem empty.
             n_edges = n_bins + 1 - column.is_categorical
