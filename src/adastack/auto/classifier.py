@@ -55,13 +55,6 @@ class AutoClassifier(EnsembleClassifier, Auto):
     class_weight: Any
     threshold_: Threshold
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's class: by `threshold_`, which at 0.5 gives the most probable."""
-        self._require_fit()
-        if is_default(self.threshold_):
-            return super().predict(X)
-        return self.classes_.take(decide(self.predict_proba(X), self.threshold_))
-
     def _objective(self, data: Data, earlier: Self | None) -> Objective:
         assert data.classes is not None
         has_threshold = earlier is not None and not is_default(earlier.threshold_)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import PredefinedSplit
 
+from adastack.boosting.estimators.booster import BoosterClassifier
 from adastack.columns import encode_weights
 from adastack.columns.table import as_table
 from adastack.explain.predictions import (
@@ -16,6 +17,7 @@ from adastack.explain.predictions import (
     predict_out_of_fold,
 )
 from adastack.model.ensemble import Ensemble
+from adastack.validation.decisions import decide
 from adastack.validation.metrics import (
     Predictions,
     covered,
@@ -83,6 +85,8 @@ def evaluate(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: An
             present = np.unique(y_true)
             y_pred = _for_all_classes(y_pred, present, len(model.classes_))
             labels = present[labels]
+            if isinstance(model, BoosterClassifier) and hasattr(model, "threshold_"):
+                labels = decide(y_pred, model.threshold_)  # no parameter hands it to the copies
     if len(rows := covered(y_pred)) < n_rows:
         method += f". {len(rows):,} rows are covered"
     predictions = Predictions(y_true, y_pred, weights, loss_of(model)).take(rows)

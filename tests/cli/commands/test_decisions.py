@@ -91,8 +91,22 @@ def test_the_report_is_of_the_printed_positive_class(run, options, event):
     assert f"F1</th><td>{fitted['scores']['binary_f1']:.4g}</td>" in page
 
 
-def test_an_untuned_model_takes_a_metric_of_labels_with_a_warning(run, loans):
-    assert "needs a tuned threshold" in run(f"{FIT} --model adaboost --metric f1").err
+@pytest.mark.parametrize("kind", ["adaboost", "gradient"])
+@pytest.mark.parametrize(
+    ("options", "threshold"),
+    [("--metric f1", 0.27), ("--cost bad=9", 0.1), ("--threshold .2", 0.2)],
+)
+def test_an_untuned_model_keeps_a_threshold_too(run, loans, kind, options, threshold):
+    fitted = run(f"{FIT} --model {kind} {options} --json").json
+    assert fitted["threshold"] == pytest.approx(threshold, abs=0.06)
+    model = adastack.load("model.adastack")
+    is_flagged = model.predict_proba(loans)[:, 0] >= fitted["threshold"]
+    assert ((model.predict(loans) == "bad") == is_flagged).all()
+    assert (list(model.staged_predict(loans[:99]))[-1] == model.predict(loans[:99])).all()
+    recall = run("evaluate model.adastack test.csv --json").json["scores"]["recall"]
+    assert recall == metrics.recall_score(loans["status"] == "bad", is_flagged)
+    assert recall == pytest.approx(fitted["scores"]["recall"], abs=0.15)
+    assert not hasattr(model.fit(loans.drop("status"), loans["status"]), "threshold_")
 
 
 def test_costs_tune_the_threshold_and_stay_with_the_model(run, loans):
@@ -147,8 +161,6 @@ def test_reasons_towards_a_class(run, loans):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--model gradient --cost bad=2", "always predicts the most probable"),
-        ("--model adaboost --threshold 0.2", "always predicts the most probable"),
         ("--cost bad=2 --metric f1", "either --cost or --metric"),
         ("--cost bad", "a class and a number"),
         ("--class-weight bad=nan", "a class and a number"),

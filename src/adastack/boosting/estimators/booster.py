@@ -170,6 +170,7 @@ class Booster(BoosterParameters, EnsembleModel):
         scores: Scores,
     ) -> None:
         iterations = result.iterations
+        self.__dict__.pop("threshold_", None)  # it suited the earlier probabilities
         self.__dict__.pop("estimators_", None)
         self.ensemble_, self.algorithm_ = ensemble, params.algorithm_name
         self.__dict__.pop("_baseline_before_step", None)
@@ -264,8 +265,9 @@ class BoosterClassifier(EnsembleClassifier, Booster):
         raise ValueError(f"{problem} If y is a quantity, use {regressor}.")
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class with the highest raw prediction. A tie goes to the first."""
+        """Return the most probable class, or else that of `threshold_`. A tie goes to the first."""
         has_offsets = getattr(self, "init_estimator_", None) is not None
+        has_offsets |= hasattr(self, "threshold_")
         if len(getattr(self, "classes_", ())) <= _FEW_CLASSES or has_offsets:
             return super().predict(X)
         best = best_classes(self.ensemble_, self._encode(X), thread_count(self.n_jobs))

@@ -15,6 +15,7 @@ from adastack.boosting.foreign_ensemble import raw_predict
 from adastack.columns.summaries import MOST_COLUMNS, Summaries, summarise_numbers
 from adastack.losses import log_probabilities, probabilities, regression_values
 from adastack.model.ensemble import LEAF, Ensemble
+from adastack.validation.decisions import DEFAULT_THRESHOLD, decide, is_default
 
 _FEW_ROWS = 256
 
@@ -68,7 +69,10 @@ class EnsembleModel(BaseEstimator):
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleModel):
-    """Probabilities are the softmax of the raw predictions' `calibrated_logits`."""
+    """Probabilities are the softmax of the raw predictions' `calibrated_logits`.
+
+    `predict` follows `threshold_`, if the fitted model has one.
+    """
 
     classes_: NDArray[Any]
     probability_scale_: float
@@ -84,7 +88,7 @@ class EnsembleClassifier(ClassifierMixin, EnsembleModel):
         return self._as_decision(self._raw_predict(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class with the highest raw prediction. A tie goes to the first."""
+        """Return the most probable class, or else that of `threshold_`. A tie goes to the first."""
         return self._as_labels(self._raw_predict(X))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -99,6 +103,8 @@ class EnsembleClassifier(ClassifierMixin, EnsembleModel):
         return raw[:, 0] if len(self.classes_) == 2 else raw
 
     def _as_labels(self, raw: NDArray[np.float64]) -> NDArray[Any]:
+        if not is_default(threshold := getattr(self, "threshold_", DEFAULT_THRESHOLD)):
+            return self.classes_.take(decide(self._as_probabilities(raw.copy()), threshold))
         best = raw[:, 0] > 0 if len(self.classes_) == 2 else raw.argmax(axis=1)
         return self.classes_.take(best)
 

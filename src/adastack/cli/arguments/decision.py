@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from adastack.cli.arguments.choices import MetricName, ModelKind
+from adastack.cli.arguments.choices import MetricName
 
 BALANCED = "balanced"
 
@@ -24,15 +24,10 @@ class DecisionOptions:
     def are_given(self) -> bool:
         return self != DecisionOptions()
 
-    def check(self, model: ModelKind, metric: MetricName | None) -> None:
+    def check(self, metric: MetricName | None) -> None:
         """Refuse what contradicts the other options of `fit`."""
         if self.costs and metric:
             raise click.UsageError("Choose either --cost or --metric: each says what to tune for.")
-        if not model.is_tuned and (self.costs or self.threshold not in (None, 0.5)):
-            raise click.UsageError(
-                f"--model {model} always predicts the most probable class. For --threshold or "
-                "--cost, use --model auto, additive or stack."
-            )
 
 
 def _by_label(_context: Any, _option: Any, entries: tuple[str, ...]) -> dict[str, float]:

@@ -97,7 +97,7 @@ class DistributedTable:
             sample_weight=rows[reading.weight_column] if reading.weight_column else None,
             groups=rows[reading.group] if reading.group else None,
         )
-        return trained._replace(estimator=model.to_local().set_params(verbose=0))
+        return trained.with_fitted(model.to_local().set_params(verbose=0))
 
 
 @dataclass(frozen=True, eq=False)

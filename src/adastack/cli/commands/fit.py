@@ -155,7 +155,7 @@ def fit(
             raise click.UsageError("--loss and --exposure are for regression, not classification.")
         task = TaskType.REGRESSION
     decisions = decision.DecisionOptions(positive, threshold, costs, class_weight)
-    decisions.check(model, metric)
+    decisions.check(metric)
     if decisions.are_given:
         if task == TaskType.REGRESSION:
             raise click.UsageError(

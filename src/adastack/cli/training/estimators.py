@@ -11,12 +11,12 @@ import adastack
 from adastack.cli.arguments.choices import LossName, MetricName, ModelKind, TaskType
 from adastack.cli.arguments.decision import DecisionOptions
 from adastack.cli.arguments.loss import LossChoice
-from adastack.cli.messages import InputError, tell
+from adastack.cli.messages import InputError
 from adastack.cli.results.decision import Decision, for_each_class, mean_cost
 from adastack.cli.training.data import TrainingData
 from adastack.engine import MAX_BINS
 from adastack.losses import regression_loss
-from adastack.validation.decisions import DEFAULT_THRESHOLD, has_rare_class, scorer_of_class
+from adastack.validation.decisions import DEFAULT_THRESHOLD, scorer_of_class
 from adastack.validation.metrics import METRICS, OF_SECOND_CLASS
 
 _FEWEST_ROWS_TO_STOP_EARLY = 500  # with fewer, the validation rows would stop it at random
@@ -40,6 +40,25 @@ class FitOptions:
         classes = data.target.classes.tolist()
         return Decision().updated(self.decisions, classes, data.class_totals, by_name=by_name)
 
+    def fixed_threshold(self, data: TrainingData) -> float | None:
+        """--threshold speaks of the positive class, and the estimators of the second."""
+        if (threshold := self.decisions.threshold) is None:
+            return None
+        return 1 - threshold if self.decision(data).positive == 0 else threshold
+
+    def scoring(self, data: TrainingData) -> Any:
+        """The scikit-learn scorer of the costs or the metric, if either is given."""
+        decision, scorer = self.decision(data), self.metric and METRICS[self.metric].scorer
+        classes = [] if data.target.classes is None else data.target.classes.tolist()
+        if decision.costs:
+            costs = decision.costs
+            return make_scorer(mean_cost, greater_is_better=False, labels=classes, costs=costs)
+        if not scorer or self.metric not in OF_SECOND_CLASS:
+            return scorer
+        # Above two classes, scikit-learn requires the label 1.
+        label = 1 if decision.positive is None else classes[decision.positive]
+        return scorer_of_class(scorer, label)
+
 
 def make_estimator(data: TrainingData, options: FitOptions) -> Any:
     family = "AutoBoost" if options.kind.is_tuned else "AdaBoost"
@@ -56,7 +75,7 @@ def parameters_for(data: TrainingData, options: FitOptions) -> dict[str, Any]:
         parameters |= _gradient_boosting(data.X.height, is_regression)
     if options.kind.is_tuned:
         parameters["time_limit"] = options.time_limit
-        parameters["scoring"] = options.metric and METRICS[options.metric].scorer
+        parameters["scoring"] = options.scoring(data)
     if data.is_text_named:
         parameters["text_features"] = data.text
     if options.kind == ModelKind.ADDITIVE:
@@ -87,7 +106,7 @@ def _monotonic_cst(data: TrainingData, decision: Decision) -> dict[str, int]:
 
 def _decision_parameters(data: TrainingData, options: FitOptions) -> dict[str, Any]:
     assert data.target.classes is not None
-    classes, decision = data.target.classes.tolist(), options.decision(data)
+    classes = data.target.classes.tolist()
     threshold, weights = options.decisions.threshold, options.decisions.class_weight
     if len(classes) > 2 and threshold not in (None, DEFAULT_THRESHOLD):
         raise InputError(f"--threshold is for two classes, not {len(classes):,}. Use --cost.")
@@ -97,33 +116,9 @@ def _decision_parameters(data: TrainingData, options: FitOptions) -> dict[str, A
         by_position = for_each_class(weights, classes, "--class-weight")
         weights = dict(zip(classes, by_position, strict=True))
     parameters: dict[str, Any] = {"class_weight": weights}
-    if not options.kind.is_tuned:
-        if threshold is None and weights is None:
-            _warn_of_untuned_threshold(data, options)
-        return parameters
-    if threshold is not None:
-        parameters["threshold"] = 1 - threshold if decision.positive == 0 else threshold
-    if decision.costs:
-        parameters["scoring"] = make_scorer(
-            mean_cost, greater_is_better=False, labels=classes, costs=decision.costs
-        )
-    elif options.metric in OF_SECOND_CLASS:  # above two classes, scikit-learn requires the label 1
-        label = 1 if decision.positive is None else classes[decision.positive]
-        parameters["scoring"] = scorer_of_class(str(METRICS[options.metric].scorer), label)
+    if options.kind.is_tuned and threshold is not None:
+        parameters["threshold"] = options.fixed_threshold(data)
     return parameters
-
-
-def _warn_of_untuned_threshold(data: TrainingData, options: FitOptions) -> None:
-    """Among even classes the most probable one suits any metric. A rare one would never be it."""
-    metric = options.metric
-    needs_threshold = metric and METRICS[metric].judges_labels and metric != MetricName.ACCURACY
-    if needs_threshold and has_rare_class(data.class_totals):
-        tell(
-            "warning",
-            f"A class is rare, so {metric} needs a tuned threshold. --model {options.kind} has "
-            "none, and may never predict that class. Use --model auto, additive or stack, or pass "
-            "--class-weight balanced.",
-        )
 
 
 def _gradient_boosting(n_rows: int, is_regression: bool) -> dict[str, Any]:

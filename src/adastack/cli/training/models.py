@@ -21,7 +21,9 @@ from adastack.cli.training.folds import (
     make_folds,
     rows_of,
 )
+from adastack.cli.training.thresholds import HeldOutThresholds
 from adastack.validation.data import Data, take_rows
+from adastack.validation.decisions import DEFAULT_THRESHOLD, decide, is_default
 from adastack.validation.fitting.job import EstimatorSpec
 from adastack.validation.metrics import Predictions, covered, loss_of, predict_labels, tuned_metric
 from adastack.validation.running.cross_validation import cross_validate
@@ -42,6 +44,7 @@ class Trained(NamedTuple):
     if those are not just the most probable classes.
 
     `later` are the scores on the latest rows, if there are dates and the folds ignored them.
+    `thresholds` are for a classifier that has no threshold of its own.
     """
 
     estimator: Any
@@ -51,6 +54,18 @@ class Trained(NamedTuple):
     labels: NDArray[Any] | None
     decision: Decision
     later: Scores | None = None
+    thresholds: HeldOutThresholds | None = None
+
+    def with_fitted(self, estimator: Any) -> "Trained":
+        """Return it with the plain model that was fitted on all rows, which gets the threshold."""
+        threshold = DEFAULT_THRESHOLD if self.thresholds is None else self.thresholds.without([])
+        if is_default(threshold):
+            return self._replace(estimator=estimator)
+        if len(estimator.classes_) == self.predictions.y_pred.shape[1]:
+            estimator.threshold_ = threshold
+        else:  # on a cluster
+            note("The sample lacks a class, so unlike its score, the model has no threshold.")
+        return self._replace(estimator=estimator)
 
 
 def train_and_score(data: TrainingData, options: FitOptions) -> Trained:
@@ -60,7 +75,7 @@ def train_and_score(data: TrainingData, options: FitOptions) -> Trained:
         return _train_auto(estimator, data, options)
     trained = score_plain(estimator, data, options)
     _fit(estimator, data, data.groups if estimator.early_stopping else None)
-    return trained
+    return trained.with_fitted(estimator)
 
 
 def _train_auto(estimator: Any, data: TrainingData, options: FitOptions) -> Trained:
@@ -90,9 +105,11 @@ def score_plain(estimator: Any, data: TrainingData, options: FitOptions) -> Trai
     method = describe_score(describe_folds(rows, len(folds)), len(folds), len(tested))
     if len(folds) == 1:
         method += f", by a copy trained on {len(folds[0].train):,}"
-    trained = _scored(
-        estimator, data, options, method, tested, *_predict_held_out(estimator, rows, folds)
-    )
+    y_pred, _ = _predict_held_out(estimator, rows, folds)
+    thresholds = None if rows.classes is None else HeldOutThresholds(data, options, tested, y_pred)
+    labels = None if thresholds is None else thresholds.labels(folds)
+    trained = _scored(estimator, data, options, method, tested, y_pred, labels)
+    trained = trained._replace(thresholds=thresholds)
     return trained if rows.times is not None else _with_later_score(trained, data, options)
 
 
@@ -113,6 +130,8 @@ def _with_later_score(trained: Trained, data: TrainingData, options: FitOptions)
     except ValueError as error:  # as when all earlier rows have one class
         note(f"There is no score on the latest rows by {quote(column)}: {error}")
         return trained
+    if trained.thresholds is not None:
+        labels = decide(y_pred, trained.thresholds.without(fold.test))
     method = (
         f"on the latest {len(fold.test):,} rows by {quote(column)}, "
         f"by a copy trained on {len(fold.train):,} earlier ones"

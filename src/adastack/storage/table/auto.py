@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adastack._utils.parameters import NONE, Allowed, integer, one_of, real
+from adastack._utils.parameters import NONE, Allowed, integer, one_of
 from adastack.auto import (
     AutoBoostClassifier,
     AutoBoostRegressor,
@@ -18,6 +18,7 @@ from adastack.model.ensemble import Ensemble
 from adastack.model.intervals import ConformalIntervals
 from adastack.model.members import Member
 from adastack.storage.errors import require, within
+from adastack.storage.table.boosting import THRESHOLD, check_threshold
 from adastack.storage.table.columns import feature_names_in
 from adastack.storage.table.declarations import Declared, Field, SavedEstimator, SavedType
 from adastack.storage.table.field_types import (
@@ -32,7 +33,7 @@ from adastack.storage.table.field_types import (
 )
 from adastack.storage.table.members import check_inputs
 from adastack.storage.table.model import for_explanation, for_prediction, n_outputs_for
-from adastack.validation.decisions import DEFAULT_THRESHOLD, is_default
+from adastack.validation.decisions import DEFAULT_THRESHOLD
 from adastack.validation.leaderboard import Leaderboard
 
 _BOUNDS = Allowed(
@@ -49,22 +50,13 @@ def _check_trees(model: Any, trees: Ensemble) -> None:
     if hasattr(model, "classes_"):
         is_consistent = n_outputs == n_outputs_for(len(model.classes_))
         require(is_consistent, "the trees and the classes disagree")
-        _check_decisions(model)
+        check_threshold(model)
         return
     require(n_outputs == 1 or model.loss_ == "quantile", "the trees and the loss disagree")
     require(
         model.intervals_ is None or model.intervals_.log_scale.n_features == n_features + 1,
         "the intervals and the columns disagree",
     )
-
-
-def _check_decisions(classifier: Any) -> None:
-    threshold, n_classes = classifier.threshold_, len(classifier.classes_)
-    if isinstance(threshold, np.ndarray):
-        fits = len(threshold) == n_classes and bool((threshold > 0).all())
-    else:
-        fits = n_classes == 2 or is_default(threshold)
-    require(fits, "the threshold and the classes disagree")
 
 
 def _oof_labels_of(classifier: Any) -> Any:
@@ -131,9 +123,7 @@ _STACK: Declared = _AUTO | {
 _CLASSIFIER: Declared = {
     "classes": LABELS,
     "probability_scale": NON_NEGATIVE,
-    "threshold": Field(
-        real(0, 1, "[]") | array(np.float64, finite=True), default=DEFAULT_THRESHOLD
-    ),
+    "threshold": Field(THRESHOLD, default=DEFAULT_THRESHOLD),
     "oof_labels": Field(array(np.integer), default=None),
 }
 _REGRESSOR: Declared = {

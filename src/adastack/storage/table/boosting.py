@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adastack._utils.parameters import NONE, integer, one_of
+from adastack._utils.parameters import NONE, integer, one_of, real
 from adastack.boosting import (
     AdaBoostClassifier,
     AdaBoostRegressor,
@@ -33,9 +33,21 @@ from adastack.storage.table.field_types import (
     one,
 )
 from adastack.storage.table.model import check_rounds, n_outputs_for
+from adastack.validation.decisions import DEFAULT_THRESHOLD, is_default
 
+THRESHOLD = real(0, 1, "[]") | array(np.float64, finite=True)
 _OF_CLASSIFIERS = algorithm_among("classifier_name")
 _OF_REGRESSORS = algorithm_among("regressor_name")
+
+
+def check_threshold(classifier: Any) -> None:
+    threshold = getattr(classifier, "threshold_", DEFAULT_THRESHOLD)
+    n_classes = len(classifier.classes_)
+    if isinstance(threshold, np.ndarray):
+        fits = len(threshold) == n_classes and bool((threshold > 0).all())
+    else:
+        fits = n_classes == 2 or is_default(threshold)
+    require(fits, "the threshold and the classes disagree")
 
 
 def check_learners(model: Any, learners: Ensemble | ForeignEnsemble) -> None:
@@ -50,6 +62,7 @@ def check_learners(model: Any, learners: Ensemble | ForeignEnsemble) -> None:
         require(
             n_outputs == n_outputs_for(len(model.classes_)), "the trees and the classes disagree"
         )
+        check_threshold(model)
     else:  # a regressor has an output for each quantile
         require(n_outputs > 0, "a regressor has no output")
 
@@ -150,6 +163,7 @@ _CLASSIFIER: Declared = {
     "algorithm": _OF_CLASSIFIERS,
     "classes": LABELS,
     "probability_scale": NON_NEGATIVE,
+    "threshold": Field(THRESHOLD, default=ABSENT),
 }
 _OFFSET: Declared = {
     "probability_offset": Field(array(np.float64, finite=True), default=np.zeros(1))
