@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.metrics import balanced_accuracy_score, f1_score, get_scorer, log_loss, make_scorer
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    f1_score,
+    get_scorer,
+    log_loss,
+    make_scorer,
+)
 
 import adastack
 from adastack import AutoBoostClassifier, AutoStackClassifier
@@ -153,3 +160,11 @@ def test_a_class_of_no_weight_is_still_scored(quick):
     model = AutoBoostClassifier(class_weight={2: 0}, scoring="accuracy", **SETTINGS).fit(X, y)
     assert 2 not in model.predict(X)
     assert model.cv_score_ == np.mean(model.oof_labels_ == y)
+
+
+def test_average_precision_by_name_is_of_the_rarer_of_two_words():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = np.where(X.sum(axis=1) > 1.5, "bad", "good")
+    model = AutoBoostClassifier(scoring="average_precision", additive=True, cv=2).fit(X, y)
+    expected = average_precision_score(y == "bad", model.oof_predictions_[:, 0])
+    assert model.cv_score_ == pytest.approx(expected)

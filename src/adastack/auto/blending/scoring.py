@@ -9,6 +9,7 @@ from sklearn.metrics import get_scorer
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions
 from adastack.losses import SquaredError, TweedieLoss
 from adastack.validation.data import Data, take_rows
+from adastack.validation.decisions import with_positive_label
 from adastack.validation.metrics import Predictions
 from adastack.validation.scorers import accepts_sample_weight, precomputed_model
 
@@ -27,7 +28,7 @@ class OutOfFoldScorer:
 
     def __init__(self, scoring: Any, data: Data, dataset: CVDataset) -> None:
         scoring = None if data.n_classes and scoring == "neg_log_loss" else scoring
-        objective = dataset.objective
+        scoring, objective = with_positive_label(scoring, data), dataset.objective
         self._is_squared = objective.is_free or objective.loss == SquaredError()
         self.agrees_with_loss = scoring in (_SQUARED if self._is_squared else (None,))
         self._data, self._dataset, self._scorer = data, dataset, get_scorer(scoring)
