@@ -88,3 +88,15 @@ def test_every_output_shares_the_bins(kind, quick):
 def test_only_an_additive_model_has_bins_to_limit():
     with pytest.raises(ValueError, match="additive=True"):
         AutoBoostRegressor(max_bins=4).fit(*applicants(50, 0)[:2])
+
+
+@pytest.mark.parametrize("kind", [AutoBoostClassifier, AutoBoostRegressor])
+def test_noise_gets_hardly_a_step(kind):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3_000, 9))
+    y = 2 * X[:, 0] + random.logistic(size=3_000)
+    model = kind(additive=True, max_bins=5, cv=3, random_state=0)
+    trees = model.fit(X, y > 0 if kind is AutoBoostClassifier else y).ensemble_
+    is_cut = np.isfinite(trees.threshold)
+    assert np.sum(is_cut & (trees.feature == 0)) == 4
+    assert np.sum(is_cut & (trees.feature > 0)) <= 6  # of 32

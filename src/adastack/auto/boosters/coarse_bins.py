@@ -7,7 +7,7 @@ round numbers.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +21,19 @@ from adastack.model.ensemble import LEAF, MISSING_CODE, NUMERIC, Ensemble
 from adastack.model.predict import predict
 
 _LEAST_BIN_SHARE = 0.02  # of the weight, where the rows allow it; a thinner bin shows no evidence
+_LEAST_CHI_SQUARED = 3.0  # that a cut must earn
+
+
+class _Limits(NamedTuple):
+    max_bins: int
+    least_gain: float  # in the variance of a feature's effects
 
 
 def coarsen_folds(dataset: CVDataset, booster: BoosterResult, max_bins: int) -> BoosterResult:
     """Return a cross-validated booster with fewer bins, and with the margins that those give."""
+    limits = _limits(dataset, booster, max_bins)
     ensembles = [
-        _coarsened(dataset, trees, fold, max_bins) for fold, trees in enumerate(booster.ensembles)
+        _coarsened(dataset, trees, fold, limits) for fold, trees in enumerate(booster.ensembles)
     ]
     margins = [
         predict(trees, dataset.matrices[number][fold.test]) - trees.baseline
@@ -39,11 +46,22 @@ def coarsen(dataset: CVDataset, booster: BoosterResult, max_bins: int) -> Booste
     """Return a booster whose one ensemble is the mean of its own, with fewer bins."""
     joined = Ensemble.concatenate(booster.ensembles)
     joined = replace(joined, tree_weight=joined.tree_weight / len(booster.ensembles))
-    return booster._replace(ensembles=[_coarsened(dataset, joined, None, max_bins)])
+    limits = _limits(dataset, booster, max_bins)
+    return booster._replace(ensembles=[_coarsened(dataset, joined, None, limits)])
 
 
-def _coarsened(dataset: CVDataset, stumps: Ensemble, fold: int | None, max_bins: int) -> Ensemble:
-    """Return stumps with at most `max_bins` bins a feature, beside that of its missing values."""
+def _limits(dataset: CVDataset, booster: BoosterResult, max_bins: int) -> _Limits:
+    """Variance of the effects turns into a chi-squared statistic by the Fisher information."""
+    rows, loss = dataset.counted, dataset.loss
+    y, raw = dataset.y[rows], dataset.oof_baselines[rows] + booster.margins[rows]
+    squares = np.average(np.mean(loss.gradient(y, raw) ** 2, axis=1), weights=dataset.weights[rows])
+    dispersion = loss.dispersion(np.average(loss.pointwise(y, raw), weights=dataset.weights[rows]))
+    information = dataset.weights.sum() * squares
+    return _Limits(max_bins, _LEAST_CHI_SQUARED * dispersion**2 / (information or 1.0))
+
+
+def _coarsened(dataset: CVDataset, stumps: Ensemble, fold: int | None, limits: _Limits) -> Ensemble:
+    """Return stumps within the limits. A feature's missing values have a further bin."""
     rows = dataset.plan.fold(fold).train
     X, weights = dataset.matrices[fold][rows], dataset.weights[rows] / dataset.weights[rows].sum()
     roots, shares = stumps.feature[stumps.tree_start[:-1]], stumps.impurity_decrease_shares()
@@ -51,7 +69,7 @@ def _coarsened(dataset: CVDataset, stumps: Ensemble, fold: int | None, max_bins:
     stumps = replace(stumps, baseline=np.zeros(stumps.n_outputs))
     for feature in np.unique(roots[roots != LEAF]):
         own = with_features(stumps.take(roots == feature), np.zeros(X.shape[1], np.intp), 1)
-        merged = _merged(own, _column(X, feature), weights, max_bins)
+        merged = _merged(own, _column(X, feature), weights, *limits)
         # AdaBoost's importances weigh each tree by its estimator weight.
         weight = max(float(shares[feature]), 1e-9) / merged.n_trees
         value = merged.value / weight
@@ -65,7 +83,9 @@ def _column(X: Matrix, feature: int) -> Vector:
     return np.asarray(column.toarray() if sparse.issparse(X) else column, np.float64)[:, 0]
 
 
-def _merged(stumps: Ensemble, column: Vector, weights: Vector, max_bins: int) -> Ensemble:
+def _merged(
+    stumps: Ensemble, column: Vector, weights: Vector, max_bins: int, least_gain: float
+) -> Ensemble:
     """`stumps` split their only feature, of which `column` has the training rows' values."""
     is_categorical, is_missing = stumps.category_set[0] != NUMERIC, np.isnan(column)
     edges = np.unique(stumps.threshold[stumps.tree_start[:-1]])
@@ -77,7 +97,7 @@ def _merged(stumps: Ensemble, column: Vector, weights: Vector, max_bins: int) ->
     order = np.flatnonzero(sizes[:-1])
     if is_categorical:
         order = order[np.argsort(_first_component(effects[order]), kind="stable")]
-    cuts = best_cuts(effects[order], sizes[order], max_bins)
+    cuts = best_cuts(effects[order], sizes[order], max_bins, least_gain)
     missing_bin = len(cuts) + 1
     if is_categorical:
         bin_of_code = np.full(len(probe), missing_bin)  # as for a level that these rows lack
@@ -117,10 +137,13 @@ def _first_component(effects: NDArray[np.float64]) -> Vector:
     return centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
 
 
-def best_cuts(values: NDArray[np.float64], weights: Vector, max_bins: int) -> list[int]:
+def best_cuts(
+    values: NDArray[np.float64], weights: Vector, max_bins: int, least_gain: float = 0.0
+) -> list[int]:
     """Return where each run but the first starts, for the runs of rows of least squared error.
 
-    `values` has shape (rows, outputs), and every weight is above zero.
+    `values` has shape (rows, outputs), and every weight is above zero. Each cut adds `least_gain`
+    to the error.
     """
     n_rows = len(weights)
     weight = np.append(0, np.cumsum(weights))
@@ -134,8 +157,8 @@ def best_cuts(values: NDArray[np.float64], weights: Vector, max_bins: int) -> li
         extended = best[-1][:, np.newaxis] + gains
         starts.append(extended.argmax(axis=0))
         best.append(extended.max(axis=0))
-    ends = np.array([each[-1] for each in best])
-    n_cuts = int(np.argmax(ends >= ends.max() * (1 - 1e-12)))  # the fewest that do as well
+    cost = max(least_gain, 1e-12 * best[-1][-1])  # of cuts that do equally well, the fewest
+    n_cuts = int(np.argmax([each[-1] - cost * number for number, each in enumerate(best)]))
     cuts = [n_rows]
     for start_of in reversed(starts[:n_cuts]):
         cuts.append(int(start_of[cuts[-1]]))
