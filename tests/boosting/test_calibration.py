@@ -10,7 +10,7 @@ from scipy.special import expit, log_softmax, softmax
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor
+from adastack import AdaBoostClassifier, AdaBoostRegressor, load, save
 from adastack.boosting.calibration import calibrator
 from adastack.boosting.calibration.logits import calibrated_logits
 from adastack.boosting.calibration.platt import PlattLoss
@@ -47,6 +47,33 @@ def test_a_rare_class_keeps_its_rate(n_rows, intercept):
 def test_logit_at_its_defaults_is_no_worse_than_a_constant(n_rows, depth, intercept, slope, most):
     predicted, truth = fit_and_test(n_rows, intercept, slope, algorithm="logit", max_depth=depth)
     assert expected_loss(predicted, truth) < most * expected_loss(truth.mean(), truth)
+
+
+# On both sides of each size at which calibration changes course.
+@pytest.mark.parametrize(
+    ("algorithm", "depth", "n_rows"),
+    [
+        *(("SAMME", 1, n_rows) for n_rows in (99, 100, 1150, 1250, 2200, 2300)),
+        *(("SAMME", 3, n_rows) for n_rows in (950, 1050, 3000, 5000)),
+        *(("gentle", 1, n_rows) for n_rows in (1250, 11_500, 12_500)),
+        *(("gentle", 3, n_rows) for n_rows in (950, 1050, 4400, 6000, 40_000, 50_000)),
+    ],
+)
+def test_a_weak_model_of_imbalanced_classes_is_near_a_constant(algorithm, depth, n_rows):
+    predicted, truth = fit_and_test(n_rows, -2.2, 0.3, algorithm=algorithm, max_depth=depth)
+    # The rows that are predicted as rare keep a probability of a half, which costs this much.
+    best = np.where(predicted > 0.5, 0.5, truth.mean())
+    assert expected_loss(predicted, truth) < 1.04 * expected_loss(best, truth)
+
+
+@pytest.mark.parametrize("algorithm", ["SAMME", "gentle"])
+@pytest.mark.parametrize("n_rows", [500, 2000, 10_000])
+def test_two_dozen_positives_keep_their_rate(algorithm, n_rows):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows + 20_000, 4))
+    risk = X[:n_rows, 0] + random.logistic(size=n_rows)
+    model = AdaBoostClassifier(algorithm=algorithm).fit(X[:n_rows], risk > np.sort(risk)[-25])
+    assert model.predict_proba(X[n_rows:])[:, 1].mean() == pytest.approx(24 / n_rows, rel=0.25)
 
 
 @pytest.mark.parametrize(("n_rows", "n_copies"), [(100, 1), (200, 3), (400, 1), (1000, 1)])
@@ -98,6 +125,22 @@ def test_an_offset_never_changes_the_likeliest_class(n_classes, scale, seed):
     predicted = raw.argmax(axis=1) if n_classes > 2 else raw[:, 0] > 0
     shares = probabilities(calibrated_logits(raw.copy(), scale, offset), n_classes)
     assert_array_equal(shares.argmax(axis=1), predicted)
+
+
+@pytest.mark.parametrize("shares", [[0.9, 0.1], [0.1, 0.9], [0.07, 0.85, 0.08]])
+def test_the_offset_holds_wherever_probabilities_are_given(shares, tmp_path):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(600, 4)), random.choice(len(shares), 600, p=shares)
+    model = AdaBoostClassifier(algorithm="gentle", max_depth=2).fit(X, y)
+    expected = model.predict_proba(X)
+    assert model.probability_offset_.all()
+    assert_array_equal(expected.argmax(axis=1), model.predict(X))
+    assert len(np.unique(model.predict(X))) == len(shares)
+    assert_allclose(np.exp(model.predict_log_proba(X)), expected)
+    assert_allclose(list(model.staged_predict_proba(X))[-1], expected)
+    save(model, tmp_path / "model.adastack")
+    assert_array_equal(load(tmp_path / "model.adastack").predict_proba(X), expected)
+    assert not model.set_params(probability="sklearn").fit(X, y).probability_offset_.any()
 
 
 def test_logit_in_small_steps_is_left_alone():

@@ -7,6 +7,7 @@ from sklearn.datasets import load_iris
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor
 from adastack.explain import contributions, reasons, to_shap
+from adastack.losses import probabilities
 
 
 @pytest.mark.parametrize("algorithm", ["SAMME", "SAMME.R", "gentle", "logit"])
@@ -166,3 +167,13 @@ def test_effects_that_cancel_are_no_reason(monkeypatch):
     values = np.array([[[0.1 + 0.2 - 0.3], [2.0]]])
     monkeypatch.setattr("adastack.explain.attribution.effects", lambda *_: values)
     assert reasons(model, X[3:], top=2).select("reason_1", "reason_2").row(0) == ("x1", None)
+
+
+@pytest.mark.parametrize("shares", [[0.9, 0.1], [0.07, 0.85, 0.08]])
+def test_log_odds_hold_the_probability_offset(shares):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(600, 4)), random.choice(len(shares), 600, p=shares)
+    model = AdaBoostClassifier(algorithm="gentle", max_depth=2).fit(X, y)
+    assert model.probability_offset_.all()
+    logits = contributions(model, X, scale="log_odds").sum(axis=1).reshape(len(X), -1)
+    assert_allclose(probabilities(logits, len(shares)), model.predict_proba(X))

@@ -49,6 +49,15 @@ def with_thresholds(model, X):
     return np.vstack([X, random_rows(model.ensemble_, 200, dtype=np.float32)])
 
 
+@pytest.mark.parametrize("shares", [[0.9, 0.1], [0.1, 0.9], [0.07, 0.85, 0.08]])
+def test_probabilities_with_an_offset(shares):
+    random = np.random.default_rng(0)
+    X, y = random.random((600, 4), np.float32), random.choice(len(shares), 600, p=shares)
+    model = AdaBoostClassifier(algorithm="gentle", max_depth=2).fit(X, y)
+    assert model.probability_offset_.all()
+    assert_agrees(model, X)
+
+
 @pytest.fixture
 def frame():
     rng = np.random.default_rng(0)

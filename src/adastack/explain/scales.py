@@ -12,6 +12,7 @@ from scipy.special import exprel
 from sklearn.base import is_classifier
 
 from adastack._utils.threads import thread_count
+from adastack.boosting.calibration.logits import calibrated_logits
 from adastack.explain.models import NotExplainableError, bounds_of, has_log_link
 from adastack.explain.treeshap import shapley_values
 from adastack.model.predict import predict
@@ -54,7 +55,13 @@ def scaled_shapley_values(
     factor, n_threads = scale_factor(model, scale), thread_count(model.n_jobs)
     values = _shapley_values_of_columns(model, matrix, players, n_threads)
     if is_classifier(model):
-        return values if factor == 1 else np.multiply(values, factor, out=values)
+        values = values if factor == 1 else np.multiply(values, factor, out=values)
+        if scale == "log_odds" and model.probability_offset_.any():
+            # The baseline also takes the lift that keeps a row's predicted class the likeliest.
+            raw = predict(model.ensemble_, matrix, n_threads)
+            values[:, -1] -= raw * factor
+            values[:, -1] += calibrated_logits(raw, factor, model.probability_offset_)
+        return values
     if values.shape[2] > 1:
         order = predict(model.ensemble_, matrix, n_threads).argsort(axis=1, kind="stable")
         values = np.take_along_axis(values, order[:, np.newaxis], axis=2)

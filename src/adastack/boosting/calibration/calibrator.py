@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
+from adastack.boosting.calibration.logits import calibrated_logits
 from adastack.boosting.calibration.optimism import can_leave_one_out, leave_one_out
 from adastack.boosting.calibration.platt import PlattLoss
 from adastack.boosting.calibration.stumps import sample_raw_predict
@@ -23,6 +24,7 @@ from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import boost, start
 from adastack.boosting.params import BoostingParams
 from adastack.engine import MAX_BINS, bin_sorted
+from adastack.losses import log_probabilities
 from adastack.losses.links import logits_of
 from adastack.model.predict import predict_once
 from adastack.validation.duplicates import find_duplicates
@@ -99,9 +101,10 @@ class Calibrator:
         # A split that chooses among many categories can fit as much noise as many leaves.
         splits = ensemble.feature[ensemble.feature >= 0]
         n_leaves = ensemble.n_trees + (1 + self._data.n_categories[splits] // 4).sum()
-        if params.algorithm.is_calibrated:
+        if not params.algorithm.votes:
             # A full step fits all of its leaf's noise, and a shrunken one far less.
-            n_leaves *= _STEP_LEAVES * min(1.0, params.learning_rate) ** 2
+            factor = _STEP_LEAVES * min(1.0, params.learning_rate) ** 2
+            n_leaves *= factor if params.algorithm.is_calibrated else max(1.0, factor)
         # Beside a class that holds nearly all rows, it is the other rows that can be memorised.
         n_observations = self._duplicates.n_observations * self._rarity.min()
         return bool(n_observations < _ROWS_PER_LEAF * n_leaves)
@@ -226,6 +229,17 @@ class Calibrator:
             if shrinkage < 1 and least - other > clear_gain:
                 return Calibration(1.0, float(shrinkage))
             return Calibration(min(1.0, float(scale)))
+
+        def loss_of(logits: NDArray[np.float64]) -> float:
+            return -weights @ log_probabilities(logits, params.n_classes)[np.arange(len(y)), y]
+
+        least_gain = max(clear_gain, _OFFSET_GAIN * least)
+        if sizes.max() > _IMBALANCE * sizes.min() and (both := loss.fit_both(lowest, least_gain)):
+            own_scale, offset = float(both[0]), both[1] * base
+            # Keeping the predicted class first can cost all that the offset gained.
+            gain = loss_of(scale * raw) - loss_of(calibrated_logits(raw, own_scale, offset))
+            if gain > least_gain:
+                return Calibration(own_scale, offset=offset)
         return Calibration(float(scale))
 
 
