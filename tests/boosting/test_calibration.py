@@ -143,6 +143,10 @@ def test_the_offset_holds_wherever_probabilities_are_given(shares, tmp_path):
     assert not model.set_params(probability="sklearn").fit(X, y).probability_offset_.any()
 
 
+def test_equal_weights_of_any_size_give_the_same_probabilities():
+    assert_allclose(fit_and_test(300, -2, 1, np.full(300, 1e200)), fit_and_test(300, -2, 1))
+
+
 def test_logit_in_small_steps_is_left_alone():
     settings = {"algorithm": "logit", "learning_rate": 0.1, "max_depth": 3}
     plain = fit_and_test(2000, -1, 1.5, probability="sklearn", **settings)

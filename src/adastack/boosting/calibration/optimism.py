@@ -44,8 +44,9 @@ def leave_one_out(
     The sample's weights make it stand for all `n_rows` training rows, which weigh the same.
     `copies` is 1, or how often each row is in the table: its copies are left out with it.
     """
-    raw, y, weights = sample_raw_predict(ensemble, sample.X), sample.y, sample.sample_weight
-    assert weights is not None
+    assert sample.sample_weight is not None
+    raw, y = sample_raw_predict(ensemble, sample.X), sample.y
+    weights = sample.sample_weight / sample.sample_weight.max()
     n_classes, own = params.n_classes, (np.arange(len(y)), y)
     chance, errors = 1 / n_classes, _errors(ensemble)
     estimator_weights = params.learning_rate * np.log((n_classes - 1) * (1 - errors) / errors)
