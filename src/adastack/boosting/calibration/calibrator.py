@@ -121,7 +121,12 @@ class Calibrator:
         n_effective, every_row = self._n_effective, np.arange(len(self._data.y))
         if self.may_overfit(params, ensemble):
             copies, n_observations = self._copies(), self._duplicates.n_observations
-            if copies is not None and can_leave_one_out(params, ensemble, n_observations):
+            is_whole = len(_thinned(every_row, params)) == len(every_row)
+            if (
+                is_whole
+                and copies is not None
+                and can_leave_one_out(params, ensemble, n_observations)
+            ):
                 raw = leave_one_out(params, ensemble, self._data, self._sample.n_rows, copies)
                 return self._fit_on(raw, every_row, n_effective, params, ensemble)
             proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1, has_callbacks=False)
