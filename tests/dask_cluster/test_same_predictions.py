@@ -94,7 +94,7 @@ def assert_all_agree(model, new, folder, client):
 @pytest.mark.parametrize("kind", ["adaboost", "gradient", "auto", "additive", "stack"])
 def test_a_model_from_the_command(tables, client, kind, monkeypatch):
     X, y, new, folder = tables
-    monkeypatch.setattr("adastack.validation.splitters.plan._N_FOLDS_IF_SMALL", 2)
+    monkeypatch.setattr("adastack.validation.splitters.plan.N_FOLDS", 2)
     monkeypatch.setattr("adastack.cli.training.models.latest_fold", lambda _: None)
     monkeypatch.setattr("adastack.cli.training.folds.N_FOLDS", 2)
     run("fit", folder / "train.csv", "-t", "y", "--model", kind, "-o", folder / "model")
