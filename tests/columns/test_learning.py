@@ -273,3 +273,10 @@ def test_no_frame_library_is_imported_by_us():
         "learn_schema([[1, 'a']]); encode_labels(['a'], 1)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("largest", [2**24 - 1, 2**24, 2**24 + 1, -(2**24) - 1])
+def test_a_frame_of_whole_numbers_is_read_exactly(largest):
+    matrix = learn_schema(pd.DataFrame({"a": [1, 2], "b": [3, largest]}))[1]
+    assert matrix.tolist() == [[1, 3], [2, largest]]
+    assert matrix.dtype == (np.float32 if abs(largest) <= 2**24 else np.float64)

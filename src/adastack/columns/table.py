@@ -236,9 +236,15 @@ class _PandasTable(InputTable):
         if not all(isinstance(array, np.ndarray) for array in arrays):
             return None
         dtypes = {array.dtype for array in arrays}
-        if len(dtypes) > 1 or dtypes.pop().kind not in "biuf":
+        if len(dtypes) > 1 or (kind := dtypes.pop().kind) not in "biuf":
             return None
-        return _ArrayTable(self.select(positions).to_numpy()).numbers()
+        frame = self.select(positions)
+        if kind in "iu" and self.shape[0]:
+            # Most whole numbers are small, and this saves a copy of twice the size.
+            narrow = frame.to_numpy(np.float32)
+            if max(-narrow.min(), narrow.max()) < _FLOAT32_WHOLE_LIMIT:
+                return narrow
+        return _ArrayTable(frame.to_numpy()).numbers()
 
     def select(self, positions: Sequence[int] | None) -> Any:
         return self.frame if positions is None else self.frame.take(positions, axis=1)
