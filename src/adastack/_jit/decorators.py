@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from adastack._jit.cache import enable_caching
 from adastack._jit.cache_key import source_checksum
-from adastack._jit.linking import HelperCompiler, KernelCompiler
+from adastack._jit.compiler import HelperCompiler, KernelCompiler
+from adastack._jit.structs import find_flag
 
 # A structured array and one item of it, whose fields are attributes inside a kernel.
 Records: TypeAlias = NDArray[Any]
@@ -45,20 +46,23 @@ def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     longer than growing a stump on small data. So this does it once, and then calls the compiled
     code directly. Nothing checks later calls: an array of another dtype would be misread.
 
-    The last argument may also be None, for which the kernel is compiled apart. Numba then leaves
-    out the code under `if argument is not None`, so a fit does not compile what it cannot run.
+    Only a struct's flag may change, and the kernel is compiled for each of its values.
     """
     if numba.config.DISABLE_JIT:
         return _refuse_to_run
     dispatcher: Any = kernel(function)
-    entry_points: list[Any] = [None, None]
+    entry_points: dict[Any, Any] = {}
+    flag_at: tuple[int, int] | None = None
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        variant = arguments[-1] is None
-        if entry_points[variant] is None:
-            entry_points[variant] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
-        return entry_points[variant](*arguments)
+        nonlocal flag_at
+        flag = flag_at and arguments[flag_at[0]][flag_at[1]]
+        if flag not in entry_points:
+            flag_at = find_flag(arguments)
+            flag = flag_at and arguments[flag_at[0]][flag_at[1]]
+            entry_points[flag] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry_points[flag](*arguments)
 
     as_helper = helper(function)  # what other kernels call; its type holds it only weakly
     vars(call).update(as_helper=as_helper, _numba_type_=numba.typeof(as_helper))

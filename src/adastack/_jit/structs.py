@@ -8,6 +8,7 @@ no GIL, since neither changes, and the caller keeps them alive.
 
 import operator
 import zlib
+from functools import reduce
 from typing import Any, TypeVar
 
 from llvmlite import ir
@@ -25,7 +26,6 @@ from numba.extending import (
     typeof_impl,
     unbox,
 )
-from numba.np.arrayobj import populate_array
 
 _Class = TypeVar("_Class", bound=type)
 _WORD = tuple.__itemsize__
@@ -42,9 +42,9 @@ class Structs(tuple):
 class _Reference(types.Type):
     """The Numba type of a struct, or of `Structs`, whose one field is the type of each."""
 
-    def __init__(self, name: str, fields: dict[str, types.Type]) -> None:
-        self.fields = fields
-        super().__init__(f"{name}_{zlib.crc32(str(fields).encode()):08x}")
+    def __init__(self, name: str, fields: dict[str, types.Type], flags: dict[str, bool]) -> None:
+        self.fields, self.struct_flags = fields, flags
+        super().__init__(f"{name}_{zlib.crc32(str((fields, flags)).encode()):08x}")
 
 
 register_model(_Reference)(models.OpaqueModel)
@@ -53,22 +53,38 @@ register_model(_Reference)(models.OpaqueModel)
 def struct(cls: _Class) -> _Class:
     """Have kernels take a `NamedTuple` by reference.
 
-    Its fields are C-contiguous arrays, NumPy scalars and other structs.
+    Its fields are C-contiguous arrays, NumPy scalars and other structs. A Python `bool` is a *flag*:
+    it is part of the type, so code under `if argument.flag` is compiled only where it holds. A flag
+    can be read only from a function's own argument.
     """
 
     @typeof_impl.register(cls)
     def _(value: Any, context: Any) -> _Reference:
-        for name, field in value._asdict().items():
-            if not (isinstance(field, tuple) or field.flags.c_contiguous):
+        fields = value._asdict()
+        flags = {name: field for name, field in fields.items() if isinstance(field, bool)}
+        for name, field in fields.items():
+            if not (isinstance(field, tuple | bool) or field.flags.c_contiguous):
                 raise TypeError(f"{cls.__name__}.{name} is not C-contiguous.")
-        return _Reference(cls.__name__, dict(zip(value._fields, map(typeof, value), strict=True)))
+        return _Reference(cls.__name__, dict(zip(fields, map(typeof, value), strict=True)), flags)
 
     return cls
 
 
+def find_flag(arguments: tuple[Any, ...]) -> tuple[int, int] | None:
+    """Which of a kernel's arguments has a flag, and at which position. There is one at most."""
+    (place,) = [
+        (number, position)
+        for number, argument in enumerate(arguments)
+        if isinstance(argument, tuple)
+        for position, field in enumerate(argument)
+        if isinstance(field, bool)
+    ] or [None]
+    return place
+
+
 @typeof_impl.register(Structs)
 def _type_of_structs(value: Structs, context: Any) -> _Reference:
-    return _Reference("Structs", {"": typeof(value[0])})
+    return _Reference("Structs", {"": typeof(value[0])}, {})
 
 
 @unbox(_Reference)
@@ -81,7 +97,7 @@ class _Fields(AttributeTemplate):
     key = _Reference
 
     def generic_resolve(self, reference: _Reference, name: str) -> types.Type | None:
-        return reference.fields.get(name)
+        return None if name in reference.struct_flags else reference.fields.get(name)
 
 
 @type_callable(operator.getitem)
@@ -106,17 +122,22 @@ def _field(
     if not isinstance(kind, types.Array):
         model = context.data_model_manager[kind]
         return model.from_data(builder, _read(builder, item, _CONTENT, model.get_data_type()))
-    array, sizes = (
-        context.make_array(kind)(context, builder),
-        _read(builder, item, _SHAPE, item.type),
-    )
+    model, sizes = context.data_model_manager[kind], _read(builder, item, _SHAPE, item.type)
     shape = [_read(builder, sizes, _WORD * axis, cgutils.intp_t) for axis in range(kind.ndim)]
     strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for size in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], size))
-    data = _read(builder, item, _CONTENT, array.data.type)
-    populate_array(array, data, shape, strides, strides[-1], None)
-    return array._getvalue()
+    members = {
+        "nitems": reduce(builder.mul, shape),
+        "itemsize": strides[-1],
+        "data": _read(builder, item, _CONTENT, model.get_model("data").get_value_type()),
+        "shape": cgutils.pack_array(builder, shape),
+        "strides": cgutils.pack_array(builder, strides),
+    }
+    array = model.get_value_type()(None)
+    for member, value in members.items():
+        array = model.set(builder, array, value, member)
+    return array
 
 
 def _read(builder: ir.IRBuilder, address: ir.Value, offset: int, kind: ir.Type) -> ir.Value:

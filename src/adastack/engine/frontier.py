@@ -37,7 +37,6 @@ def run_stages(
     workspaces: Structs,
     stages: int,
     seed: int,
-    is_exact: bool | None,
 ) -> bool:
     """Run the chosen stages on the frontier's nodes. Return whether GROW_TREE has more to do.
 
@@ -47,7 +46,6 @@ def run_stages(
     workspaces : one `Workspace` for each task; see tasks.py.
     stages : a combination of START_TREE, BUILD_HISTOGRAMS, FIND_SPLITS and GROW_TREE.
     seed : the tree's, used only with START_TREE.
-    is_exact : None unless splits are sought inside bins, so that the code for it is left out.
     """
     settings, n_values = tree.settings[0], 0
     n_builds = (tree.build_starts.size - 1) * tree.partial_nodes.size
@@ -63,7 +61,7 @@ def run_stages(
         if n_built and tree.partial_nodes.size > 1:
             for_each_task(team, n_builds, _build_share, (*state, n_built))
             later |= _ADD_PARTIALS
-        for_each_task(team, n_searches, _search_share, (*state, later, is_exact))
+        for_each_task(team, n_searches, _search_share, (*state, later))
         if not stages & GROW_TREE:
             return False
         apply_splits(tree, tree.feature_starts.size - 1, rows)
@@ -124,7 +122,6 @@ def _search_share(
     tree: TreeState,
     workspaces: Structs,
     stages: int,
-    is_exact: bool | None,
     task: int,
 ) -> None:
     """Finish and search the histograms of one range of features, for one group's pairs of siblings.
@@ -135,9 +132,7 @@ def _search_share(
     group, feature_range = divmod(task, tree.feature_starts.size - 1)
     first, stop = tree.feature_starts[feature_range], tree.feature_starts[feature_range + 1]
     start, end = bin_range(data, (first, stop))
-    n_parts = (
-        max(1, (end - start) // _CACHED_BINS) if is_exact is None and not data.is_sparse else 1
-    )
+    n_parts = max(1, (end - start) // _CACHED_BINS) if tree.is_binned_regression else 1
     step = 2 * settings.n_search_groups
     for left in range(settings.frontier_start + 2 * group, settings.frontier_stop, step):
         for node_id in range(left, left + 1 + (left > 0)):
@@ -154,9 +149,8 @@ def _search_share(
             if nodes[node_id].is_open and stages & FIND_SPLITS:
                 search = node_id, feature_range, tree.histograms[slot], span
                 has_splittable_bins = search_edges(data, rows, tree, work, *search)
-                if is_exact is not None:  # noqa: SIM102, as Numba prunes only a plain condition
-                    if has_splittable_bins:
-                        refine_node(data, rows, tree, work, *search)
+                if not tree.is_binned_regression and has_splittable_bins:
+                    refine_node(data, rows, tree, work, *search)
 
 
 @helper
@@ -191,7 +185,8 @@ def _finish_histogram(
     elif is_subtracted or (node.is_built and stages & BUILD_HISTOGRAMS):
         is_sampled = work.is_sampled[node_id & 1]
         _build(data, rows, tree, work, node_id, slot, span, (0.0, 1.0), is_sampled, stages)
-    if data.is_sparse and node.is_built and stages & BUILD_HISTOGRAMS:
+    is_built_here = node.is_built and stages & BUILD_HISTOGRAMS > 0
+    if not tree.is_binned_regression and data.is_sparse and is_built_here:
         fill_zero_bins(data.columns[span[0] : span[1]], histograms[slot], tree.sums[node_id])
     return slot
 

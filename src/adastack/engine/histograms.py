@@ -90,11 +90,13 @@ def add_node_rows(
         start, stop = span[0] + max(low, 0), min(span[0] + max(high, 0), span[1])
         low, high = low - (span[1] - span[0]), high - (span[1] - span[0])
         row_ids, quantized = source[start:stop], rows.quantized
-        if settings.n_classes:
-            weights, stat = (
-                rows.pending_deltas[start:] if is_update else quantized,
-                int64(_BY_CLASS),
-            )
+        if tree.is_binned_regression and n_words == 1:
+            _add_rows(data, histogram, int64(1), row_ids, quantized, sign, features, 1)
+        elif tree.is_binned_regression and n_words == 2:
+            _add_rows(data, histogram, int64(2), row_ids, quantized, sign, features, 2)
+        elif not tree.is_binned_regression and settings.n_classes:
+            weights = rows.pending_deltas[start:] if is_update else quantized
+            stat = int64(_BY_CLASS)
             for _ in range(1 + (settings.count_stat >= 0 and not is_update)):
                 _add_weights(
                     data,
@@ -108,13 +110,9 @@ def add_node_rows(
                     features,
                 )
                 weights, stat = rows.counts, settings.count_stat
-        elif data.is_sparse:
+        elif not tree.is_binned_regression and data.is_sparse:
             _add_sparse_rows(data, histogram, n_words, row_ids, quantized, features)
-        elif n_words == 1:
-            _add_rows(data, histogram, int64(1), row_ids, quantized, sign, features, 1)
-        elif n_words == 2:
-            _add_rows(data, histogram, int64(2), row_ids, quantized, sign, features, 2)
-        elif n_words == 4:
+        elif n_words == 4:  # a constant spares a multiplication for each bin
             _add_rows(data, histogram, int64(4), row_ids, quantized, sign, features, 4)
         else:
             _add_rows(data, histogram, n_words, row_ids, quantized, sign, features, 4)

@@ -23,13 +23,14 @@ from adastack.engine.partition import NOT_SORTED, assign_leaves, partition_rows
 from adastack.engine.quantization import GradientScales
 from adastack.engine.splitting.shrinkage import MOST_UNSHRUNK_LEVELS
 from adastack.engine.state import (
+    is_binned_regression,
     max_leaves,
     new_row_state,
     new_tree_state,
     new_workspaces,
     with_pool_for,
 )
-from adastack.engine.tasks import is_refined, plan_tasks
+from adastack.engine.tasks import plan_tasks
 
 ONCE_EACH = np.empty(0, np.int32)  # as `counts`: every row was drawn once
 
@@ -59,7 +60,7 @@ class MemorySource(RowSource):
         keep_all: bool = False,
     ) -> None:
         self._data = data
-        n_rows, self._is_exact = n_all_rows or int(data.n_rows), is_refined(data, params) or None
+        n_rows = n_all_rows or int(data.n_rows)
         is_whole = self._stages == MemorySource._stages
         plan = plan_tasks(data, params, max(2, max_leaves(params, n_rows)), workers.count, is_whole)
         self._team, self._n_ranges = (
@@ -70,7 +71,7 @@ class MemorySource(RowSource):
         self._shrinks_levels = n_levels.size > 0 and n_levels.max() > MOST_UNSHRUNK_LEVELS
         # Shrinkage and pruning need sums of squares that packing leaves out.
         needs_squares = self._shrinks_levels or params.ccp_alpha
-        is_plain = data.bin_edge.size > 0 and params.n_values == 1  # dense, with `max_bins`
+        is_plain = is_binned_regression(data, params) and params.n_values == 1
         self.may_pack = params.may_round and is_plain and not needs_squares
         self._fewest_words = 1 if is_whole else params.n_stats
         tree = new_tree_state(data, params, n_rows, plan, keep_all)
@@ -183,7 +184,6 @@ class MemorySource(RowSource):
             self._workspaces,
             stages,
             seed,
-            self._is_exact,
         )
 
     def _partition(self, step: int) -> None:

@@ -29,7 +29,8 @@ def partition_rows(team: Team, data: BinnedData, rows: RowState, tree: TreeState
     Inactive rows go second, since on a sorted feature the active rows settle the threshold.
     """
     settings, n_blocks = tree.settings[0], len(rows.ranges)
-    if not _partition_lazily(data, rows, tree):
+    rows.status[0].sorted_by = NOT_SORTED
+    if tree.is_binned_regression or not _partition_lazily(data, rows, tree):
         for_each_task(team, n_blocks, _partition_block, (data, rows, tree, int64(ACTIVE)))
     n_nodes = settings.split_stop - settings.split_start
     n_tasks = min(n_blocks, 1 + n_nodes * n_blocks // _RANGES_PER_TASK)
@@ -51,7 +52,6 @@ def _partition_lazily(data: BinnedData, rows: RowState, tree: TreeState) -> bool
     `sorted_by` names the feature.
     """
     status, root, n_blocks = rows.status[0], tree.nodes[0], len(rows.ranges)
-    status.sorted_by = NOT_SORTED
     if not status.is_lazy or root.feature == LEAF or status.n_active < data.n_rows:
         return False
     column = data.columns[root.feature]
@@ -60,10 +60,8 @@ def _partition_lazily(data: BinnedData, rows: RowState, tree: TreeState) -> bool
         return False
     status.sorted_by = root.feature
     for block in range(n_blocks):
-        rows.nearest_ranks[block, 0].below, rows.nearest_ranks[block, 0].above = (
-            root.cut - 1,
-            root.cut,
-        )
+        nearest = rows.nearest_ranks[block, 0]
+        nearest.below, nearest.above = root.cut - 1, root.cut
         for side in range(2):
             start, size = (root.cut, data.n_rows - root.cut) if side else (0, root.cut)
             for end in range(2):
@@ -85,11 +83,9 @@ def _partition_block(
         column, left = data.columns[node.feature], node.left
         start, stop = ranges[node_id, kind, 0], ranges[node_id, kind, 1]
         row_ids = rows.indices[buffer_of(node.depth)][start:stop]
-        placed, missing = (
-            rows.indices[buffer_of(node.depth + 1)][start:stop],
-            _missing_rank(data, column),
-        )
-        if data.small_ranks.size:
+        placed = rows.indices[buffer_of(node.depth + 1)][start:stop]
+        missing = _missing_rank(data, column)
+        if tree.is_binned_regression or data.small_ranks.size:
             small = data.small_ranks[column.first_entry :]
             n_left, below, above = _partition_indices(row_ids, placed, small, node, column, missing)
         else:
@@ -117,9 +113,8 @@ def _densify_ranks(
     """Set `ranks` (n_rows + 1,) to a sparse feature's, for the rows in `row_ids` at least."""
     for i in range(row_ids.size):
         ranks[row_ids[i]] = data.bin_start[column.first_bin + column.zero_bin]
-    for entry in range(
-        column.first_entry, column.first_entry + column.n_entries * (row_ids.size > 0)
-    ):
+    n_entries = column.n_entries if row_ids.size else 0
+    for entry in range(column.first_entry, column.first_entry + n_entries):
         ranks[data.order[uint64(entry)]] = data.ranks[uint64(entry)]
 
 
@@ -139,7 +134,7 @@ def _complete_splits(
             found, span = rows.nearest_ranks[block, left // 2], rows.ranges[block, left, ACTIVE]
             below, above = max(below, found.below), min(above, found.above)
             n_left += span[1] - span[0]
-        if column.is_sorted:
+        if not tree.is_binned_regression and column.is_sorted:
             has_inactive = rows.status[0].n_active < data.n_rows
             _set_threshold(data, node, below, above, _missing_rank(data, column), has_inactive)
         elif not column.is_categorical:

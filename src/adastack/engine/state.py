@@ -143,6 +143,7 @@ STATUS = np.dtype(
 class TreeState(NamedTuple):
     """The tree being grown. Parents come before their children, and siblings are adjacent."""
 
+    is_binned_regression: bool  # a flag, so that a fit compiles only the code of its kind
     settings: Records  # (1,) SETTINGS
     monotonic: NDArray[np.int8]  # (n_features,)
     scales: NDArray[np.float64]  # (n_stats,): a statistic is its integer times its scale
@@ -220,9 +221,14 @@ def max_leaves(params: TreeParams, n_rows: int) -> int:
     return min(by_depth, by_rows, params.max_leaf_nodes or by_rows)
 
 
+def is_binned_regression(data: BinnedData, params: TreeParams) -> bool:
+    """Whether these are regression trees on dense data that is binned by edges."""
+    return not params.n_classes and data.bin_edge.size > 0
+
+
 def small_node_rows(data: BinnedData, params: TreeParams) -> int:
     """Up to how many rows a node is quicker to search without a histogram; see small_nodes.py."""
-    if params.n_classes or data.is_sparse or is_refined(data, params):
+    if not is_binned_regression(data, params):
         return 0
     return min(MOST_SMALL_NODE_ROWS, len(data.bin_start) // (2 * len(data.columns)))
 
@@ -277,6 +283,7 @@ def new_tree_state(
         "small_node_rows": small_node_rows(data, params),
     }
     return TreeState(
+        is_binned_regression=is_binned_regression(data, params),
         settings=np.array([tuple(chosen.get(name, 0) for name in SETTINGS.names or ())], SETTINGS),
         monotonic=np.array(params.monotonic or np.zeros(n_features), np.int8),
         scales=np.ones(n_stats),

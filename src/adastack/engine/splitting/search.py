@@ -68,9 +68,9 @@ def search_edges(
     best, best_sums = tree.splits[feature_range, node_id], tree.split_sums[feature_range, node_id]
     n_stats, n_words, row_weight = scales.size, settings.n_words, node_row_weight(tree, node_id)
     ks_margin = INFINITE_MARGIN if node_id else rows.status[0].ks_margin  # see refine.py
-    n_rows = (
-        gather_rows(rows, tree, work, node_id) if is_small(settings, tree.nodes[node_id]) else 0
-    )
+    n_rows, noise = 0, rounding_noise(settings, sums, scales)
+    if tree.is_binned_regression and is_small(settings, tree.nodes[node_id]):
+        n_rows = gather_rows(rows, tree, work, node_id)
     prefix, floats, gains, order = work.prefix, work.floats, work.gains[0], work.gains[2]
     is_sampled, any_splittable = work.is_sampled[node_id & 1], False
     for feature in range(span[0], span[1]):
@@ -78,13 +78,13 @@ def search_edges(
             continue
         column, has_words = data.columns[feature], False
         bins, n_bins, first_edges = work.node_bins, column.n_bins, work.every_edge
-        if n_rows and (column.is_categorical or n_bins < n_rows):
+        if not tree.is_binned_regression:
+            bins = histogram[column.first_bin * n_words :]
+        elif n_rows and (column.is_categorical or n_bins < n_rows):
             sum_by_bin(data, work, n_rows, feature, n_stats)
         elif n_rows:
-            n_bins, first_edges = (
-                sort_by_bin(data, work, n_rows, feature, n_stats),
-                work.first_edges,
-            )
+            n_bins = sort_by_bin(data, work, n_rows, feature, n_stats)
+            first_edges = work.first_edges
         elif column.is_categorical and is_packed(settings):
             unpack(settings, histogram[column.first_bin * n_words :], n_bins + 1, bins)
         else:
@@ -113,11 +113,9 @@ def search_edges(
             )
             bins, has_missing = ordered, False
         for side in range(1 + has_missing if n_bins else 0):
-            if has_words:
+            if tree.is_binned_regression and has_words:
                 # A quantized gain stands for those within half a step, and includes the noise.
-                least = dequantize_gain(max(best.gain, 1) - 1) - 2 * rounding_noise(
-                    settings, sums, scales
-                )
+                least = dequantize_gain(max(best.gain, 1) - 1) - 2 * noise
                 if not may_reach_gain(settings, sums, scales, bins, n_bins, side == 1, least):
                     continue
                 cumulative_packed_sums(settings, prefix, bins, n_bins, side == 1)
@@ -149,7 +147,8 @@ def search_edges(
                         complete_category_split(
                             best, best_sums, own_bins, order, n_bins, column.n_bins, left_is_heavier
                         )
-            if column.has_splittable_bins and not settings.random_thresholds:
+            is_refined = column.has_splittable_bins and not settings.random_thresholds
+            if not tree.is_binned_regression and is_refined:
                 bounds = work.bounds[side][column.first_bin :]
                 ks_distances = work.ks_distances[column.first_bin :]
                 bound_bins(

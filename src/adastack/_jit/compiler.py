@@ -1,0 +1,114 @@
+"""Numba's compiler, changed to compile each piece of a kernel once, and only if it can run.
+
+Numba links and optimizes each function together with all that it calls, and generates machine code
+for it. A helper that is five calls deep is thus compiled six times, though only the copy in the
+kernel ever runs. Here helpers stay as LLVM IR until a kernel links them.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+from llvmlite.binding import Linkage, create_pass_builder, create_pipeline_tuning_options
+from numba.core import ir
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.ir_utils import build_definitions, get_definition, guard
+from numba.core.untyped_passes import IRProcessing
+
+_OPTIMIZATION_LEVEL = 3
+
+
+class _HelperLibrary(JITCodeLibrary):
+    """IR that is only ever linked into kernels."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        """Once finalized, it is asked to bind Python objects to machine code, and there is none."""
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+class _KernelLibrary(JITCodeLibrary):
+    """Links a kernel with all the helpers that it reaches, and optimizes them in one go."""
+
+    _optimize_functions = _HelperLibrary._optimize_functions
+
+    def finalize(self) -> None:
+        # The linker takes a function only if it is needed already, so callers go before callees.
+        self._linking_libraries = list(_callees_first(self, {}))[::-1]
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:  # so that unused arguments are dropped
+                function.linkage = Linkage.internal
+        # Numba would run two pipelines, the first for reference counts, which kernels do not keep.
+        options = create_pipeline_tuning_options(speed_level=_OPTIMIZATION_LEVEL)
+        options.loop_vectorization, options.slp_vectorization = True, False
+        builder = create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+def _callees_first(library: Any, found: dict[Any, None]) -> dict[Any, None]:
+    for callee in library._linking_libraries:
+        if callee not in found:
+            if isinstance(callee, _HelperLibrary):
+                _callees_first(callee, found)
+            found[callee] = None
+    return found
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _FoldStructFlags(FunctionPass):
+    """Puts the value of a struct's flag in its place, so that Numba prunes the branches on it."""
+
+    _name = "adastack_fold_struct_flags"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for statement in block.find_insts(ir.Assign):
+                value = statement.value
+                if isinstance(value, ir.Expr) and value.op == "getattr":
+                    owner = guard(get_definition, state.func_ir, value.value)
+                    kind = state.args[owner.index] if isinstance(owner, ir.Arg) else None
+                    if value.attr in getattr(kind, "struct_flags", ()):
+                        statement.value = ir.Const(kind.struct_flags[value.attr], value.loc)
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        return True
+
+
+class HelperCompiler(Compiler):
+    """The `pipeline_class` of a function that only kernels call."""
+
+    library_class: type = _HelperLibrary
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.add_pass_after(_FoldStructFlags, IRProcessing)
+        pipeline.finalize()
+        return [pipeline]
+
+    def compile_extra(self, function: Any) -> Any:
+        state = self.state
+        state.library = self.library_class(state.targetctx.codegen(), function.__qualname__)
+        state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class KernelCompiler(HelperCompiler):
+    """The `pipeline_class` of a function that Python calls."""
+
+    library_class = _KernelLibrary
