@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from adastack._jit.decorators import helper, kernel, summing
-from adastack._jit.exponential import clipped_exp
+from adastack._jit.exponential import clipped_exp, small_log1p
 from adastack._jit.parallel import ALONE, for_each_task, for_row_chunks
 from adastack._jit.structs import Structs, struct
 from adastack._jit.thread_pool import ThreadPool
@@ -66,6 +66,16 @@ def test_sums_over_chunks_have_the_same_bits_on_any_threads(n_rows):
     np.testing.assert_allclose(results, np.exp(values.clip(-700, 700)), rtol=5e-16)
     assert (total, count) == exponentiate(ALONE, values, results)
     assert (total, count) == (pytest.approx(values.sum()), n_rows)
+
+
+@kernel
+def logarithm(x):
+    return small_log1p(x)
+
+
+def test_the_logarithm_is_right_to_the_last_digit():
+    values = np.r_[0, np.geomspace(1e-300, 1, 300), np.linspace(0, 1, 300)]
+    np.testing.assert_allclose([logarithm(x) for x in values], np.log1p(values), rtol=6e-16)
 
 
 def test_a_struct_refuses_an_array_with_gaps():

@@ -1,4 +1,4 @@
-"""An exponential function that loops can vectorize, as they cannot with the C library's."""
+"""An exponential and a logarithm that loops can vectorize, as they cannot the C library's."""
 
 import math
 
@@ -13,6 +13,7 @@ _LOG2_E = 1 / math.log(2)
 # log(2) in two parts. The first has 32 bits, so its products with small integers are exact.
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_ATANH = tuple(2 / power for power in range(33, 0, -2))
 
 
 @inlined
@@ -27,3 +28,12 @@ def clipped_exp(x: float) -> float:
     for position in range(len(_TAYLOR)):
         series = series * r + _TAYLOR[position]
     return series * bits_float((int64(k) + 1023) << 52)
+
+
+@inlined
+def small_log1p(x: float) -> float:
+    """`log(1 + x)` for `x` from 0 to 1, by the series of `2 * atanh(x / (2 + x))`."""
+    ratio, series = x / (2 + x), 0.0
+    for position in range(len(_ATANH)):
+        series = series * (ratio * ratio) + _ATANH[position]
+    return series * ratio

@@ -130,7 +130,7 @@ def _field(
     members = {
         "nitems": reduce(builder.mul, shape),
         "itemsize": strides[-1],
-        "data": _read(builder, item, _CONTENT, model.get_model("data").get_value_type()),
+        "data": _read(builder, item, _CONTENT, context.get_data_type(kind.dtype).as_pointer()),
         "shape": cgutils.pack_array(builder, shape),
         "strides": cgutils.pack_array(builder, strides),
     }

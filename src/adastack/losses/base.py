@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.parallel import Team
+from adastack._jit.parallel import ALONE, Team
 
 Floats: TypeAlias = NDArray[np.float64]
 Link: TypeAlias = Literal["identity", "log", "logit"]
@@ -64,8 +64,8 @@ class Loss(ABC):
     def pointwise(self, y: NDArray[Any], raw: Floats) -> Floats:
         """Return the loss of each row."""
 
-    def total(self, y: NDArray[Any], raw: Floats, weights: Floats) -> float:
-        """Return the weighted sum of `pointwise`."""
+    def total(self, y: NDArray[Any], raw: Floats, weights: Floats, team: Team = ALONE) -> float:
+        """Return the weighted sum of `pointwise`, on the threads of `team` if the loss can."""
         return float((self.pointwise(y, raw) * weights).sum())
 
     @abstractmethod

@@ -1,7 +1,6 @@
 """The log loss, for any number of classes."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,11 +9,10 @@ from numpy.typing import NDArray
 
 from adastack._jit import simd
 from adastack._jit.decorators import inlined, kernel, summing
-from adastack._jit.exponential import clipped_exp
+from adastack._jit.exponential import clipped_exp, small_log1p
 from adastack._jit.parallel import ALONE, Team, for_row_chunks
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import log_probabilities, logits_of, probabilities
-from adastack.losses.sums import weighted_sum
 
 _MIN_HESSIAN = 1e-12
 _SOFTMAX_ROWS = 256  # at a time, so that their exponentials stay in the cache
@@ -42,13 +40,10 @@ class LogLoss(Loss):
             return np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
         return -log_probabilities(raw, self.n_classes)[np.arange(len(y)), y]
 
-    def total(self, y: NDArray[Any], raw: Floats, weights: Floats) -> float:
+    def total(self, y: NDArray[Any], raw: Floats, weights: Floats, team: Team = ALONE) -> float:
         if self.n_classes > 2:
             return super().total(y, raw, weights)
-        tails = np.empty(len(y))
-        hinges = _split_softplus(tails, raw[:, 0], y, weights)
-        np.log1p(np.exp(tails, out=tails), out=tails)
-        return hinges + weighted_sum(tails, weights)
+        return _binary_total(team, raw[:, 0], y, weights)
 
     def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:
         errors = probabilities(raw.copy("K"), self.n_classes)
@@ -84,19 +79,21 @@ class LogLoss(Loss):
         return steps if self.n_classes == 2 else steps * ((self.n_classes - 1) / self.n_classes)
 
 
-@partial(kernel, fastmath={"reassoc"})
-def _split_softplus(
-    tails: Floats, logits: Floats, labels: NDArray[np.int32], weights: Floats
-) -> float:
-    """The loss is `max(m, 0) + log1p(exp(-|m|))`, where m is the wrong class's log-odds.
+@kernel
+def _binary_total(team: Team, logits: Floats, labels: NDArray[np.int32], weights: Floats) -> float:
+    """The weighted sum of the log loss of two classes. All arrays have shape (rows,)."""
+    return for_row_chunks(team, labels.size, _binary_losses, (logits, labels, weights))[0]
 
-    Return the weighted sum of the first term, and set `tails` to `-|m|`. All have shape (rows,).
-    """
+
+@summing
+def _binary_losses(
+    logits: Floats, labels: NDArray[np.int32], weights: Floats, start: int, stop: int
+) -> tuple[float]:
     total = 0.0
-    for row in range(labels.size):
-        total += max(-logits[row] if labels[row] else logits[row], 0.0) * weights[row]
-        tails[row] = -abs(logits[row])
-    return total
+    for row in range(uint64(start), uint64(stop)):
+        margin = -logits[row] if labels[row] else logits[row]  # the wrong class's log-odds
+        total += (max(margin, 0.0) + small_log1p(clipped_exp(-abs(margin)))) * weights[row]
+    return (total,)
 
 
 @kernel

@@ -12,7 +12,6 @@ from adastack._jit.decorators import kernel, summing
 from adastack._jit.parallel import ALONE, Team, for_row_chunks
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
-from adastack.losses.sums import squared_distance
 
 
 class ResidualLoss(Loss):
@@ -45,8 +44,8 @@ class SquaredError(ResidualLoss):
     def validation_loss(self, y: Floats, raw: Floats) -> Floats:
         return np.square(y - raw[:, 0])
 
-    def total(self, y: Floats, raw: Floats, weights: Floats) -> float:
-        return squared_distance(y, raw[:, 0], weights) / 2
+    def total(self, y: Floats, raw: Floats, weights: Floats, team: Team = ALONE) -> float:
+        return _squared_distance(team, y, raw[:, 0], weights) / 2
 
     def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
         return self.parallel_derivatives(ALONE, y, raw, weights, buffers)
@@ -252,4 +251,20 @@ def _residuals_of_rows(
     for row in range(np.uint64(start), np.uint64(stop)):
         residuals[row] = residual = (y[row] - predictions[row]) * weights[row]
         total += abs(residual)
+    return (total,)
+
+
+@kernel
+def _squared_distance(team: Team, y: Floats, predictions: Floats, weights: Floats) -> float:
+    """Return the sum of `(y - predictions) ** 2 * weights`, all of shape (rows,)."""
+    return for_row_chunks(team, y.size, _squares_of_rows, (y, predictions, weights))[0]
+
+
+@summing
+def _squares_of_rows(
+    y: Floats, predictions: Floats, weights: Floats, start: int, stop: int
+) -> tuple[float]:
+    total = 0.0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        total += (y[row] - predictions[row]) ** 2 * weights[row]
     return (total,)

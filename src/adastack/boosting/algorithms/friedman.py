@@ -9,7 +9,8 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import Records, kernel
+from adastack._jit.decorators import Records, helper, kernel
+from adastack._jit.parallel import Team, for_each_task
 from adastack.boosting.algorithms.base import Status
 from adastack.boosting.algorithms.gradient import GradientBoosting
 from adastack.boosting.data.sampling import draw_bag
@@ -20,6 +21,7 @@ from adastack.losses import ExponentialLoss, LogLoss, Loss
 
 _NO_HESSIAN = 1e-150
 _N_PARTS = 4  # rows take turns among partial sums, so that one does not wait for the one before
+_CHUNK_ROWS, _MOST_CHUNKS = 8192, 128
 _NO_VARIANCE = float(np.finfo(np.float64).eps)
 
 
@@ -94,7 +96,7 @@ def _targets(shard: Shard, output: int, uses_hessians: bool) -> LearnerTargets:
 
 def _mean_losses(shard: Shard, loss: Loss) -> tuple[float, float]:
     if shard.state["in bag"] is None:
-        return loss.total(shard.y, shard.raw.T, shard.sample_weight), 0.0
+        return loss.total(shard.y, shard.raw.T, shard.sample_weight, shard.team()), 0.0
     losses, in_bag = loss.pointwise(shard.y, shard.raw.T), shard.state["bag weights"]
     inside, outside = (
         float((losses * weights).sum() / (weights.sum() or np.nan))
@@ -110,12 +112,16 @@ def _newton_values(
     rows = shard.leaves(), negative_gradients[output], hessians[output], shard.state["bag weights"]
     nodes = tree.nodes
     values = np.empty((len(nodes), 1))
-    _newton_steps(values, np.zeros((len(nodes), _N_PARTS, 3)), nodes, *rows, l2, factor)
+    # The chunks do not depend on the threads, so neither do the last digits of the sums.
+    n_chunks = min(_MOST_CHUNKS, 1 + len(shard.y) // (_CHUNK_ROWS + 32 * len(nodes)))
+    parts = np.zeros((n_chunks, len(nodes), _N_PARTS, 3))
+    _newton_steps(shard.team(), values, parts, nodes, *rows, l2, factor)
     return values
 
 
 @kernel
 def _newton_steps(
+    team: Team,
     values: NDArray[np.float64],
     parts: NDArray[np.float64],
     nodes: Records,
@@ -133,20 +139,19 @@ def _newton_steps(
     Parameters
     ----------
     values : (nodes, 1). Output.
-    parts : (nodes, _N_PARTS, 3). Zeros; then in the first part a node's negative gradients, its
-        hessians, and 1 if it hands its step down.
+    parts : (chunks, nodes, _N_PARTS, 3). Zeros; then in the very first part a node's negative
+        gradients, its hessians, and 1 if it hands its step down.
     nodes : (nodes,). The tree, parents first.
     leaves, negative_gradients, hessians, weights : (rows,).
     """
-    for row in range(leaves.size):
-        own, is_counted = parts[uint64(leaves[row]), row % _N_PARTS], weights[row] > 0
-        own[0] += negative_gradients[row] * is_counted
-        own[1] += hessians[row] * is_counted
-    sums = parts[:, 0]
+    for_each_task(
+        team, len(parts), _sum_chunk, (parts, leaves, negative_gradients, hessians, weights)
+    )
+    sums = parts[0, :, 0]
     for node in range(nodes.size - 1, -1, -1):
         for statistic in range(2):
-            for part in range(1, _N_PARTS):
-                sums[node, statistic] += parts[node, part, statistic]
+            for part in range(1, _N_PARTS * len(parts)):
+                sums[node, statistic] += parts[part // _N_PARTS, node, part % _N_PARTS, statistic]
             if node:
                 sums[nodes[node].parent, statistic] += sums[node, statistic]
     for node in range(nodes.size):
@@ -156,3 +161,20 @@ def _newton_steps(
         else:
             values[node, 0] = factor * sums[node, 0] / hessian if hessian > _NO_HESSIAN else 0.0
             sums[node, 2] = nodes[node].impurity <= _NO_VARIANCE
+
+
+@helper
+def _sum_chunk(
+    parts: NDArray[np.float64],
+    leaves: NDArray[np.int32],
+    negative_gradients: NDArray[np.float64],
+    hessians: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    chunk: int,
+) -> None:
+    sums = parts[chunk]
+    start, stop = leaves.size * chunk // len(parts), leaves.size * (chunk + 1) // len(parts)
+    for row in range(uint64(start), uint64(stop)):
+        own, is_counted = sums[uint64(leaves[row]), row % uint64(_N_PARTS)], weights[row] > 0
+        own[0] += negative_gradients[row] * is_counted
+        own[1] += hessians[row] * is_counted
