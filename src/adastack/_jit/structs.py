@@ -53,9 +53,9 @@ register_model(_Reference)(models.OpaqueModel)
 def struct(cls: _Class) -> _Class:
     """Have kernels take a `NamedTuple` by reference.
 
-    Its fields are C-contiguous arrays, NumPy scalars and other structs. A Python `bool` is a *flag*:
-    it is part of the type, so code under `if argument.flag` is compiled only where it holds. A flag
-    can be read only from a function's own argument.
+    Its fields are C-contiguous arrays, NumPy scalars and other structs. A Python `bool` is a
+    *flag*: it is part of the type, so code under `if argument.flag` is compiled only where it
+    holds. A flag can be read only from a function's own argument.
     """
 
     @typeof_impl.register(cls)

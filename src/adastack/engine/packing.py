@@ -48,6 +48,17 @@ def store_rows(
     elif n_words == 2:
         for i in range(size):
             words[uint64(2 * i)], words[uint64(2 * i + 1)] = hessians[i] + counts[i], gradients[i]
+    elif n_words == 4:  # whole rows at once, which the compiler turns into shuffles
+        own = stats[SQUARE_STAT]
+        for i in range(size):
+            at = uint64(4 * i)
+            words[at + uint64(HESSIAN_STAT)], words[at + uint64(COUNT_STAT)] = (
+                hessians[i],
+                counts[i],
+            )
+            words[at + uint64(SQUARE_STAT)] = own[i]
+            words[at + uint64(FIRST_GRADIENT_STAT)] = gradients[i]
+        return 0
     else:
         for stat in range(settings.stop_output_stat):
             own = stats[stat]

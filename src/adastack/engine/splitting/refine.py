@@ -328,6 +328,8 @@ def _build_block_histogram(
             total = zeros = simd.fill(int64(0), 4)
             base, n_remaining = stat, size
             for i in range(positions.size):
+                upcoming = order[positions[uint64(min(i + _PREFETCH_DISTANCE, positions.size - 1))]]
+                prefetch(quantized, uint64(upcoming * n_stats + stat))
                 total = total + simd.load(quantized, order[positions[i]] * n_stats + stat, 4)
                 simd.store(histogram, base, total)
                 n_remaining -= 1
