@@ -113,6 +113,8 @@ def test_a_refit_refuses_other_columns(quick):
         model.refit(X.drop(columns="debt"), y)
     with pytest.raises(ValueError, match="'on' held dates"):
         model.refit(X.assign(on=np.nan), y)
+    with pytest.raises(ValueError, match="cv lists rows that X lacks"):
+        model.set_params(cv=[(np.arange(50), np.arange(50, 100))]).refit(X[:80], y[:80])
     del model.leaderboard_[0]["params"]
     with pytest.raises(ValueError, match="did not record"):
         model.refit(X, y)

@@ -224,7 +224,12 @@ class Auto(EnsembleModel):
                 "This model was saved by a version of adastack that did not record its settings, "
                 "so its choices cannot be repeated. Use fit."
             )
-        self._encode(X)  # refuses what predict would
+        n_rows = self._encode(X).shape[0]  # which refuses what predict would
+        lists_rows = not (is_number_of_folds(self.cv) or hasattr(self.cv, "split"))
+        if lists_rows and any(
+            np.max(rows, initial=0) >= n_rows for pair in self.cv for rows in pair
+        ):
+            raise ValueError("cv lists rows that X lacks. Call set_params(cv=...) for these rows.")
         return clone(self)._fit(self.schema_.select(X), y, sample_weight, groups, earlier=self)
 
     @property

@@ -1,18 +1,16 @@
 """The columns to learn from, and those that could teach a model nothing."""
 
-import re
-
 import polars as pl
 
 from adastack.cli.cells.categories import respellings
 from adastack.cli.messages import note, quote, some
 from adastack.cli.tables.table import unnamed
 from adastack.columns import MAX_LEVELS, learn_schema
+from adastack.columns.identifiers import are_distinct_integers, is_identifier
 from adastack.columns.uninformative import uninformative_columns
 
 _ENOUGH_ROWS = 20  # among fewer, values may all differ by chance
 _MOSTLY, _SAMPLED_TEXTS = 0.5, 2_000
-_ID_WORDS = {"id", "index", "idx", "no", "nr", "row", "key", "unnamed"}
 _MOST_RESPELT = 10_000
 _CELLS_SAMPLED = 1_000
 
@@ -43,9 +41,7 @@ def reasons_to_leave_out(columns: list[pl.Series], has_header: bool) -> dict[str
 
     They go before the fit, so that the saved model does not ask for them.
     """
-    numbers = (
-        each for each in columns if each.dtype == pl.Float64 and each.count() >= _ENOUGH_ROWS
-    )
+    numbers = (each for each in columns if each.dtype == pl.Float64)
     identifiers = {each.name: "identifier" for each in numbers if _is_identifier(each, has_header)}
     # Numbers that vary are always of use, and encoding them only to hear that would take time.
     X = pl.DataFrame(
@@ -69,13 +65,7 @@ def is_free_text(values: pl.Series) -> bool:
 
 
 def _is_identifier(numbers: pl.Series, has_header: bool) -> bool:
-    """Both the name and the values must say so: years and prices can all differ too."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", numbers.name).lower())
-    is_index = has_header and numbers.name == unnamed(0)  # as pandas writes it
-    is_named = is_index or not _ID_WORDS.isdisjoint(words[-1:])
-    may_count_rows = numbers.name.lower().endswith("id") or numbers.name == unnamed(0)
-    if not (is_named or may_count_rows):
-        return False
-    if numbers.n_unique() < len(numbers) or not (numbers == numbers.round()).all():
-        return False
-    return is_named or bool((numbers.sort().diff() == 1).all())
+    """A first column with no name in a header is an index, as pandas writes it."""
+    if numbers.name == unnamed(0):
+        return are_distinct_integers(numbers.to_numpy(), consecutive=not has_header)
+    return is_identifier(numbers.name, numbers.to_numpy())
