@@ -56,7 +56,7 @@ CASES = {
 
 
 def make_table(case, seed):
-    """The last columns but one of each pair are cut into levels, whose codes are shuffled."""
+    """A categorical column is a numeric one cut into levels, whose codes are shuffled."""
     size = case.n_rows + N_TEST_ROWS, case.n_columns
     X, y = (
         classification(*size, case.n_classes, seed) if case.n_classes else regression(*size, seed)

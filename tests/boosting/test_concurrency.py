@@ -29,6 +29,7 @@ def probabilities(n_jobs=2, **settings):
         {"max_depth": 5},
         {"max_depth": 3, "sampling": "resample", "max_bins": 64},
         {"max_depth": 3, "algorithm": "logit", "max_features": 0.5, "subsample": 0.7},
+        {"max_depth": 9, "algorithm": "logit", "max_bins": 255, "max_leaf_nodes": 40},
     ],
 )
 def test_the_thread_count_changes_no_bit(settings):

@@ -21,6 +21,8 @@ def binned_regression(seed):
     random = np.random.default_rng(seed)
     n_rows, n_values = random.choice([40, 300, 1500]), int(random.choice([1, 1, 5]))
     X = np.column_stack([random_column(random, n_rows) for _ in range(6)])
+    # On the most rows, this feature has all 255 bins, and that of missing values is number 255.
+    X[:, 1] = random.permutation(np.resize(np.r_[np.arange(255.0), [np.nan] * 99], n_rows))
     n_categories = np.array([0] * 5 + [random.choice([0, 4, 20])])
     if n_categories[5]:
         X[:, 5] = random.choice([*range(n_categories[5]), np.nan], n_rows)
@@ -61,7 +63,7 @@ def test_packing_changes_no_bit(seed, monkeypatch):
     data, params, y, weights = binned_regression(seed)
     y = y.round() if seed % 3 == 0 else y  # so that some nodes are pure
     tree, leaves = fit_tree(data, params, y, weights)
-    monkeypatch.setattr(memory.MemorySource, "_n_words", lambda *_: params.n_stats)
+    monkeypatch.setattr(memory.MemorySource, "_packing", lambda *_: (params.n_stats, False))
     plain, plain_leaves = fit_tree(data, params, y, weights)
     assert_same_tree(tree, plain)
     np.testing.assert_array_equal(tree.nodes["impurity"], plain.nodes["impurity"])

@@ -1,1 +1,1 @@
-"""Numba decorators, intrinsics, SIMD and the thread pool: all use of its private parts."""
+"""Numba decorators, intrinsics, SIMD and threads: all use of its private parts."""

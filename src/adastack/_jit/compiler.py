@@ -84,8 +84,8 @@ class _FoldStructFlags(FunctionPass):
                 if isinstance(value, ir.Expr) and value.op == "getattr":
                     owner = guard(get_definition, state.func_ir, value.value)
                     kind = state.args[owner.index] if isinstance(owner, ir.Arg) else None
-                    if value.attr in getattr(kind, "struct_flags", ()):
-                        statement.value = ir.Const(kind.struct_flags[value.attr], value.loc)
+                    if value.attr in (flags := getattr(kind, "struct_flags", {})):
+                        statement.value = ir.Const(flags[value.attr], value.loc)
         state.func_ir._definitions = build_definitions(state.func_ir.blocks)
         return True
 

@@ -72,14 +72,15 @@ def struct(cls: _Class) -> _Class:
 
 def find_flag(arguments: tuple[Any, ...]) -> tuple[int, int] | None:
     """Which of a kernel's arguments has a flag, and at which position. There is one at most."""
-    (place,) = [
+    places = [
         (number, position)
         for number, argument in enumerate(arguments)
         if isinstance(argument, tuple)
         for position, field in enumerate(argument)
         if isinstance(field, bool)
-    ] or [None]
-    return place
+    ]
+    assert len(places) <= 1
+    return places[0] if places else None
 
 
 @typeof_impl.register(Structs)

@@ -9,6 +9,7 @@ splitting/     per node: find the best split from the histogram
 nodes          per step: apply the best splits (`leaf_queue` for best-first growth)
 partition      per step: send the rows to the children
 finalizing     once per tree, if needed: prune, and number the nodes breadth first
+tasks          once per fit: cut that work for threads
 grower         the loop over steps, for rows in `memory` or `distributed` over a cluster
 """
 

@@ -69,11 +69,9 @@ class MemorySource(RowSource):
         )
         n_levels = data.columns["n_bins"][data.columns["is_categorical"]]
         self._shrinks_levels = n_levels.size > 0 and n_levels.max() > MOST_UNSHRUNK_LEVELS
-        # Shrinkage and pruning need sums of squares that packing leaves out.
-        needs_squares = self._shrinks_levels or params.ccp_alpha
         is_plain = is_binned_regression(data, params) and params.n_values == 1
-        self.may_pack = params.may_round and is_plain and not needs_squares
-        self._fewest_words = 1 if is_whole else params.n_stats
+        self.may_pack = params.may_round and is_plain and not params.ccp_alpha  # it needs squares
+        self._packs = self._may_have_equal_hessians = is_whole
         tree = new_tree_state(data, params, n_rows, plan, keep_all)
         rows = new_row_state(data, params, labels, len(tree.nodes), plan.n_blocks)
         super().__init__(params, tree, rows, n_rows, self.may_pack)
@@ -117,23 +115,27 @@ class MemorySource(RowSource):
         """
         self._tree.scales[:] = scales.scales
         loaded = self._rows, self._tree.settings, hessians, negative_gradients, counts, scales
-        while not quantization.load_gradients(
-            self._team(), *loaded, n_words := self._n_words(scales)
-        ):
-            self._fewest_words = 2  # hessians that differ once are likely to differ again
+        n_words, is_equal = self._packing(scales)
+        while not quantization.load_gradients(self._team(), *loaded, n_words, is_equal):
+            self._may_have_equal_hessians = False  # those that differ once will likely do so again
+            n_words, is_equal = self._packing(scales)
         if self.may_pack:
             self._is_packed = n_words < self._n_stats
             self._tree = with_pool_for(self._tree, n_words, self._histogram_places)
         self._sum_weighted_stats()
 
-    def _n_words(self, scales: GradientScales) -> int:
-        if self._fewest_words == 1 and scales.gradient_multiple > 1:
-            return 1
-        return 2 if self._fewest_words <= 2 and scales.hessian_multiple > 1 else self._n_stats
+    def _packing(self, scales: GradientScales) -> tuple[int, bool]:
+        """The words in a bin, and whether they leave out hessians that are taken to be equal."""
+        if self._may_have_equal_hessians and scales.gradient_multiple > 1:
+            return 2 if self._shrinks_levels else 1, True
+        can_pack = self._packs and scales.hessian_multiple > 1 and not self._shrinks_levels
+        return 2 if can_pack else self._n_stats, False
 
     def _sum_weighted_stats(self) -> None:
-        if self._shrinks_levels:
-            rows = self._rows
+        rows = self._rows
+        if self._shrinks_levels and self._is_packed:  # so all hessians are equal
+            rows.weighted_totals[:] = rows.totals * float(self._tree.settings["hessian"][0])
+        elif self._shrinks_levels:
             sum_weighted_stats(self._team(), rows.quantized, rows.labels, rows.weighted_totals)
 
     def _set_row_weight(self, totals: NDArray[np.int64], weighted: NDArray[np.float64]) -> None:

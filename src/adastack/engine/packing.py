@@ -6,9 +6,10 @@ power of two above the number of rows. The row count then fits in their low bits
 
 - Two words: hessian + count, and negative gradient.
 - One word, when all hessians are equal and so follow from the count: negative gradient + count.
+  If categories are shrunk, which needs each bin's squares, those are a second word.
 
-Squares are left out. The nodes' sums of them are taken from the rows once the tree is grown.
-Packing changes no sum, so shards that do not pack grow the same tree.
+Otherwise squares are left out, and the nodes' sums of them are taken from the rows once the tree is
+grown. Packing changes no sum, so shards that do not pack grow the same tree.
 """
 
 from functools import partial
@@ -36,18 +37,20 @@ def store_rows(
 ) -> int:
     """Store `size` rows from `start` on, from `stats` (n_stats, at least size), packed if need be.
 
-    Return 0 unless they were to have one word, and their hessians do not allow it.
+    Return 0 unless their hessians were to be equal, and are not.
     """
     n_words, hessian, differences = settings.n_words, settings.hessian, 0
     words, squares = rows.quantized[start * n_words :], rows.squares[start:]
     hessians, counts, gradients = stats[HESSIAN_STAT], stats[COUNT_STAT], stats[FIRST_GRADIENT_STAT]
+    for i in range(size if hessian else 0):
+        differences |= hessians[i] ^ (counts[i] * hessian)
     if n_words == 1:
         for i in range(size):
             words[i] = gradients[i] + counts[i]
-            differences |= hessians[i] ^ (counts[i] * hessian)
     elif n_words == 2:
+        first, second = (gradients, stats[SQUARE_STAT]) if hessian else (hessians, gradients)
         for i in range(size):
-            words[uint64(2 * i)], words[uint64(2 * i + 1)] = hessians[i] + counts[i], gradients[i]
+            words[uint64(2 * i)], words[uint64(2 * i + 1)] = first[i] + counts[i], second[i]
     elif n_words == 4:  # whole rows at once, which the compiler turns into shuffles
         own = stats[SQUARE_STAT]
         for i in range(size):
@@ -101,8 +104,8 @@ def unpack(
     for j in range(n_bins):
         first, own = words[j * settings.n_words], stats[4 * j :]
         count = own[COUNT_STAT] = first & settings.count_mask
-        own[SQUARE_STAT] = 0
-        if settings.n_words == 1:
+        own[SQUARE_STAT] = words[2 * j + 1] if settings.hessian and settings.n_words == 2 else 0
+        if settings.hessian:
             own[HESSIAN_STAT], own[FIRST_GRADIENT_STAT] = count * settings.hessian, first - count
         else:
             own[HESSIAN_STAT], own[FIRST_GRADIENT_STAT] = first - count, words[2 * j + 1]
@@ -135,7 +138,7 @@ def _store_edges(
     """Unpack the sums of each word into `prefix`, for the edges from `start` on."""
     counts = first & settings.count_mask
     hessians, negative_gradients = first - counts, second
-    if settings.n_words == 1:
+    if settings.hessian:
         hessians, negative_gradients = counts * settings.hessian, first - counts
     simd.store(prefix, HESSIAN_STAT * MAX_EDGES + start, hessians)
     simd.store(prefix, COUNT_STAT * MAX_EDGES + start, counts)
@@ -173,7 +176,7 @@ def may_reach_gain(
     for start in range(0, n_bins, LANES):
         first, second, carries = _sums_up_to(settings, words, start, carries)
         counts = first & mask
-        if settings.n_words == 1:
+        if hessian:
             a, left = simd.to_floats(counts) * hessian + l2, simd.to_floats(first - counts)
         else:
             a, left = simd.to_floats(first - counts) + l2, simd.to_floats(second)

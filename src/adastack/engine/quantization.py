@@ -176,20 +176,22 @@ def load_gradients(
     counts: NDArray[np.int32],
     chosen: GradientScales,
     n_words: int,
+    has_equal_hessians: bool,
 ) -> bool:
     """Quantize the rows' statistics for a regression tree, and total them.
 
-    Return False if one word was asked for and the hessians differ, so that it has to be redone.
+    Return False if `has_equal_hessians` proves wrong, so that it has to be redone.
 
     hessians : (n_rows,).
     negative_gradients : (n_outputs, n_rows).
     counts : (n_rows,), how often each row was drawn; empty for once each.
     n_words : `n_stats`, or fewer to pack them.
+    has_equal_hessians : whether packing is to leave the hessians out.
     """
     settings, first = all_settings[0], 0
     settings.n_words, settings.hessian = n_words, 0
     settings.count_mask = max(chosen.hessian_multiple, chosen.gradient_multiple) - 1
-    while n_words == 1 and not settings.hessian and first < hessians.size:
+    while has_equal_hessians and not settings.hessian and first < hessians.size:
         per_hessian = 1 / (chosen.scales[HESSIAN_STAT] * chosen.hessian_multiple)
         settings.hessian = quantize_weight(hessians[first], per_hessian) * chosen.hessian_multiple
         first += 1

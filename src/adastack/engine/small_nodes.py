@@ -17,6 +17,7 @@ from adastack.engine.packing import unpack
 from adastack.engine.state import ACTIVE, MOST_SMALL_NODE_ROWS, RowState, TreeState, Workspace
 
 _POSITION_BITS = 8
+_NO_ROW = 0xFFFF  # a key above every row's
 
 
 @helper
@@ -60,11 +61,12 @@ def sort_by_bin(data: BinnedData, work: Workspace, n_rows: int, feature: int, n_
     binned, width = data.binned[feature:], uint64(data.columns.size)
     keys, bins, first_edges = work.sort_keys, work.node_bins, work.first_edges
     row_ids, row_stats = work.row_ids[:n_rows], work.row_stats
-    simd.store(keys, 0, simd.fill(np.uint16(0xFFFF), MOST_SMALL_NODE_ROWS))
+    simd.store(keys, 0, simd.fill(np.uint16(_NO_ROW), MOST_SMALL_NODE_ROWS))
     for i in range(row_ids.size):
         keys[i] = binned[row_ids[i] * width] << _POSITION_BITS | i
     all_keys, missing = simd.load(keys, 0, MOST_SMALL_NODE_ROWS), data.columns[feature].n_bins
-    if simd.count(all_keys ^ keys[0] < 1 << _POSITION_BITS) >= row_ids.size:
+    is_in_first_bin = all_keys ^ keys[0] < 1 << _POSITION_BITS
+    if simd.count(is_in_first_bin & (all_keys < _NO_ROW)) == row_ids.size:
         return 0
     for i in range(row_ids.size):
         place, source = simd.count(all_keys < keys[i]), i * n_stats

@@ -61,7 +61,7 @@ SETTINGS = np.dtype(
         # The rest changes from tree to tree, or as one grows.
         ("n_words", np.int64),  # in a row or bin: `n_stats`, or fewer as packing.py describes
         ("count_mask", np.int64),  # the bits of a packed word that hold the row count
-        ("hessian", np.int64),  # of every active row, if there is one word
+        ("hessian", np.int64),  # of every active row, if packing leaves it out; else 0
         ("seed", np.int64),
         ("min_weight_leaf", np.float64),
         ("row_weight", np.float64),  # the root's effective row weight; see effective_weight.py

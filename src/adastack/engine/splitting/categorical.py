@@ -7,12 +7,17 @@ the *pivot*: the category with the highest one-versus-rest gain. The means are s
 """
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import Record, helper
-from adastack.engine.splitting.gains import RIGHT, quantize_gain, rounding_noise, total_weight
+from adastack._jit import simd
+from adastack._jit.decorators import Record, helper, summing
+from adastack._jit.intrinsics import float_bits
+from adastack.engine.splitting.gains import quantize_gain, rounding_noise, total_weight
 from adastack.engine.splitting.shrinkage import WEIGHTS, shrink_levels
+from adastack.engine.state import LANES, MAX_EDGES
+
+_LAST_KEY, _CODE_MASK = np.iinfo(np.int64).max, 255
 
 
 @helper
@@ -41,7 +46,7 @@ def sort_categories(
     ordered_bins : (MAX_EDGES * n_stats,), filled with the shrunk histogram in that order.
     shrunk_bins : (MAX_EDGES * n_stats,), temporary.
     """
-    n_stats, weights, sort_keys = scales.size, floats[WEIGHTS], floats[RIGHT]
+    n_stats, weights, sort_keys = scales.size, floats[WEIGHTS], simd.scratch(np.int64, MAX_EDGES)
     total, first_stat = total_weight(settings, sums, scales), settings.first_output_stat
     spare_gain = 1e6 * rounding_noise(settings, sums, scales)
     if settings.l2:  # gains are then measured from a mean that is shrunk as well
@@ -49,18 +54,11 @@ def sort_categories(
         spare_gain += squared_sums * 2.001 * settings.l2 / total
     for j in range(n_bins):
         weights[j] = total_weight(settings, bins[j * n_stats :], scales)
-    pivot = -1
     for is_shrunk in range(2):  # shrinking only lowers the bound, so the first can save the work
-        pivot_gain, between = -1.0, 0.0
-        for bin_index in range(n_bins):
-            bin_sums, weight = bins[bin_index * n_stats :], weights[bin_index]
-            if weight > 0:
-                gain = _residual_product(
-                    settings, sums, scales, bin_sums, weight / total, bin_sums, weight / total
-                )
-                between += gain / weight
-                if weight < total and gain / weight > pivot_gain * (total - weight) * (1 + 1e-9):
-                    pivot, pivot_gain = bin_index, gain / (weight * (total - weight))
+        between = 0.0
+        for stat in range(first_stat, settings.stop_output_stat):
+            squares = _weighted_squares(bins[stat:], n_stats, weights[:n_bins], sums[stat] / total)
+            between += squares * scales[stat] * scales[stat]
         upper_bound = between * (total + 2 * settings.l2) * (1 + 1e-6) + spare_gain
         if quantize_gain(upper_bound) < best_gain:
             return 0
@@ -69,12 +67,17 @@ def sort_categories(
         ):
             break
         bins = shrunk_bins
-    pivot = pivot if settings.stop_output_stat - first_stat > 1 else -1
+    pivot, pivot_gain = -1, -1.0
+    for bin_index in range(n_bins if settings.stop_output_stat - first_stat > 1 else 0):
+        bin_sums, weight = bins[bin_index * n_stats :], weights[bin_index]
+        if 0 < weight < total:
+            share = weight / total
+            gain = _residual_product(settings, sums, scales, bin_sums, share, bin_sums, share)
+            if gain / weight > pivot_gain * (total - weight) * (1 + 1e-9):
+                pivot, pivot_gain = bin_index, gain / (weight * (total - weight))
 
     count = 0
     for bin_index in range(n_bins):
-        if weights[bin_index] <= 0:
-            continue
         bin_sums, share = bins[bin_index * n_stats :], weights[bin_index] / total
         sort_key = (bin_sums[first_stat] - sums[first_stat] * share) * scales[first_stat]
         if pivot >= 0:
@@ -83,18 +86,35 @@ def sort_categories(
                 settings, sums, scales, bin_sums, share, other, weights[pivot] / total
             )
         # Rounded, so that categories with equal means stay in the order of their codes.
-        sort_key = np.float64(np.float32(sort_key / (weights[bin_index] + settings.l2)))
-        at = count
-        while at > 0 and sort_keys[at - 1] > sort_key:
-            sort_keys[at], order[at] = sort_keys[at - 1], order[at - 1]
-            at -= 1
-        sort_keys[at], order[at] = sort_key, bin_index
-        count += 1
+        # The code goes in the low bits, which rounding has cleared.
+        bits = float_bits(
+            np.float64(np.float32(sort_key / (weights[bin_index] + settings.l2))) + 0.0
+        )
+        sort_keys[count] = (bits ^ (bits >> 63) & _LAST_KEY) & ~_CODE_MASK | bin_index
+        count += weights[bin_index] > 0
+    simd.store(sort_keys, count, simd.fill(int64(_LAST_KEY), LANES))
+    for at in range(count):  # a rank sort, which has no branch to mispredict
+        place = 0
+        for start in range(0, count, LANES):
+            place += simd.count(simd.load(sort_keys, start, LANES) < sort_keys[at])
+        order[place] = sort_keys[at] & _CODE_MASK
     for at in range(count):
         source = order[at] * n_stats
         for stat in range(n_stats):
             ordered_bins[uint64(at * n_stats + stat)] = bins[uint64(source + stat)]
     return count
+
+
+@summing
+def _weighted_squares(
+    sums: NDArray[np.int64], stride: int, weights: NDArray[np.float64], mean: float
+) -> float:
+    """The sum over bins of squared residual over weight, where bin `j` has `sums[j * stride]`."""
+    total = 0.0
+    for j in range(weights.size):
+        residual = sums[uint64(j * stride)] - mean * weights[j]
+        total += residual * residual / (weights[j] + 1e-300)
+    return total
 
 
 @helper

@@ -100,6 +100,7 @@ def shrink_levels(
         by_chance = math.sqrt(2 * log_levels * variance * own_row_weight * weight)
         by_chance += log_levels * own_row_weight * abs(errors[j]) / distance
         shares[j] = min(share, by_chance / distance) if weights[j] > 0 else 0.0
+    for j in range(n_bins):  # apart, so that the loop above vectorizes
         pool_weight += shares[j] * weights[j]
 
     for i in range((n_bins + 1) * n_stats):
