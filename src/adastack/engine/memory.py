@@ -61,25 +61,22 @@ class MemorySource(RowSource):
     ) -> None:
         self._data = data
         n_rows = n_all_rows or int(data.n_rows)
-        is_whole = self._stages == MemorySource._stages
+        is_whole = self._stages == MemorySource._stages  # not a part of a cluster
         plan = plan_tasks(data, params, max(2, max_leaves(params, n_rows)), workers.count, is_whole)
-        self._team, self._n_ranges = (
-            partial(workers.team, plan.n_threads),
-            len(plan.feature_starts) - 1,
-        )
+        self._team = partial(workers.team, plan.n_threads)
+        self._n_ranges = len(plan.feature_starts) - 1
         n_levels = data.columns["n_bins"][data.columns["is_categorical"]]
         self._shrinks_levels = n_levels.size > 0 and n_levels.max() > MOST_UNSHRUNK_LEVELS
         is_plain = is_binned_regression(data, params) and params.n_values == 1
-        self.may_pack = params.may_round and is_plain and not params.ccp_alpha  # it needs squares
+        # Pruning needs the nodes' squares before the rows' leaves are known.
+        self.may_pack = params.may_round and is_plain and not params.ccp_alpha
         self._packs = self._may_have_equal_hessians = is_whole
         tree = new_tree_state(data, params, n_rows, plan, keep_all)
         rows = new_row_state(data, params, labels, len(tree.nodes), plan.n_blocks)
         super().__init__(params, tree, rows, n_rows, self.may_pack)
         self._workspaces = new_workspaces(data, params.n_stats, plan.n_threads)
-        self._n_stats, self._histogram_places = (
-            params.n_stats,
-            tree.histograms.shape[1] // params.n_stats,
-        )
+        self._n_stats = params.n_stats
+        self._histogram_places = tree.histograms.shape[1] // params.n_stats
         # Views, as looking a field up by name is slow beside a small tree.
         status = self._rows.status
         self._n_active, self._sorted_by = status["n_active"], status["sorted_by"]
