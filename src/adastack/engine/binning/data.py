@@ -70,8 +70,14 @@ class FloatMatrix(NamedTuple):
 @inlined
 def read_value(matrix: FloatMatrix, index: int) -> float:
     """The value at a flat index: `row * row_stride + column * column_stride`."""
+    return value_of(matrix.single, matrix.double, index)
+
+
+@inlined
+def value_of(single: NDArray[np.float32], double: NDArray[np.float64], index: int) -> float:
+    """`read_value`, given the matrix's two arrays."""
     at = np.uint64(index)
-    return np.float64(matrix.single[at]) if matrix.single.size else matrix.double[at]
+    return np.float64(single[at]) if single.size else double[at]
 
 
 @struct

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import Records, fixed_kernel, helper, inlined, kernel
 from adastack._jit.intrinsics import float_bits
 from adastack._jit.structs import struct
-from adastack.engine.binning.data import FloatMatrix, read_value
+from adastack.engine.binning.data import FloatMatrix, read_value, value_of
 
 _MISSING_KEY = np.iinfo(np.int64).max
 _ROW_MASK = 2**32 - 1
@@ -77,9 +77,10 @@ def pack_keys(
     if _rank_by_counting(matrix, first, keys, counts):
         return RANKED
     low = (1 << _row_bits(keys.size)) - 1
-    lost_bits = 0
+    # Local arrays, since the loop vectorizes only if it reads no field of a struct.
+    single, double, stride, lost_bits = matrix.single, matrix.double, matrix.row_stride, 0
     for row in range(keys.size):
-        value = read_value(matrix, first + row * matrix.row_stride) + 0.0  # turns -0 into 0
+        value = value_of(single, double, first + row * stride) + 0.0  # turns -0 into 0
         bits = float_bits(value)
         lost_bits |= bits & low
         key = bits ^ ((bits >> 63) & _MISSING_KEY) if value == value else _MISSING_KEY
