@@ -11,55 +11,35 @@ _MAX_STEPS = 40
 
 
 class ScaledLogLoss:
-    """The weighted log loss of `softmax(offset + scale * raw)`, as a function of the scale.
+    """The weighted log loss of `softmax(scale * raw)`, as a function of the scale.
 
     Parameters
     ----------
     raw : ndarray of shape (outputs, rows)
     labels, weights : ndarray of shape (rows,)
-    smoothing : float, or ndarray of shape (rows,)
-        Label smoothing: this share of each label is replaced by the probabilities at
-        `prior_scale`, so that perfectly classified rows do not call for an infinite scale.
-    prior_scale : float
-    offset : ndarray of shape (outputs,), optional
+    smoothing : float
+        Label smoothing: this share of each label is spread evenly over the classes, so that
+        perfectly classified rows do not call for an infinite scale.
     """
 
     def __init__(
-        self,
-        raw: Floats,
-        labels: NDArray[np.int32],
-        weights: Floats,
-        smoothing: float | Floats,
-        prior_scale: float = 0.0,
-        offset: Floats | None = None,
+        self, raw: Floats, labels: NDArray[np.int32], weights: Floats, smoothing: float
     ) -> None:
         if len(raw) == 1:
             raw = np.concatenate([np.zeros_like(raw), raw])
-            offset = None if offset is None else np.append(0.0, offset)
         self._shifted, self._weights = raw - raw.max(axis=0), weights
-        self._odds = None if offset is None else np.exp(offset - offset.max())[:, np.newaxis]
-        shares = self._exponentials(prior_scale)
-
-        def expected(values: Floats) -> float:
-            of_label = np.broadcast_to(values, raw.shape)[labels, np.arange(len(labels))]
-            of_prior = (shares * values).sum(axis=0) / shares.sum(axis=0)
-            return (weights * ((1 - smoothing) * of_label + smoothing * of_prior)).sum()
-
-        self._expected = expected(self._shifted)
-        self._constant = 0.0 if self._odds is None else expected(np.log(self._odds))
-
-    def _exponentials(self, scale: float) -> Floats:
-        terms = np.exp(scale * self._shifted)
-        return terms if self._odds is None else terms * self._odds
+        of_label = self._shifted[labels, np.arange(len(labels))]
+        smoothed = (1 - smoothing) * of_label + smoothing * self._shifted.mean(axis=0)
+        self._expected = (weights * smoothed).sum()
 
     def __call__(self, scale: float) -> Floats:
         """Return the loss, its gradient and its hessian."""
-        terms = self._exponentials(scale)
+        terms = np.exp(scale * self._shifted)
         total = terms.sum(axis=0)
         mean = (terms := terms * self._shifted).sum(axis=0) / total
         variance = (terms * self._shifted).sum(axis=0) / total - mean * mean
         sums = (np.array([np.log(total), mean, variance]) * self._weights).sum(axis=1)
-        return sums - (scale * self._expected + self._constant, self._expected, 0.0)
+        return sums - (scale * self._expected, self._expected, 0.0)
 
 
 def fit_scale(

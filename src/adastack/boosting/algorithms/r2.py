@@ -74,10 +74,8 @@ def _weighted_targets(shard: Shard, key: int) -> LearnerTargets:
 
 
 def _store_residuals(shard: Shard, values: NDArray[np.float64]) -> float:
-    shard.state["losses"] = residuals = values.take(shard.leaves())
-    residuals -= shard.y
-    np.abs(residuals, out=residuals)
-    residuals *= shard.sample_weight > 0
+    shard.state["losses"] = residuals = np.empty(len(shard.y))
+    _fill_residuals(residuals, values.copy(), shard.leaves(), shard.y, shard.sample_weight)
     return float(residuals.max(initial=0.0))
 
 
@@ -109,6 +107,20 @@ def _update_medians(shard: Shard, values: NDArray[np.float64], estimator_weight:
     newest = values[shard.leaves()[rows]]
     _insert_into_medians(history, count, newest, estimator_weight)
     shard.state["history"], shard.raw[0, rows] = (history, count + 1), newest
+
+
+@kernel
+def _fill_residuals(
+    residuals: NDArray[np.float64],
+    values: NDArray[np.float64],
+    leaves: NDArray[np.int32],
+    y: NDArray[np.float64],
+    sample_weight: NDArray[np.float64],
+) -> None:
+    """Give each row the distance of `values[leaves[row]]` from its target, or 0 if weightless."""
+    for row in range(residuals.size):
+        residual = abs(values[uint64(leaves[row])] - y[row])
+        residuals[row] = residual if sample_weight[row] > 0 else 0.0
 
 
 @kernel

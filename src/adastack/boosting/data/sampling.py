@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import kernel
 from adastack._jit.random import uniform
+from adastack._jit.simd import count, load
 from adastack.boosting.data.shard import LearnerTargets, Shard
 from adastack.boosting.params import BoostingParams
 
 MAX_SEED = 2**31 - 1
 _SEEDS_AT_ONCE = 64
+_LOOKAHEAD = 4  # the ranges that a draw is compared with at once
 
 
 class RandomStream:
@@ -22,12 +24,14 @@ class RandomStream:
         self._random = random
         self._n_draws = 0 if params.sampling == "reweight" else n_rows
         self._n_rows = n_rows
-        self._seeds_at_once = 1 if self._n_draws or params.bag_fraction < 1 else _SEEDS_AT_ONCE
+        self._draws_rows = self._n_draws or params.bag_fraction < 1
         self._seeds: list[int] = []
 
     def seed(self) -> int:
+        if self._draws_rows:
+            return self._random.randint(MAX_SEED)
         if not self._seeds:
-            self._seeds = self._random.randint(MAX_SEED, size=self._seeds_at_once).tolist()[::-1]
+            self._seeds = self._random.randint(MAX_SEED, size=_SEEDS_AT_ONCE).tolist()[::-1]
         return self._seeds.pop()
 
     def draws(self) -> NDArray[np.float64] | None:
@@ -105,14 +109,32 @@ def _undersample(
 def _reweighted(
     targets: LearnerTargets, weights: NDArray[np.float64], counts: NDArray[np.int32]
 ) -> LearnerTargets:
-    has_values = targets.negative_gradients is not None
-    return LearnerTargets(weights, targets.values() * weights if has_values else None, counts)
+    if (gradients := targets.negative_gradients) is None:
+        return LearnerTargets(weights, None, counts)
+    reweighted = np.empty(gradients.shape)
+    _reweight_gradients(gradients, targets.weights, weights, reweighted)
+    return LearnerTargets(weights, reweighted, counts)
 
 
 def _count_draws(weights: NDArray[np.float64], draws: NDArray[np.float64]) -> NDArray[np.int32]:
     guide, counts = np.zeros(len(weights) + 2, np.int32), np.zeros(len(weights), np.int32)
-    _locate_draws(cumulative_ranges(weights), draws, guide, counts)
+    ranges = np.empty(len(weights) + _LOOKAHEAD)
+    _fill_ranges(weights, ranges)
+    _locate_draws(ranges, draws, guide, counts)
     return counts
+
+
+@kernel
+def _reweight_gradients(
+    gradients: NDArray[np.float64],
+    old: NDArray[np.float64],
+    new: NDArray[np.float64],
+    reweighted: NDArray[np.float64],
+) -> None:
+    """Fill `reweighted`, (outputs, rows), with `LearnerTargets.values` times the `new` weights."""
+    for output in range(len(gradients)):
+        for row in range(old.size):
+            reweighted[output, row] = gradients[output, row] / (old[row] + 1e-300) * new[row]
 
 
 @kernel
@@ -132,13 +154,15 @@ def _keep_at_random(kept: NDArray[np.int32], share: float, seed: int, first_row:
 
 @kernel
 def _fill_ranges(weights: NDArray[np.float64], ranges: NDArray[np.float64]) -> None:
-    """Fill `ranges` with the cumulative sum of `weights` over their total, faster than NumPy."""
+    """Fill `ranges` with the cumulative sum of `weights` over their total, and then with ones."""
     total = 0.0
     for row in range(weights.size):
         total += weights[row]
         ranges[row] = total
     for row in range(weights.size):
         ranges[row] /= total
+    for row in range(weights.size, ranges.size):
+        ranges[row] = 1.0
 
 
 @kernel
@@ -152,21 +176,21 @@ def _locate_draws(
 
     Parameters
     ----------
-    ranges : (rows,). See `cumulative_ranges`.
+    ranges : (rows + _LOOKAHEAD,). See `cumulative_ranges`; the last are ones.
     draws : numbers in [0, 1).
     guide : (rows + 2,). Zeros; then the first row of each equal slice of [0, 1).
     counts : (rows,). Zeros; the output.
     """
     n_slices = guide.size - 2
-    for row in range(ranges.size):
+    for row in range(counts.size):
         guide[uint64(int64(ranges[row] * n_slices) + 1)] += 1
     passed = 0
     for number in range(guide.size):
         guide[number] = passed = passed + guide[number]
     for draw in draws:
         row = uint64(guide[uint64(int64(draw * n_slices))])
-        for _ in range(2):  # nearly all searches end here, with no branch to mispredict
-            row += uint64(ranges[row] <= draw)
-        while ranges[row] <= draw:
-            row += uint64(1)
+        passed = _LOOKAHEAD
+        while passed == _LOOKAHEAD:  # nearly all searches take one turn, so the branch is foreseen
+            passed = count(load(ranges, row, _LOOKAHEAD) <= draw)
+            row += uint64(passed)
         counts[row] += 1

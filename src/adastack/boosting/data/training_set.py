@@ -53,7 +53,9 @@ class TrainingSet:
         return np.flatnonzero(is_seen)
 
     def rows_of_X(self, rows: NDArray[np.intp]) -> Any:
-        return self.X[rows] if isinstance(self.X, np.ndarray) else _safe_indexing(self.X, rows)
+        if not isinstance(self.X, np.ndarray):
+            return _safe_indexing(self.X, rows)
+        return self.X.T.take(rows, axis=-1).T if self.X.flags.f_contiguous else self.X[rows]
 
     def as_numbers(self) -> Any:
         """X as a matrix, whatever the learner gets."""
