@@ -13,7 +13,7 @@ from sklearn.metrics import (
 
 import adastack
 from adastack import AutoBoostRegressor, AutoStackRegressor
-from adastack.auto.losses import SquaredLogError
+from adastack.losses import SquaredLogError
 
 KINDS = [AutoBoostRegressor, AutoStackRegressor]
 

@@ -155,18 +155,6 @@ def store_column(
     return code.context.get_dummy_value()
 
 
-@_operation(lambda array, position, lanes: Vector(types.boolean, lanes.literal_value))
-def load_bits(code: _Code, array: Operand, position: Operand, lanes: Operand) -> ir.Value:
-    """The mask that `store` wrote at `position`."""
-    # Spelt out, because without AVX-512 LLVM would load a mask one bit at a time.
-    builder, n_lanes = code.builder, code.result.lanes
-    packed = builder.load(code.pointer(array, position, Vector(types.uint8, n_lanes // 8)), align=1)
-    byte_of = ir.VectorType(_INT32, n_lanes)([lane // 8 for lane in range(n_lanes)])
-    spread = builder.shuffle_vector(packed, packed, byte_of)
-    bit_of = spread.type([1 << bit for bit in _LANE_ORDER] * (n_lanes // 8))
-    return builder.icmp_unsigned("==", builder.and_(spread, bit_of), bit_of)
-
-
 @_operation(lambda table, start, picks, position, lanes: Vector(table.dtype, lanes.literal_value))
 def look_up(
     code: _Code, table: Operand, start: Operand, picks: Operand, position: Operand, lanes: Operand
@@ -187,8 +175,8 @@ def _has_avx512(context: Any) -> bool:
     return "+avx512f" in features
 
 
-def _permutes_quickly(typing_context: Any) -> Any:
-    """Whether the CPU that the kernel is compiled for has `compress`, and a quick `permute`."""
+def _has_compress(typing_context: Any) -> Any:
+    """Whether the CPU that the kernel is compiled for has `compress`."""
 
     def generate(context: Any, *unused: Any) -> ir.Value:
         return context.get_constant(types.boolean, _has_avx512(context))
@@ -196,27 +184,12 @@ def _permutes_quickly(typing_context: Any) -> Any:
     return types.boolean(), generate
 
 
-permutes_quickly: Any = intrinsic(_permutes_quickly)
-
-
-@_operation(lambda table, picks: table)
-def permute(code: _Code, table: Operand, picks: Operand) -> ir.Value:
-    """`table[picks[lane]]` for eight values and eight bytes: with AVX-512, one instruction."""
-    builder, words = code.builder, Vector(types.uint64, 8)
-    # LLVM finds that instruction only if the picks are widened by shifts.
-    packed = code.spread((builder.bitcast(picks[0], ir.IntType(64)), types.uint64), words)
-    shifts = [8 * byte for byte in _LANE_ORDER]
-    wide = builder.and_(builder.lshr(packed, packed.type(shifts)), packed.type([7] * 8))
-    result = table[0].type(ir.Undefined)
-    for lane in map(_INT32, range(code.result.lanes)):
-        entry = builder.extract_element(table[0], builder.extract_element(wide, lane))
-        result = builder.insert_element(result, entry, lane)
-    return result
+has_compress: Any = intrinsic(_has_compress)
 
 
 @_operation(lambda mask, vector: vector)
 def compress(code: _Code, mask: Operand, vector: Operand) -> ir.Value:
-    """The lanes of `mask`, moved to the front of 16 of 32 bits. Only if `permutes_quickly`."""
+    """The lanes of `mask`, moved to the front of 16 of 32 bits. Only if `has_compress`."""
     kind = vector[0].type
     if not _has_avx512(code.context):
         return kind(ir.Undefined)

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from adastack.boosting.algorithms import Algorithm, Iteration
-from adastack.boosting.algorithms.r2 import _update_medians
+from adastack.boosting.algorithms.r2 import update_medians
 from adastack.boosting.data.shard import Dataset, Shard, ShardFunction
 
 STOP_REASON = "callback"
@@ -55,7 +55,7 @@ class TrainingMonitor:
     def __call__(self, algorithm: Algorithm, iteration: Iteration) -> None:
         if algorithm.combination == "median":  # which the algorithm keeps for held-out rows alone
             values = iteration.learners[0].values[:, 0]
-            self._sample.apply(_update_medians, values, iteration.estimator_weight)
+            self._sample.apply(update_medians, values, iteration.estimator_weight)
         self.errors.append(float(iteration.error))
         self.losses.append(float(self._on_sample.validation_loss() / self._sample.weight))
 

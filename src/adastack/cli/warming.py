@@ -19,6 +19,15 @@ from adastack import (
     GradientBoostingRegressor,
     explain,
 )
+from adastack._jit.thread_pool import ThreadPool
+from adastack.engine import (
+    MAX_BINS,
+    MemorySource,
+    RowSource,
+    TreeParams,
+    bin_matrix,
+    gradient_totals,
+)
 from adastack.losses import REGRESSION_LOSSES
 from adastack.model.members import NeighboursModel
 
@@ -81,6 +90,17 @@ def _large_tables() -> None:
         _use(model.set_params(n_jobs=2), X, y)
 
 
+def _cluster() -> None:
+    """A cluster's client grows a tree step by step, where one process has a kernel for the loop."""
+    X, y = _numbers()
+    with ThreadPool(1) as pool:
+        data = bin_matrix(X, np.zeros(X.shape[1], np.int64), MAX_BINS, pool)
+        source, hessians = MemorySource(data, TreeParams(max_depth=2), None, pool), np.ones(len(y))
+        scales = source.choose_gradient_scales(gradient_totals(hessians, y[np.newaxis]))
+        source.load_gradients(hessians, y[np.newaxis], scales)
+        RowSource.grow(source, 0)
+
+
 def _auto() -> None:
     X, y = _numbers()
     notes = [f"{'large' if value > 1 else 'small'} order {row}" for row, value in enumerate(y)]
@@ -92,4 +112,4 @@ def _auto() -> None:
     NeighboursModel.from_training_rows(X, y, 3).predict(X)  # a stack might give it no weight
 
 
-STEPS = (_adaboost, _categories, _gradient_boosting, _large_tables, _auto)
+STEPS = (_adaboost, _categories, _gradient_boosting, _large_tables, _cluster, _auto)

@@ -168,7 +168,7 @@ def _partition_indices(
             rank = ranks[source[i]]
             low, high = place_row(target, source[i], bitset[rank >> 3] >> (rank & 7) & 1, low, high)
         return int64(low), below, above
-    if simd.permutes_quickly() and source.size >= 32:
+    if simd.has_compress() and source.size >= 32:
         # Sixteen rows at a time. Unused lanes land in the free middle, so that must have room.
         n_placed = (source.size - 16) & -16
         under = over = zeros = simd.fill(ranks[0], 16) & 0

@@ -20,7 +20,8 @@ from adastack.explain.models import (
 )
 from adastack.explain.scales import scaled_shapley_values
 from adastack.explain.words import TellingWords, has_text
-from adastack.validation.metrics import loss_of, most_central, predict_labels, quantiles_of
+from adastack.losses import quantiles_of
+from adastack.validation.metrics import loss_of, most_central, predict_labels
 
 _ROUNDING = 1e-12  # an effect below this share of its row's largest is rounding error
 

@@ -7,8 +7,9 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from adastack.losses import quantiles_of
 from adastack.model.ensemble import Ensemble
-from adastack.validation.metrics import loss_of, quantiles_of, tuned_metric
+from adastack.validation.metrics import loss_of, tuned_metric
 
 _BY_PERMUTATION = "importances(model, X, y) works for any model."
 

@@ -12,9 +12,12 @@ from adastack.losses.regression import (
     MultiQuantileLoss,
     QuantileLoss,
     SquaredError,
+    quantiles_of,
 )
+from adastack.losses.squared_log import SquaredLogError
 from adastack.losses.temperature import ScaledLogLoss, fit_scale
 from adastack.losses.tweedie import TweedieLoss
+from adastack.losses.without_line_search import WithoutLineSearch
 
 __all__ = [
     "POWER",
@@ -31,11 +34,14 @@ __all__ = [
     "QuantileLoss",
     "ScaledLogLoss",
     "SquaredError",
+    "SquaredLogError",
     "TweedieLoss",
+    "WithoutLineSearch",
     "fit_scale",
     "log_probabilities",
     "logits_of",
     "probabilities",
+    "quantiles_of",
     "regression_loss",
     "regression_values",
 ]

@@ -268,3 +268,10 @@ def _squares_of_rows(
     for row in range(np.uint64(start), np.uint64(stop)):
         total += (y[row] - predictions[row]) ** 2 * weights[row]
     return (total,)
+
+
+def quantiles_of(loss: Loss | None) -> tuple[float, ...]:
+    """The quantiles that a loss is least at: none, for most."""
+    if isinstance(loss, MultiQuantileLoss):
+        return loss.quantiles
+    return (loss.quantile,) if isinstance(loss, QuantileLoss) else ()

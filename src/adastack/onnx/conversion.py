@@ -8,6 +8,7 @@ import onnx
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from adastack.losses import quantiles_of
 from adastack.model.ensemble import Ensemble
 from adastack.onnx import members, regression, trees
 from adastack.onnx.graph import GraphBuilder
@@ -15,7 +16,7 @@ from adastack.onnx.inputs import GraphInputs
 from adastack.onnx.precision import matrix_dtype
 from adastack.onnx.probabilities import calibrated_probabilities, class_logits
 from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, is_default
-from adastack.validation.metrics import loss_of, quantiles_of
+from adastack.validation.metrics import loss_of
 
 _LABEL_TYPES = {"b": np.bool_, "i": np.int64, "u": np.uint64, "f": np.float64}
 

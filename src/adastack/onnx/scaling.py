@@ -24,9 +24,6 @@ def _interpolate(graph: GraphBuilder, X: str, scaler: FeatureScaler) -> str:
     """
     knots, knot_values = scaler.knots, scaler.knot_values
     first, last = scaler.curve_start[:-1], scaler.curve_start[1:] - 1
-    with np.errstate(all="ignore"):
-        slopes = np.nan_to_num(np.append(np.diff(knot_values) / np.diff(knots), 0.0))
-    slopes[last] = 0.0  # flat beyond the last knot
 
     cells = graph.op("Gather", X, scaler.curve_feature, axis=1)
     values = graph.op("Max", cells, knots[first])
@@ -36,6 +33,6 @@ def _interpolate(graph: GraphBuilder, X: str, scaler: FeatureScaler) -> str:
         is_reached = graph.op("LessOrEqual", graph.op("Gather", all_knots, candidate), values)
         segment = graph.op("Where", is_reached, candidate, segment)
     offset = graph.op("Sub", values, graph.op("Gather", all_knots, segment))
-    rise = graph.op("Mul", graph.op("Gather", slopes, segment), offset)
+    rise = graph.op("Mul", graph.op("Gather", scaler.slopes, segment), offset)
     scaled = graph.op("Add", rise, graph.op("Gather", knot_values, segment))
     return graph.op("Where", graph.op("IsNaN", cells), 0.0, scaled)

@@ -16,6 +16,7 @@ from adastack.explain.formatting import wrap_list
 from adastack.explain.frames import RowSample, column_of, find_feature, with_columns
 from adastack.explain.models import classes_of
 from adastack.explain.predictions import encode_target
+from adastack.losses import quantiles_of
 from adastack.plot.rounds import require_rounds
 from adastack.plot.style import (
     BESIDE,
@@ -29,7 +30,7 @@ from adastack.plot.style import (
     name_ticks,
     panels,
 )
-from adastack.validation.metrics import loss_of, most_central, quantiles_of
+from adastack.validation.metrics import loss_of, most_central
 
 _MOST_POINTS = 2_000
 _RESOLUTION = 200

@@ -16,8 +16,8 @@ from adastack.losses import (
     HuberLoss,
     Loss,
     MultiQuantileLoss,
-    QuantileLoss,
     TweedieLoss,
+    quantiles_of,
     regression_loss,
 )
 from adastack.validation.scorers import metric_of
@@ -187,13 +187,6 @@ def tuned_metric(model: Any) -> str | None:
     if found in OF_SECOND_CLASS and len(classes) == 2 and classes[1] != 1:
         return None  # scikit-learn's scorers judge the label 1, which is here the first class
     return found
-
-
-def quantiles_of(loss: Loss | None) -> tuple[float, ...]:
-    """The quantiles that a loss is least at: none, for most."""
-    if isinstance(loss, MultiQuantileLoss):
-        return loss.quantiles
-    return (loss.quantile,) if isinstance(loss, QuantileLoss) else ()
 
 
 def most_central(quantiles: tuple[float, ...]) -> int:

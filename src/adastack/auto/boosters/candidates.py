@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adastack.auto.losses import WithoutLineSearch
 from adastack.auto.preparation.dataset import CVDataset
 from adastack.auto.preparation.objective import HUBER_QUANTILE
 from adastack.boosting.algorithms import GradientBoosting
 from adastack.boosting.params import BoostingParams
 from adastack.engine import TreeParams
-from adastack.losses import HuberLoss, SquaredError
+from adastack.losses import HuberLoss, SquaredError, WithoutLineSearch
 from adastack.validation.splitters.plan import MOST_ROWS_IF_MEDIUM, MOST_ROWS_TO_CROSS_VALIDATE
 
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1_000, 100

@@ -7,11 +7,16 @@ import math
 from typing import Any
 
 from adastack.auto.boosters.candidates import Candidate, SearchSpace
-from adastack.auto.losses import SquaredLogError, WithoutLineSearch
 from adastack.auto.preparation.dataset import CVDataset, bins_for
 from adastack.engine import TreeParams
-from adastack.losses import HuberLoss, Loss, TweedieLoss
-from adastack.validation.metrics import quantiles_of
+from adastack.losses import (
+    HuberLoss,
+    Loss,
+    SquaredLogError,
+    TweedieLoss,
+    WithoutLineSearch,
+    quantiles_of,
+)
 
 _SHARE_STEPS = 100_000  # finer than one feature's share
 

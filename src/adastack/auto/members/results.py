@@ -6,16 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adastack._utils.sample_weight import last_step
-from adastack.auto.losses import SquaredLogError
 from adastack.auto.members.defaults import MemberSpec
 from adastack.auto.members.estimators import ArrayClassifier, ArrayRegressor
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions, Vector
 from adastack.auto.preparation.objective import Objective
-from adastack.losses import SquaredError
+from adastack.losses import SquaredError, SquaredLogError, quantiles_of
 from adastack.losses.quantiles import weighted_quantiles
 from adastack.model.members import FoldModel, margins_of
 from adastack.validation.fitting.job import FoldFit
-from adastack.validation.metrics import quantiles_of
 from adastack.validation.running.cross_validation import CVResult
 
 

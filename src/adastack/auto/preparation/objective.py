@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from sklearn import metrics
 
 from adastack._utils.parameters import ParameterError
-from adastack.auto.losses import SquaredLogError
 from adastack.losses import (
     HuberLoss,
     Loss,
     QuantileLoss,
     SquaredError,
+    SquaredLogError,
     TweedieLoss,
     regression_loss,
     regression_values,

@@ -61,7 +61,7 @@ class AdaBoostR2(Algorithm):
 
     def _update_medians(self, fitted: FittedLearner, estimator_weight: float) -> None:
         if self.keeps_raw:
-            self.dataset.apply(_update_medians, fitted.values[:, 0], estimator_weight)
+            self.dataset.apply(update_medians, fitted.values[:, 0], estimator_weight)
 
 
 def _largest_target(shard: Shard) -> float:
@@ -98,7 +98,7 @@ def _shrink_well_fitted(
     weights *= np.exp(exponents, out=exponents)
 
 
-def _update_medians(shard: Shard, values: NDArray[np.float64], estimator_weight: float) -> None:
+def update_medians(shard: Shard, values: NDArray[np.float64], estimator_weight: float) -> None:
     """Keep each held-out row's predictions in order, and their median as its raw prediction."""
     rows = shard.held_out
     history, count = shard.state.get("history", (np.empty((len(rows), 0, 2)), 0))

@@ -23,8 +23,9 @@ from adastack.cli.arguments.dialect import (
 from adastack.cli.messages import InputError
 from adastack.cli.results.decision import Decision
 from adastack.cli.tables.table import unnamed
+from adastack.losses import quantiles_of
 from adastack.storage import ModelFileError, load_with_metadata, save
-from adastack.validation.metrics import loss_of, quantiles_of
+from adastack.validation.metrics import loss_of
 
 _METADATA_KEY = "command"
 
