@@ -23,8 +23,8 @@ LOG_SMOOTHING = 0.02
 _TINY = 1e-300
 _MOST_CELLS = 40_000_000  # of a scaled matrix
 _MOST_LEAF_VALUES = 60_000  # in one tree of a forest, which is what its size grows with
-_FEWEST_TREES, _MOST_TREES = 16, 40  # on a fold
-_CELLS_OF_A_FOREST = 6_000_000  # trees times rows times the features that a split draws
+_FEWEST_TREES, _MOST_TREES = 24, 40  # on a fold
+_CELLS_OF_A_FOREST = 20_000_000  # trees times rows times the features that a split draws
 _PIECES = 160  # of all numbers together
 
 

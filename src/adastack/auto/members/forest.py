@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.threads import thread_count
 from adastack.auto.members.estimators import target_columns
+from adastack.auto.preparation.dataset import bin_features
 from adastack.boosting.algorithms import Algorithm, Iteration
 from adastack.boosting.assembly import assemble
 from adastack.boosting.data.shard import LearnerTargets, Shard
 from adastack.boosting.loop import boost, start
 from adastack.boosting.params import BoostingParams
-from adastack.engine import TreeParams, bin_matrix
+from adastack.engine import TreeParams
 from adastack.model.members import ForestModel
 
-_N_BINS, _MAX_DEPTH = 64, 40
+_MAX_DEPTH = 40
 _SUBSAMPLE = 0.632  # the share of the rows that a bootstrap sample holds
 
 
@@ -50,7 +51,7 @@ class Forest:
             _Bagging, n_classes, self.n_estimators, 1, tree, subsample=subsample
         )
         with ThreadPool(thread_count(None)) as pool:
-            binned = bin_matrix(X.astype(np.float32), n_categories, _N_BINS, pool)
+            binned = bin_features(X.astype(np.float32), n_categories, pool)
             shard = Shard(binned, y, weights, pool)
             bagging = start(shard, params, np.random.RandomState(self.random_state))
             weighted = np.multiply(targets, shard.sample_weight, order="C")
