@@ -33,10 +33,13 @@ split = next(split for split in splits if split.table == "magic")
 show("Learning rate", *ROUNDS, "Best", "At round")
 for rate in (1.0, 0.3, 0.1, 0.03):
     model = AdaBoostClassifier(
-        algorithm="logit", max_depth=3, learning_rate=rate, n_estimators=ROUNDS[-1]
+        algorithm="logit",
+        max_depth=3,
+        learning_rate=rate,
+        n_estimators=ROUNDS[-1],
+        probability="sklearn",  # calibrating the last round would distort the earlier ones
     ).fit(split.X_train, split.y_train)
-    rows = np.arange(len(split.y_test))
-    given = (stage[rows, split.y_test] for stage in model.staged_predict_proba(split.X_test))
-    losses = np.array([-np.log(np.maximum(own, 1e-15)).mean() for own in given])
+    signs, stages = 1 - 2 * split.y_test, model.staged_decision_function(split.X_test)
+    losses = np.array([np.logaddexp(0, signs * stage).mean() for stage in stages])
     figures = (f"{loss:.3f}" for loss in (*losses[np.subtract(ROUNDS, 1)], losses.min()))
     show(rate, *figures, losses.argmin() + 1)
