@@ -15,7 +15,7 @@ from sklearn.metrics import (
 
 import adastack
 from adastack import AutoBoostClassifier, AutoStackClassifier
-from adastack.auto import classifier
+from adastack.validation import thresholds
 
 SETTINGS = {"cv": 3, "n_jobs": 1, "random_state": 0}
 
@@ -59,7 +59,7 @@ def test_no_row_is_judged_by_a_threshold_that_saw_it(quick, monkeypatch):
         seen.append(set(raw[:, 0].round(9)))
         return 0.9 + 0.02 * len(seen)
 
-    monkeypatch.setattr(classifier, "tune_threshold", spy)
+    monkeypatch.setattr(thresholds, "tune_threshold", spy)
     X, y, _ = loans(600)
     folds = [(np.flatnonzero(np.arange(600) % 3 != k), np.arange(k, 600, 3)) for k in range(3)]
     model = AutoBoostClassifier(scoring=F1_OF_BAD, cv=folds).fit(X, y)

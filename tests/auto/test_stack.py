@@ -93,7 +93,7 @@ def test_ample_time_leaves_out_no_member(quick):
     [
         ([LinearSVC()], r"list of \(name, estimator\)"),
         ([("margin", LinearSVC())], "predict_proba"),
-        ([("linear", LinearSVC())], "another member is named"),
+        ([("linear", LogisticRegression())], "another member is named"),
     ],
 )
 def test_a_bad_extra_estimator_is_named(extras, message):

@@ -29,7 +29,7 @@ from adastack._utils.parameters import (
 )
 from adastack._utils.progress import progress
 from adastack._utils.threads import thread_count
-from adastack.auto.blending.scoring import OutOfFoldScorer
+from adastack.auto.blending.scoring import OutOfFoldScorer, check_scoring
 from adastack.auto.blending.weights import Blend, fit_blend
 from adastack.auto.boosters.candidates import SearchSpace
 from adastack.auto.boosters.refit import cross_validate_settled
@@ -50,6 +50,7 @@ from adastack.auto.setup import Setup, check_left_out, checked_rows
 from adastack.boosting.data.sampling import MAX_SEED
 from adastack.boosting.estimators.prediction import EnsembleModel
 from adastack.columns import learn_schema, monotonic_directions
+from adastack.columns.table import as_table
 from adastack.model.ensemble import Ensemble
 from adastack.validation.data import Data
 from adastack.validation.leaderboard import Leaderboard
@@ -113,6 +114,14 @@ class Auto(EnsembleModel):
     @property
     def _needs_matrices(self) -> bool:
         return True
+
+    def _check_parameters(self) -> None:
+        """Refuse the settings that are wrong for any table."""
+        check_parameters(self, self._allowed)
+
+    def _check_settings(self, data: Data, objective: Objective) -> None:
+        """Refuse those that do not suit these rows, before anything is learned from them."""
+        check_scoring(self.scoring, data, objective)
 
     def _objective(self, data: Data, earlier: Self | None) -> Objective:
         raise NotImplementedError
@@ -224,13 +233,15 @@ class Auto(EnsembleModel):
                 "This model was saved by a version of adastack that did not record its settings, "
                 "so its choices cannot be repeated. Use fit."
             )
-        n_rows = self._encode(X).shape[0]  # which refuses what predict would
+        self.schema_.read(X, type(self).__name__, [])  # refuses other columns, as predict does
+        X = self.schema_.select(X)
+        n_rows = as_table(X).shape[0]
         lists_rows = not (is_number_of_folds(self.cv) or hasattr(self.cv, "split"))
         if lists_rows and any(
             np.max(rows, initial=0) >= n_rows for pair in self.cv for rows in pair
         ):
             raise ValueError("cv lists rows that X lacks. Call set_params(cv=...) for these rows.")
-        return clone(self)._fit(self.schema_.select(X), y, sample_weight, groups, earlier=self)
+        return clone(self)._fit(X, y, sample_weight, groups, earlier=self)
 
     @property
     def derived_features_(self) -> dict[str, tuple[str, ...]]:
@@ -245,7 +256,7 @@ class Auto(EnsembleModel):
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Self | None) -> Self:
         """With an `earlier` model, repeat its choices."""
         started = time.time()
-        check_parameters(self, self._allowed)
+        self._check_parameters()
         time_limit = self.time_limit if self.time_limit and earlier is None else math.inf
         setup = self._set_up(X, y, sample_weight, groups, earlier)
         blend_scoring = self._blend_scoring(setup)
@@ -316,10 +327,13 @@ class Auto(EnsembleModel):
         if ordered and data.n_classes > 2:
             raise ParameterError("monotonic_cst has no meaning with more than two classes.")
         objective = self._objective(data, earlier)
+        self._check_settings(given, objective)
         if objective.predicts_mean:
             data = replace(data, y=cap_outliers(data.y, data.has_weight))
         data = with_dependence(data, schema, matrix) if is_number_of_folds(self.cv) else data
         seed = int(check_random_state(self.random_state).randint(MAX_SEED))
+        # Only the default folds depend on the features, so a bad `cv` is refused before them.
+        plan = None if self.cv is None else plan_folds(self.cv, data, 0, None, seed)
         if earlier is None:
             features = Features.learn(
                 schema, matrix, data, seed, additive, ordered, self.text_features, self.time_limit
@@ -328,7 +342,7 @@ class Auto(EnsembleModel):
             features = repeat_features(
                 earlier.schema_, earlier.left_out_, schema, matrix, data, seed, self.text_features
             )
-        plan = plan_folds(self.cv, data, len(features.used), self.time_limit, seed)
+        plan = plan or plan_folds(None, data, len(features.used), self.time_limit, seed)
         if earlier is None:
             features = screen(features, data, plan, self.time_limit)
             check_left_out(features)

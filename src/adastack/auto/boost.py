@@ -41,9 +41,12 @@ class _AutoBoost(Auto):
     def _needs_matrices(self) -> bool:
         return self.max_bins is not None
 
-    def _try_models(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, list[BoosterResult]]:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         if self.max_bins and not self.additive:
             raise ParameterError("max_bins limits the bins of a model with additive=True.")
+
+    def _try_models(self, setup: Setup, runner: AutoRunner) -> tuple[Setup, list[BoosterResult]]:
         setup, first = self._try_first_booster(setup, runner)
         boosters = [first, *try_later_boosters(setup.search_space, first, runner)]
         if self.max_bins:  # the bins of two boosters would not line up

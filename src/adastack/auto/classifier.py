@@ -21,8 +21,8 @@ from adastack.boosting.estimators.classifier import class_factors
 from adastack.boosting.estimators.prediction import EnsembleClassifier
 from adastack.losses import LogLoss, probabilities
 from adastack.validation.data import Data
-from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, decide, is_default
-from adastack.validation.thresholds import LabelScorer, is_accuracy, is_one_sided, tune_threshold
+from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, is_default
+from adastack.validation.thresholds import LabelScorer, ThresholdTuner, is_accuracy, is_one_sided
 
 UNTESTED = -1
 _MOST_THRESHOLD_FOLDS = 5  # each takes a search of its own
@@ -77,9 +77,12 @@ class AutoClassifier(EnsembleClassifier, Auto):
             raise ValueError(f"class_weight leaves no row any weight. Got {self.class_weight}.")
         return replace(data, sample_weight=with_mean_one(weights))
 
+    def _check_settings(self, data: Data, objective: Objective) -> None:
+        super()._check_settings(data, objective)
+        self._fixed_threshold(data.n_classes)
+
     def _blend_scoring(self, setup: Setup) -> Any:
         """Under a metric of labels the blend minimises log loss, and so stays calibrated."""
-        self._fixed_threshold(setup.data.n_classes)  # an unsuitable one fails early
         return None if self._label_scorer(setup) else super()._blend_scoring(setup)
 
     def _fit_scorer(
@@ -88,25 +91,18 @@ class AutoClassifier(EnsembleClassifier, Auto):
         """Set the threshold. A scorer of labels gets each row's from the one chosen without it."""
         n_classes, rows = setup.data.n_classes, setup.scored_rows
         plan, scorer = setup.dataset.plan, self._label_scorer(setup)
-        fold_ids = np.where(plan.is_tested, plan.tuning_fold_ids % _MOST_THRESHOLD_FOLDS, UNTESTED)
-        self.threshold_ = earlier.threshold_ if earlier else self._fixed_threshold(n_classes)
-        by_fold = dict.fromkeys(np.unique(fold_ids[plan.is_tested]).tolist(), self.threshold_)
+        fixed = earlier.threshold_ if earlier else self._fixed_threshold(n_classes)
         is_tuned = bool(scorer and not earlier and self._is_tuned(scorer, blend.oof_raw[rows]))
-        if scorer and is_tuned:
-            self.threshold_ = tune_threshold(scorer, blend.oof_raw[rows])
-            for fold in by_fold:
-                others = rows[fold_ids[rows] != fold]
-                without = LabelScorer(self.scoring, setup.scored_data, others)
-                by_fold[fold] = tune_threshold(without, blend.oof_raw[others])
-
-        def decided(proba: NDArray[np.float64], folds: NDArray[np.intp]) -> NDArray[np.int16]:
-            labels = np.full(len(proba), UNTESTED, np.int16)
-            for fold, threshold in by_fold.items():
-                labels[folds == fold] = decide(proba[folds == fold], threshold)
-            return labels
-
+        tuner = ThresholdTuner(
+            self.scoring, setup.scored_data, rows, blend.oof_raw[rows], None if is_tuned else fixed
+        )
+        self.threshold_ = tuner.without()
+        tested = np.flatnonzero(plan.is_tested)
+        fold_ids = plan.tuning_fold_ids[tested] % _MOST_THRESHOLD_FOLDS
+        thresholds = tuner.cross_fit(tested[fold_ids == fold] for fold in np.unique(fold_ids))
         blended = probabilities(blend.oof_raw.copy(), n_classes)
-        self.oof_labels_ = decided(blended, fold_ids)
+        self.oof_labels_ = np.full(len(blended), UNTESTED, np.int16)
+        self.oof_labels_[tested] = thresholds.decide(blended[tested], tested)
         if scorer is None:
             return super()._fit_scorer(setup, blend, earlier)
 
@@ -114,7 +110,7 @@ class AutoClassifier(EnsembleClassifier, Auto):
             proba = probabilities(oof_raw[rows], n_classes)
             if is_tuned:  # the thresholds suit the blend's probabilities, not a timid member's
                 proba = _match_quantiles(proba, blended[rows])
-            return scorer(oof_raw[rows], decided(proba, fold_ids[rows]))
+            return scorer(oof_raw[rows], thresholds.decide(proba, rows))
 
         return score
 

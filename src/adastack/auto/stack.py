@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -28,6 +28,7 @@ from adastack.auto.members.search import (
     try_default_members,
 )
 from adastack.auto.preparation.dataset import CVDataset, Vector
+from adastack.auto.preparation.objective import Objective
 from adastack.auto.regressor import LOSS, QUANTILE, TWEEDIE_POWER, AutoRegressor
 from adastack.auto.runner import AutoRunner
 from adastack.auto.setup import Setup
@@ -36,6 +37,7 @@ from adastack.model.ensemble import Ensemble
 from adastack.model.members import Member
 from adastack.model.predict import predict
 from adastack.validation.correlation import correlate
+from adastack.validation.data import Data
 from adastack.validation.fitting.fit import require_weight_support
 from adastack.validation.fitting.outputs import choose_method
 
@@ -73,13 +75,23 @@ class _AutoStack(Auto):
     def _trees(self, trees: Ensemble) -> None:
         self.boosters_ = trees
 
+    def _check_settings(self, data: Data, objective: Objective) -> None:
+        super()._check_settings(data, objective)
+        _refuse_repeated_names([name for name, _ in self.extra_estimators or ()])
+        is_weighted = self._weighted(data).sample_weight is not None
+        for name, estimator in self.extra_estimators or ():
+            choose_method(name, estimator, "predict_proba" if data.n_classes else "predict")
+            if is_weighted:
+                require_weight_support(name, estimator)
+
     def _try_models(
         self, setup: Setup, runner: AutoRunner
     ) -> tuple[Setup, list[BoosterResult | MemberResult]]:
-        extras = self._extra_members(
-            setup, default_members(setup.dataset, setup.features.is_sparse)
-        )
-        extra_fits = fit_extra_members(setup.dataset, extras, runner, setup.data)
+        is_sparse, names = setup.features.is_sparse, list(dict(self.extra_estimators or ()))
+        if names:  # which default members there are depends on the features
+            defaults = default_members(setup.dataset, is_sparse)
+            _refuse_repeated_names([*(member.name for member in defaults), *names])
+        extras_on = self._fit_extras(setup, names, runner)
         setup, first = self._try_first_booster(setup, runner)
         dataset, space = setup.dataset, setup.search_space
         boosters = [
@@ -88,22 +100,19 @@ class _AutoStack(Auto):
         ]
         with _quiet():
             members = try_default_members(
-                dataset, setup.features.is_sparse, [each.margins for each in boosters], runner
+                dataset, is_sparse, [each.margins for each in boosters], runner
             )
-        members += [member_result(dataset, *each, is_extra=True) for each in extra_fits]
-        return setup, [*boosters, *members]
+        return setup, [*boosters, *members, *extras_on(dataset)]
 
     def _repeat_models(
         self, setup: Setup, rows: Sequence[dict[str, Any]], runner: AutoRunner
     ) -> list[BoosterResult | MemberResult]:
         dataset, names = setup.dataset, {row["model"] for row in rows}
-        extras = [each for each in self._extra_members(setup, []) if each.name in names]
-        extra_fits = fit_extra_members(dataset, extras, runner, setup.data)
+        extras = self._fit_extras(setup, names, runner)(dataset)
         names -= {each.name for each in extras}
         with _quiet():
             members = repeat_members(dataset, setup.features.is_sparse, names, runner)
-        members += [member_result(dataset, *each, is_extra=True) for each in extra_fits]
-        return [*super()._repeat_models(setup, rows, runner), *members]
+        return [*super()._repeat_models(setup, rows, runner), *members, *extras]
 
     def _fit_on_all_rows(
         self,
@@ -121,19 +130,22 @@ class _AutoStack(Auto):
             *members,
         ]
 
-    def _extra_members(self, setup: Setup, defaults: list[MemberSpec]) -> list[MemberSpec]:
-        names, members = [member.name for member in defaults], []
-        method = "predict_proba" if setup.dataset.n_classes else "predict"
-        for name, estimator in self.extra_estimators or ():
-            if name in names:
-                raise ParameterError(f"extra_estimators: another member is named {name!r}.")
-            choose_method(name, estimator, method)
-            if setup.data.sample_weight is not None:
-                require_weight_support(name, estimator)
-            names.append(name)
-            smoothing = 1e-3 if setup.dataset.n_classes else LOG_SMOOTHING
-            members.append(MemberSpec(name, estimator, estimator, smoothing))
-        return members
+    def _fit_extras(
+        self, setup: Setup, names: Collection[str], runner: AutoRunner
+    ) -> Callable[[CVDataset], list[MemberResult]]:
+        """Fit the user's estimators of these names.
+
+        Their margins depend on the link, which may be chosen later. So they are returned as a
+        function of the final dataset.
+        """
+        smoothing = 1e-3 if setup.dataset.n_classes else LOG_SMOOTHING
+        specs = [
+            MemberSpec(name, estimator, estimator, smoothing)
+            for name, estimator in self.extra_estimators or ()
+            if name in names
+        ]
+        fits = fit_extra_members(setup.dataset, specs, runner, setup.data)
+        return lambda dataset: [member_result(dataset, *each, is_extra=True) for each in fits]
 
     def _keep(
         self, setup: Setup, models: Sequence[BoosterResult | MemberResult], weights: Vector
@@ -168,6 +180,12 @@ class _AutoStack(Auto):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "members_" in vars(self)
+
+
+def _refuse_repeated_names(names: list[str]) -> None:
+    for position, name in enumerate(names):
+        if name in names[:position]:
+            raise ParameterError(f"extra_estimators: another member is named {name!r}.")
 
 
 def _kept_member(dataset: CVDataset, result: MemberResult, weight: float) -> Member:

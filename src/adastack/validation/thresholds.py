@@ -8,17 +8,17 @@ over as they grow many, which corrects what miscalibration there is.
 """
 
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score, get_scorer, precision_score
 
 from adastack.losses import log_probabilities
 from adastack.validation.data import Data, take_rows
-from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, with_positive_label
+from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, decide, with_positive_label
 from adastack.validation.scorers import PrecomputedClassifier, accepts_sample_weight, metric_of
 
 Floats = NDArray[Any]
@@ -126,6 +126,45 @@ def tune_threshold(scorer: LabelScorer, raw: Floats) -> Threshold:
         return DEFAULT_THRESHOLD
     thresholds = softmax(search.log_thresholds)
     return float(thresholds[1]) if n_classes == 2 else thresholds
+
+
+class ThresholdTuner(NamedTuple):
+    """Chooses thresholds from the held-out `raw` predictions of some `rows` of the data.
+
+    If there is a `fixed` threshold, it is always the choice.
+    """
+
+    scoring: Any
+    data: Data
+    rows: NDArray[np.intp]
+    raw: Floats
+    fixed: Threshold | None = None
+
+    def without(self, left_out: ArrayLike = ()) -> Threshold:
+        """Return the best threshold for all the rows but these."""
+        if self.fixed is not None:
+            return self.fixed
+        is_used = ~np.isin(self.rows, left_out)
+        scorer = LabelScorer(self.scoring, self.data, self.rows[is_used])
+        return tune_threshold(scorer, self.raw[is_used])
+
+    def cross_fit(self, folds: Iterable[NDArray[np.intp]]) -> "FoldThresholds":
+        """Choose one for each fold's rows, so that none is judged by a threshold that saw it."""
+        return FoldThresholds([(rows, self.without(rows)) for rows in folds])
+
+
+class FoldThresholds(NamedTuple):
+    """The rows of each fold, with their threshold."""
+
+    folds: list[tuple[NDArray[np.intp], Threshold]]
+
+    def decide(self, proba: Floats, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Return the class of each of `rows`, which are in the folds, from its probabilities."""
+        labels = np.empty(len(rows), np.intp)
+        for own, threshold in self.folds:
+            is_own = np.isin(rows, own)
+            labels[is_own] = decide(proba[is_own], threshold)
+        return labels
 
 
 class _Search:

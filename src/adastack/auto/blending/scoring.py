@@ -1,5 +1,6 @@
 """The user's `scoring`, on out-of-fold predictions."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import get_scorer
 
 from adastack.auto.preparation.dataset import CVDataset, RawPredictions
+from adastack.auto.preparation.objective import Objective
 from adastack.losses import SquaredError, TweedieLoss
 from adastack.validation.data import Data, take_rows
 from adastack.validation.decisions import with_positive_label
@@ -43,10 +45,7 @@ class OutOfFoldScorer:
         raw = self._dataset.unstandardise(raw)
         outputs = raw if data.n_classes else objective.values(raw).reshape(raw.shape)
         if self._scorer is not None:
-            labels = y if data.classes is None else data.classes[y]
-            options = {} if weights is None else {"sample_weight": weights}
-            model = precomputed_model(outputs, data.classes)
-            return float(self._scorer(model, take_rows(data.X, rows), labels, **options))
+            return _apply(self._scorer, data, rows, outputs, weights)
         if self._is_squared:
             return -Predictions(y, outputs[:, 0], weights).measure("rmse")
         loss = objective.validation_loss
@@ -57,3 +56,27 @@ class OutOfFoldScorer:
         else:
             losses = loss.pointwise(y, outputs)
         return -float(np.average(losses, weights=weights))
+
+
+def check_scoring(scoring: Any, data: Data, objective: Objective) -> None:
+    """Let a scorer that does not suit the target fail now, on made-up predictions."""
+    if scoring is None or (data.n_classes and scoring == "neg_log_loss"):
+        return
+    scoring, rows = with_positive_label(scoring, data), np.flatnonzero(data.has_weight)
+    outputs, weights = np.zeros((len(rows), objective.loss.n_outputs)), None
+    if not data.n_classes:
+        outputs += data.y[rows, np.newaxis].clip(*objective.bounds)
+    if data.sample_weight is not None and accepts_sample_weight(scoring):
+        weights = data.sample_weight[rows]
+    with warnings.catch_warnings(action="ignore"):
+        _apply(get_scorer(scoring), data, rows, outputs, weights)
+
+
+def _apply(
+    scorer: Any, data: Data, rows: NDArray[np.intp], outputs: RawPredictions, weights: Any
+) -> float:
+    """`outputs` are the rows' logits, or their predicted values."""
+    y_true = data.y[rows] if data.classes is None else data.classes[data.y[rows]]
+    options = {} if weights is None else {"sample_weight": weights}
+    model = precomputed_model(outputs, data.classes)
+    return float(scorer(model, take_rows(data.X, rows), y_true, **options))
