@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -83,6 +84,20 @@ def test_a_damaged_entry_is_fitted_again(stack, tmp_path):
     next(tmp_path.rglob("output.pkl")).write_bytes(b"cut")
     assert_array_equal(stack.fit(X, y).predict(X), expected)
     assert len(FITS) == 4 + 1
+
+
+def test_a_memory_can_be_emptied_or_switched_off(stack, tmp_path):
+    memory = joblib.Memory(tmp_path, compress=True, verbose=0)
+    stack.set_params(memory=memory).fit(X, y).fit(X, y)
+    assert len(FITS) == 4
+    memory.reduce_size(items_limit=1)
+    stack.fit(X, y)
+    assert len(FITS) == 4 + 3
+    memory.clear(warn=False)
+    stack.fit(X, y)
+    assert len(FITS) == 4 + 3 + 4
+    stack.set_params(memory=joblib.Memory(None)).fit(X, y).fit(X, y)
+    assert len(FITS) == 4 + 3 + 4 + 8
 
 
 def doubled(rows):
