@@ -66,6 +66,37 @@ def test_a_weak_model_of_imbalanced_classes_is_near_a_constant(algorithm, depth,
     assert expected_loss(predicted, truth) < 1.04 * expected_loss(best, truth)
 
 
+# On both sides of the rows for each leaf from which a strong model is calibrated in sample.
+@pytest.mark.parametrize("slope", [0, 0.4])
+@pytest.mark.parametrize(
+    ("algorithm", "depth", "n_rows"),
+    [
+        *(("SAMME", 1, n_rows) for n_rows in (1150, 1250, 8000)),
+        *(("SAMME", 3, n_rows) for n_rows in (4000, 5000, 30_000)),
+        *(("SAMME.R", 1, n_rows) for n_rows in (11_500, 12_500, 60_000)),
+        *(("SAMME.R", 3, n_rows) for n_rows in (40_000, 50_000)),
+    ],
+)
+def test_training_rows_do_not_make_noise_look_like_signal(algorithm, depth, n_rows, slope):
+    predicted, truth = fit_and_test(n_rows, -2.8, slope, algorithm=algorithm, max_depth=depth)
+    assert expected_loss(predicted, truth) < 1.02 * expected_loss(truth.mean(), truth)
+
+
+@pytest.mark.parametrize(("algorithm", "most"), [("SAMME", 1.15), ("SAMME.R", 1.3)])
+@pytest.mark.parametrize("n_rows", [900, 1100, 5000])
+@pytest.mark.parametrize("slope", [0, 1.5])
+def test_deep_trees_do_not_inflate_a_rare_class(algorithm, most, n_rows, slope):
+    rates = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(n_rows + 5000, 6))
+        risk = slope * X[:n_rows, 0] + random.logistic(size=n_rows)
+        model = AdaBoostClassifier(algorithm=algorithm, max_depth=3)
+        model.fit(X[:n_rows], risk >= np.sort(risk)[-25])
+        rates.append(model.predict_proba(X[n_rows:])[:, 1].mean())
+    assert 0.85 < np.mean(rates) * n_rows / 25 < most
+
+
 @pytest.mark.parametrize("algorithm", ["SAMME", "gentle"])
 @pytest.mark.parametrize("n_rows", [500, 2000, 10_000])
 def test_two_dozen_positives_keep_their_rate(algorithm, n_rows):

@@ -1,9 +1,9 @@
 """Chooses the rows and raw predictions that a calibration is fitted on, and fits it.
 
-A model looks too good on its training rows, unless they far outnumber its leaves. So a *proxy
-model* with the same settings is fitted on a sample, and the scale is fitted on held-out rows.
-SAMME's stumps need none, as their optimism can be estimated. This draws nothing from the fit's
-own random stream.
+A model looks too good on its training rows, unless they far outnumber its leaves and it has learnt
+far more than noise. So a *proxy model* with the same settings is fitted on a sample, and the scale
+is fitted on held-out rows. SAMME's stumps need none, as their optimism can be estimated. This draws
+nothing from the fit's own random stream.
 """
 
 import math
@@ -26,6 +26,7 @@ from adastack.boosting.params import BoostingParams
 from adastack.engine import MAX_BINS, bin_sorted
 from adastack.losses import log_probabilities
 from adastack.losses.links import logits_of
+from adastack.model.ensemble import LEAF
 from adastack.model.predict import predict_once
 from adastack.validation.duplicates import find_duplicates
 from adastack.validation.splitters.calibration_sample import (
@@ -37,7 +38,12 @@ from adastack.validation.splitters.calibration_sample import (
 
 _ROWS_PER_LEAF = 12  # with this many, the training rows themselves can calibrate a model
 _STEP_LEAVES = 10  # a leaf that holds a value can overfit as much as so many that vote
+# SAMME.R takes the logarithm of a pure leaf's share of 0, and pays dearly for any exception.
+_PURE_LEAVES, _PURE_SHARE = 100, 1e-9
+_LEAF_OPTIMISM = 0.25  # the log likelihood that a leaf that votes gains from noise
+_TOLERATED_LOSS = 0.01  # the share of the log loss that calibrating on training rows may cost
 _FEW_ROWS = 1_000
+_MARGIN_ROWS = 256
 _MAX_PREDICTIONS = 2_000_000  # rows times classes
 _PRIOR_ROWS = 3  # how much the default scale counts beside the rows
 _IN_SAMPLE_ROWS = 10  # what training rows are worth, where no proxy can be fitted
@@ -55,6 +61,14 @@ class Calibration(NamedTuple):
     scale: float
     shrinkage: float = 1.0
     offset: NDArray[np.float64] | None = None
+
+
+class _Fit(NamedTuple):
+    """A calibration with its mean log loss, and that of the base rates on the same rows."""
+
+    calibration: Calibration
+    loss: float = 0.0
+    constant_loss: float = math.inf
 
 
 def calibrate(
@@ -93,21 +107,34 @@ class Calibrator:
             tamed = find_duplicates(self._data.as_numbers(), own, sample.n_rows, self._data.groups)
             self._test_weights, self._n_effective = sample.weights * own, tamed.n_sampled
         self._rarity = np.minimum(1.0, (1 - sample.sizes / sample.n_rows) / _COMMON_SHARE)
+        self._in_sample: _Fit | None = None
 
     def may_overfit(self, params: BoostingParams, ensemble: Any) -> bool:
-        """Whether the model is large enough to have memorised its training rows."""
+        """Whether the model has fitted too much noise to be calibrated on its training rows."""
         if params.tree is None:
             return True
         # A split that chooses among many categories can fit as much noise as many leaves.
         splits = ensemble.feature[ensemble.feature >= 0]
         n_leaves = ensemble.n_trees + (1 + self._data.n_categories[splits] // 4).sum()
-        if not params.algorithm.votes:
+        algorithm, n_observations = params.algorithm, self._duplicates.n_observations
+        if not algorithm.votes:
             # A full step fits all of its leaf's noise, and a shrunken one far less.
             factor = _STEP_LEAVES * min(1.0, params.learning_rate) ** 2
-            n_leaves *= factor if params.algorithm.is_calibrated else max(1.0, factor)
+            n_leaves *= factor if algorithm.is_calibrated else max(1.0, factor)
         # Beside a class that holds nearly all rows, it is the other rows that can be memorised.
-        n_observations = self._duplicates.n_observations * self._rarity.min()
-        return bool(n_observations < _ROWS_PER_LEAF * n_leaves)
+        if n_observations * self._rarity.min() < _ROWS_PER_LEAF * n_leaves:
+            return True
+        if algorithm.is_calibrated:
+            return False
+        if algorithm.fits_classes and not algorithm.votes and params.n_classes == 2:
+            is_pure = (ensemble.feature == LEAF) & (ensemble.fitted.min(axis=1) < _PURE_SHARE)
+            n_leaves += _PURE_LEAVES * np.count_nonzero(is_pure)
+        # Held-out rows would shrink the scale by about the share of the gain that is optimism, and
+        # save that share of the optimism. So a weak model needs them far sooner than a strong one.
+        _, loss, constant_loss = self._fit_in_sample(params, ensemble)
+        optimism = _LEAF_OPTIMISM * n_leaves / n_observations
+        saving = optimism * optimism / max(constant_loss - loss, optimism)
+        return bool(saving > _TOLERATED_LOSS * loss)
 
     def enlarged_for(
         self, params: BoostingParams, ensemble: Any, draw: Callable[[int], "Calibrator"]
@@ -118,31 +145,38 @@ class Calibrator:
         return draw(n_wanted) if is_too_small and self.may_overfit(params, ensemble) else self
 
     def fit(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> Calibration:
-        n_effective, every_row = self._n_effective, np.arange(len(self._data.y))
         if self.may_overfit(params, ensemble):
-            copies, n_observations = self._copies(), self._duplicates.n_observations
-            is_whole = len(_thinned(every_row, params)) == len(every_row)
-            if (
-                is_whole
-                and copies is not None
-                and can_leave_one_out(params, ensemble, n_observations)
-            ):
-                raw = leave_one_out(params, ensemble, self._data, self._sample.n_rows, copies)
-                return self._fit_on(raw, every_row, n_effective, params, ensemble)
-            proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1, has_callbacks=False)
-            # Deep trees on few rows vary so much that each fold needs its turn.
-            varies = params.tree and params.tree.max_depth > 1 and len(every_row) < _FEW_ROWS
-            folds = [self._fold(number, params) for number in range(3 if varies else 1)]
-            parts = [self._proxy_predictions(proxy, *fold, pool) for fold in folds]
-            if all(own is not None for own in parts):
-                tested = np.concatenate([test for _, test in folds])
-                return self._fit_on(np.concatenate(parts), tested, n_effective, params, ensemble)
-            n_effective = min(n_effective, _IN_SAMPLE_ROWS)
-        elif params.algorithm.is_calibrated:
+            return self._fit_out_of_sample(params, ensemble, pool).calibration
+        if params.algorithm.is_calibrated:
             return Calibration(1.0)
-        rows = _thinned(every_row, params)
-        X = self._data.X if len(rows) == len(every_row) else self._data.rows_of_X(rows)
+        return self._fit_in_sample(params, ensemble).calibration
+
+    def _fit_in_sample(self, params: BoostingParams, ensemble: Any) -> _Fit:
+        if self._in_sample is None:
+            self._in_sample = self._fit_on_own_rows(self._n_effective, params, ensemble)
+        return self._in_sample
+
+    def _fit_on_own_rows(self, n_effective: float, params: BoostingParams, ensemble: Any) -> _Fit:
+        rows = _thinned(np.arange(len(self._data.y)), params)
+        X = self._data.X if len(rows) == len(self._data.y) else self._data.rows_of_X(rows)
         return self._fit_on(sample_raw_predict(ensemble, X), rows, n_effective, params, ensemble)
+
+    def _fit_out_of_sample(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> _Fit:
+        n_effective, every_row = self._n_effective, np.arange(len(self._data.y))
+        copies, n_observations = self._copies(), self._duplicates.n_observations
+        is_whole = len(_thinned(every_row, params)) == len(every_row)
+        if is_whole and copies is not None and can_leave_one_out(params, ensemble, n_observations):
+            raw = leave_one_out(params, ensemble, self._data, self._sample.n_rows, copies)
+            return self._fit_on(raw, every_row, n_effective, params, ensemble)
+        proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1, has_callbacks=False)
+        # Deep trees on few rows vary so much that each fold needs its turn.
+        varies = params.tree and params.tree.max_depth > 1 and len(every_row) < _FEW_ROWS
+        folds = [self._fold(number, params) for number in range(3 if varies else 1)]
+        parts = [self._proxy_predictions(proxy, ensemble, *fold, pool) for fold in folds]
+        if any(own is None for own in parts):
+            return self._fit_on_own_rows(min(n_effective, _IN_SAMPLE_ROWS), params, ensemble)
+        tested = np.concatenate([test for _, test in folds])
+        return self._fit_on(np.concatenate(parts), tested, n_effective, params, ensemble)
 
     def _copies(self) -> Any:
         """How often each row is in the table, or None if weights, groups or sampling hide that."""
@@ -171,6 +205,7 @@ class Calibrator:
     def _proxy_predictions(
         self,
         params: BoostingParams,
+        ensemble: Any,
         train: NDArray[np.intp],
         test: NDArray[np.intp],
         pool: ThreadPool,
@@ -194,14 +229,31 @@ class Calibrator:
                 n_bins = min(params.max_bins or MAX_BINS, max(32, math.isqrt(len(train))))
                 binned = bin_sorted(data.X, data.n_categories > 0, pool, n_bins)
         shard, make_learner = prepare(data, params, pool, binned)
-        random, X = np.random.RandomState(np.random.PCG64(SEED)), self._data.rows_of_X(test)
+        random = np.random.RandomState(np.random.PCG64(SEED))
         # A foreign learner may fail in any way on a part of the rows, such as on a new category.
         failure = ValueError if tree else Exception
         try:
             proxy = ensemble_of(boost(start(shard, params, random, make_learner)), params, data)
-            return predict_once(proxy, X) if tree else proxy.predict(X)
+            X = self._data.rows_of_X(test)
+            raw = predict_once(proxy, X) if tree else proxy.predict(X)
         except failure:
             return None
+        if tree and not params.algorithm.is_calibrated:
+            raw *= self._margin_ratio(ensemble, proxy, train)
+        return raw
+
+    def _margin_ratio(self, ensemble: Any, proxy: Any, train: NDArray[np.intp]) -> float:
+        """The size of the model's raw predictions over the proxy's, on rows that both were fit on.
+
+        Fewer rows are separated by wider margins. A scale and an offset that suit those margins
+        would make the model itself timid, and inflate a rare class.
+        """
+        rows = train[:: 1 + len(train) // _MARGIN_ROWS]
+        X, weights = self._data.rows_of_X(rows), self._test_weights[rows]
+        weights = weights / weights.max()
+        own, other = (weights @ _margins(predict_once(each, X)) for each in (ensemble, proxy))
+        # Either measure can be swayed by a few extreme leaves, so go only as far as both agree.
+        return float(sorted([1.0, *own / other])[1]) if own.all() and other.all() else 1.0
 
     def _fit_on(
         self,
@@ -210,18 +262,19 @@ class Calibrator:
         n_effective: float,
         params: BoostingParams,
         ensemble: Any,
-    ) -> Calibration:
+    ) -> _Fit:
         """`n_effective` is the number of independent observations in the whole sample."""
         default, spread = params.algorithm.default_scale(params.n_classes), np.abs(raw).mean()
         if not spread:
-            return Calibration(default)
+            return _Fit(Calibration(default))
         y, weights = self._data.y[rows], self._test_weights[rows]
         weights, n_effective = weights / weights.max(), n_effective * len(rows) / len(self._data.y)
         # Smoothing a common class's labels in full would invent rows of a very rare one.
         smoothing = _PRIOR_ROWS / (_PRIOR_ROWS + n_effective) * self._rarity[y]
         prior_scale, lowest = min(default, 1 / spread), _MIN_SCALE / spread
-        clear_gain = _CLEAR_GAIN * weights.sum() / n_effective
-        sizes = np.bincount(y, weights, params.n_classes) + weights.sum() / n_effective / 2
+        total = float(weights.sum())
+        clear_gain, prior = _CLEAR_GAIN * total / n_effective, total / n_effective / 2
+        sizes = np.bincount(y, weights, params.n_classes) + prior
         base = logits_of(sizes[np.newaxis])[0]
         loss = PlattLoss(raw, base, y, weights, smoothing, (prior_scale, 0.0))
         scale, least = loss.fit_scale(2 / spread, lowest)
@@ -232,20 +285,35 @@ class Calibrator:
             loss = PlattLoss(raw - base, base, y, weights, smoothing, (prior_scale, 1.0))
             shrinkage, other = loss.fit_scale(min(1.0, scale), lowest, multiple=1.0)
             if shrinkage < 1 and least - other > clear_gain:
-                return Calibration(1.0, float(shrinkage))
-            return Calibration(min(1.0, float(scale)))
+                return _Fit(Calibration(1.0, float(shrinkage)))
+            return _Fit(Calibration(min(1.0, float(scale))))
 
-        def loss_of(logits: NDArray[np.float64]) -> float:
+        def loss_of(own: Calibration) -> float:
+            """Without smoothing, and with the predicted class kept first, at whatever cost."""
+            offset = np.zeros(1) if own.offset is None else own.offset
+            logits = calibrated_logits(raw.copy(), own.scale, offset)
             return -weights @ log_probabilities(logits, params.n_classes)[np.arange(len(y)), y]
 
-        least_gain = max(clear_gain, _OFFSET_GAIN * least)
-        if sizes.max() > _IMBALANCE * sizes.min() and (both := loss.fit_both(lowest, least_gain)):
-            own_scale, offset = float(both[0]), both[1] * base
-            # Keeping the predicted class first can cost all that the offset gained.
-            gain = loss_of(scale * raw) - loss_of(calibrated_logits(raw, own_scale, offset))
-            if gain > least_gain:
-                return Calibration(own_scale, offset=offset)
-        return Calibration(float(scale))
+        best, least_gain = Calibration(float(scale)), max(clear_gain, _OFFSET_GAIN * least)
+        is_imbalanced = sizes.max() > _IMBALANCE * sizes.min()
+        if is_imbalanced and (both := loss.fit_both(lowest, least_gain)):
+            shifted = Calibration(float(both[0]), offset=both[1] * base)
+            if (gain := loss_of(best) - loss_of(shifted)) > least_gain:
+                best, least = shifted, least - gain
+        # A scale that is fitted to noise only does harm, so it has to beat the base rates clearly.
+        constant_loss = -(sizes - prior) @ np.log(sizes / sizes.sum())
+        if is_imbalanced and constant_loss - least < clear_gain:
+            constant = Calibration(lowest, offset=base)
+            if loss_of(constant) - loss_of(best) < clear_gain:
+                best = constant
+        return _Fit(best, least / total, constant_loss / total)
+
+
+def _margins(raw: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each row, the total size of its raw predictions, and the lead of the predicted class."""
+    sizes = np.abs(raw).sum(axis=1)
+    leads = sizes if raw.shape[1] == 1 else np.diff(np.sort(raw)[:, -2:])[:, 0]
+    return np.column_stack([sizes, leads])
 
 
 def _winsorized(weights: NDArray[np.float64], labels: NDArray[np.int32]) -> NDArray[np.float64]:
