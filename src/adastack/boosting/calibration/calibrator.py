@@ -42,7 +42,7 @@ _STEP_LEAVES = 10  # a leaf that holds a value can overfit as much as so many th
 _PURE_LEAVES, _PURE_SHARE = 100, 1e-9
 _LEAF_OPTIMISM = 0.25  # the log likelihood that a leaf that votes gains from noise
 _TOLERATED_LOSS = 0.01  # the share of the log loss that calibrating on training rows may cost
-_FEW_ROWS = 1_000
+_FEW_ROWS, _FEW_DISTINCT_ROWS = 1_000, 200
 _MARGIN_ROWS = 256
 _MAX_PREDICTIONS = 2_000_000  # rows times classes
 _PRIOR_ROWS = 3  # how much the default scale counts beside the rows
@@ -169,8 +169,11 @@ class Calibrator:
             raw = leave_one_out(params, ensemble, self._data, self._sample.n_rows, copies)
             return self._fit_on(raw, every_row, n_effective, params, ensemble)
         proxy = replace(params, n_rounds=int(ensemble.tree_round[-1]) + 1, has_callbacks=False)
-        # Deep trees on few rows vary so much that each fold needs its turn.
+        # Deep trees on few rows vary so much that each fold needs its turn. So does a scale that is
+        # fitted on the copies of a few rows.
         varies = params.tree and params.tree.max_depth > 1 and len(every_row) < _FEW_ROWS
+        if params.tree and self._duplicates.are_copies and n_effective < _FEW_DISTINCT_ROWS:
+            varies = True
         folds = [self._fold(number, params) for number in range(3 if varies else 1)]
         parts = [self._proxy_predictions(proxy, ensemble, *fold, pool) for fold in folds]
         if any(own is None for own in parts):
