@@ -9,14 +9,15 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite.binding import Linkage, create_pass_builder, create_pipeline_tuning_options
-from numba.core import ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.ir_utils import build_definitions, get_definition, guard
-from numba.core.untyped_passes import IRProcessing
+
+from adastack._jit.passes import adapt_pipeline, reusing_signatures
 
 _OPTIMIZATION_LEVEL = 3
+# LLVM inlines any function that has one caller, and then optimizes it again in each caller above.
+# A call costs little beside a helper with more instructions than this, counted before optimizing.
+_MOST_INLINED_INSTRUCTIONS = 700
 
 
 class _HelperLibrary(JITCodeLibrary):
@@ -25,7 +26,17 @@ class _HelperLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            size = sum(len(block.instructions) for block in function.blocks)
+            if size > _MOST_INLINED_INSTRUCTIONS and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def finalize(self) -> None:
+        for function in self._final_module.functions:  # Numba would do this to a copy
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr
         self._finalized = True
 
     def get_pointer_to_function(self, name: str) -> int:
@@ -68,28 +79,6 @@ def _callees_first(library: Any, found: dict[Any, None]) -> dict[Any, None]:
     return found
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _FoldStructFlags(FunctionPass):
-    """Puts the value of a struct's flag in its place, so that Numba prunes the branches on it."""
-
-    _name = "adastack_fold_struct_flags"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            for statement in block.find_insts(ir.Assign):
-                value = statement.value
-                if isinstance(value, ir.Expr) and value.op == "getattr":
-                    owner = guard(get_definition, state.func_ir, value.value)
-                    kind = state.args[owner.index] if isinstance(owner, ir.Arg) else None
-                    if value.attr in (flags := getattr(kind, "struct_flags", {})):
-                        statement.value = ir.Const(flags[value.attr], value.loc)
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        return True
-
-
 class HelperCompiler(Compiler):
     """The `pipeline_class` of a function that only kernels call."""
 
@@ -97,15 +86,15 @@ class HelperCompiler(Compiler):
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
-        pipeline.add_pass_after(_FoldStructFlags, IRProcessing)
-        pipeline.finalize()
+        adapt_pipeline(pipeline, self.state.func_id.code)
         return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
         state = self.state
         state.library = self.library_class(state.targetctx.codegen(), function.__qualname__)
         state.library.enable_object_caching()
-        return super().compile_extra(function)
+        with reusing_signatures():
+            return super().compile_extra(function)
 
 
 class KernelCompiler(HelperCompiler):
