@@ -42,6 +42,15 @@ def test_an_edit_to_a_helper_in_another_file_is_compiled(tmp_path):
     assert run(tmp_path, 2) == 3
 
 
+def test_a_file_that_holds_the_code_for_other_types_is_not_used(tmp_path):
+    (tmp_path / "whole.py").write_text(KERNEL.replace("run(1)", "int(run(1) + 10 * run(0.5))"))
+    assert run(tmp_path, 1) == 17
+    first, second = tmp_path.glob("__pycache__/*.nbc")
+    first.write_bytes(second.read_bytes())
+    assert run(tmp_path, 1) == 17
+    assert first.read_bytes() != second.read_bytes()
+
+
 def test_kernels_run_with_no_folder_to_cache_them_in(tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file where each folder would go stops even the superuser

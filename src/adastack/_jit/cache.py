@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from numba.core import caching
+from numba.core import caching, event
+
+CACHE_MISS = "adastack:cache_miss"  # an event, whose data names the kernel and its argument types
 
 
 def enable_caching(dispatcher: Any) -> None:
@@ -25,13 +27,17 @@ class _Cache(caching.NullCache):
             self._writable = caching.NullCache()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if (found := self._writable.load_overload(sig, target_context)) is not None:
+        if (found := _load(self._writable, sig, target_context)) is not None:
             return found
         for read_only in self._read_only():
             with suppress(OSError):  # it may not be readable either
-                if (found := read_only.load_overload(sig, target_context)) is not None:
+                if (found := _load(read_only, sig, target_context)) is not None:
                     return found
-        return None
+        if self._writable.cache_path is None:
+            return None
+        function = self._function
+        event.start_event(CACHE_MISS, f"{function.__module__}.{function.__qualname__}{sig}")
+        return _load(self._writable, sig, target_context)  # a listener may have waited for it
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         self._writable.save_overload(sig, cres)
@@ -46,6 +52,12 @@ class _Cache(caching.NullCache):
             if cache.cache_path == self._writable.cache_path:
                 return
             yield cache
+
+
+def _load(cache: Any, sig: Any, target_context: Any) -> Any:
+    """Two processes that save a kernel for different types at once can take the same file name."""
+    found = cache.load_overload(sig, target_context)
+    return found if found is not None and found.signature.args == tuple(sig) else None
 
 
 def _cache_class(locator: Any) -> Any:
