@@ -11,7 +11,13 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsClassifier
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier
+from adastack import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    AutoBoostClassifier,
+    AutoBoostRegressor,
+    StackingClassifier,
+)
 from adastack.explain import suspects
 from adastack.report.evaluation import evaluate
 
@@ -41,6 +47,22 @@ def test_an_auto_model_reuses_its_folds_only_for_its_training_rows(sales, monkey
     )
     monkeypatch.setattr("adastack.report.evaluation.predict_out_of_fold", lambda *_: (y, None))
     assert "a copy of the model" in evaluate(model, X[::-1], y[::-1], "auto", None, None).method
+
+
+@pytest.mark.parametrize(
+    "model", [AutoBoostClassifier(), AutoBoostRegressor(), AutoBoostRegressor(loss="gamma")]
+)
+def test_an_auto_model_that_overfits_is_not_fitted_again(model, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 8))
+    y = np.exp(0.3 * (X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=300)))
+    y = y > 1 if isinstance(model, AutoBoostClassifier) else y
+    own = model.set_params(cv=2, random_state=0).fit(X, y).oof_predictions_
+    memorised = np.column_stack([~y, y]) if own.ndim == 2 else y
+    monkeypatch.setattr("adastack.report.evaluation.predict_response", lambda *_: 1.0 * memorised)
+    monkeypatch.setattr("adastack.report.evaluation.predict_out_of_fold", lambda *_: (own, None))
+    assert "own cross-validation" in evaluate(model, X, y, "auto", None, None).method
+    assert "a copy of the model" in evaluate(model, X, y[::-1], "auto", None, None).method
 
 
 @pytest.mark.parametrize(

@@ -51,14 +51,20 @@ def is_training_set(stack: Any, sample: RowSample) -> bool:
     if was_prefit or not _has_training_size(stack, sample):
         return False
     kept = stack.oof_predictions_[sample.rows].reshape(len(sample.rows), -1)
-    if not len(rows := covered(kept)):
-        return False
     if hasattr(stack, "cv_score_"):
         y_pred = predict_response(stack, sample.X).reshape(kept.shape)
     else:  # a plain stack keeps its members' predictions, which `transform` puts first
         columns = stack.transform(sample.X)
         y_pred = np.column_stack([column_of(columns, at) for at in range(kept.shape[1])])
-    first, second = y_pred[rows].astype(np.float64), kept[rows]
+    return are_correlated(y_pred, kept)
+
+
+def are_correlated(y_pred: NDArray[Any], out_of_fold: NDArray[Any]) -> bool:
+    """Whether predictions rise with out-of-fold ones of the same shape, by more than chance."""
+    if not len(rows := covered(out_of_fold)):
+        return False
+    first, second = (each[rows].reshape(len(rows), -1) for each in (y_pred, out_of_fold))
+    first = first.astype(np.float64)
     products = ((first - first.mean(axis=0)) * (second - second.mean(axis=0))).sum(axis=1)
     return bool(products.sum() > _LEAST_Z_SCORE * np.linalg.norm(products))
 

@@ -1,5 +1,6 @@
 """Chooses the predictions that a report scores: held out wherever that is possible."""
 
+import math
 from collections.abc import Iterable
 from copy import copy
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from adastack.explain.predictions import (
     leak_free_folds,
     predict_out_of_fold,
 )
+from adastack.explain.training_rows import are_correlated
 from adastack.model.ensemble import Ensemble
 from adastack.validation.decisions import decide
 from adastack.validation.metrics import (
@@ -28,6 +30,7 @@ from adastack.validation.metrics import (
 )
 
 _N_FOLDS = 5
+_SAME_SCORE = 1e-6
 
 
 class Evaluation(NamedTuple):
@@ -68,7 +71,7 @@ def evaluate(model: Any, X: Any, y: Any, cv: Any, sample_weight: Any, groups: An
     y_pred, labels = predict_response(model, X), predict_labels(model, X)
     method = "on the rows given. If the model was fitted on any of them, they are too good"
     is_automatic = isinstance(cv, str) and cv == "auto"
-    if is_automatic and _has_own_folds(model, y_pred):
+    if is_automatic and _has_own_folds(model, Predictions(y_true, y_pred, weights, loss_of(model))):
         y_pred, labels = model.oof_predictions_, getattr(model, "oof_labels_", None)
         method = "from the model's own cross-validation"
         method += f" ({model.cv_method_})" if getattr(model, "cv_method_", "") else ""
@@ -109,16 +112,23 @@ def _without_listed_folds(model: Any) -> Any:
     return copy(model).set_params(cv=None) if lists_rows else model
 
 
-def _has_own_folds(model: Any, y_pred: NDArray[np.float64]) -> bool:
+def _has_own_folds(model: Any, given: Predictions) -> bool:
     """Whether the model has out-of-fold predictions for these very rows, in this order.
 
-    They are taken to be so if they are much closer to `y_pred` than to a shuffle of it.
+    They are taken to be so if they are much closer to its predictions than to a shuffle of those.
+    A model that overfits is far from them. Then it is enough that they correlate, and that they get
+    the model's `cv_score_` on these targets.
     """
-    own = getattr(model, "oof_predictions_", None)
+    own, y_pred = getattr(model, "oof_predictions_", None), given.y_pred
     if not hasattr(model, "cv_score_") or own is None or own.shape != y_pred.shape:
         return False  # those of a plain stack are its members' predictions, not its own
     shuffled = np.random.default_rng(0).permutation(y_pred)
-    return bool(np.nanmean(np.abs(own - y_pred)) < np.nanmean(np.abs(own - shuffled)) / 2)
+    if np.nanmean(np.abs(own - y_pred)) < np.nanmean(np.abs(own - shuffled)) / 2:
+        return True
+    out_of_fold = given._replace(y_pred=own).take(covered(own))
+    score = out_of_fold.measure(tuned_metric(model) or out_of_fold.own_metric)
+    is_repeated = math.isclose(abs(score), abs(model.cv_score_), rel_tol=_SAME_SCORE)
+    return is_repeated and are_correlated(y_pred, own)
 
 
 def _may_be_training_rows(model: Any, n_rows: int) -> bool:
