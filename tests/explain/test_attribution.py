@@ -59,6 +59,13 @@ def test_reasons_are_the_largest_effects_on_the_predicted_class(titanic, monkeyp
     assert table.row(0)[:2] == ("sex", "female")
 
 
+def test_many_reasons_start_as_few_do():
+    X = np.random.default_rng(0).normal(size=(300, 12))
+    model = AdaBoostClassifier(algorithm="logit").fit(X, X.sum(axis=1) // 3 % 3)
+    few, many = reasons(model, X, top=8), reasons(model, X, top=12)
+    assert few.equals(many.select(few.columns))
+
+
 def test_reasons_above_two_classes():
     X, y = load_iris(return_X_y=True)
     model = AdaBoostClassifier(algorithm="logit").fit(X, y)
@@ -164,8 +171,8 @@ def test_shap_plots_take_the_explanation(titanic):
 def test_effects_that_cancel_are_no_reason(monkeypatch):
     X = np.arange(8.0).reshape(4, 2)
     model = AdaBoostClassifier().fit(X, [0, 0, 1, 1])
-    values = np.array([[[0.1 + 0.2 - 0.3], [2.0]]])
-    monkeypatch.setattr("adastack.explain.attribution.effects", lambda *_: values)
+    values = np.array([[0.1 + 0.2 - 0.3, 2.0]])
+    monkeypatch.setattr("adastack.explain.attribution.effects_on", lambda *_: values)
     assert reasons(model, X[3:], top=2).select("reason_1", "reason_2").row(0) == ("x1", None)
 
 

@@ -56,5 +56,14 @@ def test_single_precision_cells_keep_their_few_digits():
     assert NUMBER.cells(np.array([0.1, 3], np.float32)).tolist() == ["0.1", "3"]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_many_cells_are_written_as_one_is(dtype):
+    random = np.random.default_rng(0)
+    sizes = np.repeat(10.0 ** np.arange(-9, 20), 20)
+    numbers = np.r_[sizes * random.normal(size=len(sizes)), sizes, 0, -0.0, np.nan, np.inf, 12345]
+    formatter, numbers = ColumnFormatter(Column("x")), numbers.astype(dtype)
+    assert formatter.cells(numbers).tolist() == [formatter.cells(x)[0] for x in numbers[:, None]]
+
+
 def test_tables_line_up_wide_characters_and_drop_controls():
     assert text_table(["名前", "n"], [["a\x1bb", 10]]) == "名前   n\na b   10"

@@ -48,7 +48,7 @@ def test_effects_do_not_depend_on_the_chunks(cells_at_once, monkeypatch):
     whole = effects.CentredEffects(model, X)
     monkeypatch.setattr(effects, "_CELLS_AT_ONCE", cells_at_once)
     chunked = effects.CentredEffects(model, sparse.csr_array(X))
-    assert_allclose(chunked.mean_sizes(), whole.mean_sizes())
+    assert_allclose(chunked.mean_sizes, whole.mean_sizes)
     for position in range(X.shape[1]):
         assert_allclose(chunked.of_column(position), whole.of_column(position), atol=1e-12)
 

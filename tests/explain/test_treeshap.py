@@ -63,6 +63,9 @@ def test_equals_brute_force(seed, n_features, **shape):
     X = random_rows(ensemble, 3, seed)
     expected = [brute_force(ensemble, row, np.arange(n_features)) for row in X]
     assert_allclose(shapley_values(ensemble, X), expected, atol=1e-12)
+    output = seed % ensemble.n_outputs
+    alone = shapley_values(ensemble, X, output=output)
+    assert_allclose(alone, np.array(expected)[:, :, [output]], atol=1e-12)
 
 
 def test_features_of_one_player_are_known_together():

@@ -1,5 +1,6 @@
 """Shapley values of a model: what each feature adds to each prediction."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_scalar
 
-from adastack.explain.effects import effects, row_chunks, used_columns
+from adastack.explain.effects import effects_on, row_chunks, used_columns
 from adastack.explain.formatting import MISSING
 from adastack.explain.frames import cell_texts
 from adastack.explain.models import (
@@ -24,6 +25,7 @@ from adastack.losses import quantiles_of
 from adastack.validation.metrics import loss_of, most_central, predict_labels
 
 _ROUNDING = 1e-12  # an effect below this share of its row's largest is rounding error
+_MOST_PASSES = 8  # finding so many of the largest, one by one, is quicker than sorting
 
 
 def contributions(model: Any, X: Any, *, scale: str | None = None) -> NDArray[np.float64]:
@@ -144,8 +146,8 @@ def reasons(
     features, largest = _largest_effects(model, matrix, top, outputs, direction)
     sizes, size_label = (np.exp(largest), "factor") if has_log_link(model) else (largest, "effect")
     cells = np.empty(features.shape, object)
-    for position in np.unique(features).tolist():
-        rows, ranks = np.nonzero(features == position)
+    for position, places in _places_by_value(features.ravel()):
+        rows, ranks = np.divmod(places, features.shape[1])
         cells[rows, ranks] = cell_texts(model.schema_, X, matrix, position, rows)
     names, columns = pl.Series(model.schema_.names), {}
     words = _words(model, outputs, features, cells, largest) if has_text(model) else None
@@ -163,15 +165,26 @@ def _words(
     model: Any, outputs: NDArray[Any], features: NDArray[Any], cells: NDArray[Any], sizes: Any
 ) -> NDArray[Any]:
     """The telling words of each reason that is a text, and None for the others."""
-    towards = np.full(len(features), "up", object)
-    if (classes := classes_of(model)) is not None:
-        towards = np.array(list(map(str, classes)), object)[outputs]
-    words = np.full(features.shape, None, object)
+    classes, words = classes_of(model), np.full(features.shape, None, object)
     for position in model.schema_.text_scores:
-        telling = TellingWords(model, position)
-        for row, rank in np.argwhere((features == position) & (cells != MISSING) & (sizes != 0)):
-            words[row, rank] = telling.of_text(cells[row, rank], towards[row], sizes[row, rank])
+        rows, ranks = np.nonzero((features == position) & (sizes != 0))
+        is_known = cells[rows, ranks] != MISSING
+        if not is_known.any():
+            continue
+        telling, rows, ranks = TellingWords(model, position), rows[is_known], ranks[is_known]
+        for key, places in _places_by_value(2 * outputs[rows] + (sizes[rows, ranks] > 0)):
+            (output, is_towards), at = divmod(key, 2), (rows[places], ranks[places])
+            direction = "up" if classes is None else str(classes[output])
+            words[at] = telling.of_texts(cells[at].tolist(), direction, 1 if is_towards else -1)
     return words
+
+
+def _places_by_value(values: NDArray[np.integer]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Yield each distinct value, and where it is."""
+    order, counts = np.argsort(values, kind="stable"), np.bincount(values)
+    stops = counts.cumsum()
+    for value in np.flatnonzero(counts).tolist():
+        yield value, order[stops[value] - counts[value] : stops[value]]
 
 
 def _output_of(model: Any, quantile: float | None) -> int:
@@ -207,24 +220,27 @@ def _largest_effects(
     columns = used_columns(model, at_least=top)
     shape = matrix.shape[0], min(top, len(columns))
     features, largest = np.empty(shape, np.intp), np.empty(shape)
-    for rows in row_chunks(model, len(features), len(columns)):
-        values = _effects_on(model, matrix[rows], columns, outputs[rows])
-        sizes = np.abs(values)
-        is_left_out = sizes < _ROUNDING * sizes.max(axis=1, keepdims=True)
-        is_left_out |= values * direction < 0
-        values[is_left_out] = sizes[is_left_out] = 0
-        order = np.argsort(-sizes, axis=1, kind="stable")[:, :top]
-        features[rows], largest[rows] = columns[order], np.take_along_axis(values, order, axis=1)
+    for output, own_rows in _places_by_value(outputs):
+        for chunk in row_chunks(model, len(own_rows), len(columns)):
+            rows = own_rows[chunk]
+            values = effects_on(model, matrix[rows], columns, output)
+            sizes = np.abs(values)
+            is_left_out = sizes < _ROUNDING * sizes.max(axis=1, keepdims=True)
+            is_left_out |= values * direction < 0
+            sizes *= ~is_left_out
+            order = _largest_first(sizes, shape[1])
+            chosen = np.arange(len(rows))[:, np.newaxis], order
+            features[rows] = columns[order]
+            largest[rows] = np.where(is_left_out[chosen], 0, values[chosen])
     return features, largest
 
 
-def _effects_on(
-    model: Any, matrix: Any, columns: NDArray[np.intp], outputs: NDArray[Any]
-) -> NDArray[np.float64]:
-    """The effects on each row's own class or quantile, of shape (rows, columns)."""
-    values = effects(model, matrix, columns)
-    if values.shape[2] > 1:
-        return values[np.arange(len(values)), :, outputs]
-    if classes_of(model) is None:
-        return values[:, :, 0]
-    return values[:, :, 0] * np.where(outputs, 1.0, -1.0)[:, np.newaxis]
+def _largest_first(sizes: NDArray[np.float64], top: int) -> NDArray[np.intp]:
+    """The positions of each row's `top` sizes, the earlier of equals first. It spoils `sizes`."""
+    if top > _MOST_PASSES:
+        return np.argsort(-sizes, axis=1, kind="stable")[:, :top]
+    order = np.empty((len(sizes), top), np.intp)
+    for rank in range(top):
+        order[:, rank] = sizes.argmax(axis=1)
+        sizes[np.arange(len(sizes)), order[:, rank]] = -1
+    return order

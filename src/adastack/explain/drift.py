@@ -199,8 +199,10 @@ class _NumberCounter(_Counter):
 
     def add(self, values: Values) -> None:
         numbers = self.column.encode(values)
-        bins = np.where(np.isnan(numbers), len(self.counts) - 1, self._edges.searchsorted(numbers))
-        self.counts += np.bincount(bins, minlength=len(self.counts))
+        # A pass for each of so few edges is quicker than a binary search for each row.
+        numbers = np.ascontiguousarray(numbers, np.float64)
+        up_to = [np.count_nonzero(numbers <= edge) for edge in (*self._edges, np.inf)]
+        self.counts += np.diff([0, *up_to, len(numbers)])
 
     def comparisons(self) -> list[_Comparison]:
         return [_Comparison(self._before, self.counts, self._describe)]

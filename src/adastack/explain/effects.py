@@ -5,12 +5,19 @@ effects are held only for the columns in use, and for a chunk of rows at a time.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
-from adastack.explain.scales import additive_scale, scaled_shapley_values
+from adastack.explain.scales import (
+    additive_scale,
+    scale_factor,
+    scaled_shapley_values,
+    shapley_values_of_columns,
+)
 from adastack.explain.treeshap import used_features
 
 _CELLS_AT_ONCE = 1 << 23
@@ -32,9 +39,26 @@ def row_chunks(model: Any, n_rows: int, n_columns: int) -> list[slice]:
 
 def effects(model: Any, matrix: Any, columns: NDArray[np.intp]) -> NDArray[np.float64]:
     """The effects of `used_columns` on encoded rows, of shape (rows, columns, outputs)."""
-    # A column that is not listed is in no tree, so it may share any other's place.
-    players = columns[:-1].searchsorted(model.schema_.sources)
+    players = _players(model, columns)
     return scaled_shapley_values(model, matrix, players, additive_scale(model))[:, :-1]
+
+
+def effects_on(
+    model: Any, matrix: Any, columns: NDArray[np.intp], output: int
+) -> NDArray[np.float64]:
+    """The effects on the class or quantile at one position, of shape (rows, columns)."""
+    if not is_classifier(model):  # quantiles that cross are sorted, so all of them are needed
+        return effects(model, matrix, columns)[:, :, output]
+    factor = scale_factor(model, "log_odds")
+    if model.ensemble_.n_outputs == 1:  # that of the second of two classes
+        factor, output = factor if output else -factor, 0
+    values = shapley_values_of_columns(model, matrix, _players(model, columns), output)
+    return values[:, :-1, 0] * factor
+
+
+def _players(model: Any, columns: NDArray[np.intp]) -> NDArray[np.intp]:
+    """A column that is not listed is in no tree, so it may share any other's place."""
+    return columns[:-1].searchsorted(model.schema_.sources)
 
 
 class CentredEffects:
@@ -50,6 +74,7 @@ class CentredEffects:
         self._kept = list(self._compute()) if len(self._chunks) <= _MOST_CHUNKS_KEPT else []
         self._mean = sum(chunk.sum(axis=0) for chunk in self._differences()) / matrix.shape[0]
 
+    @cached_property
     def mean_sizes(self) -> NDArray[np.float64]:
         """The mean absolute value for every input column, of shape (columns, outputs)."""
         sizes = np.zeros((self._model.schema_.n_features, self._model.ensemble_.n_outputs))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
@@ -15,6 +16,7 @@ from adastack.columns import Column
 MISSING, OTHER_LEVELS = "missing", "all others"
 _DAY = 86_400
 _HALF_A_CENT = 0.005
+_FEWEST_IN_BULK = 100
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -48,15 +50,15 @@ class ColumnFormatter:
 
     def cells(self, values: NDArray[Any]) -> NDArray[np.object_]:
         """Each value as text."""
-        different, positions = np.unique(values, return_inverse=True)
-        return np.array([self._cell(value) for value in different], object)[positions]
-
-    def _cell(self, value: np.floating) -> str:
-        if np.isnan(value):
-            return MISSING
+        is_known, texts = ~np.isnan(values), np.full(len(values), MISSING, object)
+        known = values[is_known]
         if self.column.kind == "category":
-            return str(self.column.categories[int(value)])
-        return _date(value) if self.column.kind == "date" else _decimal(value)
+            codes, positions = np.unique(known.astype(np.intp), return_inverse=True)
+            levels = [str(self.column.categories[code]) for code in codes.tolist()]
+            texts[is_known] = np.array(levels, object)[positions]
+        else:
+            texts[is_known] = _dates(known) if self.column.kind == "date" else _decimals(known)
+        return texts
 
     def cut(self, threshold: float) -> ShownThreshold:
         """A split's threshold, rounded for display."""
@@ -115,9 +117,26 @@ def _decimal(number: Any) -> str:
     return np.format_float_positional(number, trim="-")
 
 
-def _date(seconds: Any) -> str:
-    moment = np.datetime64(round(float(seconds) * 1e6), "us")
-    return str(np.datetime_as_string(moment, "auto")).replace("T", " ")
+def _decimals(numbers: NDArray[Any]) -> Any:
+    """`_decimal` of each. At everyday sizes, Polars writes the same digits many times faster."""
+    if len(numbers) < _FEWEST_IN_BULK:
+        return list(map(_decimal, numbers))
+    texts = pl.Series(numbers).cast(pl.String).str.strip_suffix(".0").to_numpy(writable=True)
+    sizes = np.abs(numbers)
+    unusual = np.flatnonzero((sizes >= 1e12) | ((sizes < 1e-4) & (sizes > 0)))
+    texts[unusual] = list(map(_decimal, numbers[unusual]))
+    return texts
+
+
+def _date(seconds: float) -> str:
+    return str(_dates(np.array([seconds]))[0])
+
+
+def _dates(seconds: NDArray[Any]) -> NDArray[np.object_]:
+    """Each with the fewest units that it needs."""
+    different, positions = np.unique(seconds.astype(np.float64), return_inverse=True)
+    written = np.datetime_as_string(np.round(different * 1e6).astype("datetime64[us]"), "auto")
+    return np.array([text.replace("T", " ") for text in written.tolist()], object)[positions]
 
 
 def format_number(number: float, digits: int = 4) -> str:

@@ -1,6 +1,7 @@
 """How much a model relies on each feature."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,23 @@ class Importances:
         return text_table(["feature", self.measure], rows)
 
 
+class ExplainedSample:
+    """A sample of X, with the effects of a sum of trees on it. Importances and plots share them."""
+
+    def __init__(self, model: Any, X: Any) -> None:
+        self.model, self.sample = model, sample_as_new_rows(model, X, SAMPLE_ROWS)
+
+    @cached_property
+    def effects(self) -> CentredEffects:
+        return CentredEffects(self.model, self.sample.matrix)
+
+    def importances(self) -> Importances:
+        model, sizes = self.model, self.effects.mean_sizes.mean(axis=1)
+        unit = ", on the log scale" * has_log_link(model)
+        measure = f"mean size of effect{', in log-odds' if is_classifier(model) else unit}"
+        return Importances.ranked(model.schema_.names, sizes, measure)
+
+
 def importances(
     model: Any, X: Any = None, y: Any = None, *, sample_weight: Any = None, groups: Any = None
 ) -> Importances:
@@ -99,7 +117,7 @@ def importances(
     check_is_fitted(model)
     X = as_fitted_input(model, X)
     if X is not None and is_tree_sum(model):
-        return _by_contributions(model, sample_as_new_rows(model, X, SAMPLE_ROWS))
+        return ExplainedSample(model, X).importances()
     if X is not None and y is not None:
         return _by_permutation(model, X, y, sample_weight, groups)
     if has_only_trees(model):
@@ -109,13 +127,6 @@ def importances(
         f"{type(model).__name__} is not made of the built-in trees alone, so its importances "
         "come from shuffling each feature. Pass X and y."
     )
-
-
-def _by_contributions(model: Any, sample: RowSample) -> Importances:
-    sizes = CentredEffects(model, sample.matrix).mean_sizes().mean(axis=1)
-    unit = ", in log-odds" if is_classifier(model) else ", on the log scale" * has_log_link(model)
-    measure = f"mean size of effect{unit}"
-    return Importances.ranked(model.schema_.names, sizes, measure)
 
 
 def _by_permutation(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Importances:

@@ -53,7 +53,7 @@ def scaled_shapley_values(
 ) -> NDArray[np.float64]:
     """As `shapley_values`, but of the model's prediction, and on this `scale`."""
     factor, n_threads = scale_factor(model, scale), thread_count(model.n_jobs)
-    values = _shapley_values_of_columns(model, matrix, players, n_threads)
+    values = shapley_values_of_columns(model, matrix, players)
     if is_classifier(model):
         values = values if factor == 1 else np.multiply(values, factor, out=values)
         if scale == "log_odds" and model.probability_offset_.any():
@@ -76,17 +76,21 @@ def scaled_shapley_values(
     return np.exp(values, out=values) if scale == "factor" else values
 
 
-def _shapley_values_of_columns(
-    model: Any, matrix: Any, players: NDArray[np.intp], n_threads: int
+def shapley_values_of_columns(
+    model: Any, matrix: Any, players: NDArray[np.intp], output: int | None = None
 ) -> NDArray[np.float64]:
-    """The features of the same several columns are one more player, whose value those share."""
+    """As `shapley_values`, of the model's raw prediction.
+
+    The features of the same several columns are one more player, whose value those share.
+    """
+    n_threads = thread_count(model.n_jobs)
     interactions = {at: tuple(sorted(own)) for at, own in model.schema_.interactions.items()}
     if not interactions:
-        return shapley_values(model.ensemble_, matrix, players, n_threads)
+        return shapley_values(model.ensemble_, matrix, players, n_threads, output)
     n_players, players = players.max() + 1, players.copy()
     player_of = {own: at for at, own in enumerate(dict.fromkeys(interactions.values()), n_players)}
     players[list(interactions)] = [player_of[own] for own in interactions.values()]
-    values = shapley_values(model.ensemble_, matrix, players, n_threads)
+    values = shapley_values(model.ensemble_, matrix, players, n_threads, output)
     for columns, player in player_of.items():
         for column in columns:
             values[:, players[column]] += values[:, player] / len(columns)

@@ -61,15 +61,23 @@ _LAYOUTS: WeakKeyDictionary[Ensemble, _ShapLayout] = WeakKeyDictionary()
 
 
 def shapley_values(
-    ensemble: Ensemble, X: Matrix, players: NDArray[np.intp] | None = None, n_threads: int = 1
+    ensemble: Ensemble,
+    X: Matrix,
+    players: NDArray[np.intp] | None = None,
+    n_threads: int = 1,
+    output: int | None = None,
 ) -> NDArray[np.float64]:
     """Return an array of shape (rows, players + 1, outputs), with the expected values last.
 
     Features that have the same entry in `players` count as one: they are known or unknown together.
+    Given an `output`, only that one is computed.
     """
     players = np.arange(ensemble.n_features) if players is None else players
-    values = np.zeros((X.shape[0], players.max() + 2, ensemble.n_outputs))
-    trees, used, path_length, values[:, -1] = _layout_of(ensemble)
+    trees, used, path_length, expected = _layout_of(ensemble)
+    if output is not None:
+        expected = expected[[output]]
+    values = np.zeros((X.shape[0], players.max() + 2, len(expected)))
+    values[:, -1] = expected
     if not len(used):
         return values
     used_players, player = np.unique(players[used], return_inverse=True)
@@ -79,8 +87,8 @@ def shapley_values(
     def fill(rows: slice, path: _Path) -> None:
         block = X[rows][:, used]
         columns = np.array((block.toarray() if sparse.issparse(X) else block).T, float, order="C")
-        phi = np.zeros((len(used_players), ensemble.n_outputs, columns.shape[1]))
-        _explain_block(trees, columns, path, phi)
+        phi = np.zeros((len(used_players), len(expected), columns.shape[1]))
+        _explain_block(trees, columns, path, int(output or 0), phi)
         values[rows, used_players] = phi.transpose(2, 0, 1)
 
     grain = max(_BLOCK, _WORK_PER_THREAD // len(trees.share))
@@ -161,7 +169,11 @@ def _new_path(path_length: int, n_points: int) -> _Path:
 
 @kernel
 def _explain_block(
-    trees: _ShapTrees, columns: NDArray[np.float64], path: _Path, phi: NDArray[np.float64]
+    trees: _ShapTrees,
+    columns: NDArray[np.float64],
+    path: _Path,
+    first_output: int,
+    phi: NDArray[np.float64],
 ) -> None:
     """Add a block of rows' Shapley values to `phi`, visiting each tree depth first.
 
@@ -170,12 +182,16 @@ def _explain_block(
     trees : the ensemble's layout.
     columns : shape (features in use, rows), with at most `_BLOCK` rows.
     path : work space, from `_new_path`.
+    first_output : the first of the consecutive outputs that `phi` has room for.
     phi : shape (players in use, outputs, rows). Updated in place.
     """
     forest, nodes = trees.forest, trees.forest.nodes
     for tree in range(len(forest.roots)):
         n_points = trees.n_points[tree]
         for offset in range(forest.values.shape[1] if n_points else 0):
+            output = forest.tree_output[tree] + offset - first_output
+            if not 0 <= output < phi.shape[1]:
+                continue
             depth, is_new = 0, True
             path.node[0] = forest.roots[tree]
             while is_new or depth:
@@ -184,8 +200,7 @@ def _explain_block(
                     depth += 1
                     path.node[depth] = nodes[node].left
                 else:
-                    output = phi[path.player[depth], forest.tree_output[tree] + offset]
-                    _ascend(trees, n_points, offset, path, depth, output)
+                    _ascend(trees, n_points, offset, path, depth, phi[path.player[depth], output])
                     is_new = node == nodes[path.node[depth - 1]].left
                     if not is_new:
                         depth -= 1

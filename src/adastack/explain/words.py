@@ -1,5 +1,7 @@
 """The telling words of a text column: those that move its text score most."""
 
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -96,26 +98,49 @@ class TellingWords:
     def word(self, position: int) -> str:
         return self._ngrams[position].strip()
 
-    def of_text(self, text: str, towards: str, sign: float) -> str | None:
-        """The text's words that point most in a direction or, with a negative `sign`, against."""
+    def of_texts(self, texts: Sequence[str], towards: str, sign: int) -> list[str | None]:
+        """Each text's words that point most in a direction or, with a `sign` of -1, against."""
         if towards not in self.directions:  # a class too rare to have a score
-            return None
-        found = np.array(self.vocabulary.find(text), np.intp)
-        weights = sign * self.weights[self.directions.index(towards), found]
-        words: list[str] = []
-        for word in map(self.word, found[np.argsort(-weights)[: (weights > 0).sum()]]):
-            if not any(word in other or other in word for other in words):
-                words.append(word)
+            return [None] * len(texts)
+        weights = sign * self.weights[self.directions.index(towards)]
+        bag = self.vocabulary.vectorize(texts)
+        # Of the n-grams that are there and point that way, the strongest gets rank 0.
+        is_there = np.bincount(bag.indices, minlength=len(weights)) > 0
+        ngrams = np.flatnonzero(is_there & (weights > 0))
+        ngrams = ngrams[np.argsort(-weights[ngrams], kind="stable")]
+        ranks, n_ranks = np.full(len(weights), -1), max(1, len(ngrams))
+        ranks[ngrams] = np.arange(len(ngrams))
+        # One sort orders them by text, and by rank within each.
+        firsts, found = np.arange(len(texts) + 1) * n_ranks, ranks[bag.indices]
+        keys = np.sort((firsts[:-1].repeat(np.diff(bag.indptr)) + found)[found >= 0])
+        words = np.array(list(map(self.word, ngrams.tolist())), object)[keys % n_ranks]
+        ends = pairwise(keys.searchsorted(firsts).tolist())
+        return [_first_distinct(words[start:stop]) for start, stop in ends]
+
+
+def _first_distinct(candidates: Iterable[str]) -> str | None:
+    """The first few of which none is a part of another, in one string."""
+    words: list[str] = []
+    for word in candidates:
+        for other in words:
+            if word in other or other in word:
+                break
+        else:
+            words.append(word)
             if len(words) == _WORDS_IN_A_REASON:
                 break
-        return ", ".join(words) or None
+    return ", ".join(words) or None
 
 
 def _by_word(vocabulary: Vocabulary, coefficients: NDArray[np.float64]) -> NDArray[np.float64]:
     """Credit character n-grams to their words, unless the script has no words to speak of."""
     if not (vocabulary.words and vocabulary.fragments) or min(map(len, vocabulary.fragments)) == 1:
         return coefficients
-    weights = np.zeros_like(coefficients)
-    for at, word in enumerate(vocabulary.words):
-        weights[:, at] = coefficients[:, [at] if " " in word else vocabulary.find(word)].sum(axis=1)
+    weights, n_words = np.zeros_like(coefficients), len(vocabulary.words)
+    bag, is_pair = (
+        vocabulary.vectorize(vocabulary.words),
+        [" " in each for each in vocabulary.words],
+    )
+    for own, values in zip(weights, coefficients, strict=True):
+        own[:n_words] = np.where(is_pair, values[:n_words], bag.sums(values))
     return weights

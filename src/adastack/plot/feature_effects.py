@@ -12,10 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from adastack.columns import Column, TargetEncoding
-from adastack.explain.effects import CentredEffects
 from adastack.explain.formatting import MISSING
 from adastack.explain.frames import RowSample, commonest_levels, find_feature
-from adastack.explain.importance import SAMPLE_ROWS
+from adastack.explain.importance import ExplainedSample
 from adastack.explain.models import (
     NotExplainableError,
     classes_of,
@@ -26,7 +25,6 @@ from adastack.explain.models import (
 )
 from adastack.explain.scales import additive_scale
 from adastack.explain.shapes import Shape, shape_functions
-from adastack.explain.training_rows import sample_as_new_rows
 from adastack.plot.number_axis import NumberAxis
 from adastack.plot.style import (
     BESIDE,
@@ -87,12 +85,20 @@ def shapes(
             "This model's trees have several splits, so what a feature adds differs from row to "
             "row. Pass X."
         )
-    sample = None if X is None else sample_as_new_rows(model, X, SAMPLE_ROWS)
+    return draw_shapes(
+        model, None if X is None else ExplainedSample(model, X), features, positive, ax
+    )
+
+
+def draw_shapes(
+    model: Any, explained: ExplainedSample | None, features: Any, positive: Any, ax: Any
+) -> NDArray[Any]:
+    """As `shapes`, for rows that may have been explained already."""
     sign = -1 if position_of_positive(model, positive) == 0 else 1
     views = (
-        _StepPanels(model, sample, sign)
-        if is_additive or sample is None
-        else _ScatterPanels(model, sample, sign)
+        _StepPanels(model, None if explained is None else explained.sample, sign)
+        if model.ensemble_.is_additive or explained is None
+        else _ScatterPanels(explained, sign)
     )
     chosen = _choose_panels(views, features, _DEFAULT_PANELS if ax is None else np.size(ax))
     axes, palette = (
@@ -165,10 +171,9 @@ class _StepPanels:
 class _ScatterPanels:
     """The panels of a model of deeper trees: one point for each row and output."""
 
-    def __init__(self, model: Any, sample: RowSample, sign: int) -> None:
-        self._sign = sign
-        self._sample, self._effects = sample, CentredEffects(model, sample.matrix)
-        self.names, self.sizes = model.schema_.names, self._effects.mean_sizes()
+    def __init__(self, explained: ExplainedSample, sign: int) -> None:
+        self._sample, self._effects, self._sign = explained.sample, explained.effects, sign
+        self.names, self.sizes = self._sample.schema.names, self._effects.mean_sizes
 
     def panels_of(self, feature: str | int) -> list[int]:
         return [find_feature(self.names, feature)]

@@ -16,7 +16,8 @@ from adastack import plot
 from adastack.explain.actual_expected import GroupMeans, by_levels, by_numbers
 from adastack.explain.events import Event
 from adastack.explain.frames import RowSample, sample_rows
-from adastack.explain.models import NotExplainableError, classes_of, is_stack, is_tree_sum
+from adastack.explain.importance import ExplainedSample
+from adastack.explain.models import NotExplainableError, classes_of, is_stack
 from adastack.plot.diagnostics import (
     actual_against_expected,
     calibration,
@@ -26,6 +27,7 @@ from adastack.plot.diagnostics import (
     predicted_against_given,
     residuals,
 )
+from adastack.plot.feature_effects import draw_shapes
 from adastack.plot.style import PANELS_A_ROW, label, padded_layout, panels
 from adastack.report.evaluation import Evaluation
 
@@ -43,8 +45,9 @@ def draw_figures(
     deciles: GroupMeans | None,
     target: str,
     features: list[str],
+    explained: ExplainedSample | None,
 ) -> dict[str, str]:
-    """Each picture that suits the model, as a data URI."""
+    """Each picture that suits the model, as a data URI. Only a sum of trees is `explained`."""
     figures, classes, predictions = {}, classes_of(model), evaluation.predictions
     event = Event.of(predictions, classes, evaluation.positive)
 
@@ -72,9 +75,9 @@ def draw_figures(
                 add("precision_and_recall", precision_against_recall, event, own)
         with suppress(NotExplainableError):
             add("learning_curves", plot.learning_curves, model)
-        if is_tree_sum(model) and features:
+        if explained and features:
             positive = classes[event.position] if classes and event else None
-            figures["shapes"] = _as_data_uri(_shapes(model, X, features, positive))
+            figures["shapes"] = _as_data_uri(_shapes(explained, features, positive))
         if is_stack(model):
             for draw in plot.leaderboard, plot.member_weights, plot.member_correlation:
                 with suppress(NotExplainableError):  # a final model without weights, say
@@ -115,9 +118,9 @@ def _by_feature(
     return figure
 
 
-def _shapes(model: Any, X: Any, features: list[str], positive: Any) -> Figure:
+def _shapes(explained: ExplainedSample, features: list[str], positive: Any) -> Figure:
     figure, axes = _grid(len(features), _SHAPE_PANEL)
-    plot.shapes(model, X, features=features, positive=positive, ax=axes)
+    draw_shapes(explained.model, explained, features, positive, axes)
     return figure
 
 

@@ -17,7 +17,7 @@ from adastack.explain.actual_expected import by_prediction
 from adastack.explain.events import Event
 from adastack.explain.formatting import format_number, format_share, one_line
 from adastack.explain.frames import RowSample
-from adastack.explain.importance import importances
+from adastack.explain.importance import ExplainedSample, importances
 from adastack.explain.models import (
     classes_of,
     has_log_link,
@@ -120,7 +120,12 @@ def write_page(
     event = Event.of(predictions, classes, evaluation.positive)
     predicts_mean = classes is None and not predictions.quantiles
     deciles = by_prediction(predictions) if predicts_mean else None
-    ranking = importances(model, X, y, sample_weight=sample_weight, groups=groups)
+    explained = ExplainedSample(model, X) if is_tree_sum(model) else None
+    ranking = (
+        explained.importances()
+        if explained
+        else importances(model, X, y, sample_weight=sample_weight, groups=groups)
+    )
     leading = [
         name for name, value in zip(ranking.features, ranking.values, strict=True) if value > 0
     ]
@@ -154,7 +159,7 @@ def write_page(
         is_tree_sum=is_tree_sum(model),
         is_stack=is_stack(model),
         telling_words=words_by_direction(model) if has_text(model) else [],
-        figures=draw_figures(model, X, evaluation, deciles, target, leading[:_N_SHAPES]),
+        figures=draw_figures(model, X, evaluation, deciles, target, leading[:_N_SHAPES], explained),
         suspects=_suspects(model, X, evaluation, leading[:_N_SUSPECT_COLUMNS], row_numbers),
         row_word=row_word,
         counts_from_zero=row_numbers is None,
