@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ from adastack.engine.binning.ranking import (
     transpose,
 )
 
-_VALUES_PER_THREAD = 100_000
+# Starting a thread and waiting for its end take as long as sorting or transposing so many values.
+_SORTED_PER_THREAD, _TRANSPOSED_PER_THREAD = 100_000, 500_000
 _COUNTING_SORT_RANGE = 2048
 
 
@@ -48,7 +50,7 @@ def bin_sorted(
     n_rows, n_features = X.shape
     columns = dense_columns(n_rows, is_categorical)
     columns["is_sorted"] = ~is_categorical
-    features, grain = (0, n_features), _VALUES_PER_THREAD // n_features
+    features, grain = (0, n_features), _TRANSPOSED_PER_THREAD // n_features
     matrix = source = FloatMatrix.of(X)
     ranks = np.empty((n_features, n_rows), np.uint32)
     if X.dtype == np.float32 and matrix.column_stride == 1:
@@ -154,7 +156,8 @@ def _rank(
                 rank_categories(buffers, feature)
 
     # Short columns spend their time in Python, where threads only get in each other's way.
-    is_long = len(ranks) > max(4_000 * len(sizes), _VALUES_PER_THREAD)
+    n_sorted = sum(compress(sizes, is_sorted)) + len(ranks) // 8  # categories are only copied
+    is_long = len(ranks) > 4_000 * len(sizes) and n_sorted > 2 * _SORTED_PER_THREAD
     workers.split(rank_columns, len(sizes), 1 if is_long else len(sizes))
     return buffers
 
