@@ -54,9 +54,16 @@ def sort_categories(
         spare_gain += squared_sums * 2.001 * settings.l2 / total
     for j in range(n_bins):
         weights[j] = total_weight(settings, bins[j * n_stats :], scales)
+    has_many_outputs = settings.stop_output_stat - first_stat > n_bins
     for is_shrunk in range(2):  # shrinking only lowers the bound, so the first can save the work
         between = 0.0
-        for stat in range(first_stat, settings.stop_output_stat):
+        for j in range(n_bins if has_many_outputs else 0):  # the inner loop is the longer one
+            bin_sums, share = bins[j * n_stats :], weights[j] / total
+            squares = _residual_product(settings, sums, scales, bin_sums, share, bin_sums, share)
+            between += squares / (weights[j] + 1e-300)
+        for stat in range(
+            first_stat, first_stat if has_many_outputs else settings.stop_output_stat
+        ):
             squares = _weighted_squares(bins[stat:], n_stats, weights[:n_bins], sums[stat] / total)
             between += squares * scales[stat] * scales[stat]
         upper_bound = between * (total + 2 * settings.l2) * (1 + 1e-6) + spare_gain
@@ -117,7 +124,7 @@ def _weighted_squares(
     return total
 
 
-@helper
+@summing
 def _residual_product(
     settings: Record,
     sums: NDArray[np.int64],
