@@ -65,10 +65,16 @@ def declares_parameters(cls: type[T]) -> type[T]:
         "__init__": template.__init__,
         "__doc__": doc.replace("{parameters}", entries).replace("{attributes}", attributes),
         "_declared": declared,
-        "_allowed": {name: each.allowed for name, each in declared.items()},
+        "_allowed": {name: _with_default(each) for name, each in declared.items()},
     }.items():
         setattr(cls, name, value)
     return cls
+
+
+def _with_default(declared: _Parameter) -> Allowed:
+    """Most parameters keep their defaults, and checking those would slow a small fit."""
+    (description, accepts), default = declared.allowed, declared.default
+    return Allowed(description, lambda value: value is default or accepts(value))
 
 
 def _entry(name: str, declared: _Parameter) -> str:

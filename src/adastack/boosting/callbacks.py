@@ -24,7 +24,7 @@ class ValidationMonitor:
         score: Callable[[Algorithm], float] | None = None,
         may_stop: bool = True,
     ) -> None:
-        self.stopping, self._measure, self._may_stop = stopping, score or self._loss, may_stop
+        self.stopping, self._score, self._may_stop = stopping, score, may_stop
         self.name, self._sign = ("validation_score", 1) if score else ("validation_loss", -1)
         self.values: list[float] = []
         self._total_weight = 0.0
@@ -32,7 +32,7 @@ class ValidationMonitor:
 
     def __call__(self, algorithm: Algorithm, iteration: Iteration) -> str | None:
         self._intercept_steps.append(algorithm.intercept_step())
-        self.values.append(float(self._measure(algorithm)))
+        self.values.append(float((self._score or self._loss)(algorithm)))
         has_stalled = self.stopping.update(len(self.values), self._sign * self.values[-1])
         return STOP_REASON if has_stalled and self._may_stop else None
 

@@ -63,11 +63,12 @@ def boost(
     params, iterations = algorithm.params, list(earlier)
     n_attempts = MAX_ATTEMPTS if algorithm.may_retry and params.is_random else 1
     reason: Any = None
+    attempts, ok, useless = range(n_attempts), Status.OK, Status.NO_BETTER_THAN_CHANCE
     while len(iterations) < params.n_rounds and reason is None:
         algorithm.begin_round()
-        for attempt in range(n_attempts):
+        for attempt in attempts:
             latest = algorithm.fit_iteration(attempt)
-            if latest.status is not Status.NO_BETTER_THAN_CHANCE:
+            if latest.status is not useless:
                 break
         else:
             iterations = iterations or [_last_resort(params, latest)]
@@ -75,11 +76,10 @@ def boost(
         iterations.append(latest)
         for callback in callbacks:
             reason = callback(algorithm, latest) or reason
-        is_last = len(iterations) == params.n_rounds  # weights that nobody will use may overflow
-        if latest.status is Status.PERFECT_FIT or (
-            latest.status is Status.OVERFLOW and not is_last
-        ):
-            reason = latest.status.value
+        if latest.status is not ok:
+            is_last = len(iterations) == params.n_rounds  # weights that go unused may overflow
+            if not (is_last and latest.status is Status.OVERFLOW):
+                reason = latest.status.value
     return BoostingResult(iterations, algorithm.baseline, reason or Status.OK.value)
 
 

@@ -73,7 +73,7 @@ class Column:
         if type(self.categories[0]) is str and tuple(column.values) == self.categories:
             codes = column.codes.astype(np.float32)  # several times as fast as looking them up
             if codes.item(codes.argmin()) < 0:
-                np.putmask(codes, codes < 0, np.nan)
+                codes[column.codes < 0] = np.nan
             return codes
         positions = self._index.positions(column)
         if max(positions, default=0) < 0:

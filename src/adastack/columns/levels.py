@@ -13,6 +13,7 @@ MAX_LEVELS = 255  # of a feature: trees hold a code in one byte
 MISSING = -1
 
 _MAX_COUNTED_SPAN = 1 << 16
+_MOST_PASSES, _ROWS_PER_PASS = 24, 450  # up to which levels are counted one by one
 # A level block costs the time and memory of a column, so a long table gets fewer.
 _MAX_BLOCKS, _MAX_BLOCKS_IF_LONG, _MAX_BLOCK_CELLS = 100, 40, 40_000_000
 _MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE = 3, 1 / 50_000  # for a level to start a block
@@ -31,10 +32,12 @@ class FactorizedColumn(NamedTuple):
 
     def counts(self) -> list[int]:
         """Return the number of rows that hold each of `values`."""
-        if self.codes.dtype == np.int8:  # a pandas categorical, whose MISSING is then 255
-            return np.bincount(self.codes.view(np.uint8), minlength=256)[
-                : len(self.values)
-            ].tolist()
+        codes, n_values = self.codes, len(self.values)
+        if codes.itemsize == 1 and n_values <= min(_MOST_PASSES, len(codes) // _ROWS_PER_PASS):
+            # In `bincount`, each increment of a common level waits for the one before.
+            return [int(np.count_nonzero(codes == code)) for code in range(n_values)]
+        if codes.dtype == np.int8:  # a pandas categorical, whose MISSING is then 255
+            return np.bincount(codes.view(np.uint8), minlength=n_values)[:n_values].tolist()
         slots = np.subtract(self.codes, MISSING, dtype=np.intp)
         return np.bincount(slots, minlength=len(self.values) + 1).tolist()[1:]
 
@@ -82,11 +85,16 @@ def unique_inverse(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intege
     if array.dtype.kind in "biuf" and len(array):
         low, high = float(array.min()), float(array.max())
         if high - low < _MAX_COUNTED_SPAN and abs(low) < 2**31:  # false for NaN and infinity
-            whole = array.astype(np.intp)
+            whole = array.astype(np.int32 if max(high, -low) < 2**30 else np.intp)
             if array.dtype.kind != "f" or (whole == array).all():
-                whole -= int(low)
-                present = np.bincount(whole) > 0
+                if low:
+                    whole -= int(low)
+                present = np.full(int(high - low) + 1, high - low < 2)  # both ends occur
+                if len(present) > 2:
+                    present[whole.astype(np.intp, copy=False)] = True
                 values = (present.nonzero()[0] + int(low)).astype(array.dtype)
+                if len(values) == len(present):
+                    return values, whole.astype(np.int32, copy=False)
                 return values, (present.cumsum(dtype=np.int32) - 1).take(whole)
     return np.unique(array, return_inverse=True)
 

@@ -24,7 +24,7 @@ from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import boost, start
 from adastack.boosting.params import BoostingParams
 from adastack.engine import MAX_BINS, bin_sorted
-from adastack.losses import log_probabilities
+from adastack.losses import LogLoss
 from adastack.losses.links import logits_of
 from adastack.model.ensemble import LEAF
 from adastack.model.predict import predict_once
@@ -44,6 +44,7 @@ _LEAF_OPTIMISM = 0.25  # the log likelihood that a leaf that votes gains from no
 _TOLERATED_LOSS = 0.01  # the share of the log loss that calibrating on training rows may cost
 _FEW_ROWS, _FEW_DISTINCT_ROWS = 1_000, 200
 _MARGIN_ROWS = 256
+_FEW_CLASSES, _ROWS_PER_PASS = 16, 250  # up to which a pass for each class beats sorting
 _MAX_PREDICTIONS = 2_000_000  # rows times classes
 _PRIOR_ROWS = 3  # how much the default scale counts beside the rows
 _IN_SAMPLE_ROWS = 10  # what training rows are worth, where no proxy can be fitted
@@ -76,8 +77,7 @@ def calibrate(
 ) -> Calibration:
     """Return the calibration of an ensemble that was fitted on `data`."""
     rows = data.training_rows()
-    labels = data.y if rows is None else data.y[rows]
-    by_class, sizes = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
+    by_class, sizes = _sort_by_class(data.y if rows is None else data.y[rows])
     by_class = by_class if rows is None else rows[by_class]
 
     def draw(n_wanted: int) -> Calibrator:
@@ -85,6 +85,15 @@ def calibrate(
         return Calibrator(data, by_class[sample.positions], sample)
 
     return draw(SAMPLE_ROWS).enlarged_for(params, ensemble, draw).fit(params, ensemble, pool)
+
+
+def _sort_by_class(labels: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """The positions of the labels in a stable sort, and the size of each class."""
+    n_classes = int(labels.max()) + 1
+    if n_classes > min(_FEW_CLASSES, len(labels) // _ROWS_PER_PASS):
+        return np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
+    parts = [(labels == label).nonzero()[0] for label in range(n_classes)]
+    return np.concatenate(parts), np.array([len(part) for part in parts])
 
 
 class Calibrator:
@@ -294,8 +303,8 @@ class Calibrator:
         def loss_of(own: Calibration) -> float:
             """Without smoothing, and with the predicted class kept first, at whatever cost."""
             offset = np.zeros(1) if own.offset is None else own.offset
-            logits = calibrated_logits(raw.copy(), own.scale, offset)
-            return -weights @ log_probabilities(logits, params.n_classes)[np.arange(len(y)), y]
+            logits = calibrated_logits(raw.copy("K"), own.scale, offset)
+            return weights @ LogLoss(params.n_classes).pointwise(y, logits)
 
         best, least_gain = Calibration(float(scale)), max(clear_gain, _OFFSET_GAIN * least)
         is_imbalanced = sizes.max() > _IMBALANCE * sizes.min()

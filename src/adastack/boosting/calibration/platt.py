@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import fixed_kernel
+from adastack._jit import simd
+from adastack._jit.decorators import fixed_kernel, helper
 from adastack.losses import fit_scale
 
+_LANES = 8
 _MAX_STEPS = 40
 _TOLERANCE = 0.01  # a step that would gain less than this share of `least_gain` is not taken
 
@@ -65,16 +67,21 @@ class PlattLoss:
         prior: tuple[float, float],
     ) -> None:
         first = int(len(base) == 1)  # of two classes, the first has the logit 0
-        self._raw, self._base = np.zeros((first + len(base), len(y))), np.zeros(first + len(base))
-        self._raw[first:], self._base[first:] = raw.T, base
+        n_classes, n_rows = first + len(base), len(y)
+        width = n_rows + -n_rows % _LANES  # rows of no weight fill up the last vector
+        self._raw, self._base = np.zeros((n_classes, width)), np.zeros(n_classes)
+        self._raw[first:, :n_rows], self._base[first:] = raw.T, base
         self._raw -= self._raw.max(axis=0)
         self._base -= self._base.max()
-        self._powers, self._totals = np.empty_like(self._raw), np.empty(len(y))
-        self._weights, of_prior = weights, weights * smoothing
-        of_label = weights - of_prior
+        self._powers, self._totals = np.empty_like(self._raw), np.empty(width)
+        self._weights, of_prior = np.zeros((2, width))
+        self._weights[:n_rows], of_prior[:n_rows] = weights, weights * smoothing
+        of_label, labels = weights - of_prior[:n_rows], y.astype(np.intp)
         raw_sum, base_sum = self._moments(*prior, of_prior)[:2]
-        self._raw_sum = raw_sum + float(of_label @ self._raw[y, np.arange(len(y))])
-        self._base_sum = base_sum + float(of_label @ self._base.take(y))
+        self._raw_sum = raw_sum + float(
+            of_label @ self._raw.take(labels * width + np.arange(n_rows))
+        )
+        self._base_sum = base_sum + float(of_label @ self._base.take(labels))
 
     def fit_scale(self, start: float, lowest: float, multiple: float = 0.0) -> tuple[float, float]:
         """Return the best scale from `lowest` up at a fixed `multiple`, and its loss."""
@@ -136,25 +143,35 @@ def _sum_moments(
 
     raw, powers : (classes, rows). Probabilities are in proportion to `powers` times `odds`.
     base, odds : (classes,).
-    weights : (rows,).
+    weights : (rows,). The number of rows is a multiple of `_LANES`.
     totals : (rows,). The output: each row's sum of those products.
     """
-    raw_sum = base_sum = raw_variance = covariance = base_variance = 0.0
-    for row in range(weights.size):
-        total = of_raw = of_base = raw_square = product = base_square = 0.0
+    zeros = simd.fill(0.0, _LANES)
+    raw_sum = base_sum = raw_variance = covariance = base_variance = zeros
+    for row in range(0, weights.size, _LANES):
+        total = of_raw = of_base = raw_square = product = base_square = zeros
         for label in range(base.size):
-            term, own = powers[label, row] * odds[label], raw[label, row]
-            total += term
-            of_raw += term * own
-            of_base += term * base[label]
-            raw_square += term * own * own
-            product += term * own * base[label]
-            base_square += term * base[label] * base[label]
-        totals[row], inverse = total, 1 / total
-        weight = weights[row] * inverse
-        raw_sum += weight * of_raw
-        base_sum += weight * of_base
-        raw_variance += weight * (raw_square - of_raw * inverse * of_raw)
-        covariance += weight * (product - of_raw * inverse * of_base)
-        base_variance += weight * (base_square - of_base * inverse * of_base)
-    return raw_sum, base_sum, raw_variance, covariance, base_variance
+            at, own_base = label * weights.size + row, base[label]
+            term, own = simd.load(powers, at, _LANES) * odds[label], simd.load(raw, at, _LANES)
+            raw_term, base_term = term * own, term * own_base
+            total, of_raw, of_base = total + term, of_raw + raw_term, of_base + base_term
+            raw_square = raw_square + raw_term * own
+            product = product + raw_term * own_base
+            base_square = base_square + base_term * own_base
+        simd.store(totals, row, total)
+        inverse = simd.fill(1.0, _LANES) / total
+        weight = simd.load(weights, row, _LANES) * inverse
+        raw_sum, base_sum = raw_sum + weight * of_raw, base_sum + weight * of_base
+        raw_variance = raw_variance + weight * (raw_square - of_raw * inverse * of_raw)
+        covariance = covariance + weight * (product - of_raw * inverse * of_base)
+        base_variance = base_variance + weight * (base_square - of_base * inverse * of_base)
+    return _sum(raw_sum), _sum(base_sum), _sum(raw_variance), _sum(covariance), _sum(base_variance)
+
+
+@helper
+def _sum(vector: simd.Vector) -> float:
+    lanes, total = simd.scratch(np.float64, _LANES), 0.0
+    simd.store(lanes, 0, vector)
+    for lane in range(_LANES):
+        total += lanes[lane]
+    return total
