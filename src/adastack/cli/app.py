@@ -1,5 +1,7 @@
 """The list of commands, and how each kind of failure ends the process."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -39,7 +41,7 @@ def adastack() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit: 0 done, 1 failed, 2 wrong usage, 130 interrupted."""
-    with _plain_messages(), _tidy_termination():
+    with _plain_messages(), _tidy_termination(), _fewer_collections():
         try:
             # On Windows, Click would expand a quoted pattern into several arguments.
             code = adastack.main(
@@ -104,3 +106,18 @@ def _tidy_termination() -> Iterator[None]:
     finally:
         signal.signal(signal.SIGTERM, usual_handler)
         sys.unraisablehook = usual_hook
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Spare the garbage collector the libraries' objects, which live as long as the process.
+
+    It would scan them all several times while they load, and again at exit: half a second in all.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(*usual[:2], 1_000)  # young objects are collected as often as ever
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
