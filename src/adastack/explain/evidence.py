@@ -40,24 +40,29 @@ class StepTotals:
     whole_days: frozenset[str]
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, sample_weight: Any) -> "StepTotals":
+    def of(
+        cls, model: Any, X: Any, y: Any, sample_weight: Any, shapes: Shapes | None = None
+    ) -> "StepTotals":
+        """The totals of these rows. `shapes` are the model's, however they are centred."""
         if X is None or y is None:
             raise ValueError("Counting the rows of each line takes both X and y.")
         matrix = encode(model, X)
         n_rows = matrix.shape[0]
         y_true, weights = encode_target(model, y, n_rows), encode_weights(sample_weight, n_rows)
-        amounts = None, weights, y_true if weights is None else y_true * weights
+        targets = np.asarray(y_true if weights is None else y_true * weights, np.float64)
 
         def sums(steps: NDArray[np.intp], n_steps: int) -> NDArray[np.float64]:
-            return np.array([np.bincount(steps, each, n_steps) for each in amounts], np.float64)
+            counts = np.bincount(steps, None, n_steps)
+            weight = counts if weights is None else np.bincount(steps, weights, n_steps)
+            return np.array([counts, weight, np.bincount(steps, targets, n_steps)], np.float64)
 
         by_step, whole_days = {}, set()
-        for name, shape in shape_functions(model).items():
+        for name, shape in (shape_functions(model) if shapes is None else shapes).items():
             cells = feature_cells(model.schema_, matrix, shape.position)
             by_step[name] = sums(shape.step_of(cells), len(shape.values) + 1)
             if ColumnFormatter.of(shape.formatter.column, cells).whole_days:
                 whole_days.add(name)
-        overall = sums(np.zeros(n_rows, np.intp), 1)[:, 0]
+        overall = np.array([n_rows, n_rows if weights is None else weights.sum(), targets.sum()])
         return cls(overall, by_step, weights is not None, frozenset(whole_days))
 
     def __add__(self, other: "StepTotals") -> "StepTotals":

@@ -5,6 +5,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from adastack.cli.arguments.dialect import Dialect
 from adastack.cli.messages import InputError, quote
@@ -12,16 +13,19 @@ from adastack.cli.prediction.features import FeatureReader
 from adastack.cli.prediction.labelled import labelled_batches
 from adastack.cli.prediction.saved import SavedModel
 from adastack.cli.tables import Table
-from adastack.explain import scorecard
+from adastack.explain import scorecard, shape_functions
 from adastack.explain.evidence import StepTotals
 from adastack.explain.models import has_scorecard
 
 
-def training_evidence(estimator: Any, X: Any, y: Any, weights: Any) -> dict[str, Any] | None:
+def training_evidence(
+    estimator: Any, X: pl.DataFrame, y: Any, weights: Any
+) -> dict[str, Any] | None:
     """The `StepTotals` of the training rows as JSON values, if the model has a scorecard."""
     if not has_scorecard(estimator):
         return None
-    totals = StepTotals.of(estimator, X, y, weights)
+    # Centred on a row, the shapes need no Shapley values, whose kernel takes long to compile.
+    totals = StepTotals.of(estimator, X, y, weights, shape_functions(estimator, X.head(1)))
     return {
         "overall": totals.overall.tolist(),
         "by_step": {name: each.tolist() for name, each in totals.by_step.items()},
