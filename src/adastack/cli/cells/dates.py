@@ -9,7 +9,7 @@ _PARTS = (
     r"^(?<first>\d{1,4}|[A-Za-z]{3,9})[-/.年년 ] ?(?<second>\d{1,2}|[A-Za-z]{3,9})[-/.月월, ] ?"
     r"(?<third>\d{1,4})[日일.,]?(?:[T ]+(?<hours>\d{1,2}):(?<minutes>[0-5]\d)"
     r"(?::(?<seconds>[0-5]\d(?:\.\d+)?))? ?(?<half>[AaPp][Mm])?"
-    r" ?(?:Z|UTC|GMT)? ?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
+    r" ?(?<utc>Z|UTC|GMT)? ?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -64,6 +64,19 @@ def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
 
     `order` settles only such dates as 01/02/2024. With points, the day always comes first.
     """
+    seconds = clock_seconds() - _offset().fill_null(0)
+    moment = _day(order) + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
+    dates = _parts(text).select(pl.when(~pl.col("doubtful")).then(moment).alias(text.name))
+    return dates.to_series()
+
+
+def parse_offsets(text: pl.Series) -> pl.Series:
+    """The seconds by which each date's clock is ahead of UTC, or null where it does not say."""
+    return _parts(text).select(_offset()).to_series()
+
+
+def _parts(text: pl.Series) -> pl.DataFrame:
+    """A column for each group of `_PARTS`, and two on how the day is written."""
     text = text.str.strip_chars()
     if len(others := (~text.str.contains(_PARTS)).arg_true()):
         rewritten = text.gather(others)
@@ -71,13 +84,11 @@ def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
             rewritten = rewritten.str.replace(pattern, replacement)
         text = text.scatter(others, rewritten.str.strip_chars())
     parts = text.str.extract_groups(_PARTS).struct.unnest()
-    parts = parts.with_columns(
+    return parts.with_columns(
         dotted=text.str.contains(r"^\d+\."),
         # 1.2.10 is a version and 10.11.12 a time of day, more often than a date.
         doubtful=text.str.contains(r"^\d{1,2}\.\d+\.\d{1,3}$"),
     )
-    moment = _day(order) + pl.duration(microseconds=(_seconds() * 1e6).round().cast(pl.Int64))
-    return parts.select(pl.when(~pl.col("doubtful")).then(moment).alias(text.name)).to_series()
 
 
 def _day(order: DateOrder) -> pl.Expr:
@@ -104,10 +115,10 @@ def _day(order: DateOrder) -> pl.Expr:
     return iso.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
 
 
-def _seconds() -> pl.Expr:
-    """The seconds since midnight UTC."""
+def _offset() -> pl.Expr:
     hours, minutes = (
         pl.col(name).cast(pl.Float64).fill_null(0) for name in ("zone_hours", "zone_minutes")
     )
     offset = 3_600 * hours + 60 * minutes
-    return clock_seconds() - pl.when(pl.col("sign") == "-").then(-offset).otherwise(offset)
+    has_zone = pl.col("sign").is_not_null() | pl.col("utc").is_not_null()
+    return pl.when(pl.col("sign") == "-").then(-offset).when(has_zone).then(offset)

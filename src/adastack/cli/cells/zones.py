@@ -3,12 +3,13 @@
 A model takes the hour and the weekday from that zone's clock, as it does for a frame in Python.
 """
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
-_OFFSET = r":\d\d(?:\.\d+)? ?(?:UTC|GMT)? ?(?<sign>[-+])(?<hours>\d\d):?(?<minutes>\d\d)?\s*$"
+from adastack.cli.cells.dates import parse_offsets
+
 _AREAS = ("Etc/GMT", "Europe/", "America/", "Asia/", "Australia/", "Africa/", "Pacific/")
 _SAMPLED = 2_000
 
@@ -18,17 +19,9 @@ def zone_of(cells: pl.Series, instants: pl.Series) -> str:
 
     One of a fixed offset is preferred. `instants` are the cells as times in UTC.
     """
-    if cells.dtype != pl.String:
-        return "UTC"
     step = len(cells) // _SAMPLED + 1
-    parts = cells.gather_every(step).str.extract_groups(_OFFSET)
-    written: list[tuple[datetime, timedelta]] = [
-        (instant, timedelta(hours=int(sign + hours), minutes=int(sign + (minutes or "0"))))
-        for instant, (sign, hours, minutes) in zip(
-            instants.gather_every(step), parts.struct.unnest().rows(), strict=True
-        )
-        if instant and sign
-    ]
+    pairs = zip(instants.gather_every(step), parse_offsets(cells.gather_every(step)), strict=True)
+    written = [(at, timedelta(seconds=offset)) for at, offset in pairs if at and offset is not None]
     if not any(offset for _, offset in written):
         return "UTC"
     names = sorted(available_timezones())

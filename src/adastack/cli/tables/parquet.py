@@ -72,6 +72,8 @@ class ParquetFiles:
         filled = [file for file in files if file.n_rows] or files
         schema = {n: _common_type({file.schema[n] for file in filled}) for n in self.names}
         self._files = [file._replace(schema=schema) for file in files]
+        zones = {n: _zones(file.schema[n] for file in filled) for n in self.names}
+        self._zones = {name: found.pop() for name, found in zones.items() if len(found) == 1}
 
     def row_ranges(self, n_cells: int) -> list[RowRange]:
         size = max(1, n_cells // max(1, len(self.names)))
@@ -100,6 +102,7 @@ class ParquetFiles:
         table = _as_table(source, self.names, blocks)
         table.index = [name for name in self.names if name in self._index]
         table.partition = [name for name in self.names if name in self._files[0].partition]
+        table.zones = self._zones
         return table
 
 
@@ -154,8 +157,7 @@ def _common_type(dtypes: set[Any]) -> Any:
     """A type that holds a column of every file. pandas turns integers with a gap into floats."""
     dtypes = dtypes - {pl.Null()} or dtypes
     if all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
-        has_zone = any(getattr(dtype, "time_zone", None) for dtype in dtypes)
-        return pl.Datetime("us", "UTC" if has_zone else None)
+        return pl.Datetime("us", "UTC" if _zones(dtypes) else None)
     if len(dtypes) == 1:
         return next(iter(dtypes))
     if all(dtype.is_integer() for dtype in dtypes):
@@ -164,6 +166,10 @@ def _common_type(dtypes: set[Any]) -> Any:
         return pl.Duration("us")
     is_numeric = all(dtype.is_numeric() or dtype == pl.Boolean for dtype in dtypes)
     return pl.Float64 if is_numeric else pl.String
+
+
+def _zones(dtypes: Iterable[Any]) -> set[str]:
+    return {zone for dtype in dtypes if (zone := getattr(dtype, "time_zone", None))}
 
 
 def _cast(cells: pl.Series, dtype: Any) -> pl.Series:

@@ -18,6 +18,7 @@ from adastack.cli.cells.numbers import (
     plain_columns,
 )
 from adastack.cli.cells.text import NOT_A_VALUE, as_written
+from adastack.cli.cells.zones import zone_of
 from adastack.cli.messages import InputError, note, quote, some
 from adastack.cli.tables.table import LINE, Table
 
@@ -132,6 +133,15 @@ class CellReader:
         if cells.dtype == pl.String:
             return have_zone(cells)
         return getattr(cells.dtype, "time_zone", None) is not None
+
+    def in_own_zone(self, rows: pl.DataFrame, dates: pl.Series) -> pl.Series:
+        """A column's `dates` in the zone that its file declares or its offsets show, if any."""
+        if not self.has_zone(rows, dates.name):
+            return dates
+        cells, instants = rows[dates.name], dates.dt.replace_time_zone("UTC")
+        if cells.dtype == pl.String:
+            return instants.dt.convert_time_zone(zone_of(cells, instants))
+        return instants.dt.convert_time_zone(self.table.zones.get(dates.name, "UTC"))
 
     def words(self, rows: pl.DataFrame, name: str, known: tuple = ()) -> pl.Series:
         return as_words(rows[name], self._missing, known)

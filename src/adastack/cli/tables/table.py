@@ -36,6 +36,8 @@ class Table:
     """The columns that label the rows, as a pandas index and R's row names do."""
     partition: list[str] = field(default_factory=list)
     """The columns that come from the names of folders."""
+    zones: dict[str, str] = field(default_factory=dict)
+    """By column, the time zone that the file declares. The cells themselves are in UTC."""
     row_word: str = "line"
     share_read: Callable[[], float] = lambda: 1.0
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from adastack.cli.arguments.choices import TaskType
 from adastack.cli.arguments.dialect import Dialect, FileProfile
-from adastack.cli.cells.zones import zone_of
 from adastack.cli.messages import InputError, count, quote, some
 from adastack.cli.tables import LINE, CellReader, Table
 from adastack.cli.training.constraints import (
@@ -187,9 +186,8 @@ def _read_features(
             values = reader.infer(rows, name)
             if values.dtype == pl.Float64 and zeros_tell_apart(rows[name], values):
                 values = reader.words(rows, name)
-            if values.dtype == pl.Datetime and reader.has_zone(rows, name):
-                values = values.dt.replace_time_zone("UTC")
-                values = values.dt.convert_time_zone(zone_of(rows[name], values))
+            if values.dtype == pl.Datetime:
+                values = reader.in_own_zone(rows, values)
             columns.append(values)
     for values in columns:
         if values.name in roles.constraints:
