@@ -13,7 +13,7 @@ def aligned_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray[Any]
     """Zeros that start on a cache line, since a vector that straddles two costs double."""
     size = n_rows * n_columns * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    address = addressof(c_char.from_buffer(memory))  # `memory.ctypes` takes ten times as long
+    address = addressof(c_char.from_buffer(memory.data))  # `memory.ctypes` is far slower
     return np.ndarray((n_rows, n_columns), dtype, memory, -address % _CACHE_LINE)
 
 

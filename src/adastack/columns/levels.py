@@ -85,7 +85,7 @@ def unique_inverse(array: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intege
     if array.dtype.kind in "biuf" and len(array):
         low, high = float(array.min()), float(array.max())
         if high - low < _MAX_COUNTED_SPAN and abs(low) < 2**31:  # false for NaN and infinity
-            whole = array.astype(np.int32 if max(high, -low) < 2**30 else np.intp)
+            whole: Any = array.astype(np.int32 if max(high, -low) < 2**30 else np.intp)
             if array.dtype.kind != "f" or (whole == array).all():
                 if low:
                     whole -= int(low)

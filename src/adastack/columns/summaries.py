@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from adastack._jit.decorators import helper, kernel
 from adastack.columns.cells import Level
 from adastack.columns.levels import FactorizedColumn
 from adastack.columns.table import Matrix
@@ -94,45 +95,55 @@ def summarise_numbers(matrix: Matrix, positions: NDArray[np.int64]) -> NumberSum
     n_rows = matrix.shape[0]
     values = _sample(matrix, positions, _sample_size(n_rows, _FEWEST_SAMPLED))
     values.sort()  # NaN comes last
-    n_sampled = values.shape[1]
-    n_known, missing = np.full(len(values), n_sampled), np.zeros(len(values))
-    if len(gappy := np.isnan(values[:, -1]).nonzero()[0]):
-        n_known[gappy] -= np.isnan(values[gappy]).sum(axis=1)
+    n_bins = min(max(values.shape[1] // _ROWS_A_BIN, _FEWEST_BINS), _MOST_BINS)
+    edges, counts = (
+        np.empty((len(values), n_bins - 1)),
+        np.empty((len(values), n_bins + 1), np.int64),
+    )
+    _cut_at_quantiles(values.astype(np.float64, copy=False), edges, counts)
+    missing = np.zeros(len(values))
+    if len(gappy := counts[:, -1].nonzero()[0]):
         is_missing = np.isnan(_sample(matrix, positions[gappy], _MOST_SAMPLED_FOR_MISSING))
         missing[gappy] = is_missing.sum(axis=1) / is_missing.shape[1]
-    n_bins = min(max(n_sampled // _ROWS_A_BIN, _FEWEST_BINS), _MOST_BINS)
-    edges, n_below = _quantile_edges(values, n_known[:, np.newaxis], n_bins)
-    counts = np.full((len(values), n_bins + 1), n_sampled, np.int64)
-    counts[:, :-2], counts[:, -2] = n_below, n_known
-    counts[:, 1:] -= counts[:, :-1]
     return NumberSummaries(positions, edges, counts, missing)
 
 
-def _quantile_edges(
-    values: NDArray[np.floating], n_known: NDArray[np.intp], n_bins: int
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """Return each sorted row's edges, and its number of values up to each: (rows, n_bins - 1).
+@kernel
+def _cut_at_quantiles(
+    columns: NDArray[np.float64], edges: NDArray[np.float64], counts: NDArray[np.int64]
+) -> None:
+    """Fill in the `edges` and `counts` of `NumberSummaries` from sorted `columns` (columns, rows).
 
     An edge follows the run of equal values that holds a quantile. If a run holds several, the first
     of their edges goes before it.
     """
-    flat = values.ravel()
-    first = np.arange(0, flat.size, values.shape[1])[:, np.newaxis]
-    starts_run = np.empty(flat.size + 1, bool)
-    np.not_equal(flat[1:], flat[:-1], out=starts_run[1:-1])
-    starts_run[:: values.shape[1]] = True
-    starts = starts_run.nonzero()[0]
-    runs = starts.searchsorted(first + n_known * np.arange(1, n_bins) // n_bins, "right")
-    goes_before = np.zeros(runs.shape, bool)
-    goes_before[:, :-1] = runs[:, :-1] == runs[:, 1:]
-    goes_before[:, 1:] &= ~goes_before[:, :-1]
-    n_below = np.minimum(starts.take(runs - goes_before) - first, n_known)
-    lower = flat.take(first + np.maximum(n_below - 1, 0)).astype(np.float64)
-    upper = flat.take(first + np.minimum(n_below, np.maximum(n_known - 1, 0)))
-    beyond = (n_below == n_known).astype(np.float64) - (n_below == 0)  # has values on one side only
-    edges = lower / 2 + upper / 2 + beyond * (_MARGIN * np.abs(lower) + _TINY)
-    edges[np.isnan(edges)] = 0.0  # of an empty column
-    return edges, n_below
+    n_bins = edges.shape[1] + 1
+    for column in range(len(columns)):
+        values, n_before = columns[column], 0
+        n_known = _count_up_to(values, np.inf)
+        for edge in range(n_bins - 1):
+            value = values[n_known * (edge + 1) // n_bins]
+            is_first = edge == 0 or values[n_known * edge // n_bins] < value
+            if is_first and edge + 2 < n_bins and values[n_known * (edge + 2) // n_bins] == value:
+                value = np.nextafter(value, -np.inf)
+            n_below = _count_up_to(values, value)
+            lower, upper = values[n_below - (n_below > 0)], values[n_below - (n_below == n_known)]
+            beyond = (n_below == n_known) - (n_below == 0)  # has values on one side only
+            middle = lower / 2 + upper / 2 + beyond * (_MARGIN * abs(lower) + _TINY)
+            edges[column, edge] = middle if n_known else 0.0
+            counts[column, edge], n_before = n_below - n_before, n_below
+        counts[column, n_bins - 1] = n_known - n_before
+        counts[column, n_bins] = values.size - n_known
+
+
+@helper
+def _count_up_to(values: NDArray[np.float64], limit: float) -> int:
+    """How many of some sorted values are at most `limit`, by binary search. NaN is not."""
+    low, high = 0, values.size
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if values[middle] <= limit else (low, middle)
+    return low
 
 
 def summarise_levels(

@@ -53,6 +53,8 @@ class Samme(_MeanOfClassifiers):
         return np.where(is_vote, 1.0, -1 / (n_classes - 1))
 
     def start(self) -> None:
+        self._chance_error = 1 - 1 / self.params.n_classes - _ROUNDING
+        self._log_other_classes = math.log(max(1, self.params.n_classes - 1))
         is_plain = not self.params.draws_rows and self.params.max_weight is None
         if is_plain and isinstance(self.learner, TreeLearner):
             self.row_weights = IncrementalRowWeights(self.learner)
@@ -63,17 +65,18 @@ class Samme(_MeanOfClassifiers):
         # Once boosting has made up for a class's rarity, a learner that favours that class all the
         # same is no better than chance however often it is drawn. So a retry keeps class weights.
         fitted = self.row_weights.fit_classifier(self.learner, equal_classes=attempt == 0)
-        error, n_classes = self.row_weights.error_of(fitted), self.params.n_classes
+        error = self.row_weights.error_of(fitted)
         if error <= 0:
             super().update(fitted, 1.0)
             return Iteration((fitted,), 1.0, 0.0, Status.PERFECT_FIT)
-        if error >= 1 - 1 / n_classes - _ROUNDING:
+        if error >= self._chance_error:
             return Iteration((fitted,), 0.0, error, Status.NO_BETTER_THAN_CHANCE)
-        log_odds = math.log((1 - error) / error) + math.log(n_classes - 1)
+        log_odds = math.log((1 - error) / error) + self._log_other_classes
         estimator_weight = self.params.learning_rate * log_odds
-        self.update(fitted, estimator_weight, error=error)
-        status = Status.OVERFLOW if self.row_weights.has_overflowed else Status.OK
-        return Iteration((fitted,), estimator_weight, error, status)
+        self.update(fitted, estimator_weight, 0, error)
+        if self.row_weights.has_overflowed:
+            return Iteration((fitted,), estimator_weight, error, Status.OVERFLOW)
+        return Iteration((fitted,), estimator_weight, error)
 
     def update(
         self,
@@ -82,7 +85,8 @@ class Samme(_MeanOfClassifiers):
         output: int = 0,
         error: float | None = None,
     ) -> None:
-        super().update(fitted, estimator_weight)
+        if self.keeps_raw:
+            super().update(fitted, estimator_weight)
         self.row_weights.boost_misclassified(fitted, estimator_weight, error)
 
 
