@@ -5,6 +5,11 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import root_mean_squared_error
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 from adastack import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier
 from adastack.explain import NotExplainableError, contributions, importances
@@ -67,3 +72,20 @@ def test_integer_labels_in_another_order():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=[2019, 2020, 2021])
     model, y = AdaBoostRegressor(random_state=0).fit(X, X[2019]), X[2019]
     assert repr(importances(model, X.iloc[:, ::-1], y)) == repr(importances(model, X, y))
+
+
+def test_rows_that_get_their_own_value_back_count_as_if_predicted_again():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"flag": random.random(2_000) < 0.1, "size": random.integers(0, 3, 2_000)})
+    X["gappy"] = np.where(random.random(2_000) < 0.5, np.nan, X["size"])
+    X["shop"] = [f"shop {each}" for each in random.integers(0, 400, 2_000)]  # some have no code
+    y = X["flag"] + X["size"] + X["gappy"].isna() + X["shop"].str[-1].astype(int)
+    encoder = make_column_transformer((TargetEncoder(target_type="continuous"), list(X)))
+    model = make_pipeline(encoder, LinearRegression()).fit(X, y)
+    shuffled = np.random.default_rng(0).permutation(2_000)
+
+    def rmse(rows):
+        return root_mean_squared_error(y, model.predict(rows))
+
+    rises = {name: rmse(X.assign(**{name: X[name].array[shuffled]})) - rmse(X) for name in X}
+    assert dict(importances(model, X, y).table.rows()) == pytest.approx(rises)

@@ -37,27 +37,46 @@ def permutation_importance(
     features = used_columns(model) if has_only_trees(model) else np.arange(len(rises))
     baseline = loss(unshuffled.y_pred)
     if sparse.issparse(X):
-        changes = _predict_changed_rows(model, X, shuffled, features, unshuffled.y_pred)
-        for feature, y_pred in changes:
-            rises[feature] = loss(y_pred) - baseline
+        changes = _predict_sparse_changes(model, X, shuffled, features, unshuffled.y_pred)
     else:
-        for feature in features.tolist():
-            changed = with_columns(X, {feature: column_of(sample.X, feature)[shuffled]})
-            rises[feature] = loss(predict_response(model, changed)) - baseline
+        changes = _predict_changes(model, sample, repeated, shuffled, features, unshuffled.y_pred)
+    for feature, y_pred in changes:
+        rises[feature] = loss(y_pred) - baseline
     return rises, "error rate" if metric == "accuracy" else METRICS[metric].title
 
 
-def _predict_changed_rows(
+def _predict_changes(
+    model: Any,
+    sample: RowSample,
+    repeated: NDArray[np.intp],
+    shuffled: NDArray[np.intp],
+    features: NDArray[np.intp],
+    unshuffled: NDArray[Any],
+) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Yield each feature that shuffling changes in the `repeated` rows, and the new predictions.
+
+    In a flag, or a column with a common value, many rows get their own value back. They keep their
+    `unshuffled` predictions. NaN never counts as the same, since it also stands for rare levels.
+    """
+    for feature in features.tolist():
+        cells = sample.column(feature)
+        if len(rows := np.flatnonzero(cells[shuffled] != cells[repeated])):
+            values, y_pred = column_of(sample.X, feature)[shuffled[rows]], unshuffled.copy()
+            changed = with_columns(sample.take(repeated[rows]), {feature: values})
+            y_pred[rows] = predict_response(model, changed)
+            yield feature, y_pred
+
+
+def _predict_sparse_changes(
     model: Any,
     X: Any,
     shuffled: NDArray[np.intp],
     features: NDArray[np.intp],
     unshuffled: NDArray[Any],
 ) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Yield each feature that shuffling changes in the CSR matrix X, and the new predictions.
+    """As `_predict_changes`, for the CSR matrix X of the repeated rows.
 
-    Shuffling a sparse column mostly swaps zeros. So only the rows that change are predicted, those
-    of many features in one call, and the others keep their `unshuffled` predictions.
+    Shuffling a sparse column mostly swaps zeros, so many features' rows are predicted in one call.
     """
     before = X[:, features]
     after = before[shuffled]

@@ -4,7 +4,7 @@ import calendar
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import count, groupby
 from typing import Any, NamedTuple
 
@@ -104,6 +104,10 @@ class Shape:
 
         Missing values have the last line.
         """
+        return list(self._lines)
+
+    @cached_property
+    def _lines(self) -> list[Line]:
         values = list(map(tuple, self.values.tolist()))
         order = self.order or list(range(len(values)))
         if self.edges is None and self.order is None:

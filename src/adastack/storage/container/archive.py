@@ -13,6 +13,7 @@ MAX_UNPACKED_BYTES = 4 << 30
 MAX_JSON_BYTES = 256 << 20
 FREE_BYTES = 16 << 20  # any file may unpack to this much,
 MAX_RATIO = 100  # and to so many times its own size beyond that
+_DEFLATE_LEVEL = 5  # the default, 6, takes half as long again to save 1%
 
 
 class SizeBudget:
@@ -41,7 +42,7 @@ def pack(entries: Mapping[str, bytes], compression: int = zipfile.ZIP_DEFLATED) 
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in entries.items():
-            archive.writestr(_undated(name), content, compression)
+            archive.writestr(_undated(name), content, compression, _DEFLATE_LEVEL)
     return buffer
 
 
