@@ -1,5 +1,7 @@
 """A slow, obvious reader of an `Ensemble`, and ensembles and rows to test with."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
@@ -156,4 +158,32 @@ def _one_tree(tree, weight, combine):
         cover=tree.weighted_n_node_samples[order] / tree.weighted_n_node_samples[0],
         n_samples=tree.n_node_samples[order].astype(np.int64),
         impurity=tree.impurity[order],
+    )
+
+
+def search_tree(n_leaves, n_outputs=1, shape="random"):
+    """A tree on one feature, in which `x` from 0 to `n_leaves - 1` has a leaf of its own.
+
+    Its `shape` is "random", "balanced" or "lopsided".
+    """
+    rng = np.random.default_rng(n_leaves)
+    spans, left, threshold = [(0, n_leaves)], [], []
+    for low, high in spans:  # grows while it is read
+        is_split = high - low > 1
+        middle = (low + high) // 2 if shape == "balanced" else low + 1
+        middle = rng.integers(low + 1, high) if is_split and shape == "random" else middle
+        left.append(len(spans) if is_split else LEAF)
+        threshold.append(middle - 0.5)
+        spans += [(low, middle), (middle, high)] * int(is_split)
+    lone_leaf = random_ensemble(n_trees=1, depth=0, n_features=1, n_outputs=n_outputs)
+    statistics = "midpoint", "missing_left", "fitted", "cover", "n_samples", "impurity"
+    return replace(
+        lone_leaf,
+        tree_start=np.array([0, len(left)]),
+        feature=np.minimum(left, 0).astype(np.int32),
+        left=np.array(left, np.int32),
+        threshold=np.array(threshold),
+        category_set=np.full(len(left), NUMERIC, np.int32),
+        value=rng.normal(size=(len(left), n_outputs)),
+        **{name: getattr(lone_leaf, name).repeat(len(left), axis=0) for name in statistics},
     )

@@ -15,6 +15,7 @@ from numba.core.registry import cpu_target
 from adastack._jit.simd import Operand, Vector, _Code, _operation
 
 PERMUTE_ENTRIES = 16  # float64 values in two registers
+FLOAT32_ENTRIES = 32  # float32 values in two registers
 PLANE_ENTRIES = 128  # bytes in two registers
 PLANE_LANES = 64
 _REGISTER_BYTES = 64
@@ -82,6 +83,25 @@ def to_uint16(code: _Code, vector: Operand) -> ir.Value:
 
 
 @_operation(lambda vector: Vector(types.uint32, vector.lanes))
+def to_uint32(code: _Code, vector: Operand) -> ir.Value:
+    """The low half of each 64-bit integer."""
+    return code.builder.trunc(vector[0], code.context.get_value_type(code.result))
+
+
+@_operation(lambda mask: types.boolean)
+def any_lane(code: _Code, mask: Operand) -> ir.Value:
+    """Whether a mask, of any length, has a true lane."""
+    bits = code.builder.bitcast(mask[0], ir.IntType(mask[1].lanes))
+    return code.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+@_operation(lambda vector: Vector(types.float32, vector.lanes))
+def to_float32(code: _Code, vector: Operand) -> ir.Value:
+    """Each float64, rounded to the nearest float32."""
+    return code.builder.fptrunc(vector[0], code.context.get_value_type(code.result))
+
+
+@_operation(lambda vector: Vector(types.uint32, vector.lanes))
 def count_bits(code: _Code, vector: Operand) -> ir.Value:
     """The number of set bits in each byte."""
     value, name = vector[0], f"llvm.ctpop.v{vector[1].lanes}i8"
@@ -137,6 +157,24 @@ def permute(code: _Code, table: Operand, picks: Operand) -> ir.Value:
     wide = builder.lshr(packed, packed.type(list(range(0, 64, 8))))
     floats = builder.bitcast(table[0], ir.VectorType(ir.DoubleType(), PERMUTE_ENTRIES))
     return _permute_pair(code, "pd", _halves(builder, floats), wide)
+
+
+@_operation(lambda table, start, picks: Vector(types.float32, picks.lanes))
+def permute_float32(code: _Code, table: Operand, start: Operand, picks: Operand) -> ir.Value:
+    """`table[start + picks[lane] % FLOAT32_ENTRIES]`, for 16 uint32 picks times a power of two."""
+    builder = code.builder
+    if permute_limit() < PERMUTE_ENTRIES:
+        return code.context.get_value_type(code.result)(None)
+    entries = code.pointer(table, start, Vector(types.float32, FLOAT32_ENTRIES))
+    pair = _halves(builder, builder.load(entries, align=1))
+
+    def pick(part: ir.Value) -> ir.Value:
+        if part.type.count == FLOAT32_ENTRIES // 2:
+            return _permute_pair(code, "ps", pair, part)
+        low, high = map(pick, _halves(builder, part))
+        return _shuffle(builder, low, high, range(part.type.count))
+
+    return pick(picks[0])
 
 
 @_operation(lambda low, high, picks: Vector(types.int16, PLANE_LANES))

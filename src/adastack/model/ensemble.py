@@ -143,6 +143,17 @@ class Ensemble:
             **parts,
         )
 
+    def as_outputs(self, value: NDArray[np.float64], trees_per_output: int = 1) -> "Ensemble":
+        """Return the same splits with another `value`, summed unweighted by runs of trees."""
+        return replace(
+            self,
+            combine="sum",
+            baseline=np.zeros(-(-self.n_trees // trees_per_output)),
+            tree_output=np.arange(self.n_trees, dtype=np.int32) // trees_per_output,
+            tree_weight=np.ones(self.n_trees),
+            value=value,
+        )
+
     @staticmethod
     def concatenate(ensembles: Sequence["Ensemble"]) -> "Ensemble":
         """Join ensembles over the same columns: their baselines add and their rounds follow on."""

@@ -3,11 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel
-from adastack._jit.simd import fill, load, look_up, scratch, store, where
+from adastack._jit.decorators import fixed_kernel
+from adastack._jit.shuffles import any_lane, plain_loop, to_uint32
+from adastack._jit.simd import fill, load, minimum, scratch, store, to_bits, where
 from adastack._utils.arrays import aligned_zeros
+from adastack.model.ensemble import LEAF, Ensemble
 
-_LANES = 32
+_LANES = 64
+_MANTISSA_BITS = 52
+_HALF = 1 << 30  # of all the weight, as an integer
 
 
 def weighted_median(
@@ -32,49 +36,109 @@ def weighted_median(
     return predictions[rows, order[rows, position]]
 
 
-def median_buffer(n_estimators: int, n_rows: int) -> NDArray[np.float64]:
-    """Zeros for the input of `bisect_medians`, of shape (estimators, at least `n_rows`)."""
-    # An odd number of whole vectors, as a power-of-two stride would cause cache conflicts.
-    return aligned_zeros(n_estimators, _LANES * (-(-n_rows // _LANES) | 1), np.float64)
+class LeafRanks:
+    """Finds an ensemble's medians from the ranks of its leaf values, which are quick to compare.
+
+    A sum of trees gives the ranks. A float64 holds 52 bits exactly, so several trees share one of
+    its outputs, each in a bit field of its own.
+
+    Attributes
+    ----------
+    ensemble : that sum of trees.
+    """
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._weights, is_leaf = ensemble.tree_weight, ensemble.feature == LEAF
+        self._weighed = _weigh(self._weights)
+        self._candidates, ranks = np.unique(ensemble.value[is_leaf, 0], return_inverse=True)
+        self._n_bits = max(1, (len(self._candidates) - 1).bit_length())
+        n_fields = _MANTISSA_BITS // self._n_bits
+        value = np.zeros((len(is_leaf), 1))
+        value[is_leaf, 0] = ranks << ensemble.node_tree[is_leaf] % n_fields * self._n_bits
+        self.ensemble = ensemble.as_outputs(value, n_fields)
+
+    def buffer(self, n_rows: int) -> NDArray[np.float64]:
+        """Zeros to sum the ranks into, of shape (outputs, at least `n_rows`)."""
+        # An odd number of whole vectors, as a power-of-two stride would cause cache conflicts.
+        return np.zeros((self.ensemble.n_outputs, _LANES * (-(-n_rows // _LANES) | 1)))
+
+    def find_medians(
+        self, sums: NDArray[np.float64], medians: NDArray[np.float64], n_trees: int | None = None
+    ) -> None:
+        """Fill `medians` from a filled `buffer`, by the first `n_trees` trees or by all."""
+        weighed = self._weighed if n_trees is None else _weigh(self._weights[:n_trees])
+        work = aligned_zeros(len(weighed[0]), _LANES, np.uint32)
+        _bisect(sums, self._n_bits, *weighed, self._candidates, work, medians)
 
 
-@kernel
-def bisect_medians(
-    predictions: NDArray[np.float64],
+def _weigh(
     weights: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.uint32], int, float]:
+    """Return the weights in both forms, and what `_bisect` compares their sums with.
+
+    These are the weights; their shares of `2 * _HALF`, rounded down; how far a sum of shares may
+    fall short; and half the total weight.
+    """
+    if not weights.any():  # then any one tree reaches half
+        return np.ones(len(weights)), np.zeros(len(weights), np.uint32), _HALF, 1.0
+    total = weights.cumsum()[-1]  # in the order in which `_bisect` adds
+    shares = (weights / total * (2 * _HALF)).astype(np.uint32)
+    return weights.astype(np.float64), shares, len(weights) + 1, total / 2
+
+
+@fixed_kernel
+def _bisect(
+    sums: NDArray[np.float64],
+    n_bits: int,
+    weights: NDArray[np.float64],
+    shares: NDArray[np.uint32],
+    error: int,
+    half: float,
     candidates: NDArray[np.float64],
+    work: NDArray[np.uint32],
     medians: NDArray[np.float64],
 ) -> None:
-    """Compute `weighted_median` by binary search over all possible predictions.
+    """Compute `weighted_median` by binary search over the ranks, one bit at a time.
 
     Unlike a sort of each row, the search has no branches and runs on a vector of rows at a time.
+    It adds the weights as 32-bit integers, and as floats only where those are too close to call.
 
     Parameters
     ----------
-    predictions : a filled `median_buffer`.
-    weights : shape (estimators,).
-    candidates : every value that a prediction can take, ascending.
+    sums, n_bits : a filled `LeafRanks.buffer`, and the width of its bit fields.
+    weights, shares, error, half : see `_weigh`.
+    candidates : the value that each rank stands for.
+    work : shape (trees, `_LANES`). Work space for some rows' ranks.
     medians : shape (rows,). The output.
     """
-    half = 0.0
-    for estimator in range(len(weights)):
-        half += weights[estimator]
-    weightless = half == 0  # then any one estimator reaches half
-    half = 1.0 if weightless else half / 2
-    low = scratch(np.uint64, _LANES)
+    n_trees = len(weights)
+    found, zeros = scratch(np.uint32, _LANES), fill(np.uint32(0), _LANES)
     for first in range(0, len(medians), _LANES):
-        lowest, n_remaining = fill(np.uint64(0), _LANES), len(candidates)
-        store(low, 0, lowest)
-        while n_remaining > 1:
-            step = n_remaining // 2
-            pivot, cumulative = look_up(candidates, step - 1, low, 0, _LANES), fill(0.0, _LANES)
-            for estimator in range(len(weights)):
-                values = load(predictions, estimator * predictions.shape[1] + first, _LANES)
-                cumulative = where(
-                    values > pivot, cumulative, cumulative + (weights[estimator] + weightless)
-                )
-            lowest = where(cumulative < half, lowest + step, lowest)
-            store(low, 0, lowest)
-            n_remaining -= step
+        position, shift = first, 0
+        for tree in range(n_trees):
+            plain_loop()
+            if shift + n_bits > _MANTISSA_BITS:
+                position, shift = position + sums.shape[1], 0
+            fields = to_bits(load(sums, position, _LANES) + 2.0**_MANTISSA_BITS)
+            store(work, tree * _LANES, to_uint32(fields >> shift) & (1 << n_bits) - 1)
+            shift += n_bits
+        lowest, step = zeros, 1 << n_bits - 1
+        while step:
+            trial, below = lowest + step, zeros
+            for tree in range(n_trees):
+                plain_loop()
+                is_below = load(work, tree * _LANES, _LANES) < trial
+                below = where(is_below, below + shares[tree], below)
+            is_short = below < _HALF
+            if any_lane(below - (_HALF - error) <= error + 1):
+                exact = fill(0.0, _LANES)
+                for tree in range(n_trees):
+                    plain_loop()
+                    is_below = load(work, tree * _LANES, _LANES) < trial
+                    exact = where(is_below, exact + weights[tree], exact)
+                is_short = exact < half
+            lowest, step = where(is_short, trial, lowest), step >> 1
+        store(found, 0, minimum(lowest, len(candidates) - 1))
         for row in range(min(_LANES, len(medians) - first)):
-            medians[first + row] = candidates[low[row]]
+            plain_loop()
+            medians[first + row] = candidates[found[row]]

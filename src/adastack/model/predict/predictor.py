@@ -15,7 +15,7 @@ from adastack.model.ensemble import LEAF, Ensemble, Matrix
 from adastack.model.predict.bitvector import bitvector_evaluator
 from adastack.model.predict.choice import EvaluatorChoice
 from adastack.model.predict.matrix import BLOCK, Evaluator, MatrixView, view_of
-from adastack.model.predict.median import bisect_medians, median_buffer
+from adastack.model.predict.median import LeafRanks
 from adastack.model.predict.quantized import SumsByWeight
 from adastack.model.predict.steps import CollapsedStumps
 from adastack.model.predict.traversal import Forest
@@ -53,8 +53,8 @@ class Predictor:
             self._baseline = self._baseline + self.steps.constant[:, None]
             self._work_per_row = _WORK_PER_FEATURE * self.steps.n_functions + 1
         self._chunk_rows = BLOCK * max(1, _WORK_PER_CHUNK // BLOCK // self._work_per_row)
-        # The rows whose leaf values, one from each tree, fit the CPU's cache.
-        self._cached_rows = BLOCK * max(1, _CACHED_CELLS // BLOCK // (ensemble.n_trees + 1))
+        # The rows whose raw predictions fit the CPU's cache.
+        self._cached_rows = BLOCK * max(1, _CACHED_CELLS // BLOCK // (ensemble.n_outputs + 1))
 
     def predict(self, X: Matrix, n_threads: int = 1) -> NDArray[np.float64]:
         """The raw predictions, of shape (outputs, rows)."""
@@ -71,17 +71,17 @@ class Predictor:
         leaves = np.empty((X.shape[0], self._ensemble.n_trees), np.int32)
         for predictor, dense, chunk in self._dense_parts(X):
             part = leaves if chunk is None else leaves[chunk]
-            for rows in _chunks(len(dense), self._cached_rows):
+            for rows in _chunks(len(dense), predictor._leaf_nodes._cached_rows):
                 part[rows] = predictor._leaf_nodes.predict(dense[rows]).T
         return leaves
 
     def staged_medians(self, X: Matrix, stops: list[int]) -> Iterator[NDArray[np.float64]]:
         """The medians of the first `stop` trees, for each of `stops`."""
-        values = median_buffer(self._ensemble.n_trees, X.shape[0])
-        values[:, : X.shape[0]] = self._leaf_values.predict(X)
+        sums = self._ranks.buffer(X.shape[0])
+        sums[:, : X.shape[0]] = self._rank_sums.predict(X)
         for stop in stops:
             medians = np.empty(X.shape[0])
-            bisect_medians(values[:stop], self._weights[:stop], self._candidates, medians)
+            self._ranks.find_medians(sums, medians, stop)
             yield medians
 
     def _dense_parts(self, X: Matrix) -> Iterator[tuple["Predictor", NDArray[Any], slice | None]]:
@@ -104,9 +104,9 @@ class Predictor:
     def _fill(self, X: NDArray[Any], raw: NDArray[np.float64], n_threads: int) -> None:
         n_rows, chunk_rows = len(X), self._chunk_rows
         if self._ensemble.combine == "median":
-            evaluator = self._leaf_values._choose_evaluator(n_rows)
+            evaluator = self._rank_sums._choose_evaluator(n_rows)
             task = partial(self._fill_medians, evaluator, X, raw[0])
-            chunk_rows = self._cached_rows
+            chunk_rows = self._rank_sums._cached_rows
         else:
             raw[:] = self._baseline
             task = partial(_add, self._choose_evaluator(n_rows), view_of(X), raw)
@@ -119,9 +119,9 @@ class Predictor:
         self, evaluator: Evaluator, X: NDArray[Any], medians: NDArray[np.float64], chunk: slice
     ) -> None:
         n_rows = chunk.stop - chunk.start
-        values = median_buffer(self._ensemble.n_trees, n_rows)
-        evaluator(view_of(X[chunk]), 0, n_rows, values)
-        bisect_medians(values, self._weights, self._candidates, medians[chunk])
+        sums = self._ranks.buffer(n_rows)
+        evaluator(view_of(X[chunk]), 0, n_rows, sums)
+        self._ranks.find_medians(sums, medians[chunk])
 
     def _choose_evaluator(self, n_rows: int) -> Evaluator:
         """The fastest evaluator for a batch. Traversal and bitvector agree to the last bit."""
@@ -161,36 +161,19 @@ class Predictor:
         return features, Predictor(narrowed)
 
     @cached_property
-    def _leaf_values(self) -> "Predictor":
-        return self._one_output_per_tree(self._ensemble.value)
+    def _ranks(self) -> LeafRanks:
+        return LeafRanks(self._ensemble)
+
+    @cached_property
+    def _rank_sums(self) -> "Predictor":
+        return Predictor(self._ranks.ensemble, collapse=False)
 
     @cached_property
     def _leaf_nodes(self) -> "Predictor":
+        """A predictor whose output `t` is the leaf in tree `t`."""
         roots = self._ensemble.tree_start[self._ensemble.node_tree]
-        return self._one_output_per_tree((np.arange(len(roots), dtype=np.float64) - roots)[:, None])
-
-    def _one_output_per_tree(self, value: NDArray[np.float64]) -> "Predictor":
-        """A predictor whose output `t` is the `value` of the leaf in tree `t`."""
-        n_trees = self._ensemble.n_trees
-        return Predictor(
-            replace(
-                self._ensemble,
-                combine="sum",
-                baseline=np.zeros(n_trees),
-                tree_output=np.arange(n_trees, dtype=np.int32),
-                tree_weight=np.ones(n_trees),
-                value=value,
-            ),
-            collapse=False,
-        )
-
-    @cached_property
-    def _weights(self) -> NDArray[np.float64]:
-        return self._ensemble.tree_weight.copy()  # the kernel is compiled for writable arrays
-
-    @cached_property
-    def _candidates(self) -> NDArray[np.float64]:
-        return np.unique(self._ensemble.value[self._ensemble.feature == LEAF])
+        nodes = np.arange(len(roots), dtype=np.float64) - roots
+        return Predictor(self._ensemble.as_outputs(nodes[:, None]), collapse=False)
 
 
 def predict_once(ensemble: Ensemble, X: Matrix) -> NDArray[np.float64]:
