@@ -6,37 +6,13 @@ import numpy as np
 import pytest
 import reference_ensemble as reference
 from numpy.testing import assert_allclose, assert_array_equal
-from reference_ensemble import random_ensemble, random_rows
+from reference_ensemble import random_ensemble, random_rows, search_tree
 
 from adastack._jit.shuffles import permute_limit
-from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
-from adastack.model.predict import Forest, bitvector, leaf_tables
+from adastack.model.ensemble import Ensemble
+from adastack.model.predict import Forest, bitvector, leaf_tables, paths
 from adastack.model.predict.choice import EvaluatorChoice
 from adastack.model.predict.matrix import BLOCK, view_of
-
-
-def search_tree(n_leaves, n_outputs=1, lopsided=False):
-    """A tree on one feature, in which `x` from 0 to `n_leaves - 1` has a leaf of its own."""
-    rng = np.random.default_rng(n_leaves)
-    spans, left, threshold = [(0, n_leaves)], [], []
-    for low, high in spans:  # grows while it is read
-        is_split = high - low > 1
-        middle = rng.integers(low + 1, high) if is_split and not lopsided else low + 1
-        left.append(len(spans) if is_split else LEAF)
-        threshold.append(middle - 0.5)
-        spans += [(low, middle), (middle, high)] * int(is_split)
-    lone_leaf = random_ensemble(n_trees=1, depth=0, n_features=1, n_outputs=n_outputs)
-    statistics = "midpoint", "missing_left", "fitted", "cover", "n_samples", "impurity"
-    return replace(
-        lone_leaf,
-        tree_start=np.array([0, len(left)]),
-        feature=np.minimum(left, 0).astype(np.int32),
-        left=np.array(left, np.int32),
-        threshold=np.array(threshold),
-        category_set=np.full(len(left), NUMERIC, np.int32),
-        value=rng.normal(size=(len(left), n_outputs)),
-        **{name: getattr(lone_leaf, name).repeat(len(left), axis=0) for name in statistics},
-    )
 
 
 def assert_equals_traversal(ensemble, X):
@@ -50,15 +26,41 @@ def assert_equals_traversal(ensemble, X):
 
 @pytest.mark.parametrize("n_outputs", [1, 3])
 @pytest.mark.parametrize("most_permuted", [0, 16, 128])
-def test_every_leaf_of_trees_of_every_size(n_outputs, most_permuted, monkeypatch):
+@pytest.mark.parametrize("shape", ["random", "balanced"])
+def test_every_leaf_of_trees_of_every_size(n_outputs, most_permuted, shape, monkeypatch):
     monkeypatch.setattr(leaf_tables, "permute_limit", lambda: min(most_permuted, permute_limit()))
     sizes = [1, 2, 7, 8, 9, 16, 17, 64, 65, 128, 129, 256, 257, 512, 513, 2047, 2048, 5000, 3]
-    ensemble = Ensemble.concatenate([search_tree(size, n_outputs) for size in sizes])
+    ensemble = Ensemble.concatenate([search_tree(size, n_outputs, shape) for size in sizes])
     assert_equals_traversal(ensemble, np.append(np.arange(5000.0), np.nan)[:, None])
 
 
+@pytest.mark.parametrize("depth", [2, 4, 5, 7, 9, 10])
+@pytest.mark.parametrize("copies", [1, 3])  # shared splits get bitsets of their own
+def test_balanced_trees_with_subtrees_left_out(depth, copies, monkeypatch):
+    monkeypatch.setattr(paths, "_MAX_ENTRIES_PER_LEAF", 1000)
+    ensemble = random_ensemble(n_trees=9, depth=depth, n_categorical=2, split_chance=0.85)
+    ensemble = ensemble.take(np.arange(9 * copies) % 9)
+    assert_equals_traversal(ensemble, random_rows(ensemble, 1100))
+
+
+@pytest.mark.parametrize("n_edges", [5, 31, 32, 64, 100, 1023, 1024, 1500])
+@pytest.mark.parametrize("kind", ["any", "between float32", "close", "huge", "tiny"])
+def test_values_that_float32_cannot_tell_from_a_threshold(n_edges, kind):
+    edges = np.sort(np.random.default_rng(0).normal(size=n_edges))
+    if kind == "between float32":  # the last float64 that rounds down, as in scikit-learn's trees
+        low = edges.astype(np.float32)
+        edges = (low + np.nextafter(low, np.inf).astype(float)) / 2
+        edges = np.where(edges.astype(np.float32) > low, np.nextafter(edges, -np.inf), edges)
+    edges = {"close": 1e9 + edges, "huge": 1e39 * edges, "tiny": 1e-44 * edges}.get(kind, edges)
+    tree = search_tree(n_edges + 1, shape="balanced")
+    tree = replace(tree, threshold=edges.take(tree.threshold.astype(int), mode="clip"))
+    between = np.append((edges[1:] + edges[:-1]) / 2, [-1e300, np.nan, 1e30])
+    for x in between, edges, np.nextafter(edges, np.inf), np.append(between, edges[3] * (1 - 1e-9)):
+        assert_equals_traversal(tree, x[:, None])
+
+
 def test_a_tree_that_is_one_long_chain():
-    assert_equals_traversal(search_tree(4200, lopsided=True), np.arange(0.0, 4200, 3)[:, None])
+    assert_equals_traversal(search_tree(4200, shape="lopsided"), np.arange(0.0, 4200, 3)[:, None])
 
 
 @pytest.mark.parametrize("n_edges", [1, 2, 3, 4, 6, 7, 254, 255, 256, 510, 511, 512])

@@ -3,8 +3,8 @@
 `interface` holds the functions to call, and `predictor` chooses among three evaluators:
 
 - `steps`: a sum of stumps as one table lookup per feature, on the bins from `binning`;
-- `bitvector`: blocks of rows through deeper trees without branches, by way of `bitsets` and
-  `leaf_index`;
+- `bitvector`: blocks of rows through deeper trees without branches, by way of `bitsets`, and
+  `paths` or `leaf_index`; `float32_search` speeds up its binning;
 - `traversal`: ordinary descent from node to node, for a few rows; `choice` says how few.
 
 `matrix` reads their input and `lookup` sums their output. `quantized` regroups the trees of the

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.decorators import helper, inlined, kernel
-from adastack._jit.shuffles import count_bits, plain_loop
+from adastack._jit.shuffles import count_bits, permute_limit, plain_loop
 from adastack._jit.simd import fill, load, scratch, store, where
 from adastack._utils.arrays import aligned_zeros, starts_of
 from adastack.model.ensemble import MISSING_CODE, NUMERIC, Ensemble
+from adastack.model.predict.float32_search import Float32Trees, search_float32
 from adastack.model.predict.matrix import (
     BLOCK,
     MatrixView,
@@ -95,6 +96,12 @@ class SortedSplits:
         )
         _place_pivots(self.edges, self.edge_start, self.search)
 
+    def float32_trees(self) -> Float32Trees | None:
+        """The trees of a faster search, if the CPU has its instructions."""
+        return (
+            Float32Trees.of(self.edges, self.edge_start, _FANOUT_BITS) if permute_limit() else None
+        )
+
 
 def starts_run(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether each value differs from the one before it."""
@@ -147,6 +154,7 @@ def bin_block(
     first: int,
     n_rows: int,
     search: SearchTrees,
+    float32_trees: Float32Trees | None,
     column: int,
     missing_bin: int,
     bins: NDArray[np.uint32],
@@ -160,6 +168,7 @@ def bin_block(
     ----------
     matrix, first, n_rows : the block.
     search : the search trees of all columns.
+    float32_trees : what stands in for their upper layers. With None, that code is not compiled.
     column : the one to bin.
     missing_bin : what a missing number gets.
     bins : shape (at least `BLOCK`,). The output. Entries past `n_rows` are arbitrary.
@@ -174,10 +183,20 @@ def bin_block(
     n_edges = search.n_bins[column] - 2
     shift = _top_shift(n_edges)
     upcoming = search.feature[min(column + 1, len(search.feature) - 1)]
-    for row in range(0, n_rows, _LANES):
+    n_scanned = n_rows
+    if float32_trees is not None:  # noqa: SIM102 (Numba prunes only a branch of this form)
+        if search_float32(
+            values, n_rows, float32_trees, column, n_edges, bins, (matrix, first, upcoming)
+        ):
+            n_scanned = 0
+            while shift > float32_trees.shift[column]:
+                position += _layer_size(n_edges, shift)
+                shift -= _FANOUT_BITS
+    for row in range(0, n_scanned, _LANES):
         prefetch_rows(matrix, first + row, _LANES, upcoming)
         x, passed = load(values, row, _LANES), fill(np.uint32(0), _LANES)
         for pivot in range(n_edges >> shift):
+            plain_loop()
             passed = where(x > search.pivots[np.uint64(position + pivot)], passed + 1, passed)
         store(bins, row, passed)
     while shift:

@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import inlined
+from adastack._jit.decorators import helper, inlined
 from adastack._jit.intrinsics import prefetch
 from adastack._jit.shuffles import plain_loop, store_transposed
 from adastack._jit.simd import load, scratch, store, to_bytes
 from adastack._utils.arrays import starts_of
 from adastack.model.ensemble import Ensemble
 from adastack.model.predict.binning import SearchTrees, SortedSplits, bin_block, starts_run
+from adastack.model.predict.float32_search import Float32Trees
 from adastack.model.predict.matrix import BLOCK, MatrixView, rows_at_once
 
 BITSET = BLOCK // 8  # bytes. Bit `k` of byte `j` is row `k * BITSET + j`, which transposes quickly
@@ -259,14 +260,35 @@ def run_selects(
     """
     if in_pairs:
         for pair in range((stop - start) >> 1):
+            plain_loop()
             number = start + 2 * pair
             mask = _selected(bitsets, _mask(selects, number, bitsets), selects[np.uint64(number)])
             select = selects[np.uint64(number + 1)]
             store(bitsets, _offset(select, np.int64(0)), _selected(bitsets, mask, select))
         return
     for number in range(start, stop):
+        plain_loop()
         mask, select = _mask(selects, number, bitsets), selects[np.uint64(number)]
         store(bitsets, _offset(select, np.int64(0)), _selected(bitsets, mask, select))
+
+
+@helper
+def transpose_bits(
+    source: NDArray[np.uint8], start: int, target: NDArray[np.uint8], position: int
+) -> None:
+    """Turn the `BLOCK` bytes of `source` from `start` on into eight bit planes, or the reverse."""
+    store_transposed(
+        target,
+        position,
+        load(source, start, BITSET),
+        load(source, start + BITSET, BITSET),
+        load(source, start + 2 * BITSET, BITSET),
+        load(source, start + 3 * BITSET, BITSET),
+        load(source, start + 4 * BITSET, BITSET),
+        load(source, start + 5 * BITSET, BITSET),
+        load(source, start + 6 * BITSET, BITSET),
+        load(source, start + 7 * BITSET, BITSET),
+    )
 
 
 @inlined
@@ -275,6 +297,7 @@ def fill_planes(
     first: int,
     n_rows: int,
     search: SearchTrees,
+    float32_trees: Float32Trees | None,
     plane_start: NDArray[np.int64],
     bitsets: NDArray[np.uint8],
 ) -> None:
@@ -286,19 +309,19 @@ def fill_planes(
     Parameters
     ----------
     matrix, first, n_rows : the block.
-    search, plane_start : each column's search tree and first bitset.
+    search, float32_trees, plane_start : each column's search trees and first bitset.
     bitsets : the output, `BITSET` bytes each. Bits of rows past `n_rows` are arbitrary.
     """
     bins, digits = scratch(np.uint32, BLOCK), scratch(np.uint8, _RUN_DIGITS)
     n_columns, step = len(plane_start), rows_at_once(matrix)
-    run_length = 1 if step == BLOCK else _COLUMN_RUN
+    run_length, missing_bin = 1 if step == BLOCK else _COLUMN_RUN, np.int64(MAX_BINS - 1)
     for run in range(0, n_columns, run_length):
         run_stop = min(run + run_length, n_columns)
         for part in range(0, n_rows, step):
             n_read = min(step, n_rows - part)
             for column in range(run, run_stop):
                 bin_block(
-                    matrix, first + part, n_read, search, column, np.int64(MAX_BINS - 1), bins
+                    matrix, first + part, n_read, search, float32_trees, column, missing_bin, bins
                 )
                 at = (column - run) * 2 * BLOCK + part
                 for row in range(0, n_read, 64):
@@ -308,15 +331,4 @@ def fill_planes(
         for column in range(run, run_stop):
             for byte in range(2 if search.n_bins[column] > 256 else 1):
                 at = ((column - run) * 2 + byte) * BLOCK
-                store_transposed(
-                    bitsets,
-                    (plane_start[column] + 8 * byte) * BITSET,
-                    load(digits, at, BITSET),
-                    load(digits, at + BITSET, BITSET),
-                    load(digits, at + 2 * BITSET, BITSET),
-                    load(digits, at + 3 * BITSET, BITSET),
-                    load(digits, at + 4 * BITSET, BITSET),
-                    load(digits, at + 5 * BITSET, BITSET),
-                    load(digits, at + 6 * BITSET, BITSET),
-                    load(digits, at + 7 * BITSET, BITSET),
-                )
+                transpose_bits(digits, at, bitsets, (plane_start[column] + 8 * byte) * BITSET)

@@ -1,8 +1,8 @@
 """The bitvector predictor: evaluates a block of rows without branches, for large batches.
 
 Ordinary traversal mispredicts a branch or waits for memory at node after node. Here a split costs a
-few SIMD instructions for a whole block: `bitsets` finds the rows that it sends left, `leaf_index`
-turns those into each row's leaf, and `lookup` adds the leaves' values, from `leaf_tables`.
+few SIMD instructions for a whole block: `bitsets` finds the rows that it sends left, `paths` or
+`leaf_index` turns those into each row's leaf, and `lookup` adds its value, from `leaf_tables`.
 """
 
 import threading
@@ -28,7 +28,9 @@ from adastack.model.predict.bitsets import (
     packed,
     plan_bitsets,
     run_selects,
+    transpose_bits,
 )
+from adastack.model.predict.float32_search import Float32Trees
 from adastack.model.predict.leaf_index import SPARE_BITSETS, TreeTops, write_index_byte
 from adastack.model.predict.leaf_tables import INTEGERS, LOOK_UP, PERMUTE, LeafTables, leaf_tables
 from adastack.model.predict.lookup import (
@@ -39,6 +41,7 @@ from adastack.model.predict.lookup import (
     add_permuted_integers,
 )
 from adastack.model.predict.matrix import BLOCK, Evaluator, MatrixView
+from adastack.model.predict.paths import Paths, follow_paths, is_balanced, lay_out_paths
 from adastack.model.predict.traversal import Forest, add_leaves, traverse
 
 _LANES = 64
@@ -49,20 +52,23 @@ class BitvectorTrees(NamedTuple):
 
     Attributes
     ----------
-    search, plane_start : each column's search tree and first bitset.
+    search, float32_trees, plane_start : each column's search trees and first bitset.
     first_boundary : a tree's boundary `i` is the bitset `first_boundary + i`.
     selects : `packed`: those of the `BitsetPlan`, and then each tree's.
     select_start : shape (trees + 1,). Each tree's first select.
     in_pairs : whether the trees' selects are, as `run_selects` means it.
-    n_leaves : shape (trees,).
+    paths : the balanced trees, which have no selects.
+    n_leaves : shape (trees,). The number of leaf indices.
     """
 
     search: SearchTrees
+    float32_trees: Float32Trees | None
     plane_start: NDArray[np.int64]
     first_boundary: int
     selects: NDArray[np.uint64]
     select_start: NDArray[np.int64]
     in_pairs: bool
+    paths: Paths
     n_leaves: NDArray[np.int64]
 
 
@@ -81,16 +87,20 @@ def bitvector_evaluator(ensemble: Ensemble, forest: Forest, grid: float | None =
     n_bitsets = plan.n_bitsets + tops.n_leaves.max(initial=0) + SPARE_BITSETS
     if n_bitsets > MAX_BITSETS:
         return _in_halves(ensemble, grid) if len(trees) > 1 else forest.add
-    selects, select_stop = tops.selects(plan)
     is_cut = 2 * tops.n_leaves - 1 < sizes
+    by_path = is_balanced(tops, forest.values.shape[1]) & ~is_cut
+    selects, select_stop = tops.selects(plan, ~by_path)
+    paths, tops = lay_out_paths(forest, tops, plan, by_path)
     tables = leaf_tables(tops, is_cut, forest.tree_output[trees], forest.values, grid)
     layout = BitvectorTrees(
         splits.search,
+        splits.float32_trees(),
         plan.plane_start,
         plan.n_bitsets,
         np.concatenate([packed(*plan.selects.T), selects, np.zeros(LOOKAHEAD, np.uint64)]),
         len(plan.selects) + np.append(0, select_stop),
         plan.in_pairs,
+        paths,
         tops.n_leaves,
     )
 
@@ -140,12 +150,14 @@ def _add_trees(
     """
     index_bytes, indices = scratch(np.uint8, GROUP_INDICES), scratch(np.uint16, GROUP_INDICES)
     current, width = scratch(np.uint32, BLOCK), forest.values.shape[1]
-    selects, select_start = layout.selects, layout.select_start
+    selects, select_start, spare = layout.selects, layout.select_start, layout.first_boundary
     store(bitsets, NO_ROW * BITSET, fill(np.uint8(0), BITSET))
     store(bitsets, EVERY_ROW * BITSET, fill(np.uint8(255), BITSET))
     for first in range(start, stop, BLOCK):
         n_rows = min(BLOCK, stop - first)
-        fill_planes(matrix, first, n_rows, layout.search, layout.plane_start, bitsets)
+        fill_planes(
+            matrix, first, n_rows, layout.search, layout.float32_trees, layout.plane_start, bitsets
+        )
         run_selects(selects, np.int64(0), select_start[0], np.bool_(False), bitsets)
         for number in range(len(tables.groups)):
             group = tables.groups[number]
@@ -153,14 +165,18 @@ def _add_trees(
             starts, sizes = tables.entry_start[first_tree:stop_tree], layout.n_leaves[first_tree:]
             for term in range(len(starts)):
                 tree, at = first_tree + term, term * TERM_STRIDE
-                run_selects(
-                    selects, select_start[tree], select_start[tree + 1], layout.in_pairs, bitsets
-                )
+                by_path = layout.paths.tiers[tree, 0] > 0
+                if by_path:
+                    follow_paths(layout.paths, tree, bitsets, spare)
+                else:
+                    stop_select = select_start[tree + 1]
+                    run_selects(selects, select_start[tree], stop_select, layout.in_pairs, bitsets)
                 unit, kept = np.int64(256 if sizes[term] > 256 else 1), 0  # the high byte is first
                 while unit:
-                    write_index_byte(
-                        bitsets, layout.first_boundary, sizes[term], unit, index_bytes, at
-                    )
+                    if by_path:
+                        transpose_bits(bitsets, (spare + 8 * (unit >> 8)) * BITSET, index_bytes, at)
+                    else:
+                        write_index_byte(bitsets, spare, sizes[term], unit, index_bytes, at)
                     for row in range(at, at + (n_rows if method >= LOOK_UP else 0), _LANES):
                         plain_loop()
                         index = to_uint16(load(index_bytes, row, _LANES)) * unit

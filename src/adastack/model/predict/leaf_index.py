@@ -37,37 +37,45 @@ class TreeTops(NamedTuple):
     boundaries : shape (3, splits). Each split's own boundary, its `high` and its `low`. `high` is 0
         where it would be past the last leaf.
     leaves : their nodes, by leaf index.
-    n_leaves : shape (trees,).
+    n_leaves, depth : shape (trees,).
     """
 
     splits: NDArray[np.int64]
     boundaries: NDArray[np.int64]
     leaves: NDArray[np.int64]
     n_leaves: NDArray[np.int64]
+    depth: NDArray[np.int64]
 
     @classmethod
     def of(cls, forest: Forest, trees: NDArray[np.intp], sizes: NDArray[np.int64]) -> "TreeTops":
         """The tops of all of a forest's `trees`, in that order. They have `sizes` nodes."""
         most = len(forest.nodes) // 2
-        shapes = most, (3, most), most + len(trees), len(trees)
+        shapes = most, (3, most), most + len(trees), len(trees), len(trees)
         tops = cls._make(np.empty(shape, np.int64) for shape in shapes)
-        work = np.empty((3, sizes.max(initial=0)), np.int64)
+        work = np.empty((4, sizes.max(initial=0)), np.int64)
         n_splits = _number_leaves(forest.nodes, forest.roots[trees], sizes, work, tops)
-        splits, boundaries, leaves, n_leaves = tops
+        splits, boundaries, leaves, n_leaves, depth = tops
         leaves = leaves[: n_splits + len(trees)]
-        return cls(splits[:n_splits], boundaries[:, :n_splits], leaves, n_leaves)
+        return cls(splits[:n_splits], boundaries[:, :n_splits], leaves, n_leaves, depth)
 
-    def selects(self, plan: BitsetPlan) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-        """The `packed` selects that fill the boundaries' bitsets, and where each tree's end.
+    def selects(
+        self, plan: BitsetPlan, is_chosen: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        """The `packed` selects that fill the chosen trees' boundaries, and where each tree's end.
 
         Boundary `i` is the bitset `plan.n_bitsets + i`, in one tree after another.
         """
-        own, high, low = self.boundaries.astype(np.uint16) + np.uint16(plan.n_bitsets)
+        splits = is_chosen.repeat(self.n_leaves - 1)
+        operands, boundaries = (
+            plan.operands.compress(splits, 0),
+            self.boundaries.compress(splits, 1),
+        )
+        own, high, low = boundaries.astype(np.uint16) + np.uint16(plan.n_bitsets)
         high[high == plan.n_bitsets], low[low == plan.n_bitsets] = NO_ROW, EVERY_ROW
-        selects = packed(own, plan.operands[:, 0], high, low)
+        selects = packed(own, operands[:, 0], high, low)
         if plan.in_pairs:
-            selects = np.column_stack([packed(own, *plan.operands.T), selects]).ravel()
-        return selects, (1 + plan.in_pairs) * (self.n_leaves - 1).cumsum()
+            selects = np.column_stack([packed(own, *operands.T), selects]).ravel()
+        return selects, (1 + plan.in_pairs) * ((self.n_leaves - 1) * is_chosen).cumsum()
 
 
 @fixed_kernel
@@ -84,20 +92,21 @@ def _number_leaves(
     ----------
     nodes : `Forest.nodes`.
     roots, sizes : shape (trees,). Each tree's first node, and its number of nodes.
-    work : shape (3, most nodes in a tree). Work space.
+    work : shape (4, most nodes in a tree). Work space.
     tops : the output, with room for all the nodes.
     """
     n_below, role, lowest = work[0], work[1], work[2]  # leaves below a node, and their first index
-    n_splits = 0
+    height, n_splits = work[3], 0
     for tree in range(len(roots)):
         root, first_split = roots[tree], n_splits
         for node in range(sizes[tree] - 1, -1, -1):
             plain_loop()
             left, is_leaf = nodes[root + node].left - root, nodes[root + node].feature == LEAF
             n_below[node] = 1 if is_leaf else n_below[left] + n_below[left + 1]
-            role[node] = _OUTSIDE
+            role[node], height[node] = _OUTSIDE, 0
         role[0], lowest[0], small = _TOP_LEAF, 0, max(1, n_below[0] // _SMALL_SUBTREE)
         for node in range(sizes[tree]):
+            plain_loop()
             if role[node] and n_below[node] > small and n_splits - first_split < _MAX_TOP_SPLITS:
                 left = nodes[root + node].left - root
                 role[node], role[left], role[left + 1] = _TOP_SPLIT, _TOP_LEAF, _TOP_LEAF
@@ -107,9 +116,10 @@ def _number_leaves(
                 n_below[node] = 1
         for split in range(n_splits - 1, first_split - 1, -1):
             plain_loop()
-            left = nodes[tops.splits[split]].left - root
-            n_below[tops.splits[split] - root] = n_below[left] + n_below[left + 1]
-        tops.n_leaves[tree] = n_below[0]
+            node, left = tops.splits[split] - root, nodes[tops.splits[split]].left - root
+            n_below[node] = n_below[left] + n_below[left + 1]
+            height[node] = 1 + max(height[left], height[left + 1])
+        tops.n_leaves[tree], tops.depth[tree] = n_below[0], height[0]
         for split in range(first_split, n_splits):
             plain_loop()
             node, left = tops.splits[split] - root, nodes[tops.splits[split]].left - root

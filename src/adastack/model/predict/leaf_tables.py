@@ -13,6 +13,7 @@ from adastack.model.predict.lookup import GROUP, permute_table, value_table
 
 # The methods: `add_permuted_integers`, `add_permuted`, `add_lookups`, or traversal below the top.
 INTEGERS, PERMUTE, LOOK_UP, TRAVERSE = range(4)
+_CACHED_ENTRIES = 2048  # the tables of a group of `LOOK_UP` should fit the CPU's first cache
 
 
 class LeafTables(NamedTuple):
@@ -58,6 +59,8 @@ def leaf_tables(
     method = np.where(is_cut, TRAVERSE, np.where(sizes <= permute_limit(), PERMUTE, LOOK_UP))
     is_first = starts_run(outputs) | starts_run(method) | is_cut
     is_first[::GROUP] = True
+    if values.shape[1] == 1:  # with more outputs, a group has too high a cost of its own
+        is_first |= starts_run((sizes * (method == LOOK_UP)).cumsum() // _CACHED_ENTRIES)
     first, group = np.flatnonzero(is_first), is_first.cumsum() - 1
     units, entries = np.ones(len(first)), values.take(tops.leaves, axis=0)
     if grid and permute_limit() == PLANE_ENTRIES:

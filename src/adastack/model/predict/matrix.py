@@ -81,6 +81,7 @@ def prefetch_rows(matrix: MatrixView, first: int, n_rows: int, feature: int) -> 
     if matrix[1] == matrix[3]:
         address = matrix[0] + first * matrix[1] + feature * matrix[2]
         for row in range(0, n_rows, 8):
+            plain_loop()
             prefetch_address(address + row * matrix[1])
 
 

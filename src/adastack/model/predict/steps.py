@@ -163,7 +163,6 @@ def _add_steps(
             terms = starts[group : group + GROUP]
             for term in range(len(terms)):
                 column, last_bin = group + term, search.n_bins[group + term] - 1
-                bin_block(
-                    matrix, first, n_rows, search, column, last_bin, bins[term * TERM_STRIDE :]
-                )
+                own = bins[term * TERM_STRIDE :]
+                bin_block(matrix, first, n_rows, search, None, column, last_bin, own)
             add_lookups(table, terms, bins, raw, first, n_rows)
