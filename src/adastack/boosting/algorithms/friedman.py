@@ -76,14 +76,17 @@ class FriedmanBoosting(GradientBoosting):
 
 def _bag_all(shard: Shard) -> None:
     shard.state["bag weights"], shard.state["in bag"] = shard.sample_weight, None
+    shard.state["split weights"] = np.empty((2, len(shard.y)))  # untouched unless there are bags
 
 
 def _bag(shard: Shard, fraction: float, draws: NDArray[np.float64]) -> bool:
     """Choose the round's rows, and return whether they have any weight."""
     in_bag = np.zeros(len(shard.y), bool)
     in_bag[shard.training_order] = draw_bag(draws, fraction)
-    shard.state["bag weights"], shard.state["in bag"] = shard.sample_weight * in_bag, in_bag
-    return bool(shard.state["bag weights"].any())
+    weights = shard.state["split weights"]
+    shard.state["split totals"] = totals = _split_weights(weights, shard.sample_weight, in_bag)
+    shard.state["bag weights"], shard.state["in bag"] = weights[0], in_bag
+    return totals[0] > 0
 
 
 def _targets(shard: Shard, output: int, uses_hessians: bool) -> LearnerTargets:
@@ -97,12 +100,9 @@ def _targets(shard: Shard, output: int, uses_hessians: bool) -> LearnerTargets:
 def _mean_losses(shard: Shard, loss: Loss) -> tuple[float, float]:
     if shard.state["in bag"] is None:
         return loss.total(shard.y, shard.raw.T, shard.sample_weight, shard.team()), 0.0
-    losses, in_bag = loss.pointwise(shard.y, shard.raw.T), shard.state["bag weights"]
-    inside, outside = (
-        float((losses * weights).sum() / (weights.sum() or np.nan))
-        for weights in (in_bag, shard.sample_weight - in_bag)
-    )
-    return inside, outside
+    weights, totals = shard.state["split weights"], shard.state["split totals"]
+    inside, outside = np.einsum("ij,j->i", weights, loss.pointwise(shard.y, shard.raw.T)).tolist()
+    return inside / totals[0], outside / (totals[1] or np.nan)
 
 
 def _newton_values(
@@ -117,6 +117,19 @@ def _newton_values(
     parts = np.zeros((n_chunks, len(nodes), _N_PARTS, 3))
     _newton_steps(shard.team(), values, parts, nodes, *rows, l2, factor)
     return values
+
+
+@partial(kernel, fastmath={"reassoc"})
+def _split_weights(
+    parts: NDArray[np.float64], weights: NDArray[np.float64], in_bag: NDArray[np.bool_]
+) -> tuple[float, float]:
+    """Fill `parts` (2, rows) with the weights in the bag and out of it. Return their totals."""
+    inside = outside = 0.0
+    for row in range(weights.size):
+        parts[0, row] = own = weights[row] * in_bag[row]
+        parts[1, row] = other = weights[row] * (not in_bag[row])
+        inside, outside = inside + own, outside + other
+    return inside, outside
 
 
 @kernel

@@ -141,8 +141,9 @@ def _reweight_gradients(
 def _select(chosen: NDArray[np.bool_], draws: NDArray[np.float64], n_wanted: int) -> None:
     """Selection sampling (Knuth's Algorithm S): mark exactly `n_wanted` rows in one pass."""
     for row in range(draws.size):
-        chosen[row] = draws[row] * (draws.size - row) < n_wanted
-        n_wanted -= chosen[row]
+        # Compared as integers, since each row has to wait for the one before.
+        chosen[row] = is_chosen = int64(draws[row] * (draws.size - row)) < n_wanted
+        n_wanted -= is_chosen
 
 
 @kernel
