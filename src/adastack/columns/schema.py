@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.thread_pool import ThreadPool
 from adastack.columns.cells import Level
 from adastack.columns.column import Column
 from adastack.columns.derived import (
@@ -23,6 +24,7 @@ from adastack.columns.derived import (
 )
 from adastack.columns.frames import FrameType
 from adastack.columns.levels import MAX_LEVELS
+from adastack.columns.matrices import infinite_column, map_columns, pool_for, stack_rows
 from adastack.columns.names import check_positions, match_names, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.records import RecordsTable, is_records
@@ -30,7 +32,6 @@ from adastack.columns.summaries import Summaries
 from adastack.columns.table import InputTable, Matrix, as_table, fits_float32
 
 _FEW_ROWS = 8  # up to here, Python is quicker on the cells than NumPy is on the columns
-_SCAN_CELLS = 1 << 17  # few enough that the scan's temporary stays in the cache
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,7 @@ class Schema:
     def _all_numbers(self) -> bool:
         return all(column.kind == "number" for column in self.columns)
 
-    def encode(self, X: Any, owner: str) -> Matrix:
+    def encode(self, X: Any, owner: str, n_jobs: int | None = 1) -> Matrix:
         """Return X as a float matrix of `features`. NaN is missing.
 
         A frame's columns are found by name, in any order, and others are ignored. A float array
@@ -207,17 +208,27 @@ class Schema:
         X : frame, array, sparse matrix, list of rows, dict or list of dicts
         owner : str
             The estimator's name, for messages.
+        n_jobs : int or None
+            The threads that a large table may use.
         """
         table, positions = self._locate(X, owner)
+        if (pool := pool_for(table.shape[0] * len(self.columns), n_jobs)) is None:
+            return self._encode(table, positions, None)
+        with pool:
+            return self._encode(table, positions, pool)
+
+    def _encode(
+        self, table: InputTable, positions: list[int] | None, pool: ThreadPool | None
+    ) -> Matrix:
         matrix = table.numbers(positions) if self._all_numbers else None
         if matrix is not None and not self.derived:
-            return self._finite(matrix)
+            return self._finite(matrix, pool)
         if table.shape[0] <= _FEW_ROWS and (rows := self._by_row(table, positions)):
             return np.array(rows, np.float64)
         if matrix is not None:
-            return self._with_derived(matrix)
+            return self._with_derived(matrix, pool)
         pairs = zip(self.columns, positions or range(table.shape[1]), strict=True)
-        return self._assemble([column.read(table, position) for column, position in pairs])
+        return self._assemble([column.read(table, position) for column, position in pairs], pool)
 
     def read(self, X: Any, owner: str, chosen: list[int]) -> Iterator[Values]:
         """Yield the `chosen` columns of X, found as by `encode` but not yet encoded."""
@@ -291,14 +302,14 @@ class Schema:
         wanted = self._names if self.named else self.labels
         return None if wanted is None else match_names(wanted, self.named, table)
 
-    def _with_derived(self, numbers: Any) -> Matrix:
+    def _with_derived(self, numbers: Any, pool: ThreadPool | None) -> Matrix:
         dense = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
         columns = SourceColumns(dense.T, dense.T)
         derived = [each.compute(columns) for each in self.derived]  # type: ignore[union-attr]
-        return self._finite(np.concatenate([dense.T, derived]).T)
+        return self._finite(np.concatenate([dense.T, derived]).T, pool)
 
-    def _assemble(self, columns: Sequence[Values]) -> Matrix:
-        encoded = list(map(Column.encode, self.columns, columns))
+    def _assemble(self, columns: Sequence[Values], pool: ThreadPool | None = None) -> Matrix:
+        encoded = map_columns(Column.encode, self.columns, columns, pool=pool)
         sources = SourceColumns(columns, encoded)
         for each in self.derived:
             # A block is recoded in the matrix, which saves a copy of each.
@@ -307,13 +318,13 @@ class Schema:
             )
         wide = any(numbers.dtype == np.float64 for numbers in encoded)
         dtype = np.float64 if wide or not all(map(fits_float32, encoded)) else np.float32
-        features = np.array(encoded, dtype=dtype)
+        features = stack_rows(encoded, dtype, pool)
         for feature, block in self.level_blocks.items():
             block.recode(features[feature])
-        return self._finite(features.T)
+        return self._finite(features.T, pool)
 
-    def _finite(self, matrix: Matrix) -> Matrix:
-        if (position := _infinite_column(matrix)) is not None:
+    def _finite(self, matrix: Matrix, pool: ThreadPool | None = None) -> Matrix:
+        if (position := infinite_column(matrix, pool)) is not None:
             raise with_column_name(infinity_error(), self.columns[position].name)
         return matrix
 
@@ -321,22 +332,3 @@ class Schema:
 def infinity_error() -> ValueError:
     """Return the error for an infinite cell."""
     return ValueError("Input X contains infinity. Use NaN for a missing value.")
-
-
-def _infinite_column(matrix: Matrix) -> int | None:
-    if isinstance(matrix, np.ndarray):
-        if not _any_infinite(matrix.T if matrix.flags.f_contiguous else matrix):
-            return None
-        return next(at for at, column in enumerate(matrix.T) if _any_infinite(column))
-    if not _any_infinite(matrix.data):
-        return None
-    cells = matrix.tocoo()
-    return int(cells.col[np.isinf(cells.data)].min())
-
-
-def _any_infinite(array: NDArray[np.floating]) -> bool:
-    if array.size <= _SCAN_CELLS:
-        return bool(np.count_nonzero(np.isinf(array)))
-    step = _SCAN_CELLS * len(array) // array.size
-    blocks = (array[at : at + step] for at in range(0, len(array), step)) if step else array
-    return any(map(_any_infinite, blocks))

@@ -46,7 +46,7 @@ class EnsembleModel(BaseEstimator):
         self.schema_ = replace(schema, summaries=Summaries(numbers, {}))
 
     def _encode(self, X: Any) -> Any:
-        return self.schema_.encode(X, type(self).__name__)
+        return self.schema_.encode(X, type(self).__name__, self.n_jobs)
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
