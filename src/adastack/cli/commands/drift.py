@@ -6,7 +6,7 @@ import click
 
 from adastack.cli.arguments import options
 from adastack.cli.arguments.dialect import Dialect
-from adastack.cli.messages import count, show, show_json
+from adastack.cli.messages import count, noting_compilation, show, show_json
 
 
 @click.command(no_args_is_help=True, epilog=options.TABLE_EPILOG)
@@ -16,6 +16,7 @@ from adastack.cli.messages import count, show, show_json
 @options.trust_option
 @options.any_version_option
 @options.dialect_options
+@noting_compilation()
 def drift(
     model: Path, data: Path, json: bool, trust: tuple[str, ...], any_version: bool, dialect: Dialect
 ) -> None:
