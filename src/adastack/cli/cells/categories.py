@@ -55,13 +55,17 @@ def as_levels(words: pl.Series, levels: Sequence[Any]) -> tuple[pl.Series, pl.Se
 def level_positions(words: pl.Series, levels: Sequence[Any]) -> pl.Series:
     """The position in `levels` of the one that each word spells, or null."""
     exact = {str(level): position for position, level in enumerate(levels)}
+    codes = words.cast(pl.Enum(list(exact)), strict=False).to_physical()
+    positions = pl.Series(words.name, [*exact.values(), None], pl.UInt32).gather(codes)
+    if positions.count() == words.count():
+        return positions
     loose = {word_key(level): position for level, position in exact.items()}
     numbers = {level: at for at, level in enumerate(levels) if not isinstance(level, str)}
-    spellings = words.unique().drop_nulls()
-    values = spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
-    positions = [
-        exact.get(word, loose.get(word_key(word), numbers.get(value)))
-        for word, value in zip(spellings, values, strict=True)
-    ]
-    found = pl.Series(positions, dtype=pl.UInt32)
-    return words.replace_strict(spellings, found, default=None, return_dtype=pl.UInt32)
+    others = words.filter(positions.is_null()).unique().drop_nulls()
+    values = others.str.replace(",", ".").cast(pl.Float64, strict=False)
+    pairs = zip(others, values, strict=True)
+    found = [loose.get(word_key(word), numbers.get(value)) for word, value in pairs]
+    respelt = words.replace_strict(
+        others, pl.Series(found, dtype=pl.UInt32), default=None, return_dtype=pl.UInt32
+    )
+    return positions.fill_null(respelt)

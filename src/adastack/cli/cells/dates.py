@@ -11,6 +11,12 @@ _PARTS = (
     r"(?::(?<seconds>[0-5]\d(?:\.\d+)?))? ?(?<half>[AaPp][Mm])?"
     r" ?(?<utc>Z|UTC|GMT)? ?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
+# What programs write, with the format by which Polars parses it several times sooner.
+_ISO_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
+_ISO_FORMATS = {
+    rf"{_ISO_TIME}$": "%Y-%m-%d %H:%M:%S%.f",
+    rf"{_ISO_TIME}(?:Z|[-+]\d\d:?\d\d)$": "%Y-%m-%d %H:%M:%S%.f%#z",
+}
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -64,6 +70,8 @@ def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
 
     `order` settles only such dates as 01/02/2024. With points, the day always comes first.
     """
+    if (moments := _parse_iso(text)) is not None:
+        return moments
     seconds = clock_seconds() - _offset().fill_null(0)
     moment = _day(order) + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
     dates = _parts(text).select(pl.when(~pl.col("doubtful")).then(moment).alias(text.name))
@@ -73,6 +81,17 @@ def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
 def parse_offsets(text: pl.Series) -> pl.Series:
     """The seconds by which each date's clock is ahead of UTC, or null where it does not say."""
     return _parts(text).select(_offset()).to_series()
+
+
+def _parse_iso(text: pl.Series) -> pl.Series | None:
+    """The datetimes, if all the cells are in one of `_ISO_FORMATS`."""
+    for pattern, layout in _ISO_FORMATS.items():
+        if text.count() and text.str.contains(pattern).all():
+            spaced = text.str.replace("T", " ", literal=True)
+            moments = spaced.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+            if moments.count() == text.count():  # Polars refuses 24:00
+                return moments.dt.replace_time_zone(None)
+    return None
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:

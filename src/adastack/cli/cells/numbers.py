@@ -4,6 +4,7 @@ import polars as pl
 
 OTHER_MARK = {".": ",", ",": "."}
 
+_FIRST_ROWS = 10  # enough to show that most columns of words are not worth parsing
 _AMOUNT = r"[-+\u2212(]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?\)?"
 _SUFFIX = r"[\p{L}\p{Sc}°℃℉㎀-㏟][\p{L}°²³/.]{0,11}(?: \p{L}{1,2}\.?|[23])?"
 # Only a currency may come first, since A12 and ABC 123 are codes.
@@ -104,9 +105,14 @@ def _split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def plain_columns(rows: pl.DataFrame) -> dict[str, pl.Series]:
     """The text columns that hold only finite numbers with decimal points, as Float64."""
-    numbers = rows.select(pl.col(pl.String).cast(pl.Float64, strict=False))
-    if not numbers.width:
+    first = rows.head(_FIRST_ROWS).select(pl.col(pl.String))
+    cast = first.cast(pl.Float64, strict=False)
+    names = [
+        one.name for one, other in zip(first, cast, strict=True) if one.count() == other.count()
+    ]
+    if not names:
         return {}
+    numbers = rows.select(pl.col(names).cast(pl.Float64, strict=False))
     n_finite = numbers.select(pl.all().is_finite().sum()).row(0)
     pairs = zip(numbers, n_finite, strict=True)
     return {values.name: values for values, n in pairs if n == rows[values.name].count()}

@@ -37,7 +37,8 @@ def labelled_batches(
             n_rows += rows.height
             y_true = _read_target(features, rows, target)
             unlabelled.append(rows[LINE].filter(y_true.is_null()))
-            rows = rows.filter(y_true.is_not_null())
+            if y_true.has_nulls():  # a new frame's columns would be parsed again
+                rows = rows.filter(y_true.is_not_null())
             if rows.height:
                 yield _read_batch(features, rows, y_true.drop_nulls(), weight)
             reach(table.share_read())
