@@ -5,7 +5,7 @@ from numba import int64
 from numpy.typing import NDArray
 
 from adastack._jit import simd
-from adastack._jit.decorators import Record, helper
+from adastack._jit.decorators import Record, helper, inlined
 from adastack._jit.random import uniform
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.effective_weight import node_row_weight
@@ -80,6 +80,10 @@ def search_edges(
         bins, n_bins, first_edges = work.node_bins, column.n_bins, work.every_edge
         if not tree.is_binned_regression:
             bins = histogram[column.first_bin * n_words :]
+            if data.is_sparse and _holds_node(settings, bins[column.zero_bin * n_stats :], sums):
+                for bin_index in range(column.first_bin, column.first_bin + n_bins):
+                    work.bounds[0, bin_index] = NO_SPLIT
+                continue  # the node has only zeros here, as a small node has in most features
         elif n_rows and (column.is_categorical or n_bins < n_rows):
             sum_by_bin(data, work, n_rows, feature, n_stats)
         elif n_rows:
@@ -156,6 +160,15 @@ def search_edges(
                 )
                 any_splittable = True
     return any_splittable
+
+
+@inlined
+def _holds_node(settings: Record, bin_sums: NDArray[np.int64], sums: NDArray[np.int64]) -> bool:
+    """Whether one bin has all the weight of a node. Both arrays are (at least n_stats,)."""
+    difference = 0
+    for stat in range(settings.n_weight_stats):
+        difference |= bin_sums[stat] ^ sums[stat]
+    return difference == 0
 
 
 @helper
