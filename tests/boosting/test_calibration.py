@@ -215,6 +215,14 @@ def test_stumps_by_column_give_the_raw_predictions(algorithm, n_classes):
         assert_allclose(sample_raw_predict(trees, matrix), predict(trees, matrix), atol=1e-12)
 
 
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(749, 3), (750, 3), (5000, 16), (5000, 17)])
+def test_rows_are_grouped_by_class_as_a_stable_sort_does(n_rows, n_classes):
+    labels = np.random.default_rng(0).integers(1, n_classes, n_rows, np.int32)  # one is absent
+    order, sizes = calibrator._sort_by_class(labels)
+    assert_array_equal(order, np.argsort(labels, kind="stable"))
+    assert_array_equal(sizes, np.bincount(labels))
+
+
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(st.lists(st.integers(0, 20), min_size=1, max_size=40))
 def test_each_row_is_paired_with_its_first_equal(cells):
