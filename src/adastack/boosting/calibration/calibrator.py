@@ -1,4 +1,4 @@
-"""Chooses the rows and raw predictions that a calibration is fitted on, and fits it.
+"""Chooses the rows and raw predictions that a calibration is fitted on.
 
 A model looks too good on its training rows, unless they far outnumber its leaves and it has learnt
 far more than noise. So a *proxy model* with the same settings is fitted on a sample, and the scale
@@ -9,23 +9,20 @@ nothing from the fit's own random stream.
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack.boosting.calibration.logits import calibrated_logits
+from adastack.boosting.calibration.choice import Calibration, Choice, choose
 from adastack.boosting.calibration.optimism import can_leave_one_out, leave_one_out
-from adastack.boosting.calibration.platt import PlattLoss
 from adastack.boosting.calibration.stumps import sample_raw_predict
 from adastack.boosting.data.training_set import TrainingSet
 from adastack.boosting.local import ensemble_of, prepare
 from adastack.boosting.loop import boost, start
 from adastack.boosting.params import BoostingParams
 from adastack.engine import MAX_BINS, bin_sorted
-from adastack.losses import LogLoss
-from adastack.losses.links import logits_of
 from adastack.model.ensemble import LEAF
 from adastack.model.predict import predict_once
 from adastack.validation.duplicates import find_duplicates
@@ -46,30 +43,9 @@ _FEW_ROWS, _FEW_DISTINCT_ROWS = 1_000, 200
 _MARGIN_ROWS = 256
 _FEW_CLASSES, _ROWS_PER_PASS = 16, 250  # up to which a pass for each class beats sorting
 _MAX_PREDICTIONS = 2_000_000  # rows times classes
-_PRIOR_ROWS = 3  # how much the default scale counts beside the rows
 _IN_SAMPLE_ROWS = 10  # what training rows are worth, where no proxy can be fitted
 _COMMON_SHARE = 0.05  # classes that together hold less than this share of the rows are rare
 _EFFECTIVE_SHARE, _CAP_QUANTILE = 0.2, 0.75  # weights worth fewer rows are cut at that quantile
-_CLEAR_GAIN = 1.0  # in log likelihood
-_OFFSET_GAIN = 0.01  # the share of the log loss that an offset must save
-_IMBALANCE = 2  # an offset needs a class that weighs so many times as much as another
-_MIN_SCALE = 0.01  # above 0, so that the probabilities keep the raw predictions' order
-
-
-class Calibration(NamedTuple):
-    """The logits are `offset + scale * (baseline + shrinkage * trees)`; see `calibrated_logits`."""
-
-    scale: float
-    shrinkage: float = 1.0
-    offset: NDArray[np.float64] | None = None
-
-
-class _Fit(NamedTuple):
-    """A calibration with its mean log loss, and that of the base rates on the same rows."""
-
-    calibration: Calibration
-    loss: float = 0.0
-    constant_loss: float = math.inf
 
 
 def calibrate(
@@ -116,7 +92,7 @@ class Calibrator:
             tamed = find_duplicates(self._data.as_numbers(), own, sample.n_rows, self._data.groups)
             self._test_weights, self._n_effective = sample.weights * own, tamed.n_sampled
         self._rarity = np.minimum(1.0, (1 - sample.sizes / sample.n_rows) / _COMMON_SHARE)
-        self._in_sample: _Fit | None = None
+        self._in_sample: Choice | None = None  # `may_overfit` makes it, unless logits need none
 
     def may_overfit(self, params: BoostingParams, ensemble: Any) -> bool:
         """Whether the model has fitted too much noise to be calibrated on its training rows."""
@@ -140,7 +116,9 @@ class Calibrator:
             n_leaves += _PURE_LEAVES * np.count_nonzero(is_pure)
         # Held-out rows would shrink the scale by about the share of the gain that is optimism, and
         # save that share of the optimism. So a weak model needs them far sooner than a strong one.
-        _, loss, constant_loss = self._fit_in_sample(params, ensemble)
+        if self._in_sample is None:
+            self._in_sample = self._fit_in_sample(self._n_effective, params, ensemble)
+        _, loss, constant_loss = self._in_sample
         optimism = _LEAF_OPTIMISM * n_leaves / n_observations
         saving = optimism * optimism / max(constant_loss - loss, optimism)
         return bool(saving > _TOLERATED_LOSS * loss)
@@ -156,21 +134,14 @@ class Calibrator:
     def fit(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> Calibration:
         if self.may_overfit(params, ensemble):
             return self._fit_out_of_sample(params, ensemble, pool).calibration
-        if params.algorithm.is_calibrated:
-            return Calibration(1.0)
-        return self._fit_in_sample(params, ensemble).calibration
+        return self._in_sample.calibration if self._in_sample else Calibration(1.0)
 
-    def _fit_in_sample(self, params: BoostingParams, ensemble: Any) -> _Fit:
-        if self._in_sample is None:
-            self._in_sample = self._fit_on_own_rows(self._n_effective, params, ensemble)
-        return self._in_sample
-
-    def _fit_on_own_rows(self, n_effective: float, params: BoostingParams, ensemble: Any) -> _Fit:
+    def _fit_in_sample(self, n_effective: float, params: BoostingParams, ensemble: Any) -> Choice:
         rows = _thinned(np.arange(len(self._data.y)), params)
         X = self._data.X if len(rows) == len(self._data.y) else self._data.rows_of_X(rows)
         return self._fit_on(sample_raw_predict(ensemble, X), rows, n_effective, params, ensemble)
 
-    def _fit_out_of_sample(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> _Fit:
+    def _fit_out_of_sample(self, params: BoostingParams, ensemble: Any, pool: ThreadPool) -> Choice:
         n_effective, every_row = self._n_effective, np.arange(len(self._data.y))
         copies, n_observations = self._copies(), self._duplicates.n_observations
         is_whole = len(_thinned(every_row, params)) == len(every_row)
@@ -186,7 +157,7 @@ class Calibrator:
         folds = [self._fold(number, params) for number in range(3 if varies else 1)]
         parts = [self._proxy_predictions(proxy, ensemble, *fold, pool) for fold in folds]
         if any(own is None for own in parts):
-            return self._fit_on_own_rows(min(n_effective, _IN_SAMPLE_ROWS), params, ensemble)
+            return self._fit_in_sample(min(n_effective, _IN_SAMPLE_ROWS), params, ensemble)
         tested = np.concatenate([test for _, test in folds])
         return self._fit_on(np.concatenate(parts), tested, n_effective, params, ensemble)
 
@@ -274,51 +245,11 @@ class Calibrator:
         n_effective: float,
         params: BoostingParams,
         ensemble: Any,
-    ) -> _Fit:
+    ) -> Choice:
         """`n_effective` is the number of independent observations in the whole sample."""
-        default, spread = params.algorithm.default_scale(params.n_classes), np.abs(raw).mean()
-        if not spread:
-            return _Fit(Calibration(default))
         y, weights = self._data.y[rows], self._test_weights[rows]
-        weights, n_effective = weights / weights.max(), n_effective * len(rows) / len(self._data.y)
-        # Smoothing a common class's labels in full would invent rows of a very rare one.
-        smoothing = _PRIOR_ROWS / (_PRIOR_ROWS + n_effective) * self._rarity[y]
-        prior_scale, lowest = min(default, 1 / spread), _MIN_SCALE / spread
-        total = float(weights.sum())
-        clear_gain, prior = _CLEAR_GAIN * total / n_effective, total / n_effective / 2
-        sizes = np.bincount(y, weights, params.n_classes) + prior
-        base = logits_of(sizes[np.newaxis])[0]
-        loss = PlattLoss(raw, base, y, weights, smoothing, (prior_scale, 0.0))
-        scale, least = loss.fit_scale(2 / spread, lowest)
-        if params.algorithm.is_calibrated:
-            # Overfitted logits shrink either towards equal odds or towards the base rates. The
-            # second moves the decision boundary, so it has to fit clearly better.
-            base = ensemble.baseline
-            loss = PlattLoss(raw - base, base, y, weights, smoothing, (prior_scale, 1.0))
-            shrinkage, other = loss.fit_scale(min(1.0, scale), lowest, multiple=1.0)
-            if shrinkage < 1 and least - other > clear_gain:
-                return _Fit(Calibration(1.0, float(shrinkage)))
-            return _Fit(Calibration(min(1.0, float(scale))))
-
-        def loss_of(own: Calibration) -> float:
-            """Without smoothing, and with the predicted class kept first, at whatever cost."""
-            offset = np.zeros(1) if own.offset is None else own.offset
-            logits = calibrated_logits(raw.copy("K"), own.scale, offset)
-            return weights @ LogLoss(params.n_classes).pointwise(y, logits)
-
-        best, least_gain = Calibration(float(scale)), max(clear_gain, _OFFSET_GAIN * least)
-        is_imbalanced = sizes.max() > _IMBALANCE * sizes.min()
-        if is_imbalanced and (both := loss.fit_both(lowest, least_gain)):
-            shifted = Calibration(float(both[0]), offset=both[1] * base)
-            if (gain := loss_of(best) - loss_of(shifted)) > least_gain:
-                best, least = shifted, least - gain
-        # A scale that is fitted to noise only does harm, so it has to beat the base rates clearly.
-        constant_loss = -(sizes - prior) @ np.log(sizes / sizes.sum())
-        if is_imbalanced and constant_loss - least < clear_gain:
-            constant = Calibration(lowest, offset=base)
-            if loss_of(constant) - loss_of(best) < clear_gain:
-                best = constant
-        return _Fit(best, least / total, constant_loss / total)
+        n_effective = n_effective * len(rows) / len(self._data.y)
+        return choose(raw, y, weights, self._rarity, n_effective, params, ensemble.baseline)
 
 
 def _margins(raw: NDArray[np.float64]) -> NDArray[np.float64]:

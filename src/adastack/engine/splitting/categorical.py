@@ -54,16 +54,14 @@ def sort_categories(
         spare_gain += squared_sums * 2.001 * settings.l2 / total
     for j in range(n_bins):
         weights[j] = total_weight(settings, bins[j * n_stats :], scales)
-    has_many_outputs = settings.stop_output_stat - first_stat > n_bins
+    n_outputs = settings.stop_output_stat - first_stat
     for is_shrunk in range(2):  # shrinking only lowers the bound, so the first can save the work
         between = 0.0
-        for j in range(n_bins if has_many_outputs else 0):  # the inner loop is the longer one
+        for j in range(n_bins if n_outputs > n_bins else 0):  # the inner loop is the longer one
             bin_sums, share = bins[j * n_stats :], weights[j] / total
             squares = _residual_product(settings, sums, scales, bin_sums, share, bin_sums, share)
             between += squares / (weights[j] + 1e-300)
-        for stat in range(
-            first_stat, first_stat if has_many_outputs else settings.stop_output_stat
-        ):
+        for stat in range(first_stat, first_stat + n_outputs if n_outputs <= n_bins else 0):
             squares = _weighted_squares(bins[stat:], n_stats, weights[:n_bins], sums[stat] / total)
             between += squares * scales[stat] * scales[stat]
         upper_bound = between * (total + 2 * settings.l2) * (1 + 1e-6) + spare_gain
@@ -75,7 +73,7 @@ def sort_categories(
             break
         bins = shrunk_bins
     pivot, pivot_gain = -1, -1.0
-    for bin_index in range(n_bins if settings.stop_output_stat - first_stat > 1 else 0):
+    for bin_index in range(n_bins if n_outputs > 1 else 0):
         bin_sums, weight = bins[bin_index * n_stats :], weights[bin_index]
         if 0 < weight < total:
             share = weight / total
