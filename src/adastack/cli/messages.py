@@ -1,5 +1,6 @@
 """What the command says: results on stdout, everything else on stderr."""
 
+import gc
 import json
 import re
 import sys
@@ -66,7 +67,12 @@ def noting_compilation() -> Iterator[None]:
     from adastack._jit.compilations import on_compile
 
     tell_once = cache(partial(note, COMPILING))
-    with on_compile(lambda _name: tell_once()):
+
+    def on_start(_name: str) -> None:
+        tell_once()
+        gc.freeze()  # scanning what the compiler has left would take half a second
+
+    with on_compile(on_start):
         yield
 
 
