@@ -83,9 +83,11 @@ def compare(name, line, script, repeats):
 
 
 def first_runs():
-    os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
-    fit, predict = (measure([*line, "small.csv"])[0] for line in (FIT, PREDICT))
-    print(f"first fit: {fit:.1f} s; first predict: {predict:.1f} s", flush=True)
+    for model in "adaboost", "auto":
+        os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
+        lines = [*FIT, "--model", model], PREDICT
+        fit, predict = (measure([*line, "small.csv"])[0] for line in lines)
+        print(f"{model}: first fit: {fit:.1f} s; first predict: {predict:.1f} s", flush=True)
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=Path.cwd())
     print(f"warmup: {measure([*COMMAND, 'warmup'])[0]:.1f} s")
 

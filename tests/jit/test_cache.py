@@ -51,6 +51,22 @@ def test_a_file_that_holds_the_code_for_other_types_is_not_used(tmp_path):
     assert first.read_bytes() != second.read_bytes()
 
 
+def test_a_kernel_that_arrives_while_a_miss_is_told_is_not_compiled(tmp_path):
+    (tmp_path / "whole.py").write_text(KERNEL)
+    (tmp_path / "part.py").write_text(HELPER.format(1))
+    script = """
+import subprocess, sys
+from adastack._jit.compilations import on_cache_miss, on_compile
+
+with on_cache_miss(lambda _: subprocess.run([sys.executable, "-c", "import whole"])):
+    with on_compile(sys.exit):
+        import whole
+"""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": ""}
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    assert output.split() == [b"2", b"2"]
+
+
 def test_kernels_run_with_no_folder_to_cache_them_in(tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file where each folder would go stops even the superuser

@@ -106,7 +106,6 @@ from adastack.cli.messages import noting_compilation, show, show_json
 @options.scheduler_option
 @options.json_option
 @options.dialect_options
-@noting_compilation()
 def fit(
     train: Path,
     target: str,
@@ -180,6 +179,13 @@ def fit(
         if path is not None:
             paths.check_output(path, train)
             paths.check_not_table(path, option)
+
+    from adastack.cli.precompiling import precompiling
+
+    context = click.get_current_context()
+    if scheduler is None:  # before the other imports, which take a second
+        context.with_resource(precompiling(is_binned_regression=model != ModelKind.ADABOOST))
+    context.with_resource(noting_compilation())
 
     from adastack.cli.prediction.saved import SavedModel, save_model
     from adastack.cli.tables import open_table
