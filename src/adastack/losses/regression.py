@@ -68,8 +68,20 @@ class SquaredError(ResidualLoss):
         return 2 * mean_loss
 
 
+class _PinballLoss(Loss):
+    """What the losses of one quantile and of several share."""
+
+    needs_leaf_update: ClassVar[bool] = True
+
+    def prior(self, y: Floats, weights: Floats) -> Floats:
+        return self.target_summary(y, weights)
+
+    def dispersion(self, mean_loss: float) -> float:
+        return mean_loss
+
+
 @dataclass(frozen=True)
-class QuantileLoss(ResidualLoss):
+class QuantileLoss(_PinballLoss, ResidualLoss):
     """The pinball loss, whose minimum is at a quantile. At 0.5 it is half the absolute error.
 
     A residual of exactly 0 has the gradient 0 or, with `zero_is_positive`, that of a positive one,
@@ -78,8 +90,6 @@ class QuantileLoss(ResidualLoss):
 
     quantile: float = 0.5
     zero_is_positive: bool = False
-
-    needs_leaf_update: ClassVar[bool] = True
 
     def pointwise(self, y: Floats, raw: Floats) -> Floats:
         residuals = y - raw[:, 0]
@@ -92,12 +102,6 @@ class QuantileLoss(ResidualLoss):
 
     def target_summary(self, y: Floats, weights: Floats) -> Floats:
         return weighted_quantiles(y, weights, self.quantile)
-
-    def prior(self, y: Floats, weights: Floats) -> Floats:
-        return self.target_summary(y, weights)
-
-    def dispersion(self, mean_loss: float) -> float:
-        return mean_loss
 
     def leaf_values(
         self,
@@ -123,13 +127,11 @@ class AbsoluteError(QuantileLoss):
 
 
 @dataclass(frozen=True)
-class MultiQuantileLoss(Loss):
+class MultiQuantileLoss(_PinballLoss):
     """The mean of the pinball losses of several ascending quantiles, with an output for each."""
 
     quantiles: tuple[float, ...]
     zero_is_positive: bool = False
-
-    needs_leaf_update: ClassVar[bool] = True
 
     @property
     def n_outputs(self) -> int:
@@ -157,12 +159,6 @@ class MultiQuantileLoss(Loss):
 
     def target_summary(self, y: Floats, weights: Floats) -> Floats:
         return np.concatenate([weighted_quantiles(y, weights, each) for each in self.quantiles])
-
-    def prior(self, y: Floats, weights: Floats) -> Floats:
-        return self.target_summary(y, weights)
-
-    def dispersion(self, mean_loss: float) -> float:
-        return mean_loss
 
     def leaf_values(
         self,
