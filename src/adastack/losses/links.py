@@ -9,16 +9,16 @@ MAX_EXPONENT = 700.0  # `exp` overflows a little above this
 
 
 def probabilities(logits: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
-    """Return the softmax of each row, of shape (rows, classes). `logits` is overwritten."""
+    """Return the softmax along the last axis, of shape (..., classes). It overwrites `logits`."""
     if n_classes == 2:
-        odds = np.exp(np.minimum(logits, MAX_EXPONENT, out=logits), out=logits)[:, 0]
-        result = np.empty((len(logits), 2))
-        np.reciprocal(odds + 1.0, out=result[:, 0])
-        np.multiply(odds, result[:, 0], out=result[:, 1])
+        odds = np.exp(np.minimum(logits, MAX_EXPONENT, out=logits), out=logits)[..., 0]
+        result = np.empty((*odds.shape, 2))
+        first = np.reciprocal(odds + 1.0, out=result[..., 0])
+        np.multiply(odds, first, out=result[..., 1])
         return result
-    logits -= logits.max(axis=1, keepdims=True)
+    logits -= logits.max(axis=-1, keepdims=True)
     np.exp(logits, out=logits)
-    logits /= logits.sum(axis=1, keepdims=True)
+    logits /= logits.sum(axis=-1, keepdims=True)
     return logits
 
 
@@ -31,9 +31,11 @@ def log_probabilities(logits: NDArray[np.float64], n_classes: int) -> NDArray[np
 
 
 def logits_of(shares: NDArray[Any]) -> NDArray[Any]:
-    """Return the raw predictions for rows of probabilities, or of counts, all above zero."""
+    """Return the raw predictions for probabilities or counts, all above 0, along the last axis."""
     logs = np.log(shares)
-    return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(1, keepdims=True)
+    if (n_classes := logs.shape[-1]) == 2:
+        return logs[..., 1:] - logs[..., :1]
+    return logs - logs.sum(axis=-1, keepdims=True) / n_classes  # `mean` is slow on a few rows
 
 
 def regression_values(raw: NDArray[np.float64], link: str) -> NDArray[np.float64]:

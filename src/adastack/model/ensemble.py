@@ -30,7 +30,15 @@ _NODE_FIELDS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
+class PicklesFields:
+    """A dataclass that is pickled as its fields alone: whatever is cached is quick to rebuild."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(PicklesFields):
     """Trees over a float matrix in which NaN is missing and a category is its code, 0 to 254.
 
     With `combine="sum"` a row's scores are `baseline` plus, for each tree, `tree_weight` times the
@@ -101,10 +109,6 @@ class Ensemble:
     def is_additive(self) -> bool:
         """Whether no tree has more than one split."""
         return bool((self.tree_start[1:] - self.tree_start[:-1] <= 3).all())
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The fields alone: whatever is cached is quick to rebuild."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def left_codes(self, sets: ArrayLike) -> NDArray[np.bool_]:
         """Return whether each code from 0 to 254 goes left, for rows of `category_sets`."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 LEAST_EXPONENT = -60.0  # products of smaller kernel values would be subnormal, which is very slow
 _BLOCK_ROWS = 2_000  # bounds the memory of a kernel matrix
+_CACHED_CELLS, _FEWEST_ROWS = 1 << 17, 64  # in prediction, that matrix should stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class KernelModel:
         return GaussianKernel(self.landmarks, self.gamma)
 
     def predict(self, X: NDArray[np.float64], n_threads: int = 1) -> NDArray[np.float64]:
-        blocks = [self._kernel(X[rows]) @ self.coefficients for rows in row_blocks(len(X))]
+        size = max(_FEWEST_ROWS, _CACHED_CELLS // len(self.landmarks))
+        blocks = [self._kernel(X[rows]) @ self.coefficients for rows in row_blocks(len(X), size)]
         return np.concatenate(blocks) + self.intercept
 
 
@@ -59,5 +61,5 @@ class GaussianKernel:
         return np.exp(np.maximum(exponents, LEAST_EXPONENT, out=exponents), out=exponents)
 
 
-def row_blocks(n_rows: int) -> list[slice]:
-    return [slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS)]
+def row_blocks(n_rows: int, size: int = _BLOCK_ROWS) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]

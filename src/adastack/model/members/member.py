@@ -1,23 +1,27 @@
 """A member of a blend, and how its predictions become a part of the blend's raw predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import expit, softmax
 
-from adastack.losses import probabilities
+from adastack.losses import logits_of, probabilities
+from adastack.model.ensemble import PicklesFields
 from adastack.model.members.forest import ForestModel
 from adastack.model.members.kernel import KernelModel
 from adastack.model.members.linear import LinearModel
 from adastack.model.members.neighbours import NeighboursModel
 from adastack.model.members.network import NetworkModel
-from adastack.model.members.scaling import FeatureScaler
+from adastack.model.members.scaling import FeatureScaler, ScalerTables
 
 ArrayModel: TypeAlias = ForestModel | KernelModel | LinearModel | NeighboursModel | NetworkModel
+
+_FOREST_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 16_384, 128
+_BLOCK_CELLS = 1 << 17  # of scaled features, which then stay in the CPU's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +57,15 @@ class FoldModel:
             method = self.estimator.predict_proba if n_classes else self.estimator.predict
             outputs = np.asarray(method(X))
             outputs = outputs.reshape(len(outputs), -1)
-        if self.seen_classes is None or np.array_equal(self.seen_classes, np.arange(n_classes)):
+        if self.has_every_class(n_classes):
             return outputs
         aligned = np.zeros((len(outputs), n_classes), outputs.dtype)
         aligned[:, self.seen_classes] = outputs
         return aligned
+
+    def has_every_class(self, n_classes: int) -> bool:
+        """Whether the estimator's columns are all the classes, in order, or it is a regressor."""
+        return self.seen_classes is None or self.seen_classes.tolist() == list(range(n_classes))
 
     def _predict_from_arrays(self, X: Any, n_classes: int, n_threads: int) -> NDArray[np.float64]:
         X = X if self.scaler is None else self.scaler.transform(X)
@@ -65,11 +73,11 @@ class FoldModel:
         n_seen = n_classes if self.seen_classes is None else len(self.seen_classes)
         if n_classes and self.estimator.predicts_logits:
             return probabilities(outputs, n_seen)
-        return np.hstack([1 - outputs, outputs]) if n_seen == 2 else outputs
+        return _with_first_class(outputs) if n_seen == 2 else outputs
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class Member(PicklesFields):
     """A member of an AutoStack. It adds `weight` times the sum of its models' margins.
 
     A margin is a raw prediction less the baseline; see `margins_of`.
@@ -108,18 +116,41 @@ class Member:
     @cached_property
     def _block_rows(self) -> int:
         """A scaled row is far wider than its features. Only a forest gains from large batches."""
-        return 16_384 if isinstance(self.models[0].estimator, ForestModel) else 512
+        if isinstance(self.models[0].estimator, ForestModel):
+            return _FOREST_BLOCK_ROWS
+        width = sum(model.scaler.n_outputs if model.scaler else 1 for model in self.models)
+        return max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // width)
 
     @cached_property
-    def _baselines(self) -> NDArray[np.float64]:
-        return np.array([model.baseline for model in self.models])[:, np.newaxis]
+    def _margins(self) -> Callable[[NDArray[Any]], NDArray[np.float64]]:
+        baselines = np.array([model.baseline for model in self.models])[:, np.newaxis]
+        return _margin_function(baselines, self.n_classes, self.smoothing, self.link)
+
+    @cached_property
+    def _networks(self) -> tuple[ScalerTables, NetworkModel] | None:
+        """All the models as one, if they are networks of one shape: it saves a call for each."""
+        scalers = [model.scaler for model in self.models if model.scaler]
+        networks = [
+            model.estimator
+            for model in self.models
+            if isinstance(model.estimator, NetworkModel) and model.has_every_class(self.n_classes)
+        ]
+        shapes = {tuple(map(len, network.biases)) for network in networks}
+        if len(shapes) == 1 and len(networks) == len(scalers) == len(self.models):
+            return ScalerTables(scalers), NetworkModel.stacked(networks)
+        return None
 
     def _predict_block(self, X: Any, n_threads: int) -> NDArray[np.float64]:
-        predictions = np.array([each.predict(X, self.n_classes, n_threads) for each in self.models])
-        margins = margins_of(
-            predictions, self._baselines, self.n_classes, self.smoothing, self.link
-        )
-        return self.weight * margins.sum(axis=0)
+        if self._networks:
+            scalers, networks = self._networks
+            outputs = networks.predict(scalers.transform(X))
+            predictions = probabilities(outputs, self.n_classes) if self.n_classes else outputs
+        else:
+            predictions = np.array(
+                [one.predict(X, self.n_classes, n_threads) for one in self.models]
+            )
+        margins = self._margins(predictions)
+        return self.weight * (margins.sum(axis=0) if len(margins) > 1 else margins[0])
 
 
 def margins_of(
@@ -136,13 +167,33 @@ def margins_of(
     column is read. One column of values serves for each of several quantiles. Leading axes, as
     for several models, are broadcast.
     """
+    return _margin_function(baseline, n_classes, smoothing, link)(predictions)
+
+
+def _margin_function(
+    baseline: NDArray[np.float64], n_classes: int, smoothing: float, link: str
+) -> Callable[[NDArray[Any]], NDArray[np.float64]]:
+    """`margins_of` as a function of the predictions alone, with all else computed once."""
     if link == "log":
-        return np.log(np.maximum(predictions, 0) * np.exp(-baseline) + smoothing)
+        return partial(_log_margins, np.exp(-baseline), smoothing)
     if not n_classes:
-        return predictions - baseline
-    if n_classes == 2:
-        second, prior = predictions[..., -1:], expit(baseline)
-        odds = np.maximum(second, 0) + smoothing * prior
-        return np.log(odds / (np.maximum(1 - second, 0) + smoothing * expit(-baseline))) - baseline
-    logs = np.log(np.maximum(predictions, 0) + smoothing * softmax(baseline, axis=-1))
-    return logs - logs.mean(axis=-1, keepdims=True) - baseline
+        return partial(np.add, -baseline)
+    floor = smoothing * probabilities(np.array(baseline, np.float64), n_classes)
+    return partial(_logit_margins, baseline, floor)
+
+
+def _log_margins(scale: NDArray[np.float64], floor: float, values: NDArray[Any]) -> NDArray[Any]:
+    return np.log(np.maximum(values, 0) * scale + floor)
+
+
+def _logit_margins(
+    baseline: NDArray[np.float64], floor: NDArray[np.float64], shares: NDArray[Any]
+) -> NDArray[Any]:
+    if floor.shape[-1] == 2:
+        shares = _with_first_class(shares[..., -1:])
+    return logits_of(np.maximum(shares, 0) + floor) - baseline
+
+
+def _with_first_class(second: NDArray[Any]) -> NDArray[Any]:
+    """The probabilities of both classes, given a last axis with that of the second."""
+    return np.concatenate([1 - second, second], axis=-1)

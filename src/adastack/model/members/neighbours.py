@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from adastack._jit.decorators import kernel
 
 GRID_STEPS = 2.0**20  # in a unit; see `on_grid`
-_BLOCK_CELLS = 1 << 18  # so many distances stay in the CPU's cache
+_BLOCK_CELLS = 1 << 17  # so many distances stay in the CPU's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +60,8 @@ class NeighboursModel:
             products = X[start : start + n_rows] @ points.T
             nearest = np.zeros((len(products), self.n_neighbours), np.int64)
             _find_nearest(products, half_norms, nearest, np.empty(self.n_neighbours))
-            outputs[start : start + n_rows] = self.targets[nearest].mean(axis=1)
-        return outputs
+            outputs[start : start + n_rows] = self.targets[nearest].sum(axis=1)
+        return outputs / self.n_neighbours
 
 
 def on_grid(X: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -80,10 +80,11 @@ def _find_nearest(
     nearest: NDArray[np.int64],
     distances: NDArray[np.float64],
 ) -> None:
-    """Keep each row's k nearest points in order, by insertion, which is rare after the first few.
+    """Keep each row's k nearest points in order, by insertion.
 
-    Half the squared distance is `|x|²/2 - x·p + |p|²/2`, and its first term does not affect the
-    order.
+    Insertions mispredict branches. So each of k groups of points first gives its nearest, and no
+    point beyond the farthest of those is tried. Half the squared distance is
+    `|x|²/2 - x·p + |p|²/2`, and its first term does not affect the order.
 
     products : (rows, points), the dot product of each row and point.
     half_norms : (points,), half of each point's squared length.
@@ -94,7 +95,15 @@ def _find_nearest(
     for row in range(len(products)):
         for place in range(len(distances)):
             distances[place] = np.inf
-        farthest = np.inf
+        for first in range(0, len(half_norms) - last, len(distances)):
+            for place in range(len(distances)):
+                own = np.uint64(first + place)
+                distance = half_norms[own] - products[row, own]
+                distances[place] = distance if distance < distances[place] else distances[place]
+        farthest = -np.inf
+        for place in range(len(distances)):
+            farthest, distances[place] = max(farthest, distances[place]), np.inf
+        farthest = np.nextafter(farthest, np.inf)
         for point in range(len(half_norms)):
             distance = half_norms[point] - products[row, point]
             if distance < farthest:
@@ -104,4 +113,4 @@ def _find_nearest(
                     nearest[row, place] = nearest[row, place - 1]
                     place -= 1
                 distances[place], nearest[row, place] = distance, point
-                farthest = distances[last]
+                farthest = min(farthest, distances[last])
