@@ -136,6 +136,15 @@ def test_more_thresholds_on_a_column_than_two_bytes_can_bin():
     assert_allclose(predict(ensemble, X), reference.predict(ensemble, X), atol=1e-12)
 
 
+@pytest.mark.parametrize("n_rows", [1025, 10_000, 100_001])
+def test_shrinking_chunks_hold_each_row_once(n_rows):
+    chunks = list(predictor._shrinking_chunks(n_rows, 4096, 1024, n_threads=2))
+    assert_array_equal(np.r_[tuple(chunks)], np.arange(n_rows))
+    sizes = [chunk.stop - chunk.start for chunk in chunks]
+    assert sizes == sorted(sizes, reverse=True)
+    assert (sizes[0], sizes[-1]) == (4096 if n_rows > 50_000 else 1024, n_rows % 1024)
+
+
 def test_an_error_in_one_thread_stops_the_others():
     def fail(chunk):
         raise KeyboardInterrupt

@@ -23,6 +23,7 @@ from adastack.model.predict.traversal import Forest
 # Work is counted in visits of one row to one shallow tree, which take a fraction of a nanosecond.
 _WORK_PER_FEATURE = 3  # for a step function
 _WORK_PER_CHUNK = 1_000_000  # threads take rows in chunks, and Ctrl-C waits for the current one
+_MAX_CHUNK_GROWTH = 4  # larger ones take the GIL less often
 _MIN_CHUNKS_PER_THREAD = 2  # fewer would not repay starting the thread
 _WORK_BEFORE_COLLAPSE = 50_000  # by then, traversal has cost as much as collapsing the stumps
 _CACHED_CELLS = 1 << 17  # float64 values that fit the CPU's cache
@@ -106,14 +107,16 @@ class Predictor:
         if self._ensemble.combine == "median":
             evaluator = self._rank_sums._choose_evaluator(n_rows)
             task = partial(self._fill_medians, evaluator, X, raw[0])
-            chunk_rows = self._rank_sums._cached_rows
+            chunk_rows = most_rows = self._rank_sums._cached_rows
         else:
-            raw[:] = self._baseline
+            raw[:], most_rows = self._baseline, _MAX_CHUNK_GROWTH * chunk_rows
             task = partial(_add, self._choose_evaluator(n_rows), view_of(X), raw)
         if n_rows <= chunk_rows:
             task(slice(0, n_rows))
         else:
-            _run_in_threads(task, deque(_chunks(n_rows, chunk_rows)), n_threads)
+            _run_in_threads(
+                task, deque(_shrinking_chunks(n_rows, most_rows, chunk_rows, n_threads)), n_threads
+            )
 
     def _fill_medians(
         self, evaluator: Evaluator, X: NDArray[Any], medians: NDArray[np.float64], chunk: slice
@@ -200,6 +203,16 @@ def _add(evaluator: Evaluator, matrix: MatrixView, raw: NDArray[np.float64], chu
 
 def _chunks(n_rows: int, size: int) -> Iterator[slice]:
     return (slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size))
+
+
+def _shrinking_chunks(n_rows: int, most: int, fewest: int, n_threads: int) -> Iterator[slice]:
+    """Guided scheduling: chunks shrink towards the end, so that the threads finish together."""
+    first = 0
+    while first < n_rows:
+        share = (n_rows - first) // (2 * _MIN_CHUNKS_PER_THREAD * n_threads * BLOCK) * BLOCK
+        size = min(max(share, fewest), most, n_rows - first)
+        yield slice(first, first + size)
+        first += size
 
 
 def _run_in_threads(task: Callable[[slice], None], chunks: deque[slice], n_threads: int) -> None:
