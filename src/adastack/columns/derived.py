@@ -93,11 +93,8 @@ class SourceColumns:
 
     def ngrams_of_one(self, vocabulary: Vocabulary) -> tuple[NDArray[np.intp], float]:
         """The n-grams of one row's text, and the scale of its vector."""
-
-        def search() -> tuple[NDArray[np.intp], float]:
-            return vocabulary.vectorize_one(as_texts([self.values[vocabulary.source]])[0])
-
-        return self._once(vocabulary, search)
+        cells = [self.values[vocabulary.source]]
+        return self._once(vocabulary, lambda: vocabulary.vectorize_one(as_texts(cells)[0]))
 
     def _once(self, key: object, compute: Callable[[], T]) -> T:
         if key not in self._results:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import inlined, kernel
+from adastack._jit.decorators import fixed_kernel, inlined, kernel
 
 SPACE = 32
 _MULTIPLIER, _PAIR_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
@@ -119,7 +119,7 @@ def _note(key: Any, keys: Any, positions: Any, is_found: Any, found: Any, n_foun
     return n_found
 
 
-@kernel
+@fixed_kernel
 def _search(
     characters: Any,
     ends: Any,

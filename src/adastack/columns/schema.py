@@ -220,10 +220,14 @@ class Schema:
     def _encode(
         self, table: InputTable, positions: list[int] | None, pool: ThreadPool | None
     ) -> Matrix:
+        is_few = table.shape[0] <= _FEW_ROWS
+        rows_first = is_few and (bool(self.derived) or table.is_quickest_by_row())
+        if rows_first and (rows := self._by_row(table, positions)):
+            return np.array(rows, np.float64)
         matrix = table.numbers(positions) if self._all_numbers else None
         if matrix is not None and not self.derived:
             return self._finite(matrix, pool)
-        if table.shape[0] <= _FEW_ROWS and (rows := self._by_row(table, positions)):
+        if is_few and not rows_first and (rows := self._by_row(table, positions)):
             return np.array(rows, np.float64)
         if matrix is not None:
             return self._with_derived(matrix, pool)

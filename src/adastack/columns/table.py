@@ -31,6 +31,7 @@ Matrix: TypeAlias = (
 )
 
 _FLOAT32_WHOLE_LIMIT = 2**24
+_PLAIN_TYPES = frozenset(map(np.dtype, (np.float64, np.int64)))
 _POLARS_NUMBERS = frozenset(("Float64", "Float32", "Int64", "Int32", "Int16", "Int8"))
 
 
@@ -58,6 +59,10 @@ class InputTable(ABC):
     def rows(self, positions: Sequence[int] | None = None) -> Sequence[Sequence[Any]] | None:
         """Return the cells of some columns (by default all) row by row, if that is quick."""
         return None
+
+    def is_quickest_by_row(self) -> bool:
+        """Tell whether `rows` is quicker than `numbers`, even if all the columns are numbers."""
+        return False
 
     def time_zone(self, position: int) -> Any:
         """Return the time zone that a column's type has, if any."""
@@ -253,8 +258,27 @@ class _PandasTable(InputTable):
         return read_pandas(self._arrays[position], exact=exact)
 
     def rows(self, positions: Sequence[int] | None = None) -> list[tuple[Any, ...]]:
+        if positions is None and (blocks := self._blocks()):
+            columns: list[Any] = [None] * self.shape[1]
+            for block in blocks:
+                values = block.values
+                if type(values) is np.ndarray and values.dtype in _PLAIN_TYPES:
+                    cells = values.tolist()
+                else:
+                    cells = map(pandas_cells, values if values.ndim == 2 else [values])
+                for position, own in zip(block.mgr_locs.as_array.tolist(), cells, strict=True):
+                    columns[position] = own
+            return list(zip(*columns, strict=True))
         arrays = self._arrays if positions is None else [self._arrays[at] for at in positions]
         return list(zip(*map(pandas_cells, arrays), strict=True))
+
+    def is_quickest_by_row(self) -> bool:
+        blocks = self._blocks()
+        return self.shape[0] == 1 and bool(blocks) and not _is_sparse_column(blocks[0].values)
+
+    def _blocks(self) -> Sequence[Any]:
+        """The frame's private blocks of columns. They give a few rows in half the time."""
+        return getattr(getattr(self.frame, "_mgr", None), "blocks", ())
 
     def time_zone(self, position: int) -> Any:
         dtype = self._arrays[position].dtype
