@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -12,7 +14,9 @@ from adastack import (
     AutoBoostRegressor,
     AutoStackRegressor,
     StackingRegressor,
+    load,
     plot,
+    save,
 )
 from adastack.auto.preparation.target_encoding import CategoricalColumn, EncodingTargets
 from adastack.explain import contributions, importances, scorecard
@@ -83,6 +87,28 @@ def test_rare_levels_are_not_drawn_as_missing(model, additive):
     names = {text.get_text() for text in ax.get_xticklabels()}
     assert names - {*X["shop"]} == {"any other" if additive else "all others"}
     assert min((X["shop"] == name).sum() for name in names & {*X["shop"]}) >= 3
+
+
+def reviews(n_rows, seed):
+    """Most words are rare, and only those of `text` have an effect."""
+    random, effects = np.random.default_rng(seed), np.random.default_rng(9).normal(size=1_000)
+    names = np.array(["".join(each) for each in product("abcdefghij", repeat=3)])
+    words, size = random.integers(0, 1_000, (2, n_rows, 20)), random.normal(size=n_rows)
+    text, noise = (list(map(" ".join, names[each].tolist())) for each in words)
+    y = size + effects[words[0]].sum(axis=1) / 5 + random.normal(size=n_rows)
+    return pl.DataFrame({"size": size, "text": text, "noise": noise}), y > 0
+
+
+def test_text_is_as_important_on_the_training_rows_as_on_new_ones(tmp_path):
+    (rows, y), (new, _) = reviews(800, 0), reviews(2_000, 1)
+    model = AutoBoostClassifier(text_features=["text", "noise"], cv=2, random_state=0).fit(rows, y)
+    save(model, tmp_path / "model")
+    found = by_name(importances(load(tmp_path / "model"), rows))
+    expected, uncorrected = (by_name(importances(model, each)) for each in (new, rows[1:]))
+    for name in "text", "noise":
+        assert uncorrected[name] > 1.25 * expected[name]
+        assert found[name] == pytest.approx(expected[name], rel=0.15)
+    assert by_name(importances(model, new[:800])) == pytest.approx(expected, rel=0.15)
 
 
 def test_an_auto_stack_is_measured_on_held_out_rows():

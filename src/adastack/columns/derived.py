@@ -255,6 +255,9 @@ class TextScore(_Labelled):
     It is the total of the `coefficients` of the n-grams that the text has, over the length of its
     vector. A text with no known n-gram gets 0, as a missing one does.
 
+    `out_of_fold_size` is the mean absolute score of the training rows, each by a model that did not
+    see it. By the `coefficients`, which their own targets went into, their scores are larger.
+
     Examples
     --------
     >>> vocabulary = Vocabulary(0, ("bad", "good"), (), np.ones(2, np.float16))
@@ -267,6 +270,7 @@ class TextScore(_Labelled):
     vocabulary: Vocabulary
     label: str
     coefficients: NDArray[np.float16]
+    out_of_fold_size: float | None = None
 
     @property
     def source(self) -> int:

@@ -92,8 +92,8 @@ def importances(
         For a sum of trees, the measure is then the mean absolute Shapley value, centred on these
         rows, in log-odds, the target's units or, on a log link, logarithms. Up to 2,000 rows are
         used, drawn with a fixed seed. If they are the training set, each row's own label is left
-        out of its target encodings. Without X, the measure is the feature's share of the trees'
-        total impurity decrease.
+        out of its target encodings and text scores. Without X, the measure is the feature's share
+        of the trees' total impurity decrease.
     y : array-like, optional
         A stack, or any other model, needs it too: the measure is permutation importance, the
         rise in the model's own loss when the feature is shuffled. That takes held-out rows, so

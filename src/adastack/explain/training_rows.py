@@ -1,8 +1,8 @@
 """Recognises a model's training rows, and encodes them as new rows would be.
 
-Trees are fitted on cross-fitted target encodings, but the model keeps the encodings of all the
-training rows. By these, a training row carries its own label, as no new row does, and a column of
-rare levels looks more important than it is.
+Trees are fitted on cross-fitted target encodings and text scores, but the model keeps those of all
+the training rows. By these, a training row carries its own label, as no new row does, and a column
+of rare levels or words looks more important than it is.
 """
 
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.auto.preparation.target_encoding import SMOOTHING_ROWS
-from adastack.columns import CrossEncoding, Schema, TargetEncoding
+from adastack.columns import CrossEncoding, Schema, TargetEncoding, TextScore
 from adastack.columns.crosses import ColumnLevels
 from adastack.columns.derived import SourceColumns
 from adastack.columns.levels import MISSING
@@ -20,25 +20,33 @@ from adastack.columns.matching import UNKNOWN
 from adastack.columns.table import as_table
 from adastack.explain.frames import RowSample, column_of
 from adastack.validation.metrics import covered, predict_response
+from adastack.validation.splitters.k_fold import N_FOLDS
 
 Encoding: TypeAlias = TargetEncoding | CrossEncoding
 
 _LEAST_Z_SCORE = 3
+# The variance of a score of rare words grows with its model's rows, of which a fold has fewer.
+_GROWTH_OF_SCORES = (N_FOLDS / (N_FOLDS - 1)) ** 0.5
 
 
 def sample_as_new_rows(model: Any, X: Any, limit: int) -> RowSample:
-    """Sample X. If it is the training set, `matrix` gets leave-one-out target encodings.
+    """Sample X. If it is the training set, `matrix` gets the derived features that new rows have.
 
-    Each is the mean over the rows of its level, which takes their number and not their labels.
+    Neither correction takes the labels. A target encoding becomes the mean of the leave-one-out
+    encodings of its level, and text scores shrink to the size that they had out of fold.
     """
     sample, schema = RowSample(model, X, limit), model.schema_
-    derived = enumerate(schema.derived, schema.n_features)
-    encodings = {feature: each for feature, each in derived if isinstance(each, Encoding)}
-    if encodings and _has_training_size(model, sample):
+    if not _has_training_size(model, sample):
+        return sample
+    derived = dict(enumerate(schema.derived, schema.n_features))
+    if encodings := {at: each for at, each in derived.items() if isinstance(each, Encoding)}:
         columns = _source_columns(schema, X, encodings.values())
         for feature, encoding in encodings.items():
             if (counts := _training_counts(encoding, columns)) is not None:
                 sample.matrix[:, feature] *= _leave_one_out_share(encoding, counts[sample.rows])
+    for feature, score in derived.items():
+        if isinstance(score, TextScore):
+            sample.matrix[:, feature] *= _out_of_fold_share(score, sample.matrix[:, feature])
     return sample
 
 
@@ -104,3 +112,14 @@ def _leave_one_out_share(encoding: Encoding, counts: NDArray[Any]) -> Any:
     if encoding.label == "count":
         return share
     return share * (counts + SMOOTHING_ROWS) / (counts - 1 + SMOOTHING_ROWS)
+
+
+def _out_of_fold_share(score: TextScore, values: NDArray[Any]) -> float:
+    """The size of new rows' scores as a share of that of `values`, or 1 if it is no smaller.
+
+    So new rows need not be told from training rows.
+    """
+    if score.out_of_fold_size is None:
+        return 1.0
+    size, expected = float(np.abs(values).mean()), score.out_of_fold_size * _GROWTH_OF_SCORES
+    return expected / size if size > expected else 1.0

@@ -68,7 +68,7 @@ def shapes(
     model : fitted AdaBoost, GradientBoosting or AutoBoost estimator
     X : array, sparse matrix or frame, optional
         Sets the ranges, and zero at the average row. Deeper trees need it. In the training set,
-        each row's own label is left out of its target encodings.
+        each row's own label is left out of its target encodings and text scores.
     features : list of names or positions, optional
         By default the twelve that matter most, or as many as `ax` has room for.
     positive : label, optional

@@ -61,12 +61,14 @@ class TextColumn(Encoder):
     bag : the n-grams of each distinct text, and last those of a missing one: none.
     texts : each row's position in `bag`.
     alpha : the ridge penalty.
+    out_of_fold_sizes : for each target, the mean absolute out-of-fold score at that penalty.
     """
 
     vocabulary: Vocabulary
     bag: BagOfNgrams
     texts: NDArray[np.intp]
     alpha: float = _PENALTIES[1]
+    out_of_fold_sizes: tuple[float, ...] = ()
 
     @property
     def sources(self) -> tuple[int, ...]:
@@ -74,9 +76,10 @@ class TextColumn(Encoder):
 
     def derive(self, targets: EncodingTargets) -> list[TextScore]:
         coefficients = self._fit(targets, np.arange(len(self.texts))).astype(np.float16)
+        each_target = zip(targets.suffixes, coefficients.T, self.out_of_fold_sizes, strict=True)
         return [
-            TextScore(self.vocabulary, f"text score{suffix}", values.copy())
-            for suffix, values in zip(targets.suffixes, coefficients.T, strict=True)
+            TextScore(self.vocabulary, f"text score{suffix}", values.copy(), size)
+            for suffix, values, size in each_target
         ]
 
     def out_of_fold(self, targets: EncodingTargets, inner: InnerFolds) -> NDArray[np.float32]:
@@ -158,6 +161,8 @@ class TextFinder(NamedTuple):
         inner = InnerFolds.of(self.data, np.arange(self.data.n_rows), self.seed)
         text, scores = _tune(TextColumn(vocabulary, bag, rows), targets, inner)
         encodings = np.nan_to_num(column.out_of_fold(targets, inner))
+        sizes = np.abs(scores).mean(axis=0, dtype=np.float64)
+        text = replace(text, out_of_fold_sizes=tuple(sizes.tolist()))
         return text, _partial_z_score(scores, encodings, targets)
 
 

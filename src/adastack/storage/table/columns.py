@@ -28,6 +28,7 @@ from adastack.storage.errors import require, within
 from adastack.storage.table.declarations import ABSENT, Field, Fields, PackedType, SavedType
 from adastack.storage.table.field_types import (
     COUNT,
+    NON_NEGATIVE,
     TEXT,
     array,
     dict_of,
@@ -242,6 +243,7 @@ TYPES = {
             "vocabulary": one(Vocabulary),
             "label": TEXT,
             "coefficients": array(np.float16, finite=True),
+            "out_of_fold_size": Field(NONE | NON_NEGATIVE, default=None),
         },
         lambda score: require(len(score.coefficients) == len(score.vocabulary), _MALFORMED),
     ),
