@@ -50,8 +50,8 @@ def test_separable_classes_also_get_a_booster_with_a_small_penalty(noise, is_tri
 
 @pytest.mark.parametrize("has_trial", [False, True])
 def test_a_booster_that_fails_its_trial_is_fitted_no_further(has_trial, monkeypatch):
-    monkeypatch.setattr(trials, "_FEWEST_ROWS", 200 if has_trial else 401)
-    monkeypatch.setattr(trials, "_FEWEST_EVENTS", 100)
+    monkeypatch.setattr(trials, "_FEWEST_ROWS", 600 if has_trial else 1_203)
+    monkeypatch.setattr(trials, "_FEWEST_EVENTS", 300)
     X = np.random.default_rng(0).normal(size=(800, 4))
     space = AutoBoostRegressor(cv=4, random_state=0)._set_up(X, X[:, 0], None, None).search_space
     runner = AutoRunner(1, prefer_threads=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adastack.auto.preparation.dataset import CVDataset
+from adastack.auto.preparation.dataset import CVDataset, bins_for_deep_trees
 from adastack.auto.preparation.objective import HUBER_QUANTILE
 from adastack.boosting.algorithms import GradientBoosting
 from adastack.boosting.params import BoostingParams
@@ -31,6 +31,7 @@ _FEWEST_LEAVES, _MOST_LEAVES, _LEAST_ROWS_A_LEAF = 32, 512, 150
 _LEAST_L2, _MOST_L2 = 2.0, 50.0
 _NOISY_SHARE = 0.4  # of its rounds; a pilot that needs fewer shows a table to be mostly noise
 _FEWEST_GREEDY_FEATURES, _LEAST_FEATURE_SHARE = 14, 0.05
+_MOST_FEATURES_AT_FULL_SHARE = 32
 _FEWEST_ROWS_IF_BEST_FIRST = 2_000
 _SEPARABLE_LOSS_SHARE = 0.1  # of the loss without features
 _SCALE_ROUNDS, _SCALE_RATE = 100, 0.15
@@ -174,10 +175,8 @@ class SearchSpace:
         return self.dataset.rows_an_event > _ROWS_AN_EVENT_IF_RARE
 
     def _is_separable(self, loss: float) -> bool:
-        dataset, rows = self.dataset, self.dataset.counted
-        of_baseline = dataset.loss.pointwise(dataset.y[rows], dataset.oof_baselines[rows])
-        most = _SEPARABLE_LOSS_SHARE * np.sum(dataset.weights[rows] * of_baseline)
-        return bool(dataset.n_classes and loss < most)
+        dataset = self.dataset
+        return bool(dataset.n_classes and loss < _SEPARABLE_LOSS_SHARE * dataset.total_loss())
 
     def _presets(self, is_separable: bool = False) -> list[Preset]:
         dataset = self.dataset
@@ -206,6 +205,11 @@ class SearchSpace:
     ) -> Candidate:
         dataset = self.dataset
         share = preset.max_features or max(dataset.n_features**-0.5, _LEAST_FEATURE_SHARE)
+        max_bins = None
+        # Deep random trees cost the most, and others find the sharp cuts and the strong features.
+        if preset.cuts == "random":
+            share *= min(1.0, _MOST_FEATURES_AT_FULL_SHARE / dataset.n_features) ** 0.5
+            max_bins = bins_for_deep_trees(dataset.n_rows, dataset.n_features)
         tree = TreeParams(
             max_depth=preset.max_depth,
             min_samples_leaf=max(1, min(preset.min_samples_leaf, dataset.n_rows // 20)),
@@ -221,10 +225,16 @@ class SearchSpace:
         name = f"{loss_name}, {preset.size}, {preset.cuts} cuts"
         name += ", few features" * (preset.max_features is None)
         n_rounds, rate = int(min(n_rounds, most_rounds)), min(1.0, learning_rate)
-        return self.candidate(name, tree, n_rounds, rate, preset.is_robust)
+        return self.candidate(name, tree, n_rounds, rate, preset.is_robust, max_bins)
 
     def candidate(
-        self, name: str, tree: TreeParams, n_rounds: int, learning_rate: float, is_robust: bool
+        self,
+        name: str,
+        tree: TreeParams,
+        n_rounds: int,
+        learning_rate: float,
+        is_robust: bool,
+        max_bins: int | None = None,
     ) -> Candidate:
         """Return a booster of such trees, with the dataset's outputs, loss and constraints."""
         loss = HuberLoss(HUBER_QUANTILE) if is_robust else self.dataset.objective.loss
@@ -236,6 +246,7 @@ class SearchSpace:
             n_rounds=n_rounds,
             learning_rate=learning_rate,
             tree=replace(tree, n_values=self._n_values, monotonic=self.monotonic),
+            max_bins=max_bins,
             loss=loss,
         )
         return Candidate(name, tree.max_depth, params)

@@ -55,7 +55,8 @@ def fit_booster(
     weights, baseline = np.zeros(dataset.n_rows), dataset.baseline(fold_number)
     weights[fold.train] = dataset.weights[fold.train]
     with ThreadPool(thread_count(n_threads)) as pool:
-        shard = Shard(dataset.binned[fold_number], dataset.y, weights, pool, fold.test)
+        binned = dataset.binned_for(fold_number, params.max_bins, pool)
+        shard = Shard(binned, dataset.y, weights, pool, fold.test)
         algorithm = start(shard, params, np.random.RandomState(seed), baseline=baseline)
         checkpointer = _Checkpointer(dataset, shard, stops_early)
         time_limit = [_TimeLimit(deadline)] if deadline < math.inf else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from adastack.auto.runner import AutoRunner
 from adastack.model.ensemble import Ensemble
 
 _LEAST_TIME_SHARE = 0.5  # of the first booster's time; with less, another would add nothing
+_TRIAL_SIZE = 1 / 3  # boosters are much alike, so a wrong verdict costs less than on a member
 _LEAST_TRIAL_SHARE = 0.15  # of the blend's weight
 
 
@@ -49,23 +51,33 @@ def try_first_booster(space: SearchSpace, runner: AutoRunner) -> BoosterResult:
 def try_later_boosters(
     space: SearchSpace, first: BoosterResult, runner: AutoRunner
 ) -> list[BoosterResult]:
-    """Try the other candidates while time lasts. If deeper trees do better, skip shallower ones."""
-    dataset, tried, trial = space.dataset, [first], trial_of(space.dataset)
+    """Try the other candidates while time lasts. If deeper trees do better, skip shallower ones.
+
+    Where there is a trial, they all take it together. Beside the first booster alone, a costly one
+    often earns a weight that a cheaper one would take from it.
+    """
+    dataset, depth = space.dataset, first.candidate.max_depth
+    trial = None if runner.has_deadline else trial_of(dataset, _TRIAL_SIZE)
+    judged = trial or dataset
     needed = _LEAST_TIME_SHARE * first.seconds / min(runner.n_workers, dataset.plan.n_folds)
+    tried = [first._replace(loss=trial.total_loss(first.margins)) if trial else first]
+    fitted: list[tuple[Candidate, list[BoosterFit]]] = []
     for candidate in space.later_candidates(first.candidate.params.n_rounds, first.loss):
         best = min(tried, key=lambda booster: booster.loss)
-        is_wrong_way = candidate.max_depth < first.candidate.max_depth < best.candidate.max_depth
-        if runner.seconds_left <= needed or is_wrong_way:
+        if runner.seconds_left <= needed or candidate.max_depth < depth < best.candidate.max_depth:
             continue
-        fits = []
-        if trial and not runner.has_deadline:
-            fits = _fit_folds(dataset, candidate, range(trial.plan.n_folds), runner)
-            rivals, margins = [each.margins for each in tried], [_best_margins(trial, fits)]
-            if not any(earn_weights(trial, rivals, margins, _LEAST_TRIAL_SHARE)):
-                continue
-        fits += _fit_folds(dataset, candidate, range(len(fits), dataset.plan.n_folds), runner)
-        tried.append(_result(dataset, candidate, fits))
-    return tried[1:]
+        fits = _fit_folds(dataset, candidate, range(judged.plan.n_folds), runner)
+        fitted.append((candidate, fits))
+        tried.append(_result(judged, candidate, fits))
+    if trial is None:
+        return tried[1:]
+    margins = [_best_margins(trial, fits) for _, fits in fitted]
+    passed = compress(fitted, earn_weights(trial, [first.margins], margins, _LEAST_TRIAL_SHARE))
+    rest = range(trial.plan.n_folds, dataset.plan.n_folds)
+    return [
+        _result(dataset, candidate, fits + _fit_folds(dataset, candidate, rest, runner))
+        for candidate, fits in passed
+    ]
 
 
 def cross_validate_booster(

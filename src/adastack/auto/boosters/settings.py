@@ -44,7 +44,7 @@ def public_parameters(dataset: CVDataset, candidate: Candidate) -> dict[str, Any
         "max_features": n_drawn * _SHARE_STEPS // dataset.n_features / _SHARE_STEPS,
         "splitter": "random" if tree.random_thresholds else "best",
         "random_strength": tree.random_strength,
-        "max_bins": bins_for(dataset.n_features),
+        "max_bins": params.max_bins or bins_for(dataset.n_features),
     }
 
 
@@ -66,7 +66,12 @@ def candidate_with(space: SearchSpace, name: str, parameters: dict[str, Any]) ->
     )
     is_robust = parameters.get("loss") == "huber" != dataset.objective.name
     n_rounds, rate = parameters["n_estimators"], parameters["learning_rate"]
-    return space.candidate(name, tree, n_rounds, rate, is_robust)
+    # A table that has outgrown so few bins has no matrices to make them from.
+    has_fewer_bins = bool(dataset.matrices) and parameters["max_bins"] < bins_for(
+        dataset.n_features
+    )
+    max_bins = parameters["max_bins"] if has_fewer_bins else None
+    return space.candidate(name, tree, n_rounds, rate, is_robust, max_bins)
 
 
 def _loss_parameters(dataset: CVDataset, loss: Loss | None) -> dict[str, Any]:

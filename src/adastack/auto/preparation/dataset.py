@@ -26,6 +26,7 @@ Vector: TypeAlias = NDArray[np.float64]
 
 _MOST_BINS_IN_ALL = 30_000  # on a wide table, scanning the bins costs more than filling them
 _FEWEST_BINS = 32
+_BINS_IN_ALL_IF_DEEP, _ROWS_A_BIN_IF_DEEP = 800, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class CVDataset:
     n_categories : the number of levels of each feature, or 0 for a number.
     binned : the boosters' features, by the fold's number, and under None for a refit. All folds
         have the same object, unless target encodings make them differ.
-    matrices : the same before binning, if a stack's members or `max_bins` need them.
+    matrices : the same before binning, if a stack's members, `max_bins` or `binned_for` need them.
     """
 
     y: NDArray[Any]
@@ -69,6 +70,7 @@ class CVDataset:
         with_matrices: bool,
     ) -> Self:
         n_categories = features.n_categories
+        with_matrices |= bins_for_deep_trees(data.n_rows, len(n_categories)) is not None
         numbers = [*range(plan.n_folds), None]
         pairs = features.for_each(
             [plan.fold(number) for number in numbers],
@@ -152,6 +154,14 @@ class CVDataset:
         features = self.n_categories, self.matrices
         return str(joblib.hash((target, features, self.plan, self.seed), "sha1"))
 
+    def binned_for(
+        self, number: int | None, max_bins: int | None, workers: ThreadPool
+    ) -> BinnedData:
+        """Return a fold's features in the usual bins or, given `max_bins`, in fewer."""
+        if max_bins is None:
+            return self.binned[number]
+        return bin_matrix(self.matrices[number], self.n_categories, max_bins, workers)
+
     def fold_data(self, number: int | None) -> Data:
         """Return all the rows, with the features of a fold or, for None, of the refit."""
         classes = np.arange(self.n_classes) if self.n_classes else None
@@ -183,6 +193,12 @@ class CVDataset:
     def counted(self) -> NDArray[np.intp]:
         """The rows that are tested and have some weight."""
         return np.flatnonzero(self.plan.is_tested & (self.weights > 0))
+
+    def total_loss(self, margins: RawPredictions | float = 0.0) -> float:
+        """Return the weighted loss of the tested rows, given what is added to their baselines."""
+        rows = self.counted
+        raw = (self.oof_baselines + margins)[rows]
+        return float(np.sum(self.weights[rows] * self.loss.pointwise(self.y[rows], raw)))
 
     def sample(self, rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
         """Return the rows or, if there are more than `most`, a seeded sample of them."""
@@ -218,6 +234,15 @@ def bin_features(X: Matrix, n_categories: NDArray[np.int64], workers: ThreadPool
 
 def bins_for(n_features: int) -> int:
     return int(np.clip(_MOST_BINS_IN_ALL // n_features, _FEWEST_BINS, MAX_BINS))
+
+
+def bins_for_deep_trees(n_rows: int, n_features: int) -> int | None:
+    """Return fewer bins than usual, or None if too few would be saved.
+
+    A deep tree on a small table has nodes of a few rows, so its time goes to scanning empty bins.
+    """
+    n_bins = max(_FEWEST_BINS, _BINS_IN_ALL_IF_DEEP // n_features, n_rows // _ROWS_A_BIN_IF_DEEP)
+    return n_bins if 2 * n_bins <= bins_for(n_features) else None
 
 
 def _standardise(y: Vector, weights: Vector, loss: Loss) -> tuple[Vector, float, float]:
