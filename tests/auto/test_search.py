@@ -8,8 +8,10 @@ from sklearn.datasets import make_friedman1
 from adastack import AutoBoostClassifier, AutoBoostRegressor
 from adastack.auto.blending import trials
 from adastack.auto.boosters import merging
+from adastack.auto.boosters.fold_fit import fit_booster
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.search import try_first_booster, try_later_boosters
+from adastack.auto.boosters.settings import public_parameters
 from adastack.auto.runner import AutoRunner
 from adastack.model.predict import predict
 
@@ -59,3 +61,23 @@ def test_a_booster_that_fails_its_trial_is_fitted_no_further(has_trial, monkeypa
     perfect = first._replace(margins=space.dataset.y[:, None] - space.dataset.oof_baselines, loss=0)
     later = try_later_boosters(space, perfect, replace(runner, on_result=lambda: folds.append(1)))
     assert (len(later), len(folds)) == ((0, 2) if has_trial else (2, 8))
+
+
+def test_a_booster_is_not_kept_for_what_another_later_one_does_better():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2_500, 10))
+    y = np.sign(X).sum(axis=1) + random.normal(size=len(X))
+    names = AutoBoostRegressor(random_state=0).fit(X, y).leaderboard_["model"]
+    assert sorted(names) == [f"squared, depth {depth}, near-best cuts" for depth in (3, 6)]
+
+
+def test_deep_trees_on_a_small_table_have_the_fewer_bins_that_they_report():
+    X, y = make_friedman1(300, 30, random_state=0)
+    space = AutoBoostRegressor(cv=2, random_state=0)._set_up(X, y, None, None).search_space
+    deep = space.later_candidates(100, np.inf)[0]
+    most_cuts = []
+    for max_bins in deep.params.max_bins, None:
+        params = replace(deep.params, n_rounds=50, max_bins=max_bins)
+        trees = fit_booster(space.dataset, params, None, 0, np.inf, 1).ensemble
+        most_cuts.append(max(len(set(trees.threshold[trees.feature == at])) for at in range(30)))
+    assert most_cuts[0] < public_parameters(space.dataset, deep)["max_bins"] == 32 < most_cuts[1]

@@ -175,8 +175,10 @@ class SearchSpace:
         return self.dataset.rows_an_event > _ROWS_AN_EVENT_IF_RARE
 
     def _is_separable(self, loss: float) -> bool:
-        dataset = self.dataset
-        return bool(dataset.n_classes and loss < _SEPARABLE_LOSS_SHARE * dataset.total_loss())
+        dataset, rows = self.dataset, self.dataset.counted
+        of_baseline = dataset.loss.pointwise(dataset.y[rows], dataset.oof_baselines[rows])
+        most = _SEPARABLE_LOSS_SHARE * np.sum(dataset.weights[rows] * of_baseline)
+        return bool(dataset.n_classes and loss < most)
 
     def _presets(self, is_separable: bool = False) -> list[Preset]:
         dataset = self.dataset

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,32 +50,39 @@ def try_first_booster(space: SearchSpace, runner: AutoRunner) -> BoosterResult:
 def try_later_boosters(
     space: SearchSpace, first: BoosterResult, runner: AutoRunner
 ) -> list[BoosterResult]:
-    """Try the other candidates while time lasts. If deeper trees do better, skip shallower ones.
-
-    Where there is a trial, they all take it together. Beside the first booster alone, a costly one
-    often earns a weight that a cheaper one would take from it.
-    """
-    dataset, depth = space.dataset, first.candidate.max_depth
-    trial = None if runner.has_deadline else trial_of(dataset, _TRIAL_SIZE)
-    judged = trial or dataset
+    """Try the other candidates: together in a trial, or else in turn while time lasts."""
+    dataset, tried = space.dataset, [first]
+    candidates = space.later_candidates(first.candidate.params.n_rounds, first.loss)
+    if not runner.has_deadline and (trial := trial_of(dataset, _TRIAL_SIZE)):
+        return _after_trial(dataset, trial, first, candidates, runner)
     needed = _LEAST_TIME_SHARE * first.seconds / min(runner.n_workers, dataset.plan.n_folds)
-    tried = [first._replace(loss=trial.total_loss(first.margins)) if trial else first]
-    fitted: list[tuple[Candidate, list[BoosterFit]]] = []
-    for candidate in space.later_candidates(first.candidate.params.n_rounds, first.loss):
+    for candidate in candidates:
         best = min(tried, key=lambda booster: booster.loss)
-        if runner.seconds_left <= needed or candidate.max_depth < depth < best.candidate.max_depth:
-            continue
-        fits = _fit_folds(dataset, candidate, range(judged.plan.n_folds), runner)
-        fitted.append((candidate, fits))
-        tried.append(_result(judged, candidate, fits))
-    if trial is None:
-        return tried[1:]
-    margins = [_best_margins(trial, fits) for _, fits in fitted]
-    passed = compress(fitted, earn_weights(trial, [first.margins], margins, _LEAST_TRIAL_SHARE))
+        is_wrong_way = candidate.max_depth < first.candidate.max_depth < best.candidate.max_depth
+        if runner.seconds_left > needed and not is_wrong_way:
+            tried.append(cross_validate_booster(dataset, candidate, runner))
+    return tried[1:]
+
+
+def _after_trial(
+    dataset: CVDataset,
+    trial: CVDataset,
+    first: BoosterResult,
+    candidates: list[Candidate],
+    runner: AutoRunner,
+) -> list[BoosterResult]:
+    """Cross-validate those that earn a weight in one blend of them all, on the trial's folds.
+
+    Beside the first booster alone, a costly one often earns a weight that a cheaper one would take.
+    """
+    started = [_fit_folds(dataset, each, range(trial.plan.n_folds), runner) for each in candidates]
+    margins = [_best_margins(trial, fits) for fits in started]
+    passes = earn_weights(trial, [first.margins], margins, _LEAST_TRIAL_SHARE)
     rest = range(trial.plan.n_folds, dataset.plan.n_folds)
     return [
         _result(dataset, candidate, fits + _fit_folds(dataset, candidate, rest, runner))
-        for candidate, fits in passed
+        for candidate, fits, has_passed in zip(candidates, started, passes, strict=True)
+        if has_passed
     ]
 
 
