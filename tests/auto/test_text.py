@@ -67,6 +67,21 @@ def test_the_solver_is_close_to_scikit_learns_ridge(alpha):
     assert_allclose(predict_ridge(bag, rows, coefficients), expected, atol=0.03 * y.std())
 
 
+def test_fits_that_share_a_pass_do_not_affect_each_other():
+    random, texts = np.random.default_rng(0), reviews(60)[0]["review"].tolist()
+    words = tuple(sorted({*" ".join(texts).lower().split()}))
+    vocabulary = Vocabulary(0, words, (), np.ones(len(words), np.float16))
+    bag, rows = vocabulary.vectorize(texts), np.arange(60)
+    y, weights = random.normal(size=(60, 11)), random.uniform(-1, 2, (60, 11)).clip(0)
+
+    def scores(y, weights):
+        return predict_ridge(bag, rows, fit_ridge(bag, vocabulary.squared_idf, rows, y, weights, 2))
+
+    alone = np.hstack([scores(y[:, [fit]], weights[:, fit]) for fit in range(11)])
+    assert alone.std(axis=0).all()
+    assert (scores(np.where(weights > 0, y, 1e6), weights) == alone).all()
+
+
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_text_predicts_new_rows_in_any_script(language):
     schema = learn(*reviews(150, 0, language)).schema

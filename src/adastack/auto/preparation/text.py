@@ -34,6 +34,7 @@ from adastack.columns.ngrams import (
     word_ngrams,
 )
 from adastack.validation.data import Data
+from adastack.validation.splitters.k_fold import N_FOLDS
 
 _MOST_NGRAMS = 30_000
 _SAMPLED_CHARACTERS = 1_500_000  # an n-gram that so much text has only once is too rare to matter
@@ -61,48 +62,49 @@ class TextColumn(Encoder):
     bag : the n-grams of each distinct text, and last those of a missing one: none.
     texts : each row's position in `bag`.
     alpha : the ridge penalty.
-    out_of_fold_sizes : for each target, the mean absolute out-of-fold score at that penalty.
+    tuned_on : the inner folds that chose the penalty, and their scores, which are needed again.
     """
 
     vocabulary: Vocabulary
     bag: BagOfNgrams
     texts: NDArray[np.intp]
     alpha: float = _PENALTIES[1]
-    out_of_fold_sizes: tuple[float, ...] = ()
+    tuned_on: tuple[InnerFolds, NDArray[np.float32]] | None = None
 
     @property
     def sources(self) -> tuple[int, ...]:
         return (self.vocabulary.source,)
 
     def derive(self, targets: EncodingTargets) -> list[TextScore]:
-        coefficients = self._fit(targets, np.arange(len(self.texts))).astype(np.float16)
-        each_target = zip(targets.suffixes, coefficients.T, self.out_of_fold_sizes, strict=True)
+        y = _standardised(targets.values.T, targets.weights)
+        coefficients = self._fit(self.texts, y, targets.weights).astype(np.float16)
+        assert self.tuned_on is not None
+        sizes = np.abs(self.tuned_on[1]).mean(axis=0, dtype=np.float64).tolist()
         return [
             TextScore(self.vocabulary, f"text score{suffix}", values.copy(), size)
-            for suffix, values, size in each_target
+            for suffix, values, size in zip(targets.suffixes, coefficients.T, sizes, strict=True)
         ]
 
     def out_of_fold(self, targets: EncodingTargets, inner: InnerFolds) -> NDArray[np.float32]:
+        if self.tuned_on and all(map(np.array_equal, self.tuned_on[0], inner)):
+            return self.tuned_on[1]
+        # A fit for each inner fold, in which its rows have no weight, and one for all other rows.
+        fit_ids = np.full(len(self.texts), N_FOLDS)
+        fit_ids[inner.rows] = inner.fold_ids
+        weights = targets.weights[inner.rows] * (inner.fold_ids != np.c_[: N_FOLDS + 1])
         scores = np.empty((len(self.texts), len(targets.values)), np.float32)
-        if len(outside := np.delete(np.arange(len(scores)), inner.rows)):
-            scores[outside] = self._predict(targets, inner.rows, outside)
-        for fold in np.unique(inner.fold_ids):
-            is_own = inner.fold_ids == fold
-            rows = inner.rows[is_own]
-            scores[rows] = self._predict(targets, inner.rows[~is_own], rows)
+        for target, values in enumerate(targets.values[:, inner.rows]):
+            y = np.hstack([_standardised(values[:, np.newaxis], own) for own in weights])
+            coefficients = self._fit(self.texts[inner.rows], y, weights.T)
+            by_fit = predict_ridge(self.bag, self.texts, coefficients)
+            scores[:, target] = by_fit[np.arange(len(scores)), fit_ids]
         return scores
 
-    def _predict(
-        self, targets: EncodingTargets, train: NDArray[np.intp], rows: NDArray[np.intp]
-    ) -> NDArray[np.float64]:
-        return predict_ridge(self.bag, self.texts[rows], self._fit(targets, train))
-
-    def _fit(self, targets: EncodingTargets, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        """The coefficients for the targets in standard deviations, which float16 holds well."""
-        weights = targets.weights[rows]
-        y = _standardised(targets.values[:, rows].T, weights)
-        squared_idf = self.vocabulary.squared_idf
-        return fit_ridge(self.bag, squared_idf, self.texts[rows], y, weights, self.alpha)
+    def _fit(
+        self, texts: NDArray[np.intp], y: NDArray[np.float64], weights: NDArray[np.float64]
+    ) -> NDArray[np.float32]:
+        """`y` is in standard deviations, so that float16 holds the coefficients well."""
+        return fit_ridge(self.bag, self.vocabulary.squared_idf, texts, y, weights, self.alpha)
 
 
 def text_positions(text_features: Any, schema: Schema) -> list[int] | None:
@@ -161,8 +163,6 @@ class TextFinder(NamedTuple):
         inner = InnerFolds.of(self.data, np.arange(self.data.n_rows), self.seed)
         text, scores = _tune(TextColumn(vocabulary, bag, rows), targets, inner)
         encodings = np.nan_to_num(column.out_of_fold(targets, inner))
-        sizes = np.abs(scores).mean(axis=0, dtype=np.float64)
-        text = replace(text, out_of_fold_sizes=tuple(sizes.tolist()))
         return text, _partial_z_score(scores, encodings, targets)
 
 
@@ -237,7 +237,8 @@ def _tune(
         if trials and error >= trials[-1][0]:
             break
         trials.append((error, candidate, scores))
-    return trials[-1][1:]
+    _, best, scores = trials[-1]
+    return replace(best, tuned_on=(inner, scores)), scores
 
 
 def _partial_z_score(
