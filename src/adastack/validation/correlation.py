@@ -1,4 +1,4 @@
-"""How alike the members of a stack are."""
+"""Correlations: of the members of a stack, and of ranks."""
 
 import math
 
@@ -19,3 +19,12 @@ def correlate(blocks: list[np.ndarray]) -> np.ndarray:
             for a in normalised
         ]
     )
+
+
+def standard_ranks(values: np.ndarray) -> np.ndarray | None:
+    """Midranks with mean 0 and variance 1, or None for a constant."""
+    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        return None
+    ranks = (counts.cumsum() - counts / 2)[positions]
+    return (ranks - ranks.mean()) / ranks.std()

@@ -21,6 +21,13 @@ def metric_of(scoring: Any) -> tuple[Any, dict[str, Any]]:
     return getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
 
 
+def is_greater_better(scoring: Any) -> bool:
+    """Whether a scorer gives its metric as it is, and not negated."""
+    from sklearn.metrics import get_scorer
+
+    return bool(getattr(get_scorer(scoring), "_sign", 1) > 0)
+
+
 def accepts_sample_weight(scoring: Any) -> bool:
     """Whether a scorer can be given `sample_weight`. The maximum error, for one, cannot."""
     parameters = inspect.signature(metric_of(scoring)[0] or scoring).parameters

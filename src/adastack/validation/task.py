@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, chdtri
 
+from adastack.validation.correlation import standard_ranks
+
 TaskName = Literal["classification", "regression"]
 
 _FEW_VALUES = 10
@@ -90,7 +92,7 @@ def _trend_share(X: NDArray[Any], codes: NDArray[np.intp]) -> float | None:
     for column in X[np.ix_(rows, features)].astype(np.float64).T:
         is_known = ~np.isnan(column)
         known_codes = codes[rows[is_known]]
-        x, target = _standard_ranks(column[is_known]), _standard_ranks(known_codes)
+        x, target = standard_ranks(column[is_known]), standard_ranks(known_codes)
         if x is None or target is None:
             continue
         counts = np.bincount(known_codes)
@@ -109,12 +111,3 @@ def _chance_trend_share(counts: NDArray[np.intp]) -> float:
     n_classes = np.exp(-shares @ np.log(shares))  # rare classes hardly weigh in the trend
     # Three or four classes line up too often for a trend to prove anything.
     return 1.0 if n_classes < 4.5 else max(0.5, betaincinv(0.5, (n_classes - 2) / 2, 0.99))
-
-
-def _standard_ranks(values: NDArray[Any]) -> NDArray[np.float64] | None:
-    """Midranks with mean 0 and variance 1, or None for a constant."""
-    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(counts) < 2:
-        return None
-    ranks = (counts.cumsum() - counts / 2)[positions]
-    return (ranks - ranks.mean()) / ranks.std()

@@ -17,6 +17,7 @@ from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score, get_scorer, precision_score
 
 from adastack.losses import log_probabilities
+from adastack.validation.confusion import ConfusionMatrix, formula_of
 from adastack.validation.data import Data, take_rows
 from adastack.validation.decisions import DEFAULT_THRESHOLD, Threshold, decide, with_positive_label
 from adastack.validation.scorers import PrecomputedClassifier, accepts_sample_weight, metric_of
@@ -219,19 +220,25 @@ def _objective(
     may_read_X = metric_of(scorer.scoring)[0] is None
     if may_read_X or n_classes > _MOST_CLASSES_TUNED_SINGLY:
         return lambda y_pred: scorer(raw, y_pred)
-    by_class, cells = _expected_weights(scorer, log_proba, totals), np.arange(n_classes**2)
-    follows_weights = _follows_weights(scorer)
-    wanted = _REPEATS_OF_RAREST * totals.sum() / totals[totals > 0].min()
-    n_repeated = np.clip(wanted, _FEWEST_REPEATED, max(_MOST_REPEATED, len(raw)))
+    by_class = _expected_weights(scorer, log_proba, totals)
+    score = formula_of(scorer.scoring, scorer.classes) or _of_matrix(scorer, totals)
+    return lambda y_pred: score(np.array([np.bincount(y_pred, own, n_classes) for own in by_class]))
 
-    def objective(y_pred: Labels) -> float:
-        matrix = np.concatenate([np.bincount(y_pred, each, n_classes) for each in by_class])
+
+def _of_matrix(scorer: LabelScorer, totals: Floats) -> Callable[[ConfusionMatrix], float]:
+    """Give the scorer each cell as one weighted row or, if it ignores weights, as many rows."""
+    cells, follows_weights = np.arange(len(totals) ** 2), _follows_weights(scorer)
+    wanted = _REPEATS_OF_RAREST * totals.sum() / totals[totals > 0].min()
+    n_repeated = np.clip(wanted, _FEWEST_REPEATED, max(_MOST_REPEATED, len(scorer.y_true)))
+
+    def score(matrix: ConfusionMatrix) -> float:
+        weights = matrix.ravel()
         if follows_weights:
-            return scorer.of_cells(cells[matrix > 0], matrix[matrix > 0])
-        ends = np.rint(matrix.cumsum() * n_repeated / totals.sum()).astype(np.intp)
+            return scorer.of_cells(cells[weights > 0], weights[weights > 0])
+        ends = np.rint(weights.cumsum() * n_repeated / totals.sum()).astype(np.intp)
         return scorer.of_cells(cells.repeat(np.diff(ends, prepend=0)), None)
 
-    return objective
+    return score
 
 
 def _follows_weights(scorer: LabelScorer) -> bool:

@@ -194,12 +194,6 @@ class CVDataset:
         """The rows that are tested and have some weight."""
         return np.flatnonzero(self.plan.is_tested & (self.weights > 0))
 
-    def total_loss(self, margins: RawPredictions | float = 0.0) -> float:
-        """Return the weighted loss of the tested rows, given what is added to their baselines."""
-        rows = self.counted
-        raw = (self.oof_baselines + margins)[rows]
-        return float(np.sum(self.weights[rows] * self.loss.pointwise(self.y[rows], raw)))
-
     def sample(self, rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
         """Return the rows or, if there are more than `most`, a seeded sample of them."""
         if len(rows) <= most:

@@ -15,7 +15,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from adastack.auto.preparation.feature_set import FeatureSet
 from adastack.auto.preparation.many_levels import ManyLevels
@@ -28,6 +27,7 @@ from adastack.auto.preparation.target_encoding import (
 from adastack.columns import Arithmetic, Schema
 from adastack.columns.crosses import MAX_KEYS, radix
 from adastack.columns.derived import OPERATORS, SourceColumns
+from adastack.validation.correlation import standard_ranks
 from adastack.validation.data import Data
 
 Candidate: TypeAlias = Arithmetic | CrossedColumns
@@ -236,11 +236,10 @@ def _arithmetic(schema: Schema, sample: NDArray[Any], left: int, right: int) -> 
 def _is_new(candidate: Arithmetic, sample: NDArray[Any]) -> bool:
     """Whether it orders the rows unlike both terms. A copy of one would credit the other."""
     values = np.vstack([_compute(candidate, sample), sample[list(candidate.sources)]])
-    ranks = rankdata(values[:, ~np.isnan(values[0])], axis=1)
-    ranks -= (ranks.shape[1] + 1) / 2
-    products = ranks @ ranks.T
-    limits = _MOST_CORRELATION * np.sqrt(products[0, 0] * products.diagonal()[1:])
-    return bool((np.abs(products[0, 1:]) < limits).all())
+    own, *terms = map(standard_ranks, values[:, ~np.isnan(values[0])])
+    return own is not None and all(
+        term is not None and abs(own @ term) < _MOST_CORRELATION * len(own) for term in terms
+    )
 
 
 def _compute(feature: Arithmetic, columns: NDArray[Any]) -> NDArray[np.float32]:
