@@ -74,18 +74,12 @@ class Loss(ABC):
 
     @abstractmethod
     def derivatives(
-        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
+        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
     ) -> Derivatives:
-        """Return the weighted gradients and hessians for a round.
+        """Return a round's weighted gradients and hessians, using `team` if the loss can.
 
         The result may use `buffers`, of shape (2, outputs, rows), so that no round allocates.
         """
-
-    def parallel_derivatives(
-        self, team: Team, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
-    ) -> Derivatives:
-        """`derivatives` on the threads of a team, for a loss that has a kernel for them."""
-        return self.derivatives(y, raw, weights, buffers)
 
     @abstractmethod
     def target_summary(self, y: NDArray[Any], weights: Floats) -> Floats:
@@ -131,6 +125,7 @@ class Loss(ABC):
         leaves: NDArray[np.int32],
         n_nodes: int,
         output: int = 0,
+        team: Team = ALONE,
     ) -> Floats:
         """Return one output's step of least loss for each node among `leaves`: a line search."""
         raise NotImplementedError

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.parallel import ALONE, Team
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.log_loss import LogLoss
 
@@ -44,7 +45,7 @@ class CustomLoss(Loss):
         return self._evaluate(y, raw)[0]
 
     def derivatives(
-        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
+        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
     ) -> Derivatives:
         """The error is the absolute gradient."""
         gradients, hessians = self._evaluate(y, raw)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.parallel import ALONE, Team
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import MAX_EXPONENT
 from adastack.losses.log_loss import LogLoss
@@ -25,7 +26,7 @@ class ExponentialLoss(Loss):
         return ((1 - 2 * y) * self.pointwise(y, raw))[:, np.newaxis]
 
     def derivatives(
-        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
+        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
     ) -> Derivatives:
         """The error is the loss itself, which is also the hessian."""
         negative_gradients, hessians = buffers[:, 0]

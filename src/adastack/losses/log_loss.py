@@ -51,12 +51,7 @@ class LogLoss(Loss):
         return errors[:, -self.n_outputs :]
 
     def derivatives(
-        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
-    ) -> Derivatives:
-        return self.parallel_derivatives(ALONE, y, raw, weights, buffers)
-
-    def parallel_derivatives(
-        self, team: Team, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats
+        self, y: NDArray[Any], raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
     ) -> Derivatives:
         """The error is the probability given to wrong classes."""
         negative_gradients, hessians = buffers[0], buffers[1]

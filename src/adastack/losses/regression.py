@@ -1,9 +1,10 @@
 """Losses of the residual, `y - raw` (Friedman, "Greedy function approximation", 2001)."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,25 +14,31 @@ from adastack._jit.parallel import ALONE, Team, for_row_chunks
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
 
+# The lowest and the highest negative gradient, and that of a residual of 0 if the loss has a kink
+# there. With a kink, every other residual gets a limit. With none (NaN), it is clipped to them.
+GradientLimits: TypeAlias = tuple[float, float, float]
+_UNLIMITED = (-math.inf, math.inf, math.nan)
+
 
 class ResidualLoss(Loss):
     """A loss whose trees fit the negative gradient by least squares, so every hessian is 1."""
 
     @abstractmethod
-    def negative_gradient(self, residuals: Floats) -> Floats:
-        """Return it for each row. The result may be `residuals` itself."""
+    def _gradient_limits(self) -> GradientLimits:
+        """Return what makes a residual its negative gradient."""
 
     def gradient(self, y: Floats, raw: Floats) -> Floats:
-        return -self.negative_gradient(y[:, np.newaxis] - raw)
+        y, raw = (np.require(each, np.float64, "CW") for each in (y, raw))
+        buffers = np.empty((1, 1, len(y)))
+        return -self.derivatives(y, raw, np.ones(len(y)), buffers).negative_gradients.T
 
-    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+    def derivatives(
+        self, y: Floats, raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
+    ) -> Derivatives:
         """The error is the absolute residual."""
-        residuals, errors = buffers[:, 0]
-        np.subtract(y, raw[:, 0], out=residuals)
-        np.abs(residuals, out=errors)
-        errors *= weights
-        np.multiply(weights, self.negative_gradient(residuals), out=residuals)
-        return Derivatives(buffers[0], weights[np.newaxis], float(errors.sum()))
+        limits = self._gradient_limits()
+        error = _negative_gradients(team, buffers[0, 0], y, raw[:, 0], weights, limits)
+        return Derivatives(buffers[0], weights[np.newaxis], error)
 
 
 @dataclass(frozen=True)
@@ -47,19 +54,11 @@ class SquaredError(ResidualLoss):
     def total(self, y: Floats, raw: Floats, weights: Floats, team: Team = ALONE) -> float:
         return _squared_distance(team, y, raw[:, 0], weights) / 2
 
-    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
-        return self.parallel_derivatives(ALONE, y, raw, weights, buffers)
+    def gradient(self, y: Floats, raw: Floats) -> Floats:
+        return raw - y[:, np.newaxis]
 
-    def parallel_derivatives(
-        self, team: Team, y: Floats, raw: Floats, weights: Floats, buffers: Floats
-    ) -> Derivatives:
-        """The same as for any loss of the residual, in one pass."""
-        residuals = buffers[0]
-        error = _weighted_residuals(team, residuals, y, raw.T, weights)
-        return Derivatives(residuals, weights[np.newaxis], error)
-
-    def negative_gradient(self, residuals: Floats) -> Floats:
-        return residuals
+    def _gradient_limits(self) -> GradientLimits:
+        return _UNLIMITED
 
     def target_summary(self, y: Floats, weights: Floats) -> Floats:
         return np.array([(y * weights).sum()])
@@ -95,10 +94,9 @@ class QuantileLoss(_PinballLoss, ResidualLoss):
         residuals = y - raw[:, 0]
         return residuals * (self.quantile - (residuals < 0))
 
-    def negative_gradient(self, residuals: Floats) -> Floats:
-        if self.zero_is_positive:
-            return np.subtract(self.quantile, residuals < 0)
-        return (residuals > 0) * self.quantile - (residuals < 0) * (1 - self.quantile)
+    def _gradient_limits(self) -> GradientLimits:
+        quantile = float(self.quantile)
+        return quantile - 1, quantile, quantile * self.zero_is_positive
 
     def target_summary(self, y: Floats, weights: Floats) -> Floats:
         return weighted_quantiles(y, weights, self.quantile)
@@ -111,8 +109,9 @@ class QuantileLoss(_PinballLoss, ResidualLoss):
         leaves: NDArray[np.int32],
         n_nodes: int,
         output: int = 0,
+        team: Team = ALONE,
     ) -> Floats:
-        return weighted_quantiles(y - raw[:, 0], weights, self.quantile, leaves, n_nodes)
+        return weighted_quantiles(y - raw[:, 0], weights, self.quantile, leaves, n_nodes, team)
 
 
 @dataclass(frozen=True)
@@ -122,8 +121,8 @@ class AbsoluteError(QuantileLoss):
     def pointwise(self, y: Floats, raw: Floats) -> Floats:
         return np.abs(y - raw[:, 0])
 
-    def negative_gradient(self, residuals: Floats) -> Floats:
-        return 2 * super().negative_gradient(residuals)
+    def _gradient_limits(self) -> GradientLimits:
+        return -1.0, 1.0, float(self.zero_is_positive)
 
 
 @dataclass(frozen=True)
@@ -148,10 +147,12 @@ class MultiQuantileLoss(_PinballLoss):
     def gradient(self, y: Floats, raw: Floats) -> Floats:
         return np.hstack([loss.gradient(y, own) for loss, own in self._parts(raw)]) / self.n_outputs
 
-    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+    def derivatives(
+        self, y: Floats, raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
+    ) -> Derivatives:
         """Each output gets those of its own loss. The error is the mean of theirs."""
         errors = [
-            loss.derivatives(y, own, weights, buffers[:, output : output + 1]).error
+            loss.derivatives(y, own, weights, buffers[:, output : output + 1], team).error
             for output, (loss, own) in enumerate(self._parts(raw))
         ]
         buffers[1] = weights
@@ -168,9 +169,11 @@ class MultiQuantileLoss(_PinballLoss):
         leaves: NDArray[np.int32],
         n_nodes: int,
         output: int = 0,
+        team: Team = ALONE,
     ) -> Floats:
         loss = QuantileLoss(self.quantiles[output])
-        return loss.leaf_values(y, raw[:, output : output + 1], weights, leaves, n_nodes)
+        own = raw[:, output : output + 1]
+        return loss.leaf_values(y, own, weights, leaves, n_nodes, team=team)
 
 
 @dataclass(frozen=True)
@@ -187,16 +190,16 @@ class HuberLoss(ResidualLoss):
 
     def pointwise(self, y: Floats, raw: Floats) -> Floats:
         residuals = y - raw[:, 0]
-        clipped = self.negative_gradient(residuals)
+        clipped = residuals.clip(*self._gradient_limits()[:2])
         return clipped * (residuals - clipped / 2)
 
     def validation_loss(self, y: Floats, raw: Floats) -> Floats:
         """That of the median, since losses with different `delta` cannot be compared."""
         return QuantileLoss().pointwise(y, raw)
 
-    def negative_gradient(self, residuals: Floats) -> Floats:
+    def _gradient_limits(self) -> GradientLimits:
         # Where most residuals are zero, so is delta, and clipping would leave nothing to learn.
-        return residuals.clip(-self.delta, self.delta) if self.delta else residuals
+        return (-self.delta, self.delta, math.nan) if self.delta else _UNLIMITED
 
     def target_summary(self, y: Floats, weights: Floats) -> Floats:
         return weighted_quantiles(y, weights, 0.5)
@@ -216,37 +219,49 @@ class HuberLoss(ResidualLoss):
         leaves: NDArray[np.int32],
         n_nodes: int,
         output: int = 0,
+        team: Team = ALONE,
     ) -> Floats:
         """One step of Huber's M-estimate from each leaf's median."""
-        residuals = y - raw[:, 0]
-        values = weighted_quantiles(residuals, weights, 0.5, leaves, n_nodes)
-        if self.delta:
-            clipped = weights * self.negative_gradient(residuals - values[leaves])
-            totals = np.bincount(leaves, weights, n_nodes)
-            values += np.bincount(leaves, clipped, n_nodes) / np.where(totals > 0, totals, 1.0)
-        return values
+        return weighted_quantiles(y - raw[:, 0], weights, 0.5, leaves, n_nodes, team, self.delta)
 
 
 @kernel
-def _weighted_residuals(
-    team: Team, residuals: Floats, y: Floats, predictions: Floats, weights: Floats
+def _negative_gradients(
+    team: Team,
+    negative_gradients: Floats,
+    y: Floats,
+    predictions: Floats,
+    weights: Floats,
+    limits: GradientLimits,
 ) -> float:
-    """Set `residuals` to `(y - predictions) * weights`, and return the sum of their sizes.
+    """Fill in the weighted negative gradients. Return the weighted sum of absolute residuals.
 
-    `residuals` and `predictions` have shape (1, rows).
+    All arrays have shape (rows,).
     """
-    arguments = residuals[0], y, predictions[0], weights
-    return for_row_chunks(team, y.size, _residuals_of_rows, arguments)[0]
+    arguments = negative_gradients, y, predictions, weights, limits
+    return for_row_chunks(team, y.size, _gradients_of_rows, arguments)[0]
 
 
 @summing
-def _residuals_of_rows(
-    residuals: Floats, y: Floats, predictions: Floats, weights: Floats, start: int, stop: int
+def _gradients_of_rows(
+    negative_gradients: Floats,
+    y: Floats,
+    predictions: Floats,
+    weights: Floats,
+    limits: GradientLimits,
+    start: int,
+    stop: int,
 ) -> tuple[float]:
-    total = 0.0
+    (lowest, highest, at_kink), total = limits, 0.0
     for row in range(np.uint64(start), np.uint64(stop)):
-        residuals[row] = residual = (y[row] - predictions[row]) * weights[row]
-        total += abs(residual)
+        residual = y[row] - predictions[row]
+        limit = highest if residual > 0 else lowest
+        if math.isnan(at_kink):
+            gradient = limit if abs(residual) > highest else residual
+        else:
+            gradient = limit if residual else at_kink
+        negative_gradients[row] = gradient * weights[row]
+        total += abs(residual * weights[row])
     return (total,)
 
 

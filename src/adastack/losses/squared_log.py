@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit
 
+from adastack._jit.parallel import ALONE, Team
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 
 _TINY_MEAN = 1e-9
@@ -32,7 +33,9 @@ class SquaredLogError(Loss):
     def gradient(self, y: Floats, raw: Floats) -> Floats:
         return -self._residuals(y, raw)[:, np.newaxis] * expit(raw)
 
-    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+    def derivatives(
+        self, y: Floats, raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
+    ) -> Derivatives:
         residuals, slopes = weights * self._residuals(y, raw), expit(raw.T)
         return Derivatives(residuals * slopes, weights * slopes**2, float(np.abs(residuals).sum()))
 

@@ -7,10 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from adastack._jit.decorators import kernel, summing
+from adastack._jit.exponential import clipped_exp
+from adastack._jit.parallel import ALONE, Team, for_row_chunks
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import MAX_EXPONENT
 
 _PRIOR_ROWS = 0.5
+_MAX_LOG = MAX_EXPONENT - 100  # so that products with the target stay finite
 
 
 @dataclass(frozen=True)
@@ -64,18 +68,12 @@ class TweedieLoss(Loss):
         observed, expected = self._terms(y, raw[:, 0])
         return (expected - observed)[:, np.newaxis]
 
-    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
+    def derivatives(
+        self, y: Floats, raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
+    ) -> Derivatives:
         """The error is the absolute residual."""
-        negative_gradients, hessians = buffers[:, 0]
-        observed, expected = self._terms(y, raw[:, 0])
-        np.subtract(observed, expected, out=negative_gradients)
-        negative_gradients *= weights
-        np.multiply(observed, self.power - 1, out=hessians)
-        hessians += (2 - self.power) * expected
-        hessians *= weights
-        errors = np.abs(y - _exp(raw[:, 0]))
-        errors *= weights
-        return Derivatives(buffers[0], buffers[1], float(errors.sum()))
+        arguments = *buffers[:, 0], y, raw[:, 0], weights, float(self.power)
+        return Derivatives(buffers[0], buffers[1], _tweedie_derivatives(team, *arguments))
 
     def _terms(self, y: Floats, log_mean: Floats) -> tuple[Floats, Floats]:
         """`y * mean ** (1 - power)` and `mean ** (2 - power)`, whose difference is the gradient."""
@@ -103,5 +101,44 @@ class TweedieLoss(Loss):
 
 
 def _exp(exponents: Floats) -> Floats:
-    """Bounded so that products with the target stay finite."""
-    return np.exp(np.minimum(exponents, MAX_EXPONENT - 100))
+    return np.exp(np.minimum(exponents, _MAX_LOG))
+
+
+@kernel
+def _tweedie_derivatives(
+    team: Team,
+    negative_gradients: Floats,
+    hessians: Floats,
+    y: Floats,
+    log_means: Floats,
+    weights: Floats,
+    power: float,
+) -> float:
+    """Fill in the weighted derivatives. Return the weighted sum of absolute residuals.
+
+    All arrays have shape (rows,).
+    """
+    arguments = negative_gradients, hessians, y, log_means, weights, power
+    return for_row_chunks(team, y.size, _tweedie_rows, arguments)[0]
+
+
+@summing
+def _tweedie_rows(
+    negative_gradients: Floats,
+    hessians: Floats,
+    y: Floats,
+    log_means: Floats,
+    weights: Floats,
+    power: float,
+    start: int,
+    stop: int,
+) -> tuple[float]:
+    error = 0.0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        mean = clipped_exp(min(log_means[row], _MAX_LOG))
+        factor = 1.0 if power == 1 else clipped_exp(min((1 - power) * log_means[row], _MAX_LOG))
+        observed, expected = y[row] * factor, mean * factor  # as in `TweedieLoss._terms`
+        negative_gradients[row] = (observed - expected) * weights[row]
+        hessians[row] = ((power - 1) * observed + (2 - power) * expected) * weights[row]
+        error += abs(y[row] - mean) * weights[row]
+    return (error,)

@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from adastack._jit.parallel import ALONE, Team
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
 from adastack.losses.regression import HuberLoss, quantiles_of
@@ -36,8 +37,11 @@ class WithoutLineSearch(Loss):
     def target_summary(self, y: Floats, weights: Floats) -> Floats:
         return self.inner.target_summary(y, weights)
 
-    def derivatives(self, y: Floats, raw: Floats, weights: Floats, buffers: Floats) -> Derivatives:
-        derivatives = self.inner.for_round(y, raw, weights).derivatives(y, raw, weights, buffers)
+    def derivatives(
+        self, y: Floats, raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
+    ) -> Derivatives:
+        inner = self.inner.for_round(y, raw, weights)
+        derivatives = inner.derivatives(y, raw, weights, buffers, team)
         if not isinstance(self.inner, HuberLoss):
             for output, quantile in enumerate(quantiles_of(self.inner)):
                 density = _NORMAL.pdf(_NORMAL.inv_cdf(quantile))

@@ -131,8 +131,8 @@ def _loss_for_round(shard: Shard, loss: Loss) -> Loss:
 
 
 def _differentiate(shard: Shard, loss: Loss) -> float:
-    derivatives = loss.parallel_derivatives(
-        shard.team(), shard.y, shard.raw.T, shard.sample_weight, shard.state["buffers"]
+    derivatives = loss.derivatives(
+        shard.y, shard.raw.T, shard.sample_weight, shard.state["buffers"], shard.team()
     )
     shard.state["derivatives"] = derivatives
     return derivatives.error
@@ -150,7 +150,7 @@ def _all_outputs(shard: Shard) -> LearnerTargets:
 
 def _leaf_values(shard: Shard, loss: Loss, n_nodes: int, output: int) -> NDArray[np.float64]:
     return loss.leaf_values(
-        shard.y, shard.raw.T, shard.targets.weights, shard.leaves(), n_nodes, output
+        shard.y, shard.raw.T, shard.targets.weights, shard.leaves(), n_nodes, output, shard.team()
     )[:, np.newaxis]
 
 
