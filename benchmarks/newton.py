@@ -2,16 +2,19 @@
 
     python benchmarks/newton.py                 # the whole grid
     python benchmarks/newton.py --case wide-6   # one case; repeat the option for more
+    python benchmarks/newton.py --tables 5      # means over five tables of each case
 
 Every library bins the raw table within its time, and uses all cores unless `--threads` is given.
 The ratio is the fastest peer's time over ours, and "loss" is our test log loss or RMSE over that
-peer's. bonsai has no categorical splits, so it gets the codes as numbers.
+peer's. Near ties between splits move any library's loss by about 0.5% from table to table, so
+compare losses over several. bonsai has no categorical splits, so it gets the codes as numbers.
 """
 
 import argparse
 import os
 import time
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import bonsai
@@ -74,6 +77,9 @@ def make_models(case, n_threads):
     depth, leaves = (case.size, None) if case.size <= 30 else (None, case.size)
     is_classifier = case.n_classes > 0
     shared = {"n_estimators": case.n_rounds, "learning_rate": RATE, "n_jobs": n_threads}
+    # With K > 2 classes, we and LightGBM take (K - 1) / K of the Newton step, XGBoost takes half
+    # and bonsai all of it. Their rates make up for that.
+    step = RATE * (1 - 1 / case.n_classes) if case.n_classes > 2 else None
     ours = (
         partial(AdaBoostClassifier, algorithm="logit")
         if is_classifier
@@ -104,13 +110,13 @@ def make_models(case, n_threads):
             min_child_weight=1 if is_classifier else MIN_LEAF,
             reg_lambda=L2,
             enable_categorical=True,
-            **shared,
+            **shared | {"learning_rate": 2 * step if step else RATE},
         ),
         "LightGBM": lightgbm(),
         "LightGBM, quantized": lightgbm(use_quantized_grad=True),
         "bonsai": (bonsai.BonsaiClassifier if is_classifier else bonsai.BonsaiRegressor)(
             n_iters=case.n_rounds,
-            learning_rate=RATE,
+            learning_rate=step or RATE,
             max_depth=depth or 255,
             max_leaves=leaves or 2**depth,
             grower="leafwise" if leaves else "depthwise",
@@ -135,28 +141,31 @@ def measure(model, X, y, is_classifier, repeats, clock):
 
 
 def main():
+    libraries = list(make_models(CASES["logit-6"], 1))
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--case", action="append", choices=list(CASES))
+    parser.add_argument("--peer", action="append", choices=libraries[1:])
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=1, help="fits of each library")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tables", type=int, default=1, help="generated for each case")
     arguments = parser.parse_args()
     # On one thread, CPU time is the same as the time taken, less that of other programs.
     clock = time.process_time if arguments.threads == 1 else time.perf_counter
-    libraries = list(make_models(CASES["logit-6"], 1))
-    show("Case", "Table", *(f"{name}, s" for name in libraries), "Ratio", "Loss", "Over the least")
-    ratios = []
+    peers = arguments.peer or libraries[1:]
+    by_peer = [f"{what} {peer}" for what in ("x", "Loss over") for peer in peers]
+    show("Case", "Table", "Seconds", "Ratio", "Loss", *by_peer)
+    rows = []
     for name in arguments.case or CASES:
-        case = CASES[name]
-        table = *make_table(case, arguments.seed), case.n_classes > 0
-        models = make_models(case, arguments.threads).values()
-        results = [measure(model, *table, arguments.repeats, clock) for model in models]
-        (seconds, loss), *peers = results
-        ratios.append(min(peers)[0] / seconds)
-        losses = loss / min(peers)[1], loss / min(peer[1] for peer in peers)
-        size = f"{case.n_rows:,} x {case.n_columns}"
-        show(name, size, *(result[0] for result in results), ratios[-1], *losses)
-    show("Geometric mean", *[""] * (len(libraries) + 1), geometric_mean(ratios), "", "")
+        case, results = CASES[name], []
+        models = itemgetter("adastack", *peers)(make_models(case, arguments.threads))
+        for seed in range(1, 1 + arguments.tables):
+            table = *make_table(case, seed), case.n_classes > 0
+            results.append([measure(model, *table, arguments.repeats, clock) for model in models])
+        times, losses = np.exp(np.log(results).mean(axis=0)).T
+        ratios, losses = times[1:] / times[0], losses[0] / losses[1:]
+        rows.append([ratios.min(), losses[ratios.argmin()], *ratios, *losses])
+        show(name, f"{case.n_rows:,} x {case.n_columns}", times[0], *rows[-1])
+    show("Geometric mean", "", "", *map(geometric_mean, np.transpose(rows)))
 
 
 if __name__ == "__main__":
