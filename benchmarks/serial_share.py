@@ -15,13 +15,20 @@ import ctypes
 import time
 from functools import partial
 from threading import Thread
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numba
 import numpy as np
 from common import classification, regression, show
+from sklearn.base import is_classifier
 
-from adastack import AdaBoostClassifier, AdaBoostRegressor, GradientBoostingClassifier
+from adastack import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from adastack._jit.parallel import N_TASKS, N_UNFINISHED, new_team
 from adastack._jit.thread_pool import ThreadPool
 
@@ -35,6 +42,11 @@ CASES = {
         LARGE,
     ),
     "gradient": (GradientBoostingClassifier(), LARGE),
+    "poisson": (GradientBoostingRegressor(loss="poisson", **BINNED), LARGE),
+    "quantile": (GradientBoostingRegressor(loss="quantile", **BINNED), LARGE),
+    "classes": (GradientBoostingClassifier(**BINNED | {"n_estimators": 20}), (*LARGE, 5)),
+    "real": (AdaBoostClassifier(algorithm="SAMME.R", n_estimators=100), LARGE),
+    "R2": (AdaBoostRegressor(), LARGE),
     "stumps": (AdaBoostClassifier(n_estimators=200), LARGE),
     "narrow-logit": (AdaBoostClassifier(algorithm="logit", **BINNED), NARROW),
     "narrow-stumps": (AdaBoostClassifier(n_estimators=200), NARROW),
@@ -53,7 +65,7 @@ def sample(team, is_running, counts):
 
 def samples_by_tasks(fit, n_threads):
     team, counts = new_team(is_shared=True), np.zeros(n_threads + 1, np.int64)
-    is_running = np.ones(1, bool)
+    is_running, awake = np.ones(1, bool), [SimpleNamespace(is_asleep=False)] * n_threads
 
     def run(pool, task, n_parts):
         team[N_TASKS] = team[N_UNFINISHED] = n_parts
@@ -65,7 +77,7 @@ def samples_by_tasks(fit, n_threads):
     sampler = Thread(target=sample, args=(team, is_running, counts))
     with (
         patch("adastack._jit.thread_pool.new_team", return_value=team),
-        patch.object(ThreadPool, "_started", return_value=[]),
+        patch.object(ThreadPool, "_started", lambda pool, n_workers: awake[:n_workers]),
         patch.object(ThreadPool, "run", run),
     ):
         sampler.start()
@@ -85,7 +97,8 @@ def main():
     show("Case", "Table", "Seconds", "Serial, %", "Work", f"Limit on {arguments.threads} threads")
     for name in arguments.case or CASES:
         model, size = CASES[name]
-        X, y = (regression if isinstance(model, AdaBoostRegressor) else classification)(*size)
+        X, y = (classification if is_classifier(model) else regression)(*size)
+        y = np.abs(y)  # for the log link
         model.set_params(n_jobs=1).fit(X[:5000], y[:5000])  # loads the kernels
         fit, start = partial(model.fit, X, y), time.thread_time()
         fit()

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
 from sklearn import metrics
 
+from adastack._jit.thread_pool import ThreadPool
 from adastack.losses import (
     AbsoluteError,
     CustomLoss,
@@ -108,6 +109,14 @@ def test_a_functions_loss_is_the_integral_of_its_gradient():
     assert_allclose(baseline, named.prior(y, weights))
     expected = named.pointwise(y, raw) - named.pointwise(y, np.tile(baseline, (len(y), 1)))
     assert_allclose(loss.starting_at(baseline).pointwise(y, raw), expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+def test_the_total_of_many_rows_has_the_same_digits_on_any_threads(loss):
+    y, raw, weights = (np.concatenate([each] * (100_000 // len(each))) for each in rows_for(loss))
+    with ThreadPool(3) as pool:
+        assert loss.total(y, raw, weights, pool) == loss.total(y, raw, weights)
+    assert loss.total(y, raw, weights) == pytest.approx(weights @ loss.pointwise(y, raw))
 
 
 def test_a_leaf_update_is_the_quantile_of_each_leafs_residuals():

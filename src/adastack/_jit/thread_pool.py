@@ -27,6 +27,7 @@ from adastack._jit.parallel import ALONE, Team, new_team, pause, take_part
 _SUBMITTED, _DONE = 0, 16  # counters, far enough apart to avoid false sharing
 _MAX_SPINS = 100_000  # about half a millisecond
 _GIL_HANDOVER_SPINS = 600  # to let the other thread give up the GIL first
+_ROWS_PER_THREAD = 8_000  # with fewer, waking a thread costs more than it saves
 
 
 class ThreadPool:
@@ -56,6 +57,10 @@ class ThreadPool:
                 worker.wake()
         return self._team
 
+    def team_for_rows(self, n_rows: int) -> Team:
+        """The team for a kernel that makes one light pass over so many rows."""
+        return self.team(n_rows // _ROWS_PER_THREAD)
+
     def _started(self, n_workers: int) -> list["_Worker"]:
         while len(self._workers) < n_workers:
             self._workers.append(_Worker(self._team))
@@ -82,6 +87,9 @@ class ThreadPool:
             return [task(0, size)]
         spans = list(pairwise(size * part // n_parts for part in range(n_parts + 1)))
         return self.run(lambda part: task(*spans[part]), n_parts)
+
+
+ONE_THREAD = ThreadPool(1)  # it starts none, so any caller may use it at any time
 
 
 class _Worker:

@@ -8,15 +8,18 @@ memory layout. `y` holds values, or class codes.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.parallel import ALONE, Team
+from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 
 Floats: TypeAlias = NDArray[np.float64]
 Link: TypeAlias = Literal["identity", "log", "logit"]
+_CHUNK_ROWS = 32_768
 
 
 class Derivatives(NamedTuple):
@@ -64,9 +67,20 @@ class Loss(ABC):
     def pointwise(self, y: NDArray[Any], raw: Floats) -> Floats:
         """Return the loss of each row."""
 
-    def total(self, y: NDArray[Any], raw: Floats, weights: Floats, team: Team = ALONE) -> float:
-        """Return the weighted sum of `pointwise`, on the threads of `team` if the loss can."""
-        return float((self.pointwise(y, raw) * weights).sum())
+    def total(
+        self, y: NDArray[Any], raw: Floats, weights: Floats, pool: ThreadPool = ONE_THREAD
+    ) -> float:
+        """Return the weighted sum of `pointwise`.
+
+        Threads share out chunks of rows that fit the cache. The chunks do not depend on the
+        threads, so neither do the last digits of the sum.
+        """
+
+        def totals(first: int, stop: int) -> list[float]:
+            chunks = (slice(at * _CHUNK_ROWS, (at + 1) * _CHUNK_ROWS) for at in range(first, stop))
+            return [(self.pointwise(y[rows], raw[rows]) * weights[rows]).sum() for rows in chunks]
+
+        return float(sum(chain(*pool.split(totals, -(-len(y) // _CHUNK_ROWS)))))
 
     @abstractmethod
     def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit.parallel import ALONE, Team
+from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.log_loss import LogLoss
 
@@ -40,6 +41,12 @@ class CustomLoss(Loss):
         path = raw - self.origin
         slope = sum(share * self.gradient(y, self.origin + at * path) for at, share in _QUADRATURE)
         return (slope * path).sum(axis=1)
+
+    def total(
+        self, y: NDArray[Any], raw: Floats, weights: Floats, pool: ThreadPool = ONE_THREAD
+    ) -> float:
+        """The user's function gets all rows at once, on the caller's thread."""
+        return float((self.pointwise(y, raw) * weights).sum())
 
     def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:
         return self._evaluate(y, raw)[0]

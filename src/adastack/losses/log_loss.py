@@ -11,6 +11,7 @@ from adastack._jit import simd
 from adastack._jit.decorators import inlined, kernel, summing
 from adastack._jit.exponential import clipped_exp, small_log1p
 from adastack._jit.parallel import ALONE, Team, for_row_chunks
+from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import log_probabilities, logits_of, probabilities
 
@@ -40,10 +41,12 @@ class LogLoss(Loss):
             return np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
         return -log_probabilities(raw, self.n_classes)[np.arange(len(y)), y]
 
-    def total(self, y: NDArray[Any], raw: Floats, weights: Floats, team: Team = ALONE) -> float:
+    def total(
+        self, y: NDArray[Any], raw: Floats, weights: Floats, pool: ThreadPool = ONE_THREAD
+    ) -> float:
         if self.n_classes > 2:
-            return super().total(y, raw, weights)
-        return _binary_total(team, raw[:, 0], y, weights)
+            return super().total(y, raw, weights, pool)
+        return _binary_total(pool.team_for_rows(len(y)), raw[:, 0], y, weights)
 
     def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:
         errors = probabilities(raw.copy("K"), self.n_classes)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import kernel, summing
 from adastack._jit.parallel import ALONE, Team, for_row_chunks
+from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
 
@@ -51,8 +52,10 @@ class SquaredError(ResidualLoss):
     def validation_loss(self, y: Floats, raw: Floats) -> Floats:
         return np.square(y - raw[:, 0])
 
-    def total(self, y: Floats, raw: Floats, weights: Floats, team: Team = ALONE) -> float:
-        return _squared_distance(team, y, raw[:, 0], weights) / 2
+    def total(
+        self, y: Floats, raw: Floats, weights: Floats, pool: ThreadPool = ONE_THREAD
+    ) -> float:
+        return _squared_distance(pool.team_for_rows(len(y)), y, raw[:, 0], weights) / 2
 
     def gradient(self, y: Floats, raw: Floats) -> Floats:
         return raw - y[:, np.newaxis]

@@ -99,10 +99,13 @@ def _targets(shard: Shard, output: int, uses_hessians: bool) -> LearnerTargets:
 
 def _mean_losses(shard: Shard, loss: Loss) -> tuple[float, float]:
     if shard.state["in bag"] is None:
-        return loss.total(shard.y, shard.raw.T, shard.sample_weight, shard.team()), 0.0
-    weights, totals = shard.state["split weights"], shard.state["split totals"]
-    inside, outside = np.einsum("ij,j->i", weights, loss.pointwise(shard.y, shard.raw.T)).tolist()
-    return inside / totals[0], outside / (totals[1] or np.nan)
+        return loss.total(shard.y, shard.raw.T, shard.sample_weight, shard.pool), 0.0
+    losses, in_bag = loss.pointwise(shard.y, shard.raw.T), shard.state["bag weights"]
+    inside, outside = (
+        float((losses * weights).sum() / (weights.sum() or np.nan))
+        for weights in (in_bag, shard.sample_weight - in_bag)
+    )
+    return inside, outside
 
 
 def _newton_values(

@@ -18,7 +18,6 @@ from adastack.engine import ONCE_EACH, BinnedData, MemorySource, RowSource, Tree
 
 ShardFunction = Callable[..., Any]
 NO_ROWS = np.empty(0, np.intp)
-_ROWS_PER_THREAD = 8_000
 
 
 class Dataset(Protocol):
@@ -88,8 +87,7 @@ class Shard:
         self.held_out, self.held_out_weight = held_out, self.sample_weight[held_out]
         self.sample_weight[held_out] = 0
         self.n_rows = len(y) - len(held_out)
-        # The threads for a kernel that passes over the rows.
-        self.team: Callable[[], Team] = partial(pool.team, len(y) // _ROWS_PER_THREAD)
+        self.team: Callable[[], Team] = partial(pool.team_for_rows, len(y))
         self.state: dict[Any, Any] = {}  # whatever else an algorithm keeps
         self.given_leaves: NDArray[np.int32] | None = None  # of a learner that was not grown here
 
