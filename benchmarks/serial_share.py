@@ -46,6 +46,7 @@ CASES = {
     "quantile": (GradientBoostingRegressor(loss="quantile", **BINNED), LARGE),
     "classes": (GradientBoostingClassifier(**BINNED | {"n_estimators": 20}), (*LARGE, 5)),
     "real": (AdaBoostClassifier(algorithm="SAMME.R", n_estimators=100), LARGE),
+    "gentle": (AdaBoostClassifier(algorithm="gentle"), LARGE),
     "R2": (AdaBoostRegressor(), LARGE),
     "stumps": (AdaBoostClassifier(n_estimators=200), LARGE),
     "narrow-logit": (AdaBoostClassifier(algorithm="logit", **BINNED), NARROW),

@@ -6,9 +6,10 @@ import numba
 import numpy as np
 import pytest
 
-from adastack._jit.decorators import helper, kernel, summing
+from adastack._jit.decorators import helper, kernel
 from adastack._jit.exponential import clipped_exp, small_log1p
-from adastack._jit.parallel import ALONE, for_each_task, for_row_chunks
+from adastack._jit.parallel import ALONE, for_each_task
+from adastack._jit.row_kernel import row_kernel
 from adastack._jit.structs import Structs, struct
 from adastack._jit.thread_pool import ThreadPool
 
@@ -32,18 +33,13 @@ def count_loops(team, tallies, n_loops):
         for_each_task(team, loop % 7, count_task, (tallies,))
 
 
-@summing
-def exponentiate_rows(values, results, start, stop):
+@row_kernel
+def exponentiate(values, results, start, stop):
     total = 0.0
     for row in range(start, stop):
         results[row] = clipped_exp(values[row])
         total += values[row]
     return total, float(stop - start)
-
-
-@kernel
-def exponentiate(team, values, results):
-    return for_row_chunks(team, values.size, exponentiate_rows, (values, results))
 
 
 @pytest.mark.parametrize("n_threads", [1, 4])

@@ -16,8 +16,9 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from adastack._jit import simd
-from adastack._jit.decorators import Records, fixed_kernel, helper, inlined, kernel, summing
-from adastack._jit.parallel import ALONE, Team, for_each_task, for_row_chunks
+from adastack._jit.decorators import Records, fixed_kernel, helper, inlined
+from adastack._jit.parallel import ALONE, Team, for_each_task
+from adastack._jit.row_kernel import row_kernel
 from adastack.engine.packing import store_rows
 from adastack.engine.params import COUNT_STAT, FIRST_GRADIENT_STAT, HESSIAN_STAT, SQUARE_STAT
 from adastack.engine.partition import place_row
@@ -139,15 +140,8 @@ def gradient_totals(
     return _gradient_totals(team, hessians, negative_gradients)
 
 
-@kernel
+@row_kernel
 def _gradient_totals(
-    team: Team, hessians: NDArray[np.float64], negative_gradients: NDArray[np.float64]
-) -> tuple[float, ...]:
-    return for_row_chunks(team, hessians.size, _sum_gradients, (hessians, negative_gradients))
-
-
-@summing
-def _sum_gradients(
     hessians: NDArray[np.float64], negative_gradients: NDArray[np.float64], start: int, stop: int
 ) -> tuple[float, ...]:
     hessian = total = size = square = inverse_hessian = inverse_gradient = 0.0

@@ -8,9 +8,10 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from adastack._jit import simd
-from adastack._jit.decorators import inlined, kernel, summing
+from adastack._jit.decorators import inlined
 from adastack._jit.exponential import clipped_exp, small_log1p
-from adastack._jit.parallel import ALONE, Team, for_row_chunks
+from adastack._jit.parallel import ALONE, Team
+from adastack._jit.row_kernel import row_kernel
 from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import log_probabilities, logits_of, probabilities
@@ -46,7 +47,7 @@ class LogLoss(Loss):
     ) -> float:
         if self.n_classes > 2:
             return super().total(y, raw, weights, pool)
-        return _binary_total(pool.team_for_rows(len(y)), raw[:, 0], y, weights)
+        return _binary_total(pool.team_for_rows(len(y)), raw[:, 0], y, weights)[0]
 
     def gradient(self, y: NDArray[Any], raw: Floats) -> Floats:
         errors = probabilities(raw.copy("K"), self.n_classes)
@@ -59,7 +60,7 @@ class LogLoss(Loss):
         """The error is the probability given to wrong classes."""
         negative_gradients, hessians = buffers[0], buffers[1]
         differentiate = _binary_derivatives if self.n_classes == 2 else _softmax_derivatives
-        error = differentiate(team, negative_gradients, hessians, raw.T, y, weights)
+        (error,) = differentiate(team, negative_gradients, hessians, raw.T, y, weights)
         return Derivatives(negative_gradients, hessians, error)
 
     def target_summary(self, y: NDArray[Any], weights: Floats) -> Floats:
@@ -77,53 +78,16 @@ class LogLoss(Loss):
         return steps if self.n_classes == 2 else steps * ((self.n_classes - 1) / self.n_classes)
 
 
-@kernel
-def _binary_total(team: Team, logits: Floats, labels: NDArray[np.int32], weights: Floats) -> float:
-    """The weighted sum of the log loss of two classes. All arrays have shape (rows,)."""
-    return for_row_chunks(team, labels.size, _binary_losses, (logits, labels, weights))[0]
-
-
-@summing
-def _binary_losses(
+@row_kernel
+def _binary_total(
     logits: Floats, labels: NDArray[np.int32], weights: Floats, start: int, stop: int
 ) -> tuple[float]:
+    """The weighted sum of the log loss of two classes. All arrays have shape (rows,)."""
     total = 0.0
     for row in range(uint64(start), uint64(stop)):
         margin = -logits[row] if labels[row] else logits[row]  # the wrong class's log-odds
         total += (max(margin, 0.0) + small_log1p(clipped_exp(-abs(margin)))) * weights[row]
     return (total,)
-
-
-@kernel
-def _softmax_derivatives(
-    team: Team,
-    negative_gradients: Floats,
-    hessians: Floats,
-    logits: Floats,
-    labels: NDArray[np.int32],
-    weights: Floats,
-) -> float:
-    """Fill in the weighted derivatives. Return the weighted probability of the wrong classes.
-
-    negative_gradients, hessians, logits : (outputs, rows).
-    labels, weights : (rows,).
-    """
-    arguments = negative_gradients, hessians, logits, labels, weights
-    return for_row_chunks(team, labels.size, _softmax_rows, arguments)[0]
-
-
-@kernel
-def _binary_derivatives(
-    team: Team,
-    negative_gradients: Floats,
-    hessians: Floats,
-    logits: Floats,
-    labels: NDArray[np.int32],
-    weights: Floats,
-) -> float:
-    """`_softmax_derivatives` for two classes, and so one output."""
-    arguments = negative_gradients[0], hessians[0], logits[0], labels, weights
-    return for_row_chunks(team, labels.size, _binary_rows, arguments)[0]
 
 
 @inlined
@@ -132,8 +96,8 @@ def _derivatives(is_own_class: bool, probability: float, weight: float) -> tuple
     return (is_own_class - probability) * weight, hessian * weight
 
 
-@summing
-def _binary_rows(
+@row_kernel
+def _binary_derivatives(
     negative_gradients: Floats,
     hessians: Floats,
     logits: Floats,
@@ -142,6 +106,8 @@ def _binary_rows(
     start: int,
     stop: int,
 ) -> tuple[float]:
+    """`_softmax_derivatives` for two classes, and so one output."""
+    negative_gradients, hessians, logits = negative_gradients[0], hessians[0], logits[0]
     error = 0.0
     for row in range(uint64(start), uint64(stop)):
         odds = clipped_exp(logits[row])
@@ -151,8 +117,8 @@ def _binary_rows(
     return (error,)
 
 
-@summing
-def _softmax_rows(
+@row_kernel
+def _softmax_derivatives(
     negative_gradients: Floats,
     hessians: Floats,
     logits: Floats,
@@ -161,6 +127,11 @@ def _softmax_rows(
     first_row: int,
     stop: int,
 ) -> tuple[float]:
+    """Fill in the weighted derivatives. Return the weighted probability of the wrong classes.
+
+    negative_gradients, hessians, logits : (outputs, rows).
+    labels, weights : (rows,).
+    """
     highest, totals = (
         simd.scratch(np.float64, _SOFTMAX_ROWS),
         simd.scratch(np.float64, _SOFTMAX_ROWS),

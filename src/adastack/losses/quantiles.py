@@ -41,9 +41,9 @@ def weighted_quantiles(
     n_rows = len(values)
     n_blocks = min(_MOST_BLOCKS, 1 + n_rows // (_BLOCK_ROWS + 32 * n_nodes))
     rows = _Rows(
-        np.zeros(n_rows, np.int32) if leaves is None else np.require(leaves, np.int32, "CW"),
-        np.require(values, np.float64, "CW"),
-        np.require(weights, np.float64, "CW"),
+        np.zeros(n_rows, np.int32) if leaves is None else np.require(leaves, np.int32, ["C", "W"]),
+        np.require(values, np.float64, ["C", "W"]),
+        np.require(weights, np.float64, ["C", "W"]),
         np.zeros((n_blocks, n_nodes), np.int64),
         np.empty((4, n_rows)),
     )

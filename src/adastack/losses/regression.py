@@ -9,8 +9,8 @@ from typing import ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel, summing
-from adastack._jit.parallel import ALONE, Team, for_row_chunks
+from adastack._jit.parallel import ALONE, Team
+from adastack._jit.row_kernel import row_kernel
 from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.losses.base import Derivatives, Floats, Loss
 from adastack.losses.quantiles import weighted_quantiles
@@ -29,7 +29,7 @@ class ResidualLoss(Loss):
         """Return what makes a residual its negative gradient."""
 
     def gradient(self, y: Floats, raw: Floats) -> Floats:
-        y, raw = (np.require(each, np.float64, "CW") for each in (y, raw))
+        y, raw = (np.require(each, np.float64, ["C", "W"]) for each in (y, raw))
         buffers = np.empty((1, 1, len(y)))
         return -self.derivatives(y, raw, np.ones(len(y)), buffers).negative_gradients.T
 
@@ -38,7 +38,7 @@ class ResidualLoss(Loss):
     ) -> Derivatives:
         """The error is the absolute residual."""
         limits = self._gradient_limits()
-        error = _negative_gradients(team, buffers[0, 0], y, raw[:, 0], weights, limits)
+        (error,) = _negative_gradients(team, buffers[0, 0], y, raw[:, 0], weights, limits)
         return Derivatives(buffers[0], weights[np.newaxis], error)
 
 
@@ -55,7 +55,7 @@ class SquaredError(ResidualLoss):
     def total(
         self, y: Floats, raw: Floats, weights: Floats, pool: ThreadPool = ONE_THREAD
     ) -> float:
-        return _squared_distance(pool.team_for_rows(len(y)), y, raw[:, 0], weights) / 2
+        return _squared_distance(pool.team_for_rows(len(y)), y, raw[:, 0], weights)[0] / 2
 
     def gradient(self, y: Floats, raw: Floats) -> Floats:
         return raw - y[:, np.newaxis]
@@ -228,25 +228,8 @@ class HuberLoss(ResidualLoss):
         return weighted_quantiles(y - raw[:, 0], weights, 0.5, leaves, n_nodes, team, self.delta)
 
 
-@kernel
+@row_kernel
 def _negative_gradients(
-    team: Team,
-    negative_gradients: Floats,
-    y: Floats,
-    predictions: Floats,
-    weights: Floats,
-    limits: GradientLimits,
-) -> float:
-    """Fill in the weighted negative gradients. Return the weighted sum of absolute residuals.
-
-    All arrays have shape (rows,).
-    """
-    arguments = negative_gradients, y, predictions, weights, limits
-    return for_row_chunks(team, y.size, _gradients_of_rows, arguments)[0]
-
-
-@summing
-def _gradients_of_rows(
     negative_gradients: Floats,
     y: Floats,
     predictions: Floats,
@@ -255,6 +238,10 @@ def _gradients_of_rows(
     start: int,
     stop: int,
 ) -> tuple[float]:
+    """Fill in the weighted negative gradients. Return the weighted sum of absolute residuals.
+
+    All arrays have shape (rows,).
+    """
     (lowest, highest, at_kink), total = limits, 0.0
     for row in range(np.uint64(start), np.uint64(stop)):
         residual = y[row] - predictions[row]
@@ -268,16 +255,11 @@ def _gradients_of_rows(
     return (total,)
 
 
-@kernel
-def _squared_distance(team: Team, y: Floats, predictions: Floats, weights: Floats) -> float:
-    """Return the sum of `(y - predictions) ** 2 * weights`, all of shape (rows,)."""
-    return for_row_chunks(team, y.size, _squares_of_rows, (y, predictions, weights))[0]
-
-
-@summing
-def _squares_of_rows(
+@row_kernel
+def _squared_distance(
     y: Floats, predictions: Floats, weights: Floats, start: int, stop: int
 ) -> tuple[float]:
+    """Return the sum of `(y - predictions) ** 2 * weights`, all of shape (rows,)."""
     total = 0.0
     for row in range(np.uint64(start), np.uint64(stop)):
         total += (y[row] - predictions[row]) ** 2 * weights[row]

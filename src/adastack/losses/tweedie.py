@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from adastack._jit.decorators import kernel, summing
 from adastack._jit.exponential import clipped_exp
-from adastack._jit.parallel import ALONE, Team, for_row_chunks
+from adastack._jit.parallel import ALONE, Team
+from adastack._jit.row_kernel import row_kernel
 from adastack.losses.base import Derivatives, Floats, Link, Loss
 from adastack.losses.links import MAX_EXPONENT
 
@@ -73,7 +73,7 @@ class TweedieLoss(Loss):
     ) -> Derivatives:
         """The error is the absolute residual."""
         arguments = *buffers[:, 0], y, raw[:, 0], weights, float(self.power)
-        return Derivatives(buffers[0], buffers[1], _tweedie_derivatives(team, *arguments))
+        return Derivatives(buffers[0], buffers[1], *_tweedie_derivatives(team, *arguments))
 
     def _terms(self, y: Floats, log_mean: Floats) -> tuple[Floats, Floats]:
         """`y * mean ** (1 - power)` and `mean ** (2 - power)`, whose difference is the gradient."""
@@ -104,26 +104,8 @@ def _exp(exponents: Floats) -> Floats:
     return np.exp(np.minimum(exponents, _MAX_LOG))
 
 
-@kernel
+@row_kernel
 def _tweedie_derivatives(
-    team: Team,
-    negative_gradients: Floats,
-    hessians: Floats,
-    y: Floats,
-    log_means: Floats,
-    weights: Floats,
-    power: float,
-) -> float:
-    """Fill in the weighted derivatives. Return the weighted sum of absolute residuals.
-
-    All arrays have shape (rows,).
-    """
-    arguments = negative_gradients, hessians, y, log_means, weights, power
-    return for_row_chunks(team, y.size, _tweedie_rows, arguments)[0]
-
-
-@summing
-def _tweedie_rows(
     negative_gradients: Floats,
     hessians: Floats,
     y: Floats,
@@ -133,6 +115,10 @@ def _tweedie_rows(
     start: int,
     stop: int,
 ) -> tuple[float]:
+    """Fill in the weighted derivatives. Return the weighted sum of absolute residuals.
+
+    All arrays have shape (rows,).
+    """
     error = 0.0
     for row in range(np.uint64(start), np.uint64(stop)):
         mean = clipped_exp(min(log_means[row], _MAX_LOG))

@@ -8,8 +8,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import helper, kernel
-from adastack._jit.parallel import Team, for_row_chunks
+from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.data.shard import Dataset, Shard
 from adastack.boosting.learners.base import FittedLearner, Learner
 from adastack.boosting.params import BoostingParams
@@ -116,7 +115,7 @@ def _start_raw(shard: Shard, baseline: NDArray[np.float64]) -> None:
 
 
 def _add_steps(shard: Shard, output: int, steps: NDArray[np.float64]) -> None:
-    _add_by_leaf(shard.team(), shard.raw, output, shard.leaves(), steps)
+    _add_by_leaf(shard.team(), shard.raw[output:], shard.leaves(), steps)
 
 
 def _validation_loss(shard: Shard, loss: Loss) -> float:
@@ -137,26 +136,15 @@ def _scaled_loss(shard: Shard, scale: float) -> NDArray[np.float64]:
     return shard.state["scaled loss"](scale)
 
 
-@kernel
+@row_kernel
 def _add_by_leaf(
-    team: Team,
-    raw: NDArray[np.float64],
-    first: int,
-    leaves: NDArray[np.int32],
-    steps: NDArray[np.float64],
-) -> None:
-    """Add `steps[leaves[row]]`, a row of (nodes, k), to `raw[first : first + k, row]`."""
-    for_row_chunks(team, leaves.size, _add_to_rows, (raw[first:], leaves, steps))
-
-
-@helper
-def _add_to_rows(
     raw: NDArray[np.float64],
     leaves: NDArray[np.int32],
     steps: NDArray[np.float64],
     start: int,
     stop: int,
 ) -> None:
+    """Add `steps[leaves[row]]`, a row of (nodes, k), to `raw[:k, row]`."""
     leaves = leaves[start:stop]
     for output in range(steps.shape[1]):
         own = raw[output][start:]

@@ -1,8 +1,10 @@
 """Gentle AdaBoost (Friedman, Hastie and Tibshirani, "Additive logistic regression", 2000)."""
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
+from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
 from adastack.boosting.algorithms.row_weights import RowWeights
 from adastack.boosting.data.shard import LearnerTargets, Shard
@@ -31,7 +33,7 @@ class GentleBoost(Algorithm):
     def fit_iteration(self, attempt: int) -> Iteration:
         learners, error, rate = [], 0.0, self.params.learning_rate
         for output, weights in enumerate(self._weights):
-            fitted = self.learner.fit(_signed_labels, weights.key, self._signs(output))
+            fitted = self.learner.fit(_signed_labels, weights.key)
             error += weights.share_where((fitted.values > 0) != (self._signs(output) > 0))
             self.update(fitted, rate, output)
             learners.append(fitted)
@@ -49,6 +51,21 @@ class GentleBoost(Algorithm):
         return np.where(np.arange(self.params.n_classes) == self._weights[output].key, 1.0, -1.0)
 
 
-def _signed_labels(shard: Shard, key: int, signs: NDArray[np.float64]) -> LearnerTargets:
-    weights = shard.state[key]
-    return LearnerTargets(weights, (weights * signs.take(shard.y))[None])
+def _signed_labels(shard: Shard, key: int) -> LearnerTargets:
+    weights, products = shard.state[key], np.empty((1, len(shard.y)))
+    _signed_weights(shard.team(), products[0], weights, shard.y, key)
+    return LearnerTargets(weights, products)
+
+
+@row_kernel
+def _signed_weights(
+    products: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    labels: NDArray[np.int32],
+    label: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Fill in each row's weight, negated unless the row has that `label`."""
+    for row in range(uint64(start), uint64(stop)):
+        products[row] = weights[row] if labels[row] == label else -weights[row]

@@ -8,22 +8,28 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel
+from adastack._jit.decorators import helper, inlined, kernel
+from adastack._jit.exponential import clipped_exp
+from adastack._jit.intrinsics import bits_float, float_bits
+from adastack._jit.parallel import Team, for_each_task
+from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
 from adastack.boosting.algorithms.row_weights import RowWeights
 from adastack.boosting.data.shard import LearnerTargets, Shard
 from adastack.boosting.learners.base import FittedLearner
+from adastack.losses.links import MAX_EXPONENT
 
 _ROUNDING = 1e-15  # a residual this small beside the targets comes from rounding a mean
+_LOSS_NAMES = ["linear", "square", "exponential"]
+_LINEAR, _SQUARE, _EXPONENTIAL = range(3)
+_BLOCK_ROWS = 16_384
 
 
 class AdaBoostR2(Algorithm):
     """Rows that a learner fits well lose weight. The ensemble predicts a weighted median."""
 
     regressor_name = "R2"
-    loss_names: ClassVar[Mapping[str, float | None]] = dict.fromkeys(
-        ["linear", "square", "exponential"]
-    )
+    loss_names: ClassVar[Mapping[str, float | None]] = dict.fromkeys(_LOSS_NAMES)
     combination = "median"
     has_row_weights = weights_learners = resamples = True
 
@@ -52,8 +58,8 @@ class AdaBoostR2(Algorithm):
         """Give each row its loss, from 0 to 1, and return their weighted sum."""
         worst = self.dataset.largest(_store_residuals, fitted.values[:, 0])
         worst = worst if worst > self._negligible else math.inf
-        key, loss_name = self.row_weights.key, self.params.loss_name
-        return float(self.dataset.total(_store_losses, key, worst, loss_name))
+        key, kind = self.row_weights.key, _LOSS_NAMES.index(self.params.loss_name)
+        return float(self.dataset.total(_store_losses, key, worst, kind))
 
     def _reweight(self, fitted: FittedLearner, estimator_weight: float) -> None:
         self._update_medians(fitted, estimator_weight)
@@ -69,33 +75,27 @@ def _largest_target(shard: Shard) -> float:
 
 
 def _weighted_targets(shard: Shard, key: int) -> LearnerTargets:
-    weights = shard.state[key]
-    return LearnerTargets(weights, (weights * shard.y)[None])
+    weights, products = shard.state[key], np.empty((1, len(shard.y)))
+    _multiply(shard.team(), products[0], weights, shard.y)
+    return LearnerTargets(weights, products)
 
 
 def _store_residuals(shard: Shard, values: NDArray[np.float64]) -> float:
     shard.state["losses"] = residuals = np.empty(len(shard.y))
-    _fill_residuals(residuals, values.copy(), shard.leaves(), shard.y, shard.sample_weight)
-    return float(residuals.max(initial=0.0))
+    largest = np.zeros(1 + len(residuals) // _BLOCK_ROWS)
+    rows = shard.leaves(), shard.y, shard.sample_weight
+    _fill_residuals(shard.team(), residuals, largest, values.copy(), *rows)
+    return max(largest.tolist())
 
 
-def _store_losses(shard: Shard, key: int, worst: float, loss_name: str) -> float:
-    losses = shard.state["losses"]
-    losses /= worst
-    if loss_name == "square":
-        losses *= losses
-    elif loss_name == "exponential":
-        losses[:] = 1 - np.exp(-losses)
-    return float((shard.state[key] * losses).sum())
+def _store_losses(shard: Shard, key: int, worst: float, kind: int) -> float:
+    return _to_losses(shard.team(), shard.state["losses"], shard.state[key], worst, kind)[0]
 
 
 def _shrink_well_fitted(
     shard: Shard, weights: NDArray[np.float64], estimator_weight: float
-) -> None:
-    exponents = shard.state.pop("losses")
-    exponents -= 1
-    exponents *= estimator_weight
-    weights *= np.exp(exponents, out=exponents)
+) -> float:
+    return _shrink_weights(shard.team(), weights, shard.state.pop("losses"), estimator_weight)[0]
 
 
 def update_medians(shard: Shard, values: NDArray[np.float64], estimator_weight: float) -> None:
@@ -109,18 +109,96 @@ def update_medians(shard: Shard, values: NDArray[np.float64], estimator_weight: 
     shard.state["history"], shard.raw[0, rows] = (history, count + 1), newest
 
 
+@row_kernel
+def _multiply(
+    products: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    y: NDArray[np.float64],
+    start: int,
+    stop: int,
+) -> None:
+    for row in range(uint64(start), uint64(stop)):
+        products[row] = weights[row] * y[row]
+
+
 @kernel
 def _fill_residuals(
+    team: Team,
     residuals: NDArray[np.float64],
+    largest: NDArray[np.float64],
     values: NDArray[np.float64],
     leaves: NDArray[np.int32],
     y: NDArray[np.float64],
     sample_weight: NDArray[np.float64],
 ) -> None:
-    """Give each row the distance of `values[leaves[row]]` from its target, or 0 if weightless."""
-    for row in range(residuals.size):
+    """Give each row the distance of `values[leaves[row]]` from its target, or 0 if weightless.
+
+    largest : (blocks,), filled with the largest in each block of _BLOCK_ROWS rows.
+    """
+    arguments = residuals, largest, values, leaves, y, sample_weight
+    for_each_task(team, largest.size, _residuals_of_block, arguments)
+
+
+@helper
+def _residuals_of_block(
+    residuals: NDArray[np.float64],
+    largest: NDArray[np.float64],
+    values: NDArray[np.float64],
+    leaves: NDArray[np.int32],
+    y: NDArray[np.float64],
+    sample_weight: NDArray[np.float64],
+    block: int,
+) -> None:
+    start, stop = uint64(block * _BLOCK_ROWS), uint64(min(y.size, (block + 1) * _BLOCK_ROWS))
+    for row in range(start, stop):
         residual = abs(values[uint64(leaves[row])] - y[row])
         residuals[row] = residual if sample_weight[row] > 0 else 0.0
+    highest = 0  # floats of one sign are ordered as their bits, whose maximum vectorizes
+    for row in range(start, stop):
+        highest = max(highest, float_bits(residuals[row]))
+    largest[block] = bits_float(highest)
+
+
+@row_kernel
+def _to_losses(
+    losses: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    worst: float,
+    kind: int,
+    start: int,
+    stop: int,
+) -> tuple[float]:
+    """Turn residuals of up to `worst` into `losses` of that `kind`. Return their weighted sum."""
+    total = 0.0
+    for row in range(uint64(start), uint64(stop)):
+        losses[row] = loss = _loss_of(losses[row] / worst, kind)
+        total += weights[row] * loss
+    return (total,)
+
+
+@inlined
+def _loss_of(share: float, kind: int) -> float:
+    if kind == _EXPONENTIAL:
+        return 1 - clipped_exp(-share)
+    return share * share if kind == _SQUARE else share
+
+
+@row_kernel
+def _shrink_weights(
+    weights: NDArray[np.float64],
+    losses: NDArray[np.float64],
+    estimator_weight: float,
+    start: int,
+    stop: int,
+) -> tuple[float]:
+    """Multiply each weight by `exp((loss - 1) * estimator_weight)`. Return their sum."""
+    total = 0.0
+    for row in range(uint64(start), uint64(stop)):
+        exponent = (losses[row] - 1) * estimator_weight
+        weight = weights[row] * clipped_exp(exponent) if exponent > -MAX_EXPONENT else 0.0
+        weights[row] = weight
+        total += weight
+    return (total,)
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel
+from adastack._jit.decorators import inlined
+from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.data.shard import Dataset, LearnerTargets, Shard, ShardFunction
 from adastack.boosting.learners.base import FittedLearner, Learner
 from adastack.boosting.learners.tree import TreeLearner
@@ -53,7 +54,7 @@ class RowWeights:
             self.multiply(_scale_by_leaf, np.exp(exponents / 2))
 
     def multiply(self, function: ShardFunction, *arguments: Any) -> None:
-        """Let `function(shard, weights, *arguments)` change the weights, then normalise them."""
+        """Let `function(shard, weights, *arguments)` change and sum the weights. Normalise them."""
         total = float(self.dataset.total(_multiply, self.key, function, *arguments))
         self.has_overflowed = not 0 < total < math.inf
         if self.has_overflowed:
@@ -146,19 +147,17 @@ def _set_targets_and_find_lightest(shard: Shard, key: int) -> float:
 
 
 def _marked_weight(shard: Shard, key: int, is_marked: NDArray[np.bool_]) -> NDArray[np.float64]:
-    marked = shard.state[key].copy()
-    _scale_by_leaf(shard, marked, is_marked.astype(np.float64))
-    return np.array([marked.sum(), shard.state[key].sum()])
+    rows = shard.state[key], shard.leaves(), shard.y
+    return np.array(_sum_marked(shard.team(), *rows, is_marked.astype(np.float64, order="C")))
 
 
-def _scale_by_leaf(shard: Shard, weights: NDArray[np.float64], roots: NDArray[np.float64]) -> None:
-    _multiply_by_squares(weights, shard.leaves(), shard.y, np.ascontiguousarray(roots))
+def _scale_by_leaf(shard: Shard, weights: NDArray[np.float64], roots: NDArray[np.float64]) -> float:
+    roots = np.ascontiguousarray(roots)
+    return _multiply_by_squares(shard.team(), weights, shard.leaves(), shard.y, roots)[0]
 
 
 def _multiply(shard: Shard, key: int, function: ShardFunction, *arguments: Any) -> float:
-    function(shard, shard.state[key], *arguments)
-    with np.errstate(over="ignore"):
-        return shard.state[key].sum()
+    return function(shard, shard.state[key], *arguments)
 
 
 def _split_at_cap(shard: Shard, key: int, total: float, cap: float) -> NDArray[np.float64]:
@@ -171,43 +170,79 @@ def _normalise(shard: Shard, key: int, total: float, cap: float | None) -> None:
     weights = shard.state[key]
     if cap is not None:
         np.minimum(weights, shard.sample_weight * (cap * total), out=weights)
-    _divide_and_floor(weights, total, shard.sample_weight)
+    _divide_and_floor(shard.team(), weights, total, shard.sample_weight)
 
 
 def _scale_by_class(shard: Shard, key: int, factors: NDArray[np.float64]) -> None:
-    _multiply_by_class(shard.state[key], shard.y, factors)
+    _multiply_by_class(shard.team(), shard.state[key], shard.y, factors)
 
 
 def _reweight_rows(shard: Shard, key: int, common: int, factor: float) -> None:
     shard.source.reweight_rows(shard.state[key], common, factor)
 
 
-@kernel
+@row_kernel
+def _sum_marked(
+    weights: NDArray[np.float64],
+    leaves: NDArray[np.int32],
+    labels: NDArray[np.int32],
+    marks: NDArray[np.float64],
+    start: int,
+    stop: int,
+) -> tuple[float, float]:
+    """Return the sum of each row's weight times `marks[leaf, label]`, and that of the weights."""
+    marked = total = 0.0
+    for row in range(uint64(start), uint64(stop)):
+        marked += weights[row] * marks[uint64(leaves[row]), uint64(labels[row])]
+        total += weights[row]
+    return marked, total
+
+
+@row_kernel
 def _multiply_by_squares(
     weights: NDArray[np.float64],
     leaves: NDArray[np.int32],
     labels: NDArray[np.int32],
     roots: NDArray[np.float64],
-) -> None:
-    """Multiply each row's weight twice by `roots[leaf, label]`, whose square may overflow."""
-    for row in range(weights.size):
+    start: int,
+    stop: int,
+) -> tuple[float]:
+    """Multiply each row's weight by the square of `roots[leaf, label]`. Return their sum."""
+    total = 0.0
+    for row in range(uint64(start), uint64(stop)):
         root = roots[uint64(leaves[row]), uint64(labels[row])]
-        weights[row] = weights[row] * root * root if weights[row] > 0 else 0.0
+        weights[row] = weight = _times_square(weights[row], root)
+        total += weight
+    return (total,)
 
 
-@kernel
+@inlined
+def _times_square(weight: float, root: float) -> float:
+    """In this order, since the square alone may overflow."""
+    return weight * root * root if weight > 0 else 0.0
+
+
+@row_kernel
 def _multiply_by_class(
-    weights: NDArray[np.float64], labels: NDArray[np.int32], factors: NDArray[np.float64]
+    weights: NDArray[np.float64],
+    labels: NDArray[np.int32],
+    factors: NDArray[np.float64],
+    start: int,
+    stop: int,
 ) -> None:
     """Multiply each row's weight by `factors[label]`."""
-    for row in range(weights.size):
+    for row in range(uint64(start), uint64(stop)):
         weights[row] *= factors[uint64(labels[row])]
 
 
-@kernel
+@row_kernel
 def _divide_and_floor(
-    weights: NDArray[np.float64], total: float, sample_weight: NDArray[np.float64]
+    weights: NDArray[np.float64],
+    total: float,
+    sample_weight: NDArray[np.float64],
+    start: int,
+    stop: int,
 ) -> None:
     """Divide each row's weight by `total`. One with a sample weight keeps at least the minimum."""
-    for row in range(weights.size):
+    for row in range(uint64(start), uint64(stop)):
         weights[row] = max(weights[row] / total, _MIN_WEIGHT) if sample_weight[row] > 0 else 0.0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack.boosting.data.sampling import RandomStream, sample_rows
+from adastack.boosting.data.sampling import RandomStream, sample_rows, sum_weights
 from adastack.boosting.data.shard import Dataset, Shard, ShardFunction
 from adastack.boosting.learners.base import LeafUpdate
 from adastack.boosting.learners.monotonic import clip_to_monotonic
@@ -116,7 +116,7 @@ def _sample(
 ) -> NDArray[np.float64]:
     weights, negative_gradients, _ = sample_rows(shard, make_targets(shard, *arguments), *sampling)
     if negative_gradients is None:
-        return np.array([weights.sum()])
+        return np.array([sum_weights(shard.team(), weights)])
     return np.array(gradient_totals(weights, negative_gradients, shard.team()))
 
 
