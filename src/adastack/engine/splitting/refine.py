@@ -277,10 +277,19 @@ def _find_positions(
     order : (n_entries,), the feature's rows in sorted order.
     start, stop : the candidate's range in `order`.
     """
-    node_ids, quantized, count = rows.node_ids, rows.quantized, uint64(0)
-    for position in range(start, stop):
-        positions[count] = position
-        count += uint64(node_id == 0 or node_ids[order[uint64(position)]] == node_id)
+    node_ids, quantized, row_ids = rows.node_ids, rows.quantized, order[start:stop]
+    for i in range(row_ids.size):
+        positions[i] = start + i
+    count, n_tested = uint64(0 if node_id else row_ids.size), 0 if node_id else row_ids.size
+    # The rows are scattered, so many must be fetched at once: by a gather, or else by prefetching.
+    while simd.has_compress() and n_tested + 16 <= row_ids.size:
+        are_own = simd.look_up(node_ids, 0, row_ids, n_tested, 16) == node_id
+        simd.store(positions, count, simd.compress(are_own, simd.load(positions, n_tested, 16)))
+        count, n_tested = count + uint64(simd.count(are_own)), n_tested + 16
+    for i in range(n_tested, row_ids.size):
+        prefetch(node_ids, uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))]))
+        positions[count] = start + i
+        count += uint64(node_ids[row_ids[uint64(i)]] == node_id)
     if rows.status[0].n_active < node_ids.size:
         stride, n_listed, count = uint64(quantized.size // node_ids.size), int64(count), uint64(0)
         for i in range(n_listed):
