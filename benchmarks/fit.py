@@ -196,7 +196,7 @@ def scaling(arguments):
         costs = {}
         sizes = {"": (1, 1, 1), "rows": (10, 1, 1), "columns": (1, 10, 1), "rounds": (1, 1, 10)}
         for name, (rows, columns, rounds) in sizes.items():
-            X, y = classification(100_000 * rows, 20 * columns, seed=arguments.seed)
+            X, y = classification(150_000 * rows, 20 * columns, seed=arguments.seed)
             model = AdaBoostClassifier(n_estimators=100 * rounds, max_depth=depth)
             costs[name] = np.array([fit_seconds(model, X, y), peak_bytes(model, X, y)])
             if name:

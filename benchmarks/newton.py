@@ -7,7 +7,8 @@
 Every library bins the raw table within its time, and uses all cores unless `--threads` is given.
 The ratio is the fastest peer's time over ours, and "loss" is our test log loss or RMSE over that
 peer's. Near ties between splits move any library's loss by about 0.5% from table to table, so
-compare losses over several. bonsai has no categorical splits, so it gets the codes as numbers.
+compare losses over several. bonsai has no categorical splits, so it gets the codes as numbers, and
+it lets leaves fall below the 20 rows that it is asked for.
 """
 
 import argparse

@@ -9,6 +9,8 @@ import reference_boosting
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import d2_pinball_score
 
@@ -204,3 +206,14 @@ def test_a_monitor_sees_the_model_so_far():
 
     model = GradientBoostingRegressor().fit(X, Y, monitor=monitor)
     assert (model.n_estimators_, model.stop_reason_) == (3, "monitor")
+
+
+@pytest.mark.parametrize("size", [{"max_depth": 8}, {"max_leaf_nodes": 40}], ids=str)
+def test_on_the_same_bins_the_model_is_that_of_scikit_learns_histogram_booster(size):
+    X, y = make_classification(6_000, 8, n_informative=5, flip_y=0.1, random_state=0)
+    X = (X * 8).round()
+    shared = {"min_samples_leaf": 20, "l2_regularization": 1.0, "learning_rate": 0.1}
+    shared |= {"max_depth": 99, "max_leaf_nodes": None} | size
+    ours = AdaBoostClassifier(algorithm="logit", n_estimators=10, max_bins=255, **shared)
+    theirs = HistGradientBoostingClassifier(max_iter=10, early_stopping=False, **shared)
+    assert_allclose(*(m.fit(X, y).decision_function(X) for m in (ours, theirs)), atol=1e-5)

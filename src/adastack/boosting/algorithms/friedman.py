@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from adastack._jit.decorators import Records, helper, kernel
 from adastack._jit.parallel import Team, for_each_task
+from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.algorithms.base import Status
 from adastack.boosting.algorithms.gradient import GradientBoosting
 from adastack.boosting.data.sampling import draw_bag
@@ -81,11 +82,10 @@ def _bag_all(shard: Shard) -> None:
 
 def _bag(shard: Shard, fraction: float, draws: NDArray[np.float64]) -> bool:
     """Choose the round's rows, and return whether they have any weight."""
-    in_bag = np.zeros(len(shard.y), bool)
+    in_bag, weights = np.zeros(len(shard.y), bool), shard.state["split weights"]
     in_bag[shard.training_order] = draw_bag(draws, fraction)
-    weights = shard.state["split weights"]
-    shard.state["split totals"] = totals = _split_weights(weights, shard.sample_weight, in_bag)
-    shard.state["bag weights"], shard.state["in bag"] = weights[0], in_bag
+    totals = _split_weights(shard.team(), weights, shard.sample_weight, in_bag)
+    shard.state |= {"bag weights": weights[0], "in bag": in_bag, "split totals": totals}
     return totals[0] > 0
 
 
@@ -100,10 +100,10 @@ def _targets(shard: Shard, output: int, uses_hessians: bool) -> LearnerTargets:
 def _mean_losses(shard: Shard, loss: Loss) -> tuple[float, float]:
     if shard.state["in bag"] is None:
         return loss.total(shard.y, shard.raw.T, shard.sample_weight, shard.pool), 0.0
-    losses, in_bag = loss.pointwise(shard.y, shard.raw.T), shard.state["bag weights"]
+    parts = zip(shard.state["split weights"], shard.state["split totals"], strict=True)
     inside, outside = (
-        float((losses * weights).sum() / (weights.sum() or np.nan))
-        for weights in (in_bag, shard.sample_weight - in_bag)
+        loss.total(shard.y, shard.raw.T, weights, shard.pool) / (total or np.nan)
+        for weights, total in parts
     )
     return inside, outside
 
@@ -122,17 +122,22 @@ def _newton_values(
     return values
 
 
-@partial(kernel, fastmath={"reassoc"})
+@row_kernel
 def _split_weights(
-    parts: NDArray[np.float64], weights: NDArray[np.float64], in_bag: NDArray[np.bool_]
+    weights: NDArray[np.float64],
+    sample_weight: NDArray[np.float64],
+    in_bag: NDArray[np.bool_],
+    start: int,
+    stop: int,
 ) -> tuple[float, float]:
-    """Fill `parts` (2, rows) with the weights in the bag and out of it. Return their totals."""
-    inside = outside = 0.0
-    for row in range(weights.size):
-        parts[0, row] = own = weights[row] * in_bag[row]
-        parts[1, row] = other = weights[row] * (not in_bag[row])
-        inside, outside = inside + own, outside + other
-    return inside, outside
+    """Fill `weights` (2, rows) with those in the bag and those out of it. Return their totals."""
+    inside, outside, inside_total, outside_total = weights[0], weights[1], 0.0, 0.0
+    for row in range(uint64(start), uint64(stop)):
+        inside[row] = sample_weight[row] if in_bag[row] else 0.0
+        outside[row] = 0.0 if in_bag[row] else sample_weight[row]
+        inside_total += inside[row]
+        outside_total += outside[row]
+    return inside_total, outside_total
 
 
 @kernel

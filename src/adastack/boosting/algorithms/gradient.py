@@ -13,7 +13,9 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import kernel
+from adastack._jit.decorators import helper, kernel
+from adastack._jit.parallel import Team, for_each_task
+from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
 from adastack.boosting.data.shard import LearnerTargets, Shard
 from adastack.boosting.learners.base import FittedLearner, LeafUpdate
@@ -145,7 +147,9 @@ def _one_output(shard: Shard, output: int) -> LearnerTargets:
 
 def _all_outputs(shard: Shard) -> LearnerTargets:
     negative_gradients, hessians, _ = shard.state["derivatives"]
-    return LearnerTargets(hessians.mean(axis=0), negative_gradients)
+    means = np.empty(len(shard.y))
+    _mean_of_outputs(shard.team(), hessians, means)
+    return LearnerTargets(means, negative_gradients)
 
 
 def _leaf_values(shard: Shard, loss: Loss, n_nodes: int, output: int) -> NDArray[np.float64]:
@@ -156,22 +160,59 @@ def _leaf_values(shard: Shard, loss: Loss, n_nodes: int, output: int) -> NDArray
 
 def _leaf_sums(shard: Shard, n_nodes: int, of_all_rows: bool) -> NDArray[np.float64]:
     """Each leaf's sums of negative gradients and of hessians: (2, nodes, outputs)."""
-    is_counted = ((shard.targets.weights > 0) | of_all_rows).astype(np.float64)
-    sums = np.zeros((2, n_nodes, len(shard.raw)))
-    for totals, derivatives in zip(sums, shard.state["derivatives"], strict=False):
-        _sum_by_leaf(totals, shard.leaves(), derivatives, is_counted)
-    return sums
+    negative_gradients, hessians, _ = shard.state["derivatives"]
+    sums = np.zeros((2, len(hessians), n_nodes))
+    rows = shard.leaves(), shard.targets.weights, -1.0 if of_all_rows else 0.0
+    _sum_by_leaf(shard.team(), sums, negative_gradients, hessians, *rows)
+    return sums.transpose(0, 2, 1)
+
+
+@row_kernel
+def _mean_of_outputs(
+    values: NDArray[np.float64], means: NDArray[np.float64], start: int, stop: int
+) -> None:
+    """Fill `means` (rows,) from `values` (outputs, rows)."""
+    means = means[start:stop]
+    for output in range(len(values)):
+        own = values[output][start:]
+        for row in range(means.size):
+            means[row] = means[row] + own[row] if output else own[row]
+    for row in range(means.size):
+        means[row] /= len(values)
 
 
 @kernel
 def _sum_by_leaf(
+    team: Team,
     sums: NDArray[np.float64],
+    negative_gradients: NDArray[np.float64],
+    hessians: NDArray[np.float64],
     leaves: NDArray[np.int32],
-    values: NDArray[np.float64],
-    factors: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    lightest: float,
 ) -> None:
-    """Add `values[:, row] * factors[row]` to `sums[leaves[row]]`, for every row."""
+    """Add the derivatives of the rows that weigh more than `lightest` to their leaves' sums.
+
+    sums : (2, outputs, nodes).
+    negative_gradients, hessians : (outputs, rows).
+    """
+    arguments = sums, negative_gradients, hessians, leaves, weights, lightest
+    for_each_task(team, len(hessians), _sum_output_by_leaf, arguments)
+
+
+@helper
+def _sum_output_by_leaf(
+    sums: NDArray[np.float64],
+    negative_gradients: NDArray[np.float64],
+    hessians: NDArray[np.float64],
+    leaves: NDArray[np.int32],
+    weights: NDArray[np.float64],
+    lightest: float,
+    output: int,
+) -> None:
+    gradient_sums, hessian_sums = sums[0][output], sums[1][output]
+    own_gradients, own_hessians = negative_gradients[output], hessians[output]
     for row in range(leaves.size):
-        own = sums[uint64(leaves[row])]
-        for output in range(own.size):
-            own[output] += values[output, row] * factors[row]
+        leaf, is_counted = uint64(leaves[row]), np.float64(weights[row] > lightest)
+        gradient_sums[leaf] += own_gradients[row] * is_counted
+        hessian_sums[leaf] += own_hessians[row] * is_counted
