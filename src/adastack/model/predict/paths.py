@@ -35,9 +35,10 @@ class Paths(NamedTuple):
 
     Attributes
     ----------
-    subtrees : shape (subtrees, 1 + 7 * operands), tree by tree and tier by tier. First the place
-        `p` of a subtree, whose children have the places `8 * p + 1` to `8 * p + 8`. Then the
-        `BitsetPlan.operands` of its splits, depth by depth.
+    subtrees : shape (subtrees, 1 + 7 * operands), tree by tree and tier by tier. First comes
+        `8 * p + pairs`. A subtree at the place `p` has its children at `8 * p + 1` to `8 * p + 8`,
+        and `pairs` has a bit for each of its three pairs of siblings, unset to skip two leaves.
+        Then come the `BitsetPlan.operands` of its splits, depth by depth.
     tiers : shape (trees, 2 + most tiers). A tree's number of tiers, which is 0 if it is not
         evaluated so; its first subtree; and where each of its tiers stops.
     """
@@ -71,6 +72,7 @@ def lay_out_paths(
     is_split = forest.nodes["feature"] != LEAF
     right = np.where(is_split, forest.nodes["left"] + 1, np.arange(len(is_split)))
     children = np.stack([right, right - is_split], axis=1)  # a leaf stands for its own children
+    is_split = np.append(is_split, False)  # for `_NO_NODE`
 
     tiers = np.zeros((len(by_path), 2 + _MAX_DEPTH // 3), np.int64)
     subtrees, n_subtrees = [np.empty((0, 1 + 7 * operands.shape[1]), np.uint16)], 0
@@ -81,10 +83,15 @@ def lay_out_paths(
             layers.append(children.take(layers[-1], axis=0).reshape(len(trees), -1))
         leaves[entry_start[trees, None] + np.arange(1 << depth)] = layers.pop()
         nodes, tier_stops = _subtrees(layers)
-        is_kept = np.append(is_split, False)[nodes[:, :, 0]]
+        is_kept = is_split[nodes[:, :, 0]]
         is_kept[:, 0] = True
-        splits = operands.take(nodes[is_kept], axis=0).reshape(np.count_nonzero(is_kept), -1)
-        subtrees.append(np.column_stack([is_kept.nonzero()[1].astype(np.uint16), splits]))
+        (tree, place), nodes = is_kept.nonzero(), nodes[is_kept]
+        has_split = is_split[nodes] | (not plan.in_pairs)  # too few loads to repay a branch
+        pairs = (has_split[:, 1::2] | has_split[:, 2::2]) @ (1 << np.arange(3))
+        # Like subtrees follow each other, so that the branches on `pairs` are well predicted.
+        order = np.argsort((tree * 8 + tier_stops.searchsorted(place, "right")) * 8 + pairs)
+        splits = operands.take(nodes[order], axis=0).reshape(len(order), -1)
+        subtrees.append(np.column_stack([(8 * place + pairs)[order].astype(np.uint16), splits]))
         stops = n_subtrees + is_kept.cumsum().reshape(is_kept.shape)[:, tier_stops - 1]
         tiers[trees, 0], tiers[trees, 1] = len(tier_stops), stops[:, 0] - 1
         tiers[trees, 2 : 2 + len(tier_stops)] = stops
@@ -133,6 +140,8 @@ def _turn(
     subtrees: NDArray[np.uint16], subtree: int, right: int, above: Any, bitsets: NDArray[np.uint8]
 ) -> Any:
     """The rows that turn left at the split `right` or, if they did so `above`, at its sibling."""
+    if not subtrees[np.uint64(subtree), 0] >> (right >> 1) & 1:
+        return fill(np.uint8(0), BITSET)
     return _select(
         above,
         _goes_left(subtrees, subtree, right + 1, bitsets),
@@ -153,7 +162,7 @@ def follow_paths(paths: Paths, tree: int, bitsets: NDArray[np.uint8], first: int
         high = middle = low = empty
         while subtree < paths.tiers[tree, 2 + tier]:
             plain_loop()
-            place = np.int64(subtrees[np.uint64(subtree), 0])
+            place = np.int64(subtrees[np.uint64(subtree), 0]) >> 3
             rows = load(bitsets, (reached + place) * BITSET, BITSET)
             top = _goes_left(subtrees, subtree, np.int64(0), bitsets)
             second = _turn(subtrees, subtree, np.int64(1), top, bitsets)
