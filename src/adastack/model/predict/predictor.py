@@ -22,6 +22,7 @@ from adastack.model.predict.traversal import Forest
 
 # Work is counted in visits of one row to one shallow tree, which take a fraction of a nanosecond.
 _WORK_PER_FEATURE = 3  # for a step function
+_WORK_PER_MEDIAN_TREE = 2  # for the search among its leaf values
 _WORK_PER_CHUNK = 1_000_000  # threads take rows in chunks, and Ctrl-C waits for the current one
 _MAX_CHUNK_GROWTH = 4  # larger ones take the GIL less often
 _MIN_CHUNKS_PER_THREAD = 2  # fewer would not repay starting the thread
@@ -48,6 +49,8 @@ class Predictor:
         self._ensemble = replace(ensemble)
         self._choice = EvaluatorChoice(ensemble)
         self._work_per_row = 1 + ensemble.n_trees + len(ensemble.feature) // 32
+        if ensemble.combine == "median":
+            self._work_per_row += _WORK_PER_MEDIAN_TREE * ensemble.n_trees
         self._collapsed = collapse and _can_collapse(ensemble)
         self._baseline = ensemble.baseline[:, None]
         if self._collapsed:
@@ -107,11 +110,11 @@ class Predictor:
         if self._ensemble.combine == "median":
             evaluator = self._rank_sums._choose_evaluator(n_rows)
             task = partial(self._fill_medians, evaluator, X, raw[0])
-            chunk_rows = most_rows = self._rank_sums._cached_rows
+            most_rows = self._rank_sums._cached_rows
         else:
             raw[:], most_rows = self._baseline, _MAX_CHUNK_GROWTH * chunk_rows
             task = partial(_add, self._choose_evaluator(n_rows), view_of(X), raw)
-        if n_rows <= chunk_rows:
+        if n_rows <= min(chunk_rows, most_rows):
             task(slice(0, n_rows))
         else:
             _run_in_threads(
