@@ -54,6 +54,9 @@ def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     entry_points: dict[Any, Any] = {}
     flag_at: tuple[int, int] | None = None
 
+    def compile_for(*arguments: Any) -> Any:
+        return dispatcher.compile(tuple(map(numba.typeof, arguments)))
+
     @wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal flag_at
@@ -61,12 +64,19 @@ def fixed_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         if flag not in entry_points:
             flag_at = find_flag(arguments)
             flag = flag_at and arguments[flag_at[0]][flag_at[1]]
-            entry_points[flag] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            entry_points[flag] = compile_for(*arguments)
         return entry_points[flag](*arguments)
 
     as_helper = helper(function)  # what other kernels call; its type holds it only weakly
-    vars(call).update(as_helper=as_helper, _numba_type_=numba.typeof(as_helper))
+    vars(call).update(
+        compile_for=compile_for, as_helper=as_helper, _numba_type_=numba.typeof(as_helper)
+    )
     return call
+
+
+def compile_without_calling(fixed: Any, *arguments: Any) -> None:
+    """Compile or load a `fixed_kernel`, as a call with these arguments would."""
+    getattr(fixed, "compile_for", _refuse_to_run)(*arguments)
 
 
 def helper(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from adastack._jit.decorators import compile_without_calling
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine import quantization, reweighting
 from adastack.engine.binning.data import BinnedData
@@ -155,6 +156,11 @@ class MemorySource(RowSource):
         while self._run_stages(stages, seed):
             stages &= ~START_TREE
         return self._final_tree(seed)
+
+    def compile_grower(self) -> None:
+        """Compile or load the kernel of `grow`. No statistics need to have been loaded."""
+        state = self._data, self._rows, self._tree, self._workspaces
+        compile_without_calling(run_stages, self._team(), *state, self._stages, 0)
 
     def leaves(self) -> NDArray[np.int32]:
         """The leaf of every row, active or not, in the latest tree. The next one overwrites it."""
