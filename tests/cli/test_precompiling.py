@@ -35,7 +35,7 @@ def children(monkeypatch):
         return started[-1]
 
     monkeypatch.setattr(module, "thread_count", lambda: 2)
-    monkeypatch.setattr(module, "_grow_stump", lambda _: compile_something(is_saved=True))
+    monkeypatch.setattr(module, "_compile_grower", lambda _: compile_something(is_saved=True))
     monkeypatch.setattr(subprocess, "Popen", start_script)
     return started
 
@@ -65,8 +65,8 @@ def test_a_kernel_is_waited_for_until_the_child_moves_on_or_dies(children, endin
     ("name", "value"),
     [
         ("thread_count", lambda: 1),
-        ("_grow_stump", lambda _: None),
-        ("_grow_stump", lambda _: compile_something(is_saved=False)),
+        ("_compile_grower", lambda _: None),
+        ("_compile_grower", lambda _: compile_something(is_saved=False)),
     ],
     ids=["one core", "cached", "read-only cache"],
 )
@@ -77,7 +77,7 @@ def test_no_child_starts_where_it_could_not_help(children, monkeypatch, name, va
 
 
 def test_the_real_child_runs_to_its_end_whatever_is_in_the_folder():
-    module._grow_stump(False)
+    module._compile_grower(False)
     Path("numpy.py").write_text("raise SystemExit(3)")
     child = module._Child(False)
     assert child._process.wait() == 0
@@ -87,15 +87,19 @@ def test_the_real_child_runs_to_its_end_whatever_is_in_the_folder():
 @pytest.mark.parametrize("model", ["adaboost", "gradient", "additive"])
 @pytest.mark.parametrize("target", ["sex", "sibsp --task regression"])
 def test_it_is_the_grower_that_the_fit_needs(run, titanic, monkeypatch, model, target):
-    kinds, grow = set(), MemorySource.grow
+    def kinds_of_tree_in(name):
+        kinds, method = set(), getattr(MemorySource, name)
 
-    def noting_kind(source, seed):
-        kinds.add(source._tree.is_binned_regression)
-        return grow(source, seed)
+        def noting_kind(source, *arguments):
+            kinds.add(source._tree.is_binned_regression)
+            return method(source, *arguments)
 
-    monkeypatch.setattr(MemorySource, "grow", noting_kind)
+        monkeypatch.setattr(MemorySource, name, noting_kind)
+        return kinds
+
+    compiled, grown = map(kinds_of_tree_in, ["compile_grower", "grow"])
     monkeypatch.setattr(module, "thread_count", lambda: 2)
-    monkeypatch.setattr(module, "_is_missing_from_writable_cache", module._grow_stump)
+    monkeypatch.setattr(module, "_is_missing_from_writable_cache", module._compile_grower)
     titanic.select("pclass", "sibsp", "sex", "age")[::20].write_csv("train.csv")
     run(f"fit train.csv --model {model} --target {target}")
-    assert len(kinds) == 1
+    assert compiled == grown != set()

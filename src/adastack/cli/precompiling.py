@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Thread
 from typing import NoReturn
 
@@ -19,14 +19,16 @@ import numpy as np
 from adastack._jit.compilations import on_cache_miss, on_compile
 from adastack._jit.thread_pool import ThreadPool
 from adastack._utils.threads import thread_count
-from adastack.engine import MAX_BINS, MemorySource, TreeParams, bin_matrix, gradient_totals
+from adastack.cli.messages import noting_compilation
+from adastack.engine import MAX_BINS, MemorySource, TreeParams, bin_matrix
+from adastack.model.ensemble import LEAF, NUMERIC, Ensemble
 
 _BINNED_REGRESSION = "binned-regression"
 
 
 @contextmanager
 def precompiling(is_binned_regression: bool) -> Iterator[None]:
-    """A block that will grow trees, and that no process outlives.
+    """As `noting_compilation`, for a block that will grow trees. No process outlives it.
 
     The grower is compiled apart for binned regression trees and for all others.
     """
@@ -34,33 +36,56 @@ def precompiling(is_binned_regression: bool) -> Iterator[None]:
     if thread_count() > 1 and _is_missing_from_writable_cache(is_binned_regression):
         with suppress(OSError):
             child = _Child(is_binned_regression)
-    if child is None:
+    with ExitStack() as stack:
+        stack.enter_context(noting_compilation())
+        if child is not None:
+            stack.callback(child.stop)
+            stack.enter_context(on_cache_miss(child.wait_for))
+            _compile_predictors()  # they come after the grower, and there is time to spare now
         yield
-        return
-    try:
-        with on_cache_miss(child.wait_for):
-            yield
-    finally:
-        child.stop()
 
 
-def stump_source(is_binned_regression: bool, pool: ThreadPool) -> MemorySource:
-    """A few rows that are ready to grow a tree on."""
-    X, weights = np.arange(8.0).reshape(4, 2), np.ones(4)
-    data = bin_matrix(X, np.zeros(2, np.int64), MAX_BINS, pool)  # sorting takes longer to compile
-    if is_binned_regression:
-        source, gradients = MemorySource(data, TreeParams(), None, pool), X[:, :1].T.copy()
-        scales = source.choose_gradient_scales(gradient_totals(weights, gradients))
-        source.load_gradients(weights, gradients, scales)
-    else:
-        source = MemorySource(data, TreeParams(n_classes=2), np.arange(4) // 2, pool)
-        source.load_classes(weights, source.choose_class_scale(weights.sum()))
-    return source
-
-
-def _grow_stump(is_binned_regression: bool) -> None:
+def _compile_grower(is_binned_regression: bool) -> None:
+    X, labels = np.arange(4.0).reshape(2, 2), np.arange(2)
+    params = TreeParams(n_classes=0 if is_binned_regression else 2)
     with ThreadPool(1) as pool:
-        stump_source(is_binned_regression, pool).grow(0)
+        data = bin_matrix(X, np.zeros(2, np.int64), MAX_BINS, pool)  # sorting compiles more slowly
+        MemorySource(data, params, labels, pool).compile_grower()
+
+
+def _compile_predictors() -> None:
+    """Those for stumps, and for a few rows through deeper trees."""
+    from adastack.model.predict import predict  # the child has no use for it
+
+    for depth in 1, 2:
+        predict(_one_tree(depth), np.zeros((2, 1)))
+
+
+def _one_tree(depth: int) -> Ensemble:
+    """A full tree that predicts 0."""
+    n_nodes = 2 ** (depth + 1) - 1
+    nodes, zeros, ones = np.arange(n_nodes, dtype=np.int32), np.zeros(n_nodes), np.ones(n_nodes)
+    return Ensemble(
+        n_features=1,
+        combine="sum",
+        baseline=np.zeros(1),
+        tree_start=np.array([0, n_nodes], np.int64),
+        tree_round=np.zeros(1, np.int32),
+        tree_output=np.zeros(1, np.int32),
+        tree_weight=np.ones(1),
+        feature=np.where(nodes < n_nodes // 2, 0, LEAF).astype(np.int32),
+        left=2 * nodes + 1,
+        threshold=zeros,
+        midpoint=zeros,
+        missing_left=np.zeros(n_nodes, np.bool_),
+        category_set=np.full(n_nodes, NUMERIC, np.int32),
+        category_sets=np.zeros((0, 32), np.uint8),
+        value=zeros[:, np.newaxis],
+        fitted=zeros[:, np.newaxis],
+        cover=ones,
+        n_samples=ones.astype(np.int64),
+        impurity=zeros,
+    )
 
 
 class _NotCompiledError(Exception):
@@ -73,7 +98,7 @@ def _is_missing_from_writable_cache(is_binned_regression: bool) -> bool:
 
     missing: list[str] = []
     with suppress(_NotCompiledError), on_cache_miss(missing.append), on_compile(refuse):
-        _grow_stump(is_binned_regression)
+        _compile_grower(is_binned_regression)
     return bool(missing)
 
 
@@ -108,5 +133,5 @@ class _Child:
 if __name__ == "__main__":
     gc.disable()
     with on_cache_miss(lambda kernel: print(kernel, flush=True)):
-        _grow_stump(_BINNED_REGRESSION in sys.argv)
+        _compile_grower(_BINNED_REGRESSION in sys.argv)
     print(flush=True)  # Python takes a while to exit

@@ -20,8 +20,14 @@ from adastack import (
     explain,
 )
 from adastack._jit.thread_pool import ThreadPool
-from adastack.cli.precompiling import stump_source
-from adastack.engine import RowSource
+from adastack.engine import (
+    MAX_BINS,
+    MemorySource,
+    RowSource,
+    TreeParams,
+    bin_matrix,
+    gradient_totals,
+)
 from adastack.losses import REGRESSION_LOSSES
 from adastack.model.members import NeighboursModel
 
@@ -86,8 +92,13 @@ def _large_tables() -> None:
 
 def _cluster() -> None:
     """A cluster's client grows a tree step by step, where one process has a kernel for the loop."""
+    X, y = _numbers()
     with ThreadPool(1) as pool:
-        RowSource.grow(stump_source(True, pool), 0)
+        data = bin_matrix(X, np.zeros(X.shape[1], np.int64), MAX_BINS, pool)
+        source, hessians = MemorySource(data, TreeParams(max_depth=2), None, pool), np.ones(len(y))
+        scales = source.choose_gradient_scales(gradient_totals(hessians, y[np.newaxis]))
+        source.load_gradients(hessians, y[np.newaxis], scales)
+        RowSource.grow(source, 0)
 
 
 def _auto() -> None:

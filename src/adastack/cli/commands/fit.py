@@ -182,10 +182,9 @@ def fit(
 
     from adastack.cli.precompiling import precompiling
 
-    context = click.get_current_context()
-    if scheduler is None:  # before the other imports, which take a second
-        context.with_resource(precompiling(is_binned_regression=model != ModelKind.ADABOOST))
-    context.with_resource(noting_compilation())
+    click.get_current_context().with_resource(  # before the other imports, which take a second
+        precompiling(model != ModelKind.ADABOOST) if scheduler is None else noting_compilation()
+    )
 
     from adastack.cli.prediction.saved import SavedModel, save_model
     from adastack.cli.tables import open_table
