@@ -40,7 +40,7 @@ _PURE_LEAVES, _PURE_SHARE = 100, 1e-9
 _LEAF_OPTIMISM = 0.25  # the log likelihood that a leaf that votes gains from noise
 _TOLERATED_LOSS = 0.01  # the share of the log loss that calibrating on training rows may cost
 _FEW_ROWS, _FEW_DISTINCT_ROWS = 1_000, 200
-_MARGIN_ROWS = 256
+_MARGIN_ROWS = 384
 _FEW_CLASSES, _ROWS_PER_PASS = 16, 250  # up to which a pass for each class beats sorting
 _MAX_PREDICTIONS = 2_000_000  # rows times classes
 _IN_SAMPLE_ROWS = 10  # what training rows are worth, where no proxy can be fitted
@@ -155,7 +155,10 @@ class Calibrator:
         if params.tree and self._duplicates.are_copies and n_effective < _FEW_DISTINCT_ROWS:
             varies = True
         folds = [self._fold(number, params) for number in range(3 if varies else 1)]
-        parts = [self._proxy_predictions(proxy, ensemble, *fold, pool) for fold in folds]
+        if params.tree and not params.algorithm.is_calibrated:
+            parts = self._rescaled_predictions(proxy, ensemble, folds, pool)
+        else:
+            parts = [self._proxy_predictions(proxy, *fold, pool) for fold in folds]
         if any(own is None for own in parts):
             return self._fit_in_sample(min(n_effective, _IN_SAMPLE_ROWS), params, ensemble)
         tested = np.concatenate([test for _, test in folds])
@@ -185,10 +188,31 @@ class Calibrator:
         test = _thinned(np.flatnonzero(is_test | is_shared), params)
         return np.flatnonzero(~is_test | is_shared), test
 
+    def _rescaled_predictions(
+        self, params: BoostingParams, ensemble: Any, folds: list[Any], pool: ThreadPool
+    ) -> list[Any]:
+        """Each fold's `_proxy_predictions`, scaled to the model's margins on rows that both fitted.
+
+        Fewer rows are separated by wider margins. A scale and an offset that suit those margins
+        would make the model itself timid, and inflate a rare class.
+        """
+        rows = np.arange(0, len(self._data.y), 1 + len(self._data.y) // _MARGIN_ROWS)
+        margins, parts = _margins(predict_once(ensemble, self._data.rows_of_X(rows))), []
+        weights = self._test_weights[rows] / self._test_weights.max()
+        for train, test in folds:
+            is_seen = np.isin(rows, train, kind="table")
+            raw = self._proxy_predictions(params, train, np.append(test, rows[is_seen]), pool)
+            if raw is None or not len(test):
+                return [None]
+            own, other = weights[is_seen] @ [margins[is_seen], _margins(raw[len(test) :])]
+            # Either measure can be swayed by a few extreme leaves, so go only as far as both agree.
+            ratio = sorted([1.0, *own / other])[1] if own.all() and other.all() else 1.0
+            parts.append(ratio * raw[: len(test)])
+        return parts
+
     def _proxy_predictions(
         self,
         params: BoostingParams,
-        ensemble: Any,
         train: NDArray[np.intp],
         test: NDArray[np.intp],
         pool: ThreadPool,
@@ -212,31 +236,14 @@ class Calibrator:
                 n_bins = min(params.max_bins or MAX_BINS, max(32, math.isqrt(len(train))))
                 binned = bin_sorted(data.X, data.n_categories > 0, pool, n_bins)
         shard, make_learner = prepare(data, params, pool, binned)
-        random = np.random.RandomState(np.random.PCG64(SEED))
+        random, X = np.random.RandomState(np.random.PCG64(SEED)), self._data.rows_of_X(test)
         # A foreign learner may fail in any way on a part of the rows, such as on a new category.
         failure = ValueError if tree else Exception
         try:
             proxy = ensemble_of(boost(start(shard, params, random, make_learner)), params, data)
-            X = self._data.rows_of_X(test)
-            raw = predict_once(proxy, X) if tree else proxy.predict(X)
+            return predict_once(proxy, X) if tree else proxy.predict(X)
         except failure:
             return None
-        if tree and not params.algorithm.is_calibrated:
-            raw *= self._margin_ratio(ensemble, proxy, train)
-        return raw
-
-    def _margin_ratio(self, ensemble: Any, proxy: Any, train: NDArray[np.intp]) -> float:
-        """The size of the model's raw predictions over the proxy's, on rows that both were fit on.
-
-        Fewer rows are separated by wider margins. A scale and an offset that suit those margins
-        would make the model itself timid, and inflate a rare class.
-        """
-        rows = train[:: 1 + len(train) // _MARGIN_ROWS]
-        X, weights = self._data.rows_of_X(rows), self._test_weights[rows]
-        weights = weights / weights.max()
-        own, other = (weights @ _margins(predict_once(each, X)) for each in (ensemble, proxy))
-        # Either measure can be swayed by a few extreme leaves, so go only as far as both agree.
-        return float(sorted([1.0, *own / other])[1]) if own.all() and other.all() else 1.0
 
     def _fit_on(
         self,
