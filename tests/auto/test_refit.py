@@ -183,3 +183,15 @@ def test_a_plain_booster_draws_among_nearly_best_thresholds():
     assert distance(splitter="random") > 0.4
     with pytest.raises(ValueError, match="needs splitter='random'"):
         distance(random_strength=1)
+
+
+@pytest.mark.parametrize(("n_rows", "is_kept"), [(600, True), (8_000, False)])
+def test_a_refit_keeps_few_bins_until_the_table_outgrows_them(n_rows, is_kept, quick):
+    X, y = make_friedman1(n_rows, random_state=0)
+    model = AutoBoostRegressor(cv=2, random_state=0).fit(X[:300], y[:300])
+    for row in model.leaderboard_:
+        row["weight"] = float("random cuts" in row["model"])
+    few = min(params["max_bins"] for params in model.leaderboard_["params"])
+    (row,) = model.refit(X, y).leaderboard_
+    assert few < 128
+    assert row["params"]["max_bins"] == (few if is_kept else 255)
