@@ -9,12 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from adastack._jit.thread_pool import ThreadPool
+from adastack._utils.threads import thread_count
 from adastack.columns import CrossEncoding, Schema, TargetEncoding, TextScore, encode_weights
 from adastack.explain.formatting import ColumnFormatter, one_line
 from adastack.explain.frames import feature_cells
 from adastack.explain.models import encode
 from adastack.explain.predictions import encode_target
 from adastack.explain.shapes import Shapes, shape_functions
+
+_CELLS_PER_THREAD = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +60,19 @@ class StepTotals:
             weight = counts if weights is None else np.bincount(steps, weights, n_steps)
             return np.array([counts, weight, np.bincount(steps, targets, n_steps)], np.float64)
 
-        by_step, whole_days = {}, set()
-        for name, shape in (shape_functions(model) if shapes is None else shapes).items():
-            cells = feature_cells(model.schema_, matrix, shape.position)
-            by_step[name] = sums(shape.step_of(cells), len(shape.values) + 1)
-            if ColumnFormatter.of(shape.formatter.column, cells).whole_days:
-                whole_days.add(name)
+        named = list((shape_functions(model) if shapes is None else shapes).items())
+        by_step: dict[str, Any] = dict.fromkeys(name for name, _ in named)  # in the shapes' order
+        whole_days = set()
+
+        def count(start: int, stop: int) -> None:
+            for name, shape in named[start:stop]:
+                cells = feature_cells(model.schema_, matrix, shape.position)
+                by_step[name] = sums(shape.step_of(cells), len(shape.values) + 1)
+                if ColumnFormatter.of(shape.formatter.column, cells).whole_days:
+                    whole_days.add(name)
+
+        with ThreadPool(thread_count(model.n_jobs)) as pool:
+            pool.split(count, len(named), 1 + _CELLS_PER_THREAD // n_rows)
         overall = np.array([n_rows, n_rows if weights is None else weights.sum(), targets.sum()])
         return cls(overall, by_step, weights is not None, frozenset(whole_days))
 
