@@ -8,7 +8,8 @@ from typing import IO
 from adastack.cli.arguments.dialect import FileProfile
 from adastack.cli.messages import InputError, note
 
-_BLOCK_SIZE = 2**23
+_BLOCK_SIZE = 2**20  # larger ones miss the CPU's cache
+_SAMPLE_SIZE = 2**23
 _SAMPLE_LINES = 500
 # What spreadsheets write, by Python's names. Among all encodings, a few words could be anything.
 _CANDIDATES = [
@@ -75,6 +76,7 @@ def _non_ascii_lines(file: IO[bytes]) -> bytes:
     file.seek(0)
     while (block := file.read(_BLOCK_SIZE) + file.readline(_BLOCK_SIZE)) and block.isascii():
         pass
+    block += file.read(_SAMPLE_SIZE) + file.readline(_SAMPLE_SIZE)
     file.seek(0)
     lines = (line for line in block.splitlines() if not line.isascii())
     return b"\n".join(islice(lines, _SAMPLE_LINES))
