@@ -98,8 +98,12 @@ def _chance_of(X: Any, rows: NDArray[np.intp], distinct: NDArray[np.intp]) -> ND
         filled = (np.ravel((sample != 0).sum(axis=0)) + 0.5) / (size + 1)
         return np.exp((X[rows] != 0) @ np.log(filled / (1 - filled)) + np.log1p(-filled).sum())
     chances = np.ones(len(rows))
-    for position, column in enumerate(np.sort(sample, axis=0).T):
-        values = X[rows, position]
-        n_equal = column.searchsorted(values, "right") - column.searchsorted(values)
-        chances *= np.maximum(n_equal, 1) / size
+    for position, column in enumerate(sample.T):
+        values, counts = np.unique(column, return_counts=True)
+        values, counts = values[counts > 1], np.append(counts[counts > 1], 1)  # others count once
+        own = X[rows, position]
+        at = values.searchsorted(own)
+        found = np.append(values, np.nan)[at]
+        is_found = (found == own) | (np.isnan(found) & np.isnan(own))
+        chances *= np.where(is_found, counts[at], 1) / size
     return chances
