@@ -13,9 +13,9 @@ from sklearn.tree import DecisionTreeClassifier
 from adastack import AdaBoostClassifier, AdaBoostRegressor, load, save
 from adastack.boosting.calibration import calibrator
 from adastack.boosting.calibration.logits import calibrated_logits
-from adastack.boosting.calibration.platt import PlattLoss
 from adastack.boosting.calibration.stumps import sample_raw_predict
 from adastack.losses import probabilities
+from adastack.losses.platt import PlattLoss
 from adastack.model.predict import predict
 from adastack.validation.duplicates import find_duplicates
 

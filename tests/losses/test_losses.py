@@ -14,11 +14,10 @@ from adastack.losses import (
     HuberLoss,
     LogLoss,
     MultiQuantileLoss,
+    PlattLoss,
     QuantileLoss,
-    ScaledLogLoss,
     SquaredError,
     TweedieLoss,
-    fit_scale,
     probabilities,
 )
 
@@ -135,5 +134,5 @@ def test_the_fitted_scale_minimises_the_log_loss(loss):
     y, raw, weights = rows_for(loss)
     raw += np.eye(loss.n_classes)[y][:, -loss.n_outputs :]
     best = minimize_scalar(lambda scale: weights @ loss.pointwise(y, scale * raw))
-    scale, least = fit_scale(ScaledLogLoss(raw.T.copy(), y, weights, 0.0), 5.0, 1e-6)
+    scale, least = PlattLoss.of_scale(raw, y, weights, 0.0).fit_scale(5.0, 1e-6)
     assert_allclose([scale, least], [best.x, best.fun], rtol=1e-3)

@@ -6,6 +6,7 @@ from adastack.losses.exponential import ExponentialLoss
 from adastack.losses.links import log_probabilities, logits_of, probabilities, regression_values
 from adastack.losses.log_loss import LogLoss
 from adastack.losses.names import POWER, QUANTILES, REGRESSION_LOSSES, regression_loss
+from adastack.losses.platt import PlattLoss, fit_scale
 from adastack.losses.regression import (
     AbsoluteError,
     HuberLoss,
@@ -15,7 +16,6 @@ from adastack.losses.regression import (
     quantiles_of,
 )
 from adastack.losses.squared_log import SquaredLogError
-from adastack.losses.temperature import ScaledLogLoss, fit_scale
 from adastack.losses.tweedie import TweedieLoss
 from adastack.losses.without_line_search import WithoutLineSearch
 
@@ -31,8 +31,8 @@ __all__ = [
     "LogLoss",
     "Loss",
     "MultiQuantileLoss",
+    "PlattLoss",
     "QuantileLoss",
-    "ScaledLogLoss",
     "SquaredError",
     "SquaredLogError",
     "TweedieLoss",

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from adastack.auto.members.estimators import target_columns
-from adastack.losses import ScaledLogLoss, fit_scale
+from adastack.losses import PlattLoss
 from adastack.model.members.kernel import GaussianKernel, KernelModel, row_blocks
 
 _PENALTIES = (0.003, 0.03, 0.3, 3.0)
@@ -35,8 +35,8 @@ class KernelRidge:
         model, rows, left_out = self._solve(X, targets, weights)
         if not n_classes:
             return model
-        loss = ScaledLogLoss(left_out.T.copy(), y[rows], weights[rows], 1 / (len(rows) + 2))
-        return model.scaled(fit_scale(loss, 4.0, 1e-3)[0])
+        loss = PlattLoss.of_scale(left_out, y[rows], weights[rows], 1 / (len(rows) + 2))
+        return model.scaled(loss.fit_scale(4.0, 1e-3)[0])
 
     def _solve(
         self, X: NDArray[np.float64], targets: NDArray[Any], weights: NDArray[np.float64]

@@ -13,7 +13,7 @@ from adastack.boosting.data.shard import Dataset, Shard
 from adastack.boosting.learners.base import FittedLearner, Learner
 from adastack.boosting.params import BoostingParams
 from adastack.boosting.traits import AlgorithmTraits
-from adastack.losses import Loss, ScaledLogLoss, SquaredError, fit_scale
+from adastack.losses import Loss, PlattLoss, SquaredError, fit_scale
 
 
 class Status(Enum):
@@ -128,12 +128,12 @@ def _count_held_out(shard: Shard) -> int:
 
 
 def _prepare_scaled_loss(shard: Shard, smoothing: float) -> None:
-    raw, labels = shard.held_out_raw().T, shard.y[shard.held_out]
-    shard.state["scaled loss"] = ScaledLogLoss(raw, labels, shard.held_out_weight, smoothing)
+    raw, labels = shard.held_out_raw(), shard.y[shard.held_out]
+    shard.state["scaled loss"] = PlattLoss.of_scale(raw, labels, shard.held_out_weight, smoothing)
 
 
 def _scaled_loss(shard: Shard, scale: float) -> NDArray[np.float64]:
-    return shard.state["scaled loss"](scale)
+    return shard.state["scaled loss"].at_scale(scale)
 
 
 @row_kernel

@@ -132,8 +132,8 @@ def _is_misclassified(fitted: FittedLearner) -> NDArray[np.bool_]:
 
 
 def _start(shard: Shard, key: int) -> None:
-    shard.state[key] = shard.sample_weight.copy()
-    _normalise(shard, key, 1.0, None)
+    shard.state[key] = np.empty(len(shard.y))
+    _copy_with_floor(shard.team(), shard.state[key], shard.sample_weight)
 
 
 def _weighted_classes(shard: Shard, key: int) -> LearnerTargets:
@@ -179,6 +179,14 @@ def _scale_by_class(shard: Shard, key: int, factors: NDArray[np.float64]) -> Non
 
 def _reweight_rows(shard: Shard, key: int, common: int, factor: float) -> None:
     shard.source.reweight_rows(shard.state[key], common, factor)
+
+
+@row_kernel
+def _copy_with_floor(
+    weights: NDArray[np.float64], sample_weight: NDArray[np.float64], start: int, stop: int
+) -> None:
+    for row in range(uint64(start), uint64(stop)):
+        weights[row] = _floored(sample_weight[row], sample_weight[row])
 
 
 @row_kernel
@@ -243,6 +251,11 @@ def _divide_and_floor(
     start: int,
     stop: int,
 ) -> None:
-    """Divide each row's weight by `total`. One with a sample weight keeps at least the minimum."""
     for row in range(uint64(start), uint64(stop)):
-        weights[row] = max(weights[row] / total, _MIN_WEIGHT) if sample_weight[row] > 0 else 0.0
+        weights[row] = _floored(weights[row] / total, sample_weight[row])
+
+
+@inlined
+def _floored(weight: float, sample_weight: float) -> float:
+    """A row with a sample weight keeps at least the minimum."""
+    return max(weight, _MIN_WEIGHT) if sample_weight > 0 else 0.0

@@ -1,7 +1,7 @@
 """Calibration: from a classifier's raw predictions to logits that can be trusted on new rows.
 
 `calibrator` finds raw predictions like those of new rows, by a proxy model or by `optimism`.
-`choice` fits a scale to them and perhaps an offset, by `platt`. `logits` applies the two, and
+`choice` fits a scale to them and perhaps an offset, by `PlattLoss`. `logits` applies the two, and
 `stumps` predicts a sample quickly.
 """
 

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adastack.boosting.calibration.logits import calibrated_logits
-from adastack.boosting.calibration.platt import PlattLoss
 from adastack.boosting.params import BoostingParams
-from adastack.losses import LogLoss
+from adastack.losses import LogLoss, PlattLoss
 from adastack.losses.links import logits_of
 
 _PRIOR_ROWS = 3  # how much the default scale counts beside the rows

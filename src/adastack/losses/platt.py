@@ -5,14 +5,15 @@ near the base rates. The offset is a multiple of the base rates' logits, so ther
 to fit however many classes there are.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adastack._jit import simd
 from adastack._jit.decorators import fixed_kernel, helper
-from adastack.losses import fit_scale
 
 _LANES = 8
 _MAX_STEPS = 40
@@ -63,7 +64,7 @@ class PlattLoss:
         base: NDArray[np.float64],
         y: NDArray[np.int32],
         weights: NDArray[np.float64],
-        smoothing: NDArray[np.float64],
+        smoothing: NDArray[np.float64] | float,
         prior: tuple[float, float],
     ) -> None:
         first = int(len(base) == 1)  # of two classes, the first has the logit 0
@@ -78,19 +79,29 @@ class PlattLoss:
         self._weights[:n_rows], of_prior[:n_rows] = weights, weights * smoothing
         of_label, labels = weights - of_prior[:n_rows], y.astype(np.intp)
         raw_sum, base_sum = self._moments(*prior, of_prior)[:2]
-        self._raw_sum = raw_sum + float(
-            of_label @ self._raw.take(labels * width + np.arange(n_rows))
-        )
-        self._base_sum = base_sum + float(of_label @ self._base.take(labels))
+        own_raw = self._raw.take(labels * width + np.arange(n_rows))
+        self._raw_sum = raw_sum + _dot(of_label, own_raw)
+        self._base_sum = base_sum + _dot(of_label, self._base.take(labels))
+
+    @classmethod
+    def of_scale(
+        cls,
+        raw: NDArray[np.float64],
+        y: NDArray[np.int32],
+        weights: NDArray[np.float64],
+        smoothing: float,
+    ) -> Self:
+        """For a scale alone (temperature scaling), with labels smoothed towards equal odds."""
+        return cls(raw, np.zeros(raw.shape[1]), y, weights, smoothing, (0.0, 0.0))
+
+    def at_scale(self, scale: float, multiple: float = 0.0) -> NDArray[np.float64]:
+        """Return the loss, and its gradient and hessian by the scale. They add up over shards."""
+        self._latest = scale, (at := self._evaluate(scale, multiple))
+        return np.array([at.loss, at.scale_gradient, at.scale_hessian])
 
     def fit_scale(self, start: float, lowest: float, multiple: float = 0.0) -> tuple[float, float]:
         """Return the best scale from `lowest` up at a fixed `multiple`, and its loss."""
-
-        def loss_at(scale: float) -> NDArray[np.float64]:
-            self._latest = scale, (at := self._evaluate(scale, multiple))
-            return np.array([at.loss, at.scale_gradient, at.scale_hessian])
-
-        return fit_scale(loss_at, start, lowest)
+        return fit_scale(partial(self.at_scale, multiple=multiple), start, lowest)
 
     def fit_both(self, lowest: float, least_gain: float) -> tuple[float, float] | None:
         """Go on from `fit_scale` by Newton's method, and return the scale and the multiple.
@@ -116,7 +127,7 @@ class PlattLoss:
 
     def _evaluate(self, scale: float, multiple: float) -> Evaluation:
         raw_sum, base_sum, *hessians = self._moments(scale, multiple, self._weights)
-        loss = float(self._weights @ np.log(self._totals))
+        loss = _dot(self._weights, np.log(self._totals))
         loss -= scale * self._raw_sum + multiple * self._base_sum
         return Evaluation(loss, raw_sum - self._raw_sum, base_sum - self._base_sum, *hessians)
 
@@ -126,6 +137,33 @@ class PlattLoss:
         np.exp(np.multiply(self._raw, scale, out=self._powers), out=self._powers)
         odds = np.exp(multiple * self._base) + 1e-300
         return _sum_moments(self._raw, self._powers, self._base, odds, weights, self._totals)
+
+
+def fit_scale(
+    loss_at: Callable[[float], NDArray[np.float64]], start: float, lowest: float
+) -> tuple[float, float]:
+    """Return the scale from `lowest` up that minimises a `PlattLoss.at_scale`, and that loss.
+
+    The loss is convex, so Newton's method, held inside a bracket, finds it in a few steps.
+    """
+    scale, low, high = max(start, lowest), lowest, np.inf
+    for _ in range(_MAX_STEPS):
+        loss, gradient, hessian = loss_at(scale).tolist()
+        if gradient == 0 or (gradient > 0 and scale == lowest):
+            break
+        low, high = (low, scale) if gradient > 0 else (scale, high)
+        step = -gradient / max(hessian, 1e-300)
+        if abs(step) < 0.02 * scale:
+            return max(scale + step, lowest), loss + gradient * step / 2
+        scale = min(scale + step, 8 * scale)
+        if not low < scale < high:
+            scale = max(lowest, high / 4) if low == lowest else (low * high) ** 0.5
+    return scale, loss
+
+
+def _dot(weights: NDArray[np.float64], values: NDArray[np.float64]) -> float:
+    """Not by BLAS, whose threads would compete with those of a fit, and change the last digits."""
+    return float(np.einsum("i,i", weights, values))
 
 
 @fixed_kernel
