@@ -16,7 +16,8 @@ MIXED = Schema((*NUMBERS.columns, Column("f", "category", ("x", "y"))), named=Tr
 @pytest.fixture
 def frame(monkeypatch):
     monkeypatch.setattr(matrices, "_CELLS_PER_THREAD", 10)
-    assert matrices.pool_for(30, 3).count == 3
+    with matrices.pool_for(30, 3) as pool:
+        assert pool.count == 3
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(40, 5)), columns=list("abcde"))
     return frame.assign(f=rng.choice(["x", "y", "new"], 40))

@@ -22,6 +22,7 @@ from adastack.columns.levels import (
     count_levels,
     factorize,
 )
+from adastack.columns.matrices import pool_for
 from adastack.columns.names import find, require_unique, with_column_name
 from adastack.columns.readers import Values
 from adastack.columns.schema import Schema, infinity_error
@@ -153,6 +154,7 @@ def learn_schema(
     *,
     level_blocks: bool = False,
     monotonic_cst: Any = None,
+    n_jobs: int | None = 1,
 ) -> tuple[Schema, Matrix]:
     """Return the schema of a table, and the table encoded by it.
 
@@ -171,6 +173,8 @@ def learn_schema(
         to 100 blocks, or from 400,000 rows fewer, down to 40 from a million.
     monotonic_cst : dict or array-like, optional
         As estimators take it. A column of categories that it constrains becomes `ordered`.
+    n_jobs : int or None
+        The threads that a large table may use.
 
     Examples
     --------
@@ -182,13 +186,15 @@ def learn_schema(
     """
     table = as_table(X)
     table.require_rows()
-    chosen = _chosen_positions(categorical_features, table)
+    chosen, n_cells = _chosen_positions(categorical_features, table), math.prod(table.shape)
     if not chosen and (matrix := table.numbers()) is not None:
         if table.names is None:
             schema = _unnamed_numbers(table.shape[1], _labels(table))
         else:
             schema = Schema(tuple(map(_number_column, _names(table))), named=True)
-        if not is_too_wide(matrix := schema._finite(matrix)):
+        with pool_for(n_cells, n_jobs) as pool:
+            schema._finite(matrix, pool)
+        if not is_too_wide(matrix):
             numbers = summarise_numbers(matrix, np.arange(schema.n_features))
             schema = replace(schema, summaries=Summaries(numbers, {}))
         return schema, matrix
@@ -196,7 +202,8 @@ def learn_schema(
     if monotonic_cst is not None:
         statistics = _with_orders(statistics, table)
     schema = statistics.schema(level_blocks=level_blocks, monotonic_cst=monotonic_cst)
-    matrix = schema._assemble(columns)
+    with pool_for(n_cells, n_jobs) as pool:
+        matrix = schema._assemble(columns, pool)
     positions = [at for at, column in enumerate(schema.columns) if column.kind != "category"]
     levels = {
         at: summarise_levels(factorize(columns[at]), statistics.counts[at], column.categories)

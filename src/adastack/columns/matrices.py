@@ -4,6 +4,7 @@ On one thread they would take as long as all the others need to predict with sha
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -18,14 +19,14 @@ T = TypeVar("T")
 
 _CELLS_PER_THREAD = 1 << 20  # fewer would not repay starting it
 _SCAN_CELLS = 1 << 17  # few enough that the scan's temporary stays in the cache
+_NO_POOL = nullcontext()
 
 
-def pool_for(n_cells: int, n_jobs: int | None) -> ThreadPool | None:
-    """Return a pool with as many threads as a pass over so many cells can use, if several."""
+def pool_for(n_cells: int, n_jobs: int | None) -> AbstractContextManager[ThreadPool | None]:
+    """A block with as many threads as a pass over so many cells can use, if that is several."""
     most = n_cells // _CELLS_PER_THREAD
-    return (
-        ThreadPool(count) if most > 1 and (count := min(most, thread_count(n_jobs))) > 1 else None
-    )
+    count = min(most, thread_count(n_jobs)) if most > 1 else 1
+    return ThreadPool(count) if count > 1 else _NO_POOL
 
 
 def map_columns(

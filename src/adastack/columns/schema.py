@@ -212,9 +212,7 @@ class Schema:
             The threads that a large table may use.
         """
         table, positions = self._locate(X, owner)
-        if (pool := pool_for(table.shape[0] * len(self.columns), n_jobs)) is None:
-            return self._encode(table, positions, None)
-        with pool:
+        with pool_for(table.shape[0] * len(self.columns), n_jobs) as pool:
             return self._encode(table, positions, pool)
 
     def _encode(
@@ -238,7 +236,7 @@ class Schema:
         """Yield the `chosen` columns of X, found as by `encode` but not yet encoded."""
         table, positions = self._locate(X, owner)
         if self._all_numbers and (matrix := table.numbers(positions)) is not None:
-            if isinstance(matrix := self._finite(matrix), np.ndarray):
+            if isinstance(matrix := self._finite(matrix, None), np.ndarray):
                 return (matrix[:, position] for position in chosen)
             return (column.toarray().ravel() for column in matrix[:, chosen].T.tocsr())
         return (self.columns[at].read(table, positions[at] if positions else at) for at in chosen)
@@ -312,7 +310,7 @@ class Schema:
         derived = [each.compute(columns) for each in self.derived]  # type: ignore[union-attr]
         return self._finite(np.concatenate([dense.T, derived]).T, pool)
 
-    def _assemble(self, columns: Sequence[Values], pool: ThreadPool | None = None) -> Matrix:
+    def _assemble(self, columns: Sequence[Values], pool: ThreadPool | None) -> Matrix:
         encoded = map_columns(Column.encode, self.columns, columns, pool=pool)
         sources = SourceColumns(columns, encoded)
         for each in self.derived:
@@ -327,7 +325,7 @@ class Schema:
             block.recode(features[feature])
         return self._finite(features.T, pool)
 
-    def _finite(self, matrix: Matrix, pool: ThreadPool | None = None) -> Matrix:
+    def _finite(self, matrix: Matrix, pool: ThreadPool | None) -> Matrix:
         if (position := infinite_column(matrix, pool)) is not None:
             raise with_column_name(infinity_error(), self.columns[position].name)
         return matrix

@@ -121,7 +121,7 @@ class AdaBoost(AdaBoostParameters, MetaEstimatorMixin, Booster):
         return self
 
     def _encode(self, X: Any) -> Any:
-        return encode_for(self.estimator_, self.schema_, X, type(self).__name__)
+        return encode_for(self.estimator_, self.schema_, X, type(self).__name__, self.n_jobs)
 
     def _boost(
         self,

@@ -71,7 +71,7 @@ class Booster(BoosterParameters, EnsembleModel):
         if getattr(X, "ndim", 2) > 2 and not is_built_in(self._learner()):
             matrix = X  # images, say: the learner's own business
         elif is_resumed:
-            schema, matrix = self.schema_, self.schema_.encode(X, type(self).__name__)
+            schema, matrix = self.schema_, self.schema_.encode(X, type(self).__name__, self.n_jobs)
         else:
             has_trees = is_built_in(self._learner())  # other learners get one feature a column
             schema, matrix = learn_schema(
@@ -79,6 +79,7 @@ class Booster(BoosterParameters, EnsembleModel):
                 self.categorical_features,
                 level_blocks=has_trees,
                 monotonic_cst=self.monotonic_cst if has_trees else None,
+                n_jobs=self.n_jobs,
             )
             schema = with_frame_type(schema, X, self._learner(), getattr(self, "init", None))
         X = learner_input(self._learner(), schema, X, matrix) if schema else X
@@ -115,7 +116,7 @@ class Booster(BoosterParameters, EnsembleModel):
             if schema:
                 rows = with_dependence(rows, schema, schema.column_values(data.as_numbers()))
             return self._hold_out(data, rows)
-        X_val = encode_for(self._learner(), schema, X_val, type(self).__name__)
+        X_val = encode_for(self._learner(), schema, X_val, type(self).__name__, self.n_jobs)
         sizes = n_rows, X_val.shape[0]
         y = np.concatenate([data.y, self._encode_target(y_val, sizes[1], data.classes)[1]])
         given = data.sample_weight, encode_weights(weights_val, sizes[1])

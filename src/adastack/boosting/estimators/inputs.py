@@ -48,6 +48,10 @@ def encode_for_init(init: Any, schema: Schema, X: Any, owner: str) -> Any:
     )
 
 
-def encode_for(estimator: Any, schema: Schema | None, X: Any, owner: str) -> Any:
+def encode_for(
+    estimator: Any, schema: Schema | None, X: Any, owner: str, n_jobs: int | None
+) -> Any:
     """`learner_input` for new rows. With no schema, X has more than two axes and stays as it is."""
-    return X if schema is None else learner_input(estimator, schema, X, schema.encode(X, owner))
+    if schema is None:
+        return X
+    return learner_input(estimator, schema, X, schema.encode(X, owner, n_jobs))
