@@ -248,8 +248,9 @@ def shape_functions(model: Any, X: Any = None, *, scale: str | None = None) -> S
     factor = scale_factor(model, scale)
     matrix = None if X is None else encode(model, X)
     constant, functions = step_functions(ensemble)
-    # In an additive model a Shapley value is the shape less a constant, which any one row reveals.
-    if_missing = shapley_values(ensemble, np.full((1, ensemble.n_features), np.nan))[0]
+    if X is None:
+        # Here a Shapley value is the shape less a constant, which any one row reveals.
+        if_missing = shapley_values(ensemble, np.full((1, ensemble.n_features), np.nan))[0]
     schema, baseline, shapes = model.schema_, constant * factor, {}
     if scale == "log_odds":
         baseline = baseline + model.probability_offset_
