@@ -136,5 +136,6 @@ def test_a_wide_table_has_the_drift_of_the_columns_in_use(name):
     signal = np.random.default_rng(0).random((300, 1))
     model = MODELS[name]().fit(sparse.hstack([noise, signal], "csr"), signal[:, 0] > 0.5)
     table = explain.drift(model, sparse.hstack([noise, signal + 0.5], "csr"))
-    assert len(table) < 50
+    in_use = np.unique(model.ensemble_.feature[model.ensemble_.feature >= 0])
+    assert set(table["feature"]) == {f"x{position}" for position in in_use}
     assert table.filter("drifted")["feature"].to_list() == ["x2000"]

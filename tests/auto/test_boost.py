@@ -220,3 +220,12 @@ def test_thin_levels_that_matter_only_with_another_column():
     X, y = np.column_stack([shops, x]), np.where(shops % 2, x, -x)
     model = AutoBoostRegressor(categorical_features=[0], cv=2, random_state=0)
     assert model.fit(X[:900], y[:900]).score(X[900:], y[900:]) > 0.8
+
+
+@pytest.mark.parametrize("kind", [AutoBoostClassifier, AutoBoostRegressor])
+def test_late_trees_do_not_make_noise_important(kind):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1_000, 12))
+    y = 60 * (X[:, 0] + X[:, 1] / 2) + random.logistic(size=len(X))
+    model = kind(cv=2, random_state=0).fit(X, y > 0 if kind is AutoBoostClassifier else y)
+    assert model.feature_importances_[2:].sum() < 0.1

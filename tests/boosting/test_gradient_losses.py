@@ -217,3 +217,18 @@ def test_on_the_same_bins_the_model_is_that_of_scikit_learns_histogram_booster(s
     ours = AdaBoostClassifier(algorithm="logit", n_estimators=10, max_bins=255, **shared)
     theirs = HistGradientBoostingClassifier(max_iter=10, early_stopping=False, **shared)
     assert_allclose(*(m.fit(X, y).decision_function(X) for m in (ours, theirs)), atol=1e-5)
+
+
+def test_importances_under_the_log_loss_are_shares_of_the_splits_gains():
+    X, y = make_classification(1_500, 6, class_sep=2, random_state=0)
+    model = AdaBoostClassifier(algorithm="logit", n_estimators=30, learning_rate=0.5).fit(X, y)
+    trees, gains = model.ensemble_, np.zeros(6)
+    before = [np.full(len(y), trees.baseline[0]), *model.staged_decision_function(X)]
+    for root, raw in zip(trees.tree_start[:-1], before, strict=False):
+        gradients, hessians = expit(raw) - y, expit(raw) * expit(-raw)
+        is_left = X[:, trees.feature[root]] <= trees.threshold[root]
+        left, right, both = (
+            gradients[rows].sum() ** 2 / hessians[rows].sum() for rows in (is_left, ~is_left, ...)
+        )
+        gains[trees.feature[root]] += left + right - both
+    assert_allclose(model.feature_importances_, gains / gains.sum(), atol=1e-5)

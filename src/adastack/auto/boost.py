@@ -85,8 +85,7 @@ class _AutoBoost(Auto):
     def feature_importances_(self) -> Vector:
         """Each column's share of the impurity decrease, with that of its derived features."""
         self._require_fit()
-        shares = self.schema_.by_column(self.ensemble_.importances())
-        return shares / (shares.sum() or 1.0)
+        return self.schema_.by_column(self.ensemble_.impurity_decrease_shares())
 
 
 @declares_parameters

@@ -25,6 +25,9 @@ def assemble(
     tree_start = np.array([0, *accumulate(sizes)], np.int64)
     feature = nodes["feature"].copy()
     on_sets = (feature != LEAF) & is_categorical[feature]
+    cover = nodes["weight"].copy()
+    if not params.algorithm.weighs_by_hessians:
+        cover /= cover[tree_start[:-1]].repeat(sizes)
     return Ensemble(
         n_features=len(is_categorical),
         combine="median" if params.algorithm.combination == "median" else "sum",
@@ -39,7 +42,7 @@ def assemble(
         category_sets=nodes["categories"][on_sets],
         value=params.algorithm.raw_outputs(values, params.n_classes),
         fitted=values,
-        cover=nodes["weight"] / nodes["weight"][tree_start[:-1]].repeat(sizes),
+        cover=cover,
         n_samples=nodes["n_samples"].copy(),
         impurity=nodes["impurity"].copy(),
     )

@@ -36,6 +36,9 @@ class AlgorithmTraits:
         Whether one tree may serve all those classes.
     is_calibrated : bool
         Whether its raw predictions are logits as they are.
+    weighs_by_hessians : bool
+        Whether a tree's row weights are the loss's hessians. Its nodes then keep their totals as
+        their cover, so that an impurity decrease is a gain in that loss.
     resamples : bool
         Whether `sampling="auto"` draws rows by weight.
     """
@@ -52,6 +55,7 @@ class AlgorithmTraits:
     has_learner_per_output: ClassVar[bool] = False
     has_multi_output_trees: ClassVar[bool] = False
     is_calibrated: ClassVar[bool] = False
+    weighs_by_hessians: ClassVar[bool] = False
     resamples: ClassVar[bool] = False
 
     @classmethod

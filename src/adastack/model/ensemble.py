@@ -63,7 +63,8 @@ class Ensemble(PicklesFields):
     category_sets : shape (sets, 32). Code `c` goes left if bit `c % 8` of byte `c // 8` is set.
     value : shape (nodes, 1) or (nodes, outputs). What a leaf adds to the scores.
     fitted : shape (nodes, k). What the tree alone predicts: class shares, or its target's mean.
-    cover : a node's share of the weight that its tree was fitted with.
+    cover : a node's share of the weight that its tree was fitted with or, for a Newton step, its
+        sum of hessians, with sample weights that total 1.
     n_samples : the training rows in a node.
     impurity : a node's Gini impurity or variance.
     """

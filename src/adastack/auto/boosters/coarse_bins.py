@@ -70,7 +70,7 @@ def _coarsened(dataset: CVDataset, stumps: Ensemble, fold: int | None, limits: _
     for feature in np.unique(roots[roots != LEAF]):
         own = with_features(stumps.take(roots == feature), np.zeros(X.shape[1], np.intp), 1)
         merged = _merged(own, _column(X, feature), weights, *limits)
-        # AdaBoost's importances weigh each tree by its estimator weight.
+        # Each new stump lowers the impurity by 1, so its estimator weight sets its importance.
         weight = max(float(shares[feature]), 1e-9) / merged.n_trees
         value = merged.value / weight
         merged = replace(merged, tree_weight=merged.tree_weight * weight, value=value, fitted=value)

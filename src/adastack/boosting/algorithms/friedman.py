@@ -34,6 +34,8 @@ class FriedmanBoosting(GradientBoosting):
     not end boosting.
     """
 
+    weighs_by_hessians = False  # scikit-learn's importances take each tree's weights to total 1
+
     @classmethod
     def raw_outputs(cls, values: NDArray[np.float64], n_classes: int) -> NDArray[np.float64]:
         return values

@@ -37,7 +37,7 @@ class GradientBoosting(Algorithm):
         "huber": 0.9,
         "quantile": 0.5,
     }
-    takes_loss_function = True
+    takes_loss_function = weighs_by_hessians = True
     has_learner_per_output = has_multi_output_trees = is_calibrated = True
 
     @classmethod
