@@ -17,8 +17,8 @@ from adastack.engine.binning.data import BinnedData
 from adastack.engine.params import TreeParams
 
 # Below these sizes, waking a thread costs more than it saves.
-_WORK_PER_THREAD = 200_000
-_ROWS_PER_THREAD = 8_000
+_WORK_PER_THREAD = 250_000
+_ROWS_PER_THREAD = 5_000
 _MOST_BLOCK_ROWS = 140_000
 _FEATURES_PER_RANGE = 8  # with fewer, fetching the rows is most of the work of building
 
