@@ -20,7 +20,7 @@ from adastack.auto.runner import AutoRunner
 from adastack.auto.setup import Setup
 from adastack.boosting.estimators.prediction import EnsembleRegressor
 from adastack.columns import monotonic_directions
-from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES
+from adastack.losses import POWER, QUANTILES, REGRESSION_LOSSES, regression_values
 from adastack.model.ensemble import Ensemble
 from adastack.model.intervals import ConformalIntervals
 from adastack.validation.data import Data
@@ -51,7 +51,10 @@ class AutoRegressor(EnsembleRegressor, Auto):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return the predicted value of each row, or a column for each of several quantiles."""
-        return np.clip(super().predict(X), *self.prediction_bounds_)
+        return self._as_values(self._raw_predict(X))
+
+    def _as_values(self, raw: RawPredictions) -> NDArray[np.float64]:
+        return np.clip(regression_values(raw, self.link_), *self.prediction_bounds_)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
         """Return a range for each row's target, which is wider where the model is less sure.
@@ -70,14 +73,15 @@ class AutoRegressor(EnsembleRegressor, Auto):
         intervals : ndarray of shape (n_samples, 2)
             The lower and the upper end.
         """
-        predictions = self.predict(X)
+        self._require_fit()
         if self.intervals_ is None:
             raise ValueError(
                 "This model was saved by a version of adastack without prediction intervals, and "
                 "its file lacks the residuals that they need. Fit it again."
             )
-        n_threads = thread_count(self.n_jobs)
-        return self.intervals_.predict(self._encode(X), predictions, coverage, n_threads)
+        matrix = self._encode(X)
+        predictions = self._as_values(self._raw_predict_encoded(X, matrix))
+        return self.intervals_.predict(matrix, predictions, coverage, thread_count(self.n_jobs))
 
     def _objective(self, data: Data, earlier: Self | None) -> Objective:
         objective = regression_objective(data, self.loss, self.quantile, self.power, self.scoring)

@@ -166,9 +166,7 @@ class _AutoStack(Auto):
         if any(member.is_extra for member in self.members_):
             self.schema_ = replace(self.schema_, frame_type=FrameType.of(setup.data.X))
 
-    def _raw_predict(self, X: Any) -> NDArray[np.float64]:
-        self._require_fit()
-        matrix = self._encode(X)
+    def _raw_predict_encoded(self, X: Any, matrix: Any) -> NDArray[np.float64]:
         n_threads = thread_count(self.n_jobs)
         raw = predict(self.boosters_, matrix, n_threads)
         features = matrix[:, self.used_features_]

@@ -54,10 +54,11 @@ class EnsembleModel(BaseEstimator):
 
     def _raw_predict(self, X: Any) -> NDArray[np.float64]:
         self._require_fit()
-        X = self._encode(X)
-        return raw_predict(
-            self.ensemble_, X, thread_count(self.n_jobs) if X.shape[0] > _FEW_ROWS else 1
-        )
+        return self._raw_predict_encoded(X, self._encode(X))
+
+    def _raw_predict_encoded(self, X: Any, matrix: Any) -> NDArray[np.float64]:
+        n_threads = thread_count(self.n_jobs) if matrix.shape[0] > _FEW_ROWS else 1
+        return raw_predict(self.ensemble_, matrix, n_threads)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "ensemble_" in vars(self)
