@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack.auto.boosters.candidates import scale_candidate
 from adastack.auto.boosters.merging import merge_boosters
 from adastack.auto.boosters.search import cross_validate_booster
@@ -51,8 +51,7 @@ def fit_intervals(
     X = with_column(features.cross_fitted()[:, used][rows], centers)
     n_categories = np.append(features.n_categories[used], 0)
     plan = _plan(dataset.plan.tuning_fold_ids[rows])
-    with ThreadPool(1) as workers:
-        binned = bin_features(X, n_categories, workers)
+    binned = bin_features(X, n_categories, ONE_THREAD)
     errors = replace(
         dataset,
         plan=plan,

@@ -17,7 +17,7 @@ from typing import NoReturn
 import numpy as np
 
 from adastack._jit.compilations import on_cache_miss, on_compile
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack._utils.threads import thread_count
 from adastack.cli.messages import noting_compilation
 from adastack.engine import MAX_BINS, MemorySource, TreeParams, bin_matrix
@@ -48,9 +48,9 @@ def precompiling(is_binned_regression: bool) -> Iterator[None]:
 def _compile_grower(is_binned_regression: bool) -> None:
     X, labels = np.arange(4.0).reshape(2, 2), np.arange(2)
     params = TreeParams(n_classes=0 if is_binned_regression else 2)
-    with ThreadPool(1) as pool:
-        data = bin_matrix(X, np.zeros(2, np.int64), MAX_BINS, pool)  # sorting compiles more slowly
-        MemorySource(data, params, labels, pool).compile_grower()
+    # By edges, since sorting compiles more slowly.
+    data = bin_matrix(X, np.zeros(2, np.int64), MAX_BINS, ONE_THREAD)
+    MemorySource(data, params, labels, ONE_THREAD).compile_grower()
 
 
 def _compile_predictors() -> None:

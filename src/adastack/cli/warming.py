@@ -19,7 +19,7 @@ from adastack import (
     GradientBoostingRegressor,
     explain,
 )
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack.engine import (
     MAX_BINS,
     MemorySource,
@@ -93,12 +93,12 @@ def _large_tables() -> None:
 def _cluster() -> None:
     """A cluster's client grows a tree step by step, where one process has a kernel for the loop."""
     X, y = _numbers()
-    with ThreadPool(1) as pool:
-        data = bin_matrix(X, np.zeros(X.shape[1], np.int64), MAX_BINS, pool)
-        source, hessians = MemorySource(data, TreeParams(max_depth=2), None, pool), np.ones(len(y))
-        scales = source.choose_gradient_scales(gradient_totals(hessians, y[np.newaxis]))
-        source.load_gradients(hessians, y[np.newaxis], scales)
-        RowSource.grow(source, 0)
+    data = bin_matrix(X, np.zeros(X.shape[1], np.int64), MAX_BINS, ONE_THREAD)
+    source = MemorySource(data, TreeParams(max_depth=2), None, ONE_THREAD)
+    hessians = np.ones(len(y))
+    scales = source.choose_gradient_scales(gradient_totals(hessians, y[np.newaxis]))
+    source.load_gradients(hessians, y[np.newaxis], scales)
+    RowSource.grow(source, 0)
 
 
 def _auto() -> None:

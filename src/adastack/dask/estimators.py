@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack._utils.parameters import ParameterError, check_parameters
 from adastack.boosting import AdaBoostClassifier, AdaBoostRegressor
 from adastack.boosting.algorithms import algorithm_named
@@ -84,7 +84,7 @@ class DaskAdaBoost(AdaBoost):
 
             def fit() -> Calibration:
                 enlarged = calibrator.enlarged_for(params, ensemble, loader.larger_calibrator)
-                return enlarged.fit(params, ensemble, ThreadPool(1))
+                return enlarged.fit(params, ensemble, ONE_THREAD)
 
             ensemble = self._calibrated(ensemble, classes, params, fit)
         self._describe_input(schema)

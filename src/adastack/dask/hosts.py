@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.boosting.data.shard import Shard, ShardFunction
 from adastack.engine import BinnedData
 
@@ -65,7 +65,7 @@ class Host:
         self._pool = ThreadPool(n_threads)
         # Threads take whole shards if there are enough, and otherwise share each one's columns.
         self._n_batches = n_threads if len(blocks) >= n_threads else 1
-        own = self._pool if self._n_batches == 1 else ThreadPool(1)
+        own = self._pool if self._n_batches == 1 else ONE_THREAD
         self._shards = [
             Shard(block.data, block.y, block.sample_weight, own, block.held_out, block.first_row)
             for block in blocks

@@ -13,7 +13,7 @@ import numpy as np
 from distributed import Future
 from numpy.typing import NDArray
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack._utils.arrays import starts_of
 from adastack.boosting.calibration import Calibrator
 from adastack.boosting.data.shard import NO_ROWS
@@ -102,7 +102,7 @@ class PartitionReader:
 
     def bin(self, edges: Edges, X: Any, targets: Targets) -> Block:
         data = self.training_set(targets, X)
-        table = bin_by_edges(data.X, edges, data.n_categories, ThreadPool(1))
+        table = bin_by_edges(data.X, edges, data.n_categories, ONE_THREAD)
         return Block(table, data.y, data.sample_weight, data.held_out, self.first_row)
 
 
@@ -199,7 +199,7 @@ class Loader:
         """The bins, with no rows in them."""
         schema = self.encoding.schema
         X = np.empty((0, len(schema.features)))
-        return bin_by_edges(X, self.edges, schema.n_categories, ThreadPool(1))
+        return bin_by_edges(X, self.edges, schema.n_categories, ONE_THREAD)
 
     def is_perfect(self, ensemble: Any) -> bool:
         """Whether an ensemble is right on every training row. This reads X once more."""
@@ -245,7 +245,7 @@ def _edges_of(
     n_rows: int,
 ) -> Edges:
     X = np.concatenate(pieces)
-    return find_edges(X, is_categorical, max_bins, ThreadPool(1), has_other_rows=len(X) < n_rows)
+    return find_edges(X, is_categorical, max_bins, ONE_THREAD, has_other_rows=len(X) < n_rows)
 
 
 def _concatenate(parts: list[TrainingSet]) -> TrainingSet:

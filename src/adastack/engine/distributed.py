@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.engine.binning.data import BinnedData
 from adastack.engine.frontier import BUILD_HISTOGRAMS, FIND_SPLITS
 from adastack.engine.grower import RowSource
@@ -90,7 +90,7 @@ class DistributedSource(RowSource):
 
     def __init__(self, data: BinnedData, params: TreeParams, n_rows: int) -> None:
         params, no_labels = _with_counts(params), np.empty(0, np.int32)
-        self._searcher = _Searcher(data, params, no_labels, ThreadPool(1), n_rows, keep_all=True)
+        self._searcher = _Searcher(data, params, no_labels, ONE_THREAD, n_rows, keep_all=True)
         super().__init__(
             params, self._searcher._tree, self._searcher._rows, n_rows, self._searcher.may_pack
         )

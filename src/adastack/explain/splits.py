@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack.boosting.algorithms import Iteration
 from adastack.boosting.assembly import assemble
 from adastack.boosting.data.sampling import RandomStream
@@ -134,13 +134,14 @@ class CandidateSearch:
 
     @cached_property
     def _learners(self) -> list[TreeLearner]:
-        pool, learners = ThreadPool(1), []
+        learners = []
         for position, n_categories in enumerate(self._reader.schema.n_categories[:, None]):
             params = self._params_for(position)
             column = np.array(dense_column(self._reader.matrix, position))[:, None]
-            binned = bin_matrix(column, n_categories, params.max_bins, pool, self._edge_rows)
+            binned = bin_matrix(column, n_categories, params.max_bins, ONE_THREAD, self._edge_rows)
             random = RandomStream(np.random.RandomState(0), params, len(column))
-            learners.append(TreeLearner(Shard(binned, self._y, None, pool), params, random, 1.0))
+            shard = Shard(binned, self._y, None, ONE_THREAD)
+            learners.append(TreeLearner(shard, params, random, 1.0))
         return learners
 
     def _params_for(self, position: int) -> BoostingParams:

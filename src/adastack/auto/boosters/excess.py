@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack.auto.boosters.candidates import SearchSpace
 from adastack.auto.boosters.fold_fit import fit_booster
 from adastack.auto.boosters.merging import with_features
@@ -53,8 +53,7 @@ def fit_excess_tree(
     if not is_free.any():
         return None
     X, n_categories, plan = X[:, used[is_free]], dataset.n_categories[is_free], dataset.plan
-    with ThreadPool(1) as workers:
-        binned = bin_features(X, n_categories, workers)
+    binned = bin_features(X, n_categories, ONE_THREAD)
     of_excess = replace(
         dataset,
         n_categories=n_categories,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.thread_pool import ThreadPool
+from adastack._jit.thread_pool import ONE_THREAD
 from adastack.auto.preparation.target_encoding import InnerFolds
 from adastack.boosting.algorithms import Algorithm, GradientBoosting, Iteration
 from adastack.boosting.assembly import assemble
@@ -94,15 +94,15 @@ class Probe:
         params = BoostingParams(
             GradientBoosting, self._n_classes, _N_ROUNDS, _LEARNING_RATE, tree, loss=self._loss
         )
-        with ThreadPool(1) as pool:
-            n_bins = max(_N_BINS, int(n_categories.max()))
-            shard = Shard(bin_matrix(matrix, n_categories, n_bins, pool), y, weights, pool, test)
-            baseline = self._loss.prior(y[train], weights[train])
-            algorithm = start(shard, params, self._random, baseline=baseline)
-            stopping = _EarlyStopping(
-                lambda: weights[test] * self._loss.pointwise(y[test], shard.held_out_raw())
-            )
-            result = boost(algorithm, [stopping])
+        n_bins = max(_N_BINS, int(n_categories.max()))
+        binned = bin_matrix(matrix, n_categories, n_bins, ONE_THREAD)
+        shard = Shard(binned, y, weights, ONE_THREAD, test)
+        baseline = self._loss.prior(y[train], weights[train])
+        algorithm = start(shard, params, self._random, baseline=baseline)
+        stopping = _EarlyStopping(
+            lambda: weights[test] * self._loss.pointwise(y[test], shard.held_out_raw())
+        )
+        result = boost(algorithm, [stopping])
         ensemble = assemble(result, params, n_categories > 0)
         return stopping.best_losses(), ensemble.impurity_decrease_shares()
 
