@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,7 +105,9 @@ class Probe:
         )
         result = boost(algorithm, [stopping])
         ensemble = assemble(result, params, n_categories > 0)
-        return stopping.best_losses(), ensemble.impurity_decrease_shares()
+        # Gains per unit of hessian, since it is the late trees that reveal interactions.
+        per_hessian = replace(ensemble, tree_weight=1 / ensemble.cover[ensemble.tree_start[:-1]])
+        return stopping.best_losses(), per_hessian.impurity_decrease_shares()
 
 
 class _EarlyStopping:
