@@ -4,9 +4,9 @@
   quantizing, partitioning and finding leaves need no locks, and stay within the cache.
 - Features are cut into *ranges*, one for each thread. No two tasks then write to the same part of
   a histogram, and each builds and searches its own in one go.
-- Every range fetches all rows, so that is wasteful once ranges get narrow. Histograms are then
-  built first, in a few wide ranges, by *groups* that share out the frontier's rows. Groups also
-  share out the nodes to search, if there are more threads than features.
+- Every range fetches all rows, which is wasteful if ranges are narrow or rows are many. Histograms
+  are then built first, in a few wide ranges, by *groups* that share out the frontier's rows. Groups
+  also share out the nodes to search, if there are more threads than features.
 """
 
 from typing import NamedTuple
@@ -21,6 +21,9 @@ _WORK_PER_THREAD = 250_000
 _ROWS_PER_THREAD = 5_000
 _MOST_BLOCK_ROWS = 140_000
 _FEATURES_PER_RANGE = 8  # with fewer, fetching the rows is most of the work of building
+# Where a thread adds so many values for each word of a histogram, a group's own histogram costs
+# little. Wider ranges then pay, as each row is fetched by fewer threads.
+_TALL_VALUES_PER_WORD, _FEATURES_PER_TALL_RANGE = 16, 64
 
 
 class TaskPlan(NamedTuple):
@@ -40,7 +43,8 @@ def plan_tasks(
     """Cut the work on trees of up to `n_leaves` leaves for up to `max_threads` threads."""
     n_rows, n_features = int(data.n_rows), len(data.columns)
     work = n_entries(data) * (1 if params.n_classes and params.max_depth == 1 else 3)
-    work += len(data.bin_start) * params.n_stats * min(params.max_depth, 8) ** 2 // 4
+    n_words = len(data.bin_start) * params.n_stats
+    work += n_words * min(params.max_depth, 8) ** 2 // 4
     n_threads = max(1, min(max_threads, work // _WORK_PER_THREAD))
     n_row_threads = 1 if data.is_sparse else max(1, min(n_threads, n_rows // _ROWS_PER_THREAD))
     n_blocks = n_row_threads * (1 + n_rows // (n_row_threads * _MOST_BLOCK_ROWS))
@@ -49,7 +53,9 @@ def plan_tasks(
         1 if data.is_sparse else min(n_blocks, max(min(n_row_threads, 4), n_rows // (8 * n_leaves)))
     )
 
-    n_groups = -(-n_threads // max(1, n_features // _FEATURES_PER_RANGE)) if may_group else 1
+    is_tall = n_entries(data) >= _TALL_VALUES_PER_WORD * n_words * n_threads
+    width = _FEATURES_PER_TALL_RANGE if is_tall else _FEATURES_PER_RANGE
+    n_groups = -(-n_threads // max(1, n_features // width)) if may_group else 1
     n_groups = min(n_groups, n_row_threads)
     n_search_groups = min(n_groups, -(-n_threads // n_features))
     searched, built = (_cut_features(data, n_threads // n) for n in (n_search_groups, n_groups))
