@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import time
 import tracemalloc
 
 import dask.array as da
@@ -111,4 +112,8 @@ def test_an_adaptive_cluster_keeps_the_workers_that_hold_rows(client, before_tri
     before_trips[2] = lambda links: during.append(client.run_on_scheduler(closable))
     DaskAdaBoostClassifier(n_estimators=5).fit(da.from_array(X, (500, 5)), da.from_array(y, 500))
     assert during == [[]]
-    assert len(client.run_on_scheduler(closable)) == 2
+    # The client sends its messages in batches, so a question can overtake the hosts' release.
+    give_up = time.monotonic() + 60
+    while len(client.run_on_scheduler(closable)) != 2:
+        assert time.monotonic() < give_up, "the workers are still kept after the fit"
+        time.sleep(0.01)
