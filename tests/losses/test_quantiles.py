@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adastack._jit.thread_pool import ThreadPool
-from adastack.losses.quantiles import weighted_quantiles
+from adastack.losses.quantiles import weighted_quantile, weighted_quantiles
 
 
 def by_sorting(values, weights, quantile):
@@ -36,7 +36,26 @@ def test_each_leaf_gets_the_quantile_that_sorting_gives(seed):
 @pytest.mark.parametrize("n_rows", [2, 10, 1_000, 300_000])
 def test_a_quantile_between_two_rows_of_equal_weight_is_the_lower(n_rows):
     values = np.random.default_rng(0).permutation(n_rows).astype(float)
-    assert weighted_quantiles(values, np.full(n_rows, 1 / n_rows), 0.5) == n_rows // 2 - 1
+    for search in weighted_quantiles, weighted_quantile:
+        assert search(values, np.full(n_rows, 1 / n_rows), 0.5) == n_rows // 2 - 1
+
+
+@pytest.mark.parametrize("n_rows", [65_535, 65_536, 200_001])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_quantile_of_all_rows_is_the_one_that_sorting_gives(seed, n_rows):
+    values, weights, _ = random_rows(seed, n_rows, 1)
+    with ThreadPool(3) as pool:
+        for quantile in 1e-5, 0.01, 0.5, 0.9, 0.99999:
+            found = weighted_quantile(values, weights, quantile, pool.team(3))
+            assert found == by_sorting(values, weights, quantile)
+
+
+@pytest.mark.parametrize(("shift", "weight"), [(9, 1), (-9, 1), (0, 0), (1, 100)])
+def test_a_sample_that_misleads_does_not_change_the_quantile(shift, weight):
+    values, weights = np.random.default_rng(0).normal(size=65_536), np.ones(65_536)
+    values[::8] += shift
+    weights[::8] = weight
+    assert weighted_quantile(values, weights, 0.6) == by_sorting(values, weights, 0.6)
 
 
 def test_hubers_step_adds_the_mean_clipped_difference_from_the_median():

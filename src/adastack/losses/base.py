@@ -119,15 +119,20 @@ class Loss(ABC):
         """Return the baseline for rows that are all at hand, with a weight of about 1 a row."""
         return self.baseline(self.target_summary(y, weights) / weights.sum())
 
+    def validation_metric(self) -> tuple["Loss", float]:
+        """Return the loss that early stopping reports, and the factor that it is reported with."""
+        return self, 1.0
+
     def validation_loss(self, y: NDArray[Any], raw: Floats) -> Floats:
         """Return each row's loss as early stopping reports it."""
-        return self.pointwise(y, raw)
+        loss, factor = self.validation_metric()
+        return factor * loss.pointwise(y, raw)
 
     def dispersion(self, mean_loss: float) -> float:
         """Return the amount of this loss that is worth one unit of log likelihood."""
         return 1.0
 
-    def for_round(self, y: NDArray[Any], raw: Floats, weights: Floats) -> Self:
+    def for_round(self, y: NDArray[Any], raw: Floats, weights: Floats, team: Team = ALONE) -> Self:
         """Return the loss to use next, if a loss that `needs_leaf_update` adapts to the rows."""
         return self
 

@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 from adastack._jit.decorators import fixed_kernel, helper, summing
 from adastack._jit.parallel import ALONE, Team, for_each_task
 from adastack._jit.random import uniform
+from adastack._jit.row_kernel import row_kernel
 from adastack.losses.base import Floats
 
 _BLOCK_ROWS, _MOST_BLOCKS = 8192, 128
+_NEARLY_ALL = 1 - 1e-12  # of the weight that is wanted, so that rounding does not decide a tie
+_SAMPLED_ROWS = 8192
+_MARGIN = 0.02  # over three standard errors of a quantile of that sample, with equal weights
 
 
 class _Rows(NamedTuple):
@@ -22,6 +26,26 @@ class _Rows(NamedTuple):
     weights: Floats
     ends: NDArray[np.int64]  # (blocks, nodes): where each block's rows of a leaf end in `grouped`
     grouped: Floats  # (4, rows): values and weights by leaf, then those still to be searched
+
+
+def weighted_quantile(
+    values: Floats, weights: Floats, quantile: float, team: Team = ALONE
+) -> float:
+    """`weighted_quantiles` for all rows as one leaf, which only one thread can search.
+
+    So a sample gives two values that the quantile is likely to lie between (Floyd and Rivest,
+    1975). If it does, the other rows are left out of the search.
+    """
+    if (step := len(values) // _SAMPLED_ROWS) >= 8:
+        sample = values[::step].copy(), weights[::step].copy()
+        low, high = (
+            weighted_quantiles(*sample, quantile + each)[0] for each in (-_MARGIN, _MARGIN)
+        )
+        kept = np.empty(len(values))
+        below, between, total = _keep_between(team, kept, values, weights, low, high)
+        if 0 < (wanted := total * quantile * _NEARLY_ALL - below) <= between:
+            weights, quantile = kept, wanted / between
+    return float(weighted_quantiles(values, weights, quantile, team=team)[0])
 
 
 def weighted_quantiles(
@@ -50,6 +74,24 @@ def weighted_quantiles(
     results = np.zeros(n_nodes)
     _find_quantiles(team, rows, results, float(quantile), float(huber_delta))
     return results
+
+
+@row_kernel
+def _keep_between(
+    kept: Floats, values: Floats, weights: Floats, low: float, high: float, start: int, stop: int
+) -> tuple[float, float, float]:
+    """Fill `kept` with the weights of the values from `low` to `high`, and 0 for the others.
+
+    Return the weight below `low`, the weight that is kept, and the total.
+    """
+    below = between = total = 0.0
+    for row in range(uint64(start), uint64(stop)):
+        value, weight = values[row], weights[row]
+        kept[row] = weight if (low <= value) & (value <= high) else 0.0
+        below += weight if value < low else 0.0
+        between += kept[row]
+        total += weight
+    return below, between, total
 
 
 @fixed_kernel
@@ -94,7 +136,7 @@ def _solve_leaf(
     values, weights, total, step = grouped[0][start:stop], grouped[1][start:stop], 0.0, 0.0
     for i in range(weights.size):
         total += weights[i]
-    wanted = total * quantile * (1 - 1e-12)  # so that rounding does not decide an exact tie
+    wanted = total * quantile * _NEARLY_ALL
     found = _select(values, weights, wanted, grouped[2][start:], grouped[3][start:])
     for i in range(weights.size if huber_delta else 0):
         step += weights[i] * min(max(values[i] - found, -huber_delta), huber_delta)

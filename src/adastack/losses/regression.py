@@ -13,7 +13,7 @@ from adastack._jit.parallel import ALONE, Team
 from adastack._jit.row_kernel import row_kernel
 from adastack._jit.thread_pool import ONE_THREAD, ThreadPool
 from adastack.losses.base import Derivatives, Floats, Loss
-from adastack.losses.quantiles import weighted_quantiles
+from adastack.losses.quantiles import weighted_quantile, weighted_quantiles
 
 # The lowest and the highest negative gradient, and that of a residual of 0 if the loss has a kink
 # there. With a kink, every other residual gets a limit. With none (NaN), it is clipped to them.
@@ -47,10 +47,10 @@ class SquaredError(ResidualLoss):
     """Half the squared residual, whose minimum is at the mean."""
 
     def pointwise(self, y: Floats, raw: Floats) -> Floats:
-        return self.validation_loss(y, raw) / 2
+        return np.square(y - raw[:, 0]) / 2
 
-    def validation_loss(self, y: Floats, raw: Floats) -> Floats:
-        return np.square(y - raw[:, 0])
+    def validation_metric(self) -> tuple[Loss, float]:
+        return self, 2.0
 
     def total(
         self, y: Floats, raw: Floats, weights: Floats, pool: ThreadPool = ONE_THREAD
@@ -114,7 +114,8 @@ class QuantileLoss(_PinballLoss, ResidualLoss):
         output: int = 0,
         team: Team = ALONE,
     ) -> Floats:
-        return weighted_quantiles(y - raw[:, 0], weights, self.quantile, leaves, n_nodes, team)
+        residuals = _residuals(team, y, raw)
+        return weighted_quantiles(residuals, weights, self.quantile, leaves, n_nodes, team)
 
 
 @dataclass(frozen=True)
@@ -196,9 +197,9 @@ class HuberLoss(ResidualLoss):
         clipped = residuals.clip(*self._gradient_limits()[:2])
         return clipped * (residuals - clipped / 2)
 
-    def validation_loss(self, y: Floats, raw: Floats) -> Floats:
+    def validation_metric(self) -> tuple[Loss, float]:
         """That of the median, since losses with different `delta` cannot be compared."""
-        return QuantileLoss().pointwise(y, raw)
+        return QuantileLoss(), 1.0
 
     def _gradient_limits(self) -> GradientLimits:
         # Where most residuals are zero, so is delta, and clipping would leave nothing to learn.
@@ -210,9 +211,9 @@ class HuberLoss(ResidualLoss):
     def prior(self, y: Floats, weights: Floats) -> Floats:
         return self.target_summary(y, weights)
 
-    def for_round(self, y: Floats, raw: Floats, weights: Floats) -> Self:
-        (delta,) = weighted_quantiles(np.abs(y - raw[:, 0]), weights, self.quantile)
-        return replace(self, delta=float(delta))
+    def for_round(self, y: Floats, raw: Floats, weights: Floats, team: Team = ALONE) -> Self:
+        sizes = _residuals(team, y, raw, is_absolute=True)
+        return replace(self, delta=weighted_quantile(sizes, weights, self.quantile, team))
 
     def leaf_values(
         self,
@@ -225,7 +226,23 @@ class HuberLoss(ResidualLoss):
         team: Team = ALONE,
     ) -> Floats:
         """One step of Huber's M-estimate from each leaf's median."""
-        return weighted_quantiles(y - raw[:, 0], weights, 0.5, leaves, n_nodes, team, self.delta)
+        residuals = _residuals(team, y, raw)
+        return weighted_quantiles(residuals, weights, 0.5, leaves, n_nodes, team, self.delta)
+
+
+def _residuals(team: Team, y: Floats, raw: Floats, is_absolute: bool = False) -> Floats:
+    residuals = np.empty(len(y))
+    _subtract(team, residuals, y, raw[:, 0], is_absolute)
+    return residuals
+
+
+@row_kernel
+def _subtract(
+    residuals: Floats, y: Floats, predictions: Floats, is_absolute: bool, start: int, stop: int
+) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        residual = y[row] - predictions[row]
+        residuals[row] = abs(residual) if is_absolute else residual
 
 
 @row_kernel

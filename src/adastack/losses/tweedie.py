@@ -61,8 +61,8 @@ class TweedieLoss(Loss):
         saturated = y ** (2 - power) / ((1 - power) * (2 - power))
         return saturated - observed / (1 - power) + expected / (2 - power)
 
-    def validation_loss(self, y: Floats, raw: Floats) -> Floats:
-        return 2 * self.pointwise(y, raw)
+    def validation_metric(self) -> tuple[Loss, float]:
+        return self, 2.0
 
     def gradient(self, y: Floats, raw: Floats) -> Floats:
         observed, expected = self._terms(y, raw[:, 0])

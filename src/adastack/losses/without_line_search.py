@@ -7,7 +7,7 @@ import numpy as np
 
 from adastack._jit.parallel import ALONE, Team
 from adastack.losses.base import Derivatives, Floats, Loss
-from adastack.losses.quantiles import weighted_quantiles
+from adastack.losses.quantiles import weighted_quantile
 from adastack.losses.regression import HuberLoss, quantiles_of
 
 _NORMAL = NormalDist()
@@ -40,18 +40,18 @@ class WithoutLineSearch(Loss):
     def derivatives(
         self, y: Floats, raw: Floats, weights: Floats, buffers: Floats, team: Team = ALONE
     ) -> Derivatives:
-        inner = self.inner.for_round(y, raw, weights)
+        inner = self.inner.for_round(y, raw, weights, team)
         derivatives = inner.derivatives(y, raw, weights, buffers, team)
         if not isinstance(self.inner, HuberLoss):
             for output, quantile in enumerate(quantiles_of(self.inner)):
                 density = _NORMAL.pdf(_NORMAL.inv_cdf(quantile))
-                deviation = _deviation(y - raw[:, output], weights)
+                deviation = _deviation(y - raw[:, output], weights, team)
                 derivatives.negative_gradients[output] *= deviation / density
         return derivatives
 
 
-def _deviation(residuals: Floats, weights: Floats) -> float:
+def _deviation(residuals: Floats, weights: Floats, team: Team) -> float:
     """A robust standard deviation. Where most residuals are equal, the mean absolute one."""
-    sizes = np.abs(residuals - weighted_quantiles(residuals, weights, 0.5))
-    (median,) = weighted_quantiles(sizes, weights, 0.5)
+    sizes = np.abs(residuals - weighted_quantile(residuals, weights, 0.5, team))
+    median = weighted_quantile(sizes, weights, 0.5, team)
     return float(median / _NORMAL.inv_cdf(0.75) or np.average(sizes, weights=weights))

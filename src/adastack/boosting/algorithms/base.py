@@ -119,8 +119,11 @@ def _add_steps(shard: Shard, output: int, steps: NDArray[np.float64]) -> None:
 
 
 def _validation_loss(shard: Shard, loss: Loss) -> float:
-    losses = loss.validation_loss(shard.y[shard.held_out], shard.held_out_raw())
-    return float((losses * shard.held_out_weight).sum())
+    if "held-out y" not in shard.state:
+        shard.state["held-out y"] = shard.y[shard.held_out]
+    metric, factor = loss.validation_metric()
+    rows = shard.state["held-out y"], shard.held_out_raw(), shard.held_out_weight
+    return factor * metric.total(*rows, shard.pool)
 
 
 def _count_held_out(shard: Shard) -> int:

@@ -14,7 +14,7 @@ from adastack._jit.parallel import Team, for_each_task
 from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.algorithms.base import Status
 from adastack.boosting.algorithms.gradient import GradientBoosting
-from adastack.boosting.data.sampling import draw_bag
+from adastack.boosting.data.sampling import draw_bag, multiply_weights
 from adastack.boosting.data.shard import LearnerTargets, Shard
 from adastack.boosting.learners.base import FittedLearner
 from adastack.engine import Tree
@@ -95,7 +95,9 @@ def _targets(shard: Shard, output: int, uses_hessians: bool) -> LearnerTargets:
     negative_gradients, hessians, _ = shard.state["derivatives"]
     weights, in_bag = shard.state["bag weights"], shard.state["in bag"]
     if uses_hessians:
-        weights = hessians[output] if in_bag is None else hessians[output] * in_bag
+        weights = hessians[output]
+        if in_bag is not None:
+            weights = multiply_weights(shard.team(), weights, in_bag)
     return LearnerTargets(weights, negative_gradients[output : output + 1])
 
 

@@ -129,7 +129,7 @@ def _allocate(shard: Shard) -> None:
 
 
 def _loss_for_round(shard: Shard, loss: Loss) -> Loss:
-    return loss.for_round(shard.y, shard.raw.T, shard.sample_weight)
+    return loss.for_round(shard.y, shard.raw.T, shard.sample_weight, shard.team())
 
 
 def _differentiate(shard: Shard, loss: Loss) -> float:

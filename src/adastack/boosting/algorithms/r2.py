@@ -15,6 +15,7 @@ from adastack._jit.parallel import Team, for_each_task
 from adastack._jit.row_kernel import row_kernel
 from adastack.boosting.algorithms.base import Algorithm, Iteration, Status
 from adastack.boosting.algorithms.row_weights import RowWeights
+from adastack.boosting.data.sampling import multiply_weights
 from adastack.boosting.data.shard import LearnerTargets, Shard
 from adastack.boosting.learners.base import FittedLearner
 from adastack.losses.links import MAX_EXPONENT
@@ -75,9 +76,8 @@ def _largest_target(shard: Shard) -> float:
 
 
 def _weighted_targets(shard: Shard, key: int) -> LearnerTargets:
-    weights, products = shard.state[key], np.empty((1, len(shard.y)))
-    _multiply(shard.team(), products[0], weights, shard.y)
-    return LearnerTargets(weights, products)
+    weights = shard.state[key]
+    return LearnerTargets(weights, multiply_weights(shard.team(), weights, shard.y)[np.newaxis])
 
 
 def _store_residuals(shard: Shard, values: NDArray[np.float64]) -> float:
@@ -107,18 +107,6 @@ def update_medians(shard: Shard, values: NDArray[np.float64], estimator_weight: 
     newest = values[shard.leaves()[rows]]
     _insert_into_medians(history, count, newest, estimator_weight)
     shard.state["history"], shard.raw[0, rows] = (history, count + 1), newest
-
-
-@row_kernel
-def _multiply(
-    products: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    y: NDArray[np.float64],
-    start: int,
-    stop: int,
-) -> None:
-    for row in range(uint64(start), uint64(stop)):
-        products[row] = weights[row] * y[row]
 
 
 @kernel

@@ -82,6 +82,15 @@ def sum_weights(team: Team, weights: NDArray[np.float64]) -> float:
     return _sum(team, weights)[0]
 
 
+def multiply_weights(
+    team: Team, weights: NDArray[np.float64], factors: NDArray[Any]
+) -> NDArray[np.float64]:
+    """`weights * factors`, on the threads of a team."""
+    products = np.empty(len(weights))
+    _multiply(team, products, weights, factors)
+    return products
+
+
 def cumulative_ranges(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """The upper end of each row's slice of [0, 1)."""
     ranges = np.empty(len(weights))
@@ -146,6 +155,18 @@ def _sum(weights: NDArray[np.float64], start: int, stop: int) -> tuple[float]:
     for row in range(uint64(start), uint64(stop)):
         total += weights[row]
     return (total,)
+
+
+@row_kernel
+def _multiply(
+    products: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    factors: NDArray[Any],
+    start: int,
+    stop: int,
+) -> None:
+    for row in range(uint64(start), uint64(stop)):
+        products[row] = weights[row] * factors[row]
 
 
 @row_kernel

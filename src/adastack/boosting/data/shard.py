@@ -10,9 +10,11 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
 from adastack._jit.parallel import Team
+from adastack._jit.row_kernel import row_kernel
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine import ONCE_EACH, BinnedData, MemorySource, RowSource, TreeParams
 
@@ -107,4 +109,19 @@ class Shard:
 
     def held_out_raw(self) -> NDArray[np.float64]:
         """A copy of the held-out rows' raw predictions, of shape (rows, outputs)."""
-        return self.raw.take(self.held_out, axis=1).T
+        taken = np.empty((len(self.raw), len(self.held_out)))
+        _take_columns(self.team(), taken, self.raw, self.held_out)
+        return taken.T
+
+
+@row_kernel
+def _take_columns(
+    taken: NDArray[np.float64],
+    source: NDArray[np.float64],
+    columns: NDArray[np.intp],
+    start: int,
+    stop: int,
+) -> None:
+    for output in range(len(taken)):
+        for at in range(uint64(start), uint64(stop)):
+            taken[output, at] = source[output, columns[at]]

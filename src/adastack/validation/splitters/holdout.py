@@ -55,7 +55,8 @@ def _stratified(
     labels: NDArray[np.integer], share: float, random: np.random.Generator
 ) -> NDArray[np.intp]:
     order, sizes = random.permutation(len(labels)), np.bincount(labels)
-    by_class = order[np.argsort(labels[order], kind="stable")]
+    codes = labels.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts small integers by radix
+    by_class = order[np.argsort(codes[order], kind="stable")]
     place = np.arange(len(labels)) - np.repeat(starts_of(sizes), sizes)
     quotas = np.minimum(sizes - 1, np.ceil(share * sizes))
     return np.sort(by_class[place < np.repeat(quotas, sizes)])

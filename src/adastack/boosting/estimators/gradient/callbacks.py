@@ -56,7 +56,8 @@ class ValidationHistory:
         self.losses: list[float] = []
 
     def __call__(self, algorithm: Any, iteration: Iteration) -> str | None:
-        loss = algorithm.loss.total(self._y, self._shard.held_out_raw(), self._weights)
+        shard = self._shard
+        loss = algorithm.loss.total(self._y, shard.held_out_raw(), self._weights, shard.pool)
         self.losses.append(float(reporting_factor(algorithm.loss) * loss))
         if self._patience is None:
             return None
