@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from engine_cases import assert_same_tree, bin_data, fit_on_shards, fit_tree, random_case
 from reference_trees import check_tree
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from adastack._jit.thread_pool import ThreadPool
 from adastack.engine import (
@@ -62,6 +62,18 @@ def test_large_bins_are_refined_exactly(n_classes):
     tree, leaves = fit_tree(data, TreeParams(n_classes, max_depth=2), y, weights)
     theirs = DecisionTreeClassifier(max_depth=2).fit(X, y, weights)
     np.testing.assert_allclose(tree.values[leaves], theirs.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("depth", [7, 8, 11])
+def test_trees_with_more_nodes_than_a_byte_can_number_are_exact(depth):
+    random = np.random.default_rng(depth)
+    X = random.random((4_000, 2)).astype(np.float32)
+    y, weights = X.sum(axis=1, keepdims=True).astype(float), random.random(len(X))
+    data, _ = bin_data("sorted", X, np.zeros(2, bool))
+    tree, leaves = fit_tree(data, TreeParams(max_depth=depth), y, weights)
+    theirs = DecisionTreeRegressor(max_depth=depth).fit(X, y, weights)
+    assert len(tree.nodes) > 0.9 * 2**depth
+    np.testing.assert_allclose(tree.values[leaves, 0], theirs.predict(X), atol=1e-9)
 
 
 def test_a_split_that_gains_nothing_is_taken():

@@ -16,7 +16,7 @@ from adastack.engine.histograms import buffer_of
 from adastack.engine.nodes import set_impurity
 from adastack.engine.packing import is_packed
 from adastack.engine.params import SQUARE_STAT
-from adastack.engine.state import ACTIVE, INACTIVE, LEAF, RowState, TreeState
+from adastack.engine.state import ACTIVE, INACTIVE, LEAF, RowState, TreeState, node_ids_fit_bytes
 
 NOT_SORTED = -1
 _RANGES_PER_TASK = 64
@@ -103,7 +103,10 @@ def _partition_block(
         for child in range(left, left + 2):
             ranges[child, INACTIVE, 0] = ranges[child, INACTIVE, 1] = 0
             if node.depth < settings.node_ids_depth:
-                _assign_node(rows, ranges[child, ACTIVE], nodes[child], int64(child))
+                own = rows, ranges[child, ACTIVE], nodes[child], int64(child)
+                _assign_node(rows.node_bytes, *own)
+                if not node_ids_fit_bytes(settings):
+                    _assign_node(rows.node_ids, *own)
 
 
 @helper
@@ -231,16 +234,23 @@ def _assign_block(rows: RowState, tree: TreeState, block: int) -> None:
     for node_id in range(tree.settings[0].n_nodes):
         totals[node_id] = 0
         for kind in range(2 if tree.nodes[node_id].feature == LEAF else 0):
-            _assign_node(rows, rows.ranges[block, node_id, kind], tree.nodes[node_id], node_id)
+            span = rows.ranges[block, node_id, kind]
+            _assign_node(node_ids, rows, span, tree.nodes[node_id], node_id)
     if is_packed(tree.settings[0]):
         for row in range(uint64(rows.block_starts[block]), uint64(rows.block_starts[block + 1])):
             totals[uint64(node_ids[row])] += squares[row]
 
 
 @helper
-def _assign_node(rows: RowState, span: NDArray[np.int64], node: Record, node_id: int) -> None:
-    """Set `rows.node_ids` to `node_id` for the node's rows in `span`, a range of `rows.indices`."""
-    row_ids, node_ids = rows.indices[buffer_of(node.depth)][span[0] : span[1]], rows.node_ids
+def _assign_node(
+    node_ids: NDArray[np.integer],
+    rows: RowState,
+    span: NDArray[np.int64],
+    node: Record,
+    node_id: int,
+) -> None:
+    """Set `node_ids` to `node_id` for the node's rows in `span`, a range of `rows.indices`."""
+    row_ids = rows.indices[buffer_of(node.depth)][span[0] : span[1]]
     for i in range(row_ids.size):
         node_ids[row_ids[i]] = node_id
 

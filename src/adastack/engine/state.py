@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adastack._jit.decorators import Records
+from adastack._jit.decorators import Record, Records, inlined
 from adastack._jit.structs import Structs, struct
 from adastack._utils.arrays import aligned_zeros
 from adastack.engine.binning.data import BinnedData
@@ -53,7 +53,7 @@ SETTINGS = np.dtype(
         ("max_features", np.int64),
         ("random_thresholds", np.bool_),
         ("random_strength", np.float64),
-        ("node_ids_depth", np.int64),  # down to here, refinement needs `RowState.node_ids`
+        ("node_ids_depth", np.int64),  # down to here, refinement needs each row's node
         ("small_node_rows", np.int64),  # a node with no more rows has no histogram in the pool
         ("rebuilt_node_rows", np.int64),  # one with no more is built, and never subtracted for
         ("is_distributed", np.bool_),  # every histogram is needed whole, in a slot of its own
@@ -184,6 +184,7 @@ class RowState(NamedTuple):
     nearest_ranks: Records  # (n_blocks, max_nodes // 2) NEAREST_RANKS, by pair of siblings
     leaf_squares: NDArray[np.int64]  # (n_blocks, max_nodes): each leaf's sum of `squares`
     node_ids: NDArray[np.int32]  # (n_rows,)
+    node_bytes: NDArray[np.uint8]  # (n_rows,): their low bytes, of which more fit the cache
     pending_ranges: NDArray[np.int64]  # (n_blocks, 2): (start, stop) in the next two arrays
     pending_rows: NDArray[np.uint32]  # (n_rows + n_blocks,): these rows were reweighted,
     pending_deltas: NDArray[np.int64]  # and their quantized weights changed by this
@@ -213,6 +214,12 @@ class Workspace(NamedTuple):
     positions: NDArray[np.uint32]  # (largest candidate + 1,): of a node's rows in a candidate
     is_sampled: NDArray[np.bool_]  # (2, n_features): the features of a node, by `node_id & 1`
     features: NDArray[np.uint32]  # (n_features, 2): those to be built, and their first bins
+
+
+@inlined
+def node_ids_fit_bytes(settings: Record) -> bool:
+    """Whether refinement can do with `node_bytes`, so that `node_ids` need not be kept up."""
+    return settings.max_nodes <= 256
 
 
 def max_leaves(params: TreeParams, n_rows: int) -> int:
@@ -339,6 +346,7 @@ def new_row_state(
         leaf_squares=np.empty((n_blocks, max_nodes), np.int64),
         pending_ranges=np.zeros((n_blocks, 2), np.int64),
         node_ids=np.empty(n_rows, np.int32),
+        node_bytes=np.empty(n_rows, np.uint8),
         pending_rows=np.empty(n_labels + n_blocks, np.uint32),
         pending_deltas=np.empty(n_labels + n_blocks, np.int64),
         column_ranks=np.empty(n_rows + 1 if data.is_sparse else 0, np.uint32),

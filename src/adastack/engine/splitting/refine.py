@@ -33,12 +33,20 @@ from adastack.engine.splitting.gains import (
     cumulative_sums,
     total_weight,
 )
-from adastack.engine.state import ACTIVE, LANES, MAX_EDGES, RowState, TreeState, Workspace
+from adastack.engine.state import (
+    ACTIVE,
+    LANES,
+    MAX_EDGES,
+    RowState,
+    TreeState,
+    Workspace,
+    node_ids_fit_bytes,
+)
 
 _MAX_BLOCKS = 256
 _MIN_BLOCK = 24
 _SMALL_BIN = 3 * _MIN_BLOCK  # rows, too few to be worth dividing into blocks
-_PREFETCH_DISTANCE = 64
+_PREFETCH_DISTANCE = 192
 
 
 @helper
@@ -163,7 +171,9 @@ def _refine_candidate(
         return
     order, positions = data.order[column.first_entry :], work.positions
     start, stop = data.bin_start[first_bin], data.bin_start[stop_bin]
-    n_positions = _find_positions(rows, order, int64(start), int64(stop), node_id, positions)
+    n_positions = _find_positions(
+        settings, rows, order, int64(start), int64(stop), node_id, positions
+    )
     if n_positions < 2:
         return
     bins = histogram[column.first_bin * n_stats :]
@@ -265,6 +275,7 @@ def _ks_distance(prefix: NDArray[np.int64], n_classes: int, n_blocks: int, n_row
 
 @inlined
 def _find_positions(
+    settings: Record,
     rows: RowState,
     order: NDArray[np.uint32],
     start: int,
@@ -277,21 +288,29 @@ def _find_positions(
     order : (n_entries,), the feature's rows in sorted order.
     start, stop : the candidate's range in `order`.
     """
-    node_ids, quantized, row_ids = rows.node_ids, rows.quantized, order[start:stop]
+    node_bytes, own_byte, row_ids = rows.node_bytes, np.uint8(node_id), order[start:stop]
     for i in range(row_ids.size):
         positions[i] = start + i
     count, n_tested = uint64(0 if node_id else row_ids.size), 0 if node_id else row_ids.size
     # The rows are scattered, so many must be fetched at once: by a gather, or else by prefetching.
     while simd.has_compress() and n_tested + 16 <= row_ids.size:
-        are_own = simd.look_up(node_ids, 0, row_ids, n_tested, 16) == node_id
+        prefetch(row_ids, uint64(min(n_tested + _PREFETCH_DISTANCE, row_ids.size - 1)))
+        are_own = simd.look_up(node_bytes, 0, row_ids, n_tested, 16) == own_byte
         simd.store(positions, count, simd.compress(are_own, simd.load(positions, n_tested, 16)))
         count, n_tested = count + uint64(simd.count(are_own)), n_tested + 16
     for i in range(n_tested, row_ids.size):
-        prefetch(node_ids, uint64(row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))]))
+        upcoming = row_ids[uint64(min(i + _PREFETCH_DISTANCE, row_ids.size - 1))]
+        prefetch(node_bytes, uint64(upcoming))
         positions[count] = start + i
-        count += uint64(node_ids[row_ids[uint64(i)]] == node_id)
-    if rows.status[0].n_active < node_ids.size:
-        stride, n_listed, count = uint64(quantized.size // node_ids.size), int64(count), uint64(0)
+        count += uint64(node_bytes[row_ids[uint64(i)]] == own_byte)
+    if node_id and not node_ids_fit_bytes(settings):
+        node_ids, n_listed, count = rows.node_ids, int64(count), uint64(0)
+        for i in range(n_listed):
+            positions[count] = positions[i]
+            count += uint64(node_ids[order[positions[i]]] == node_id)
+    if rows.status[0].n_active < node_bytes.size:
+        quantized, n_listed, count = rows.quantized, int64(count), uint64(0)
+        stride = uint64(quantized.size // node_bytes.size)
         for i in range(n_listed):
             positions[count] = positions[i]
             count += uint64(quantized[uint64(order[positions[i]]) * stride] > 0)
@@ -332,6 +351,8 @@ def _build_block_histogram(
     """
     quantized, labels, n_stats = rows.quantized, rows.labels, rows.totals.size
     n_bins, count_stat = (positions.size + size - 1) // size, settings.count_stat
+    for i in range(min(positions.size, _PREFETCH_DISTANCE) if size > 1 else 0):
+        prefetch(quantized, uint64(order[positions[i]] * (1 if settings.n_classes else n_stats)))
     if not settings.n_classes:
         for stat in range(0, n_stats, 4):
             total = zeros = simd.fill(int64(0), 4)
