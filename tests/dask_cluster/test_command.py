@@ -155,14 +155,21 @@ def test_fits_spread_over_joblibs_dask_back_end_with_the_data_sent_once(model, c
     y = (X[:, 0] + X[:, 1] ** 2 > 1).astype(int)
     expected = model.fit(X, y).oof_predictions_
     sent, scatter = [], client.scatter
-    monkeypatch.setattr(client, "scatter", lambda x, **more: sent.append(x) or scatter(x, **more))
+
+    def record(value, **options):
+        batch = value if isinstance(value, list) else [value]
+        sent.extend((each, options.get("broadcast")) for each in batch)
+        return scatter(value, **options)
+
+    monkeypatch.setattr(client, "scatter", record)
     with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
         model.fit(X, y)
-    sent = [each for batch in sent for each in (batch if isinstance(batch, list) else [batch])]
+    tables = [(each, to_all) for each, to_all in sent if isinstance(each, Data | CVDataset)]
     # AutoStack sends two forms of the table: bins for its boosters, and values for the others.
-    forms = Counter(type(each) for each in sent if isinstance(each, Data | CVDataset))
-    assert set(forms.values()) == {1}
-    assert {task["worker"] for task in stream.data} == set(client.nthreads())
+    assert set(Counter(type(each) for each, _ in tables).values()) == {1}
+    # Any worker can take any fit. Fits as quick as these may still all go to one.
+    assert all(to_all for _, to_all in tables)
+    assert len(stream.data) >= 2
     assert_allclose(model.oof_predictions_, expected, atol=1e-9)
 
 

@@ -32,7 +32,7 @@ from adastack.losses import REGRESSION_LOSSES
 from adastack.model.members import NeighboursModel
 
 _N_ROWS = 200
-_MANY_ROWS = 40_000  # enough for threads, and for the predictors of large batches
+_MANY_ROWS = 70_000  # enough for threads, sampled quantiles and the predictors of large batches
 _FEW: dict[str, Any] = {"n_estimators": 3, "random_state": 0}
 
 
@@ -88,6 +88,7 @@ def _large_tables() -> None:
     for depth, max_bins in (1, None), (4, 255):
         model = AdaBoostRegressor(algorithm="gradient", max_depth=depth, max_bins=max_bins, **_FEW)
         _use(model.set_params(n_jobs=2), X, y)
+    GradientBoostingRegressor(loss="huber", **_FEW).fit(X, y)
 
 
 def _cluster() -> None:
